@@ -1,0 +1,177 @@
+import { posix } from 'node:path';
+import { BACKENDS, backendOfFiles, declaredBackend, type RuntimePackage, traitsOf } from '../backends';
+import { configFrom, parseConfig } from '../config/parse';
+import { type ModelConfig, parametersOf, stepsOf } from '../config/types';
+import { ServingError } from '../errors';
+import { quote, quoteAll, suggest } from '../text';
+import type { ModelDescription, ModelVersion } from './description';
+import type { ModelFiles } from './files';
+import { type CodeScan, scanCode } from './scan';
+
+export const CONFIG_FILE = 'config.pbtxt';
+
+/** The name of a lone model whose config gives none. Its folder cannot lend one: that differs from place to place. */
+const UNNAMED = 'model';
+
+const SOURCE_FILES = { python: /\.py$/, javascript: /\.[cm]?[jt]s$/ };
+const VENDORED = /(^|\/)(node_modules|site-packages)\//;
+const MAX_SOURCE_BYTES = 2n ** 20n;
+
+export interface ModelLocation {
+  /** Absent where the archive is the model itself. */
+  readonly name?: string;
+  readonly directory: string;
+  /** The folder that holds the archive's models. */
+  readonly top: string;
+  readonly siblings: readonly string[];
+}
+
+interface VersionFolder {
+  readonly version: number;
+  readonly directory: string;
+}
+
+/** Describes one model. What is wrong with it goes into the description, so that it does not stop the others. */
+export function describeModel(files: ModelFiles, location: ModelLocation): ModelDescription {
+  const { directory } = location;
+  const configFile = posix.join(directory, CONFIG_FILE);
+  let known: ModelDescription = {
+    name: location.name ?? UNNAMED,
+    directory,
+    backend: '',
+    config: configFrom({}),
+    versions: [],
+    calls: [],
+    packages: [],
+    requirements: [],
+  };
+  try {
+    const written = files.has(configFile) ? parseConfig(files.readText(configFile), configFile) : known.config;
+    const name = location.name ?? (written.name || UNNAMED);
+    const config = { ...written, name };
+    known = { ...known, name, config, calls: [...new Set(stepsOf(config).map((step) => step.model_name))] };
+    const folders = servedVersions(config, versionFolders(files, directory), directory);
+    const backend = backendOf(files, config, folders);
+    known = { ...known, backend, versions: folders.map((folder) => describeVersion(files, known, backend, folder)) };
+    return { ...known, ...needsOf(files, known, location) };
+  } catch (error) {
+    if (!(error instanceof ServingError)) throw error;
+    return { ...known, problem: error.toData() };
+  }
+}
+
+/** A model's numbered folders, oldest first. Of `1` and `001`, the plain one counts. */
+export function versionFolders(files: ModelFiles, directory: string): VersionFolder[] {
+  const byVersion = new Map<number, string>();
+  for (const name of files.children(directory)) {
+    const path = posix.join(directory, name);
+    if (/^\d+$/.test(name) && files.isDirectory(path)) byVersion.set(Number(name), path);
+  }
+  return [...byVersion].map(([version, path]) => ({ version, directory: path })).sort((a, b) => a.version - b.version);
+}
+
+function servedVersions(config: ModelConfig, found: VersionFolder[], directory: string): VersionFolder[] {
+  // Git and zip drop an ensemble's empty `1/`, and a lone model often has none.
+  const folders = found.length > 0 ? found : [{ version: 1, directory }];
+  const { latest, all, specific } = config.version_policy ?? {};
+  if (all) return folders;
+  if (!specific) return folders.slice(-(latest?.num_versions || 1));
+  const served = folders.filter((folder) => specific.versions.includes(folder.version));
+  if (served.length === 0) {
+    throw new ServingError(
+      'CONFIG_INVALID',
+      `the version_policy of model ${quote(config.name)} asks for ${specific.versions.join(', ') || 'no version'}, ` +
+        `but its folder has ${folders.map((folder) => folder.version).join(', ')}`,
+    );
+  }
+  return served;
+}
+
+function backendOf(files: ModelFiles, config: ModelConfig, folders: readonly VersionFolder[]): string {
+  const directory = folders.at(-1)?.directory ?? '';
+  const chosenFile = config.default_model_filename;
+  const exists = (name: string) =>
+    chosenFile ? posix.extname(chosenFile) === posix.extname(name) : files.has(posix.join(directory, name));
+  const backend = declaredBackend(config) ?? backendOfFiles(exists);
+  if (backend === undefined) {
+    throw new ServingError(
+      'ARCHIVE_LAYOUT',
+      `cannot tell the backend of model ${quote(config.name)} from its files (${quoteAll(files.children(directory))}); ` +
+        `set backend in its ${CONFIG_FILE}`,
+    );
+  }
+  if (!traitsOf(backend)) {
+    throw new ServingError(
+      'CONFIG_UNSUPPORTED',
+      `model ${quote(config.name)} needs the ${quote(backend)} backend, which this runtime does not have; ` +
+        suggest(backend, Object.keys(BACKENDS)),
+    );
+  }
+  return backend;
+}
+
+function describeVersion(
+  files: ModelFiles,
+  model: ModelDescription,
+  backend: string,
+  folder: VersionFolder,
+): ModelVersion {
+  const sizeBytes = files.filesUnder(folder.directory).reduce((sum, entry) => sum + Number(entry.stats.size), 0);
+  const defaults = traitsOf(backend)?.files ?? [];
+  if (defaults.length === 0) return { ...folder, sizeBytes };
+
+  const names = model.config.default_model_filename ? [model.config.default_model_filename] : defaults;
+  const paths = names.map((name) => posix.join(folder.directory, name));
+  // A large ONNX model is a folder that holds the graph and its weights.
+  const file = paths
+    .map((path) => (files.isDirectory(path) ? posix.join(path, 'model.onnx') : path))
+    .find((path) => files.has(path));
+  if (file === undefined) {
+    throw new ServingError(
+      'ARCHIVE_LAYOUT',
+      `model ${quote(model.name)} needs the file ${quote(paths[0] ?? '')}, but that folder holds ` +
+        `${quoteAll(files.children(folder.directory))}; rename the file, or set default_model_filename`,
+    );
+  }
+  return { ...folder, file, sizeBytes };
+}
+
+function needsOf(
+  files: ModelFiles,
+  model: ModelDescription,
+  { top, siblings }: ModelLocation,
+): Pick<ModelDescription, 'calls' | 'packages' | 'requirements'> {
+  const packages: RuntimePackage[] = [...(traitsOf(model.backend)?.packages ?? [])];
+  if (model.backend !== 'python' && model.backend !== 'javascript') {
+    return { calls: model.calls, packages, requirements: [] };
+  }
+  const scans = scanSources(files, model, model.backend);
+  const strings = scans.flatMap((scan) => scan.strings);
+  const named = scans.flatMap((scan) => scan.targets);
+  // A computed target usually comes from a string nearby, or from a parameter in the config.
+  if (scans.some((scan) => scan.hasComputedTarget))
+    named.push(...strings, ...Object.values(parametersOf(model.config)));
+  const calls = siblings.filter((name) => name !== model.name && named.includes(name));
+
+  if (model.backend === 'javascript') {
+    packages.push(...(['onnxruntime-node', 'sharp', 'tokenizers'] as const).filter((name) => strings.includes(name)));
+    return { calls, packages, requirements: [] };
+  }
+  const folders = new Set([top, model.directory, ...model.versions.map((version) => version.directory)]);
+  const requirements = [...folders]
+    .map((folder) => posix.join(folder, 'requirements.txt'))
+    .filter((path) => files.has(path));
+  return { calls, packages, requirements };
+}
+
+function scanSources(files: ModelFiles, model: ModelDescription, language: keyof typeof SOURCE_FILES): CodeScan[] {
+  const served = model.versions.map((version) => version.directory);
+  const retired = versionFolders(files, model.directory).filter((folder) => !served.includes(folder.directory));
+  return files
+    .filesUnder(model.directory)
+    .filter(
+      ({ path, stats }) => SOURCE_FILES[language].test(path) && !VENDORED.test(path) && stats.size < MAX_SOURCE_BYTES,
+    )
+    .filter(({ path }) => !retired.some((folder) => path.startsWith(`${folder.directory}/`)))
+    .map(({ path }) => scanCode(files.readText(path), language));
+}

@@ -1,0 +1,37 @@
+import { messageOf, ServingError } from '../errors';
+import type { ModelFiles } from './files';
+
+/** An optional file at the top of an archive, for what a multi-model endpoint cannot say in its environment. */
+export const MANIFEST_FILE = 'smserve.json';
+
+const FORMAT = 1;
+
+export interface Manifest {
+  readonly defaultModel?: string;
+}
+
+export function writeManifest(manifest: Manifest): string {
+  return `${JSON.stringify({ format: FORMAT, ...manifest })}\n`;
+}
+
+export function readManifest(files: ModelFiles, path: string): Manifest {
+  const invalid = (reason: string) =>
+    new ServingError(
+      'ARCHIVE_LAYOUT',
+      `${path} ${reason}; it should read ${writeManifest({ defaultModel: 'NAME' }).trim()}`,
+    );
+  let content: { format?: unknown; defaultModel?: unknown } | null;
+  try {
+    content = JSON.parse(files.readText(path));
+  } catch (error) {
+    throw invalid(`is not JSON (${messageOf(error)})`);
+  }
+  if (typeof content?.format === 'number' && content.format > FORMAT) {
+    throw new ServingError('ARCHIVE_LAYOUT', `${path} has format ${content.format}; upgrade cdk-sagemaker-serving`);
+  }
+  if (content?.format !== FORMAT) throw invalid('has no valid "format"');
+  const { defaultModel } = content;
+  if (defaultModel !== undefined && typeof defaultModel !== 'string')
+    throw invalid('has a "defaultModel" that is not text');
+  return { defaultModel };
+}

@@ -1,0 +1,7 @@
+/** The key under an endpoint's CloudFormation `Metadata` where the constructs leave notes for `smserve local`. */
+export const ENDPOINT_METADATA_KEY = 'cdk-sagemaker-serving';
+
+export interface EndpointMetadata {
+  /** The id of the construct, which is a short name for the endpoint on a laptop. */
+  readonly constructId: string;
+}

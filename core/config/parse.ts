@@ -1,0 +1,87 @@
+import { parse, type Root, type Type } from 'protobufjs';
+import * as textformat from 'protobufjs/ext/textformat.js';
+import { messageOf, ServingError } from '../errors';
+import { quote, suggest } from '../text';
+import { MODEL_CONFIG_SCHEMA } from './schema';
+import type { ModelConfig } from './types';
+
+let parsedSchema: Root | undefined;
+
+function schema(): Root {
+  parsedSchema ??= parse(MODEL_CONFIG_SCHEMA, { keepCase: true }).root;
+  return parsedSchema;
+}
+
+function configType(): Type {
+  return schema().lookupType('ModelConfig');
+}
+
+/** Parses the text of a `config.pbtxt`. `file` is its name in error messages. */
+export function parseConfig(text: string, file: string): ModelConfig {
+  return withDefaults(parseMessage(text, file));
+}
+
+/** The config in the protobuf JSON mapping: only what was written, with 64-bit integers as strings. */
+export function parseConfigAsWritten(text: string, file: string): object {
+  return configType().toObject(parseMessage(text, file), { enums: String, longs: String });
+}
+
+/** Builds a config from some of its fields, such as those that a backend derived from the model file. */
+export function configFrom(fields: object): ModelConfig {
+  return withDefaults(configType().fromObject(fields));
+}
+
+type ConfigMessage = ReturnType<Type['create']>;
+
+function withDefaults(message: ConfigMessage): ModelConfig {
+  const options = { defaults: true, arrays: true, objects: true, enums: String, longs: Number };
+  const json = JSON.stringify(configType().toObject(message, options), (_key, value) => value ?? undefined);
+  return JSON.parse(json);
+}
+
+function parseMessage(text: string, file: string): ConfigMessage {
+  try {
+    return textformat.fromText(configType(), text);
+  } catch (error) {
+    const reason = messageOf(error);
+    const [, cause = reason, line = lineOfFailure(text, reason)] = /^(.*) \(line (\d+)\)$/s.exec(reason) ?? [];
+    throw new ServingError('CONFIG_SYNTAX', `${file}:${line}: ${explain(cause)}`);
+  }
+}
+
+/** The parser gives no line for a bad value. The shortest beginning of the file that fails alike ends on that line. */
+function lineOfFailure(text: string, reason: string): number {
+  const lines = text.split('\n');
+  let [low, high] = [1, lines.length];
+  while (low < high) {
+    const middle = Math.floor((low + high) / 2);
+    if (failureOf(lines.slice(0, middle).join('\n')) === reason) high = middle;
+    else low = middle + 1;
+  }
+  return low;
+}
+
+function failureOf(text: string): string | undefined {
+  try {
+    textformat.fromText(configType(), text);
+    return undefined;
+  } catch (error) {
+    return messageOf(error);
+  }
+}
+
+/** Restates the parser's complaint without the names of our schema, and with the choices where there are some. */
+function explain(cause: string): string {
+  const [, owner, unknown] = /^(\S+): unknown field '(.*)'$/.exec(cause) ?? [];
+  if (owner && unknown) {
+    return `unknown field ${quote(unknown)}; ${suggest(unknown, Object.keys(schema().lookupType(owner).fields))}`;
+  }
+  const [, type, field, problem] = /^(\S+)\.(\w+): (.*)$/.exec(cause) ?? [];
+  if (type && field && problem) {
+    const values = schema().lookupType(type).fields[field]?.resolvedType;
+    if (values && 'values' in values) return `${field} must be one of ${Object.keys(values.values).join(', ')}`;
+    return problem === 'multiple values' ? `${field} is given twice; keep one` : `${field}: ${problem}`;
+  }
+  const [, group] = /^(\w+): multiple values$/.exec(cause) ?? [];
+  return group ? `more than one ${group} is given; keep one` : cause;
+}

@@ -1,0 +1,32 @@
+import type { ModelConfig, TensorConfig } from './types';
+
+export function formatShape(shape: readonly number[]): string {
+  return `[${shape.join(', ')}]`;
+}
+
+export function elementCount(shape: readonly number[]): number {
+  let count = 1;
+  for (const size of shape) count *= size;
+  return count;
+}
+
+/** The whole shape of a tensor as callers see it, with -1 for the batch and for any other size that may vary. */
+export function wireShape(config: ModelConfig, tensor: TensorConfig): readonly number[] {
+  return config.max_batch_size > 0 ? [-1, ...tensor.dims] : tensor.dims;
+}
+
+/** The whole shape of a tensor as the model sees it, which `reshape` can make different. */
+export function modelShape(config: ModelConfig, tensor: TensorConfig): readonly number[] {
+  return wireShape(config, { ...tensor, dims: tensor.reshape?.shape ?? tensor.dims });
+}
+
+/** Whether one tensor could have both shapes, where -1 stands for any size. */
+export function shapesAgree(a: readonly number[], b: readonly number[]): boolean {
+  return a.length === b.length && a.every((size, axis) => size === b[axis] || size === -1 || b[axis] === -1);
+}
+
+/** Carries a real shape from one declared form to another. The sizes that vary keep their order. */
+export function convertShape(shape: readonly number[], from: readonly number[], to: readonly number[]): number[] {
+  const varying = shape.filter((_size, axis) => from[axis] === -1);
+  return to.map((size) => (size === -1 ? (varying.shift() ?? 1) : size));
+}

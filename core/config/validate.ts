@@ -1,0 +1,46 @@
+import { ServingError } from '../errors';
+import { firstDuplicate, quote } from '../text';
+import { elementCount, formatShape } from './shapes';
+import type { ModelConfig, TensorConfig } from './types';
+
+/** Checks a config against itself. Call it on a complete one: before that, a backend may still fill the gaps. */
+export function validateConfig(config: ModelConfig): void {
+  const [problem] = [
+    ...tensorProblems(config, 'input', config.input),
+    ...tensorProblems(config, 'output', config.output),
+    ...batchingProblems(config),
+  ];
+  if (problem) throw new ServingError('CONFIG_INVALID', `the config of model ${quote(config.name)}: ${problem}`);
+}
+
+function* tensorProblems(config: ModelConfig, kind: string, tensors: readonly TensorConfig[]): Generator<string> {
+  const repeated = firstDuplicate(tensors.map((tensor) => tensor.name));
+  if (repeated !== undefined) yield `${kind} ${quote(repeated)} is declared twice; keep one`;
+  for (const { name, data_type, dims, reshape } of tensors) {
+    const tensor = `${kind} ${quote(name)}`;
+    if (!name) yield `an ${kind} has no name; give it one`;
+    if (data_type === 'TYPE_INVALID') yield `${tensor} has no data_type; give it one, such as TYPE_FP32`;
+    if (dims.length === 0) yield `${tensor} has no dims; for one value, write dims: [1]`;
+    if ([...dims, ...(reshape?.shape ?? [])].some((size) => size < 1 && size !== -1)) {
+      yield `${tensor} has a size below 1; each must be positive, or -1 for any`;
+    }
+    if (reshape && !holdSameElements(dims, reshape.shape)) {
+      yield `${tensor} has dims ${formatShape(dims)} and reshape ${formatShape(reshape.shape)}; ` +
+        'both must hold the same number of elements';
+    }
+  }
+  if (config.ensemble_scheduling && tensors.length === 0) yield `an ensemble needs at least one ${kind}`;
+}
+
+function holdSameElements(a: readonly number[], b: readonly number[]): boolean {
+  const varying = (shape: readonly number[]) => shape.filter((size) => size === -1).length;
+  return elementCount(a) === elementCount(b) && varying(a) === varying(b);
+}
+
+function* batchingProblems({ max_batch_size, dynamic_batching }: ModelConfig): Generator<string> {
+  if (max_batch_size < 0) yield `max_batch_size is ${max_batch_size}; use 0 for a model that does not batch`;
+  const outside = dynamic_batching?.preferred_batch_size.find((size) => size < 1 || size > max_batch_size);
+  if (outside !== undefined) {
+    yield `preferred_batch_size has ${outside}; each must be from 1 to max_batch_size, which is ${max_batch_size}`;
+  }
+}

@@ -1,0 +1,59 @@
+import { distance } from 'fastest-levenshtein';
+
+const MAX_QUOTED_LENGTH = 120;
+const MAX_LISTED_NAMES = 12;
+
+/** Quotes a user's text for a message, with control characters visible and the length bounded. */
+export function quote(text: string): string {
+  const shown = text.length > MAX_QUOTED_LENGTH ? `${text.slice(0, MAX_QUOTED_LENGTH)}...` : text;
+  return `'${JSON.stringify(shown).slice(1, -1).replaceAll('\\"', '"')}'`;
+}
+
+export function quoteAll(names: readonly string[]): string {
+  const rest = names.length - MAX_LISTED_NAMES;
+  const listed = names.slice(0, MAX_LISTED_NAMES).map(quote).join(', ') || 'none';
+  return rest > 0 ? `${listed} and ${rest} more` : listed;
+}
+
+/** The candidates that `name` could be a slip for, nearest first. */
+export function nearMatches(name: string, candidates: readonly string[]): string[] {
+  const wanted = name.trim().toLowerCase().slice(0, MAX_QUOTED_LENGTH);
+  const allowedEdits = Math.min(Math.max(2, Math.floor(wanted.length / 4)), wanted.length - 1);
+  return candidates
+    .map((candidate) => ({ candidate, edits: distance(wanted, candidate.toLowerCase()) }))
+    .filter(({ candidate, edits }) => edits <= allowedEdits || (wanted.length > 3 && candidate.includes(wanted)))
+    .sort((a, b) => a.edits - b.edits)
+    .slice(0, 3)
+    .map(({ candidate }) => candidate);
+}
+
+/** The end of a message about an unknown name: its near matches, or else every choice. */
+export function suggest(name: string, candidates: readonly string[]): string {
+  const near = nearMatches(name, candidates);
+  return near.length > 0 ? `did you mean ${near.map(quote).join(' or ')}?` : `choose from ${quoteAll(candidates)}`;
+}
+
+export function plural(count: number, noun: string): string {
+  return `${count} ${noun}${count === 1 ? '' : 's'}`;
+}
+
+export function megabytes(bytes: number): string {
+  return `${Math.round(bytes / 2 ** 20)} MB`;
+}
+
+/** Decodes a text file as editors save it: UTF-8 with or without a byte order mark, or UTF-16 with one. */
+export function decodeText(bytes: Uint8Array): string {
+  if (bytes[0] === 0xff && bytes[1] === 0xfe) return new TextDecoder('utf-16le').decode(bytes);
+  if (bytes[0] === 0xfe && bytes[1] === 0xff) return new TextDecoder('utf-16be').decode(bytes);
+  return new TextDecoder().decode(bytes);
+}
+
+/** Orders by UTF-16 code unit, which unlike `localeCompare` is the same on every machine. */
+export function compareText(a: string, b: string): number {
+  return a < b ? -1 : Number(a > b);
+}
+
+export function firstDuplicate(names: readonly string[]): string | undefined {
+  const seen = new Set<string>();
+  return names.find((name) => seen.size === seen.add(name).size);
+}

@@ -1,0 +1,50 @@
+// Builds dist/: the constructs as modules with types, and dist/smserve, which is both the command and the image's content.
+import { execFileSync } from 'node:child_process';
+import { chmodSync, cpSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { buildSync } from 'esbuild';
+
+const BUNDLE = join('dist', 'smserve');
+
+/**
+ * The licences of the packages that went into the bundle, which must travel with it.
+ * @param {string[]} inputs
+ * @returns {string}
+ */
+function thirdPartyNotices(inputs) {
+  const folders = new Set(inputs.flatMap((input) => /^.*node_modules\/(@[^/]+\/)?[^/]+/.exec(input)?.[0] ?? []));
+  const notices = [...folders].sort().map((folder) => {
+    const { name, version, license } = JSON.parse(readFileSync(join(folder, 'package.json'), 'utf8'));
+    const files = readdirSync(folder).filter((file) => /^(licen[cs]e|notice)/i.test(file));
+    return [
+      `${name} ${version} (${license})`,
+      ...files.sort().map((file) => readFileSync(join(folder, file), 'utf8').trim()),
+    ].join('\n\n');
+  });
+  return `${notices.join(`\n\n${'-'.repeat(80)}\n\n`)}\n`;
+}
+
+process.chdir(fileURLToPath(new URL('..', import.meta.url)));
+rmSync('dist', { recursive: true, force: true });
+execFileSync(process.execPath, [join('node_modules', 'typescript', 'bin', 'tsc'), '--project', 'tsconfig.build.json'], {
+  stdio: 'inherit',
+});
+
+const { metafile } = buildSync({
+  entryPoints: { smserve: 'bin/smserve.ts', 'node-worker': 'runtime/workers/node-worker.ts' },
+  outdir: BUNDLE,
+  bundle: true,
+  platform: 'node',
+  target: 'node20',
+  metafile: true,
+  logLevel: 'warning',
+});
+chmodSync(join(BUNDLE, 'smserve.js'), 0o755);
+writeFileSync(join(BUNDLE, 'THIRD-PARTY-NOTICES.txt'), thirdPartyNotices(Object.keys(metafile.inputs)));
+for (const name of ['Dockerfile', 'package.json', 'package-lock.json', 'python']) {
+  cpSync(join('runtime', name), join(BUNDLE, name), {
+    recursive: true,
+    filter: (path) => !path.endsWith('__pycache__'),
+  });
+}
