@@ -1,0 +1,39 @@
+import type { BackendName, RuntimePackage } from '../../core/backends';
+import type { ModelConfig } from '../../core/config/types';
+import type { ModelRequest, ModelResult } from '../tensors/inference';
+
+export interface Device {
+  /** MODEL means that the model's own code chooses. */
+  readonly kind: 'CPU' | 'GPU' | 'MODEL';
+  readonly index: number;
+}
+
+/** Everything that a worker needs to load one copy of a model. Paths are absolute. */
+export interface ModelSpec {
+  readonly backend: BackendName;
+  readonly config: ModelConfig;
+  readonly version: number;
+  readonly modelDirectory: string;
+  readonly versionDirectory: string;
+  /** Empty for a backend that has no model file. */
+  readonly file: string;
+  /** The entry file of each runtime package that the model needs. */
+  readonly packages: Partial<Record<RuntimePackage, string>>;
+  readonly instanceName: string;
+  readonly device: Device;
+  readonly threads: number;
+}
+
+/** Calls another model of the archive. A failure comes back in the result. */
+export type CallModel = (model: string, version: number | undefined, request: ModelRequest) => Promise<ModelResult>;
+
+/** One loaded copy of a model, inside a Node worker. */
+export interface LoadedModel {
+  /** The config with its gaps filled from the model file, where the backend can do that. */
+  readonly config?: ModelConfig;
+  /** Answers each request of a batch, in order. */
+  execute(requests: readonly ModelRequest[], call: CallModel): Promise<ModelResult[]>;
+  unload(): Promise<void>;
+}
+
+export type Backend = (spec: ModelSpec) => Promise<LoadedModel>;

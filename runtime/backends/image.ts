@@ -1,0 +1,165 @@
+import type Sharp from 'sharp';
+import { elementCount, formatShape, modelShape } from '../../core/config/shapes';
+import type { ModelConfig } from '../../core/config/types';
+import { messageOf } from '../../core/errors';
+import { quote } from '../../core/text';
+import { InputError, type StepRequest, type Tensor, type TensorRecord, tensor } from '../step';
+import { bufferOf } from '../tensors/tensor';
+import type { Backend } from './backend';
+import { requirePackage } from './packages';
+import { invalidConfig, StepParameters } from './ready-step';
+import { loadStep } from './step-model';
+
+/** Callers' bytes reach only these decoders. SVG and the like can refer to other files. */
+const DECODERS = ['Jpeg', 'Png', 'Webp', 'Nsgif', 'Tiff'].map((format) => `VipsForeignLoad${format}Buffer`);
+
+const FITS = { stretch: 'fill', crop: 'cover', pad: 'contain' } as const;
+
+interface ImageSettings {
+  readonly input: string;
+  readonly output: string;
+  readonly datatype: 'FP32' | 'UINT8';
+  /** The shape of one image in the output. */
+  readonly shape: readonly number[];
+  readonly hasRows: boolean;
+  readonly channelsFirst: boolean;
+  readonly channels: number;
+  readonly height: number;
+  readonly width: number;
+  readonly resize: keyof typeof FITS;
+  readonly shorterSide?: number;
+  readonly interpolation: 'linear' | 'cubic' | 'lanczos3' | 'nearest';
+  readonly reverseChannels: boolean;
+  readonly scale: readonly number[];
+  readonly mean: readonly number[];
+  readonly std: readonly number[];
+}
+
+/** The `smserve_image` step: encoded images in, a resized and normalised tensor out. */
+export const loadImage: Backend = (spec) => {
+  const settings = readSettings(spec.config);
+  const sharp = requirePackage<typeof Sharp>(spec, 'sharp');
+  sharp.cache(false);
+  sharp.concurrency(spec.threads);
+  sharp.block({ operation: ['VipsForeignLoad'] });
+  sharp.unblock({ operation: DECODERS });
+
+  const run = async ({ inputs }: StepRequest): Promise<TensorRecord> => {
+    const files = filesOf(inputs.get(settings.input));
+    const size = elementCount(settings.shape);
+    const values = new Float32Array(files.length * size);
+    for (const [index, file] of files.entries()) {
+      const pixels = await decode(sharp, file, settings).catch((error: unknown) => {
+        throw new InputError(
+          `input ${quote(settings.input)} takes a JPEG, PNG, WebP, GIF or TIFF file, ` +
+            `got ${file.length} bytes at index ${index} that do not decode (${messageOf(error).trim()})`,
+        );
+      });
+      normalise(pixels, settings, values.subarray(index * size));
+    }
+    const shape = settings.hasRows ? [files.length, ...settings.shape] : settings.shape;
+    return { [settings.output]: tensor(settings.datatype, shape, values) };
+  };
+  return loadStep({ run }, spec);
+};
+
+function readSettings(config: ModelConfig): ImageSettings {
+  const [[input], [output]] = [config.input, config.output];
+  if (!input || config.input.length > 1 || !['TYPE_STRING', 'TYPE_UINT8'].includes(input.data_type)) {
+    throw invalidConfig('the image step takes one input: TYPE_STRING with dims [1], or TYPE_UINT8 with dims [-1]');
+  }
+  if (!output || config.output.length > 1 || !['TYPE_FP32', 'TYPE_UINT8'].includes(output.data_type)) {
+    throw invalidConfig('the image step gives one output, of TYPE_FP32 or TYPE_UINT8');
+  }
+  const isFloat = output.data_type === 'TYPE_FP32';
+  const scaling = isFloat ? (['scale', 'mean', 'std'] as const) : [];
+  const parameters = new StepParameters(config, [
+    'layout',
+    'resize',
+    'shorter_side',
+    'interpolation',
+    'channel_order',
+    ...scaling,
+  ]);
+
+  const whole = modelShape(config, output);
+  const shape = whole.slice(-3);
+  const isChannelCount = (size?: number) => size === 1 || size === 3;
+  const channelsFirst =
+    parameters.choice('layout', isChannelCount(shape[0]) ? ['CHW', 'HWC'] : ['HWC', 'CHW']) === 'CHW';
+  const [channels = 0, height = 0, width = 0] = channelsFirst ? shape : [shape[2], shape[0], shape[1]];
+  if (whole.length > 4 || !isChannelCount(channels) || height < 1 || width < 1) {
+    throw invalidConfig(
+      `output ${quote(output.name)} has dims ${formatShape(output.dims)}; the image step needs fixed ` +
+        '[channels, height, width] or [height, width, channels], with 1 or 3 channels',
+    );
+  }
+  const shorterSide = parameters.count('shorter_side');
+  if (shorterSide !== undefined && shorterSide < Math.max(height, width)) {
+    throw parameters.invalid('shorter_side', `at least ${Math.max(height, width)}, the size of the crop`);
+  }
+  const std = parameters.numbers('std', channels, 1);
+  if (std.includes(0)) throw parameters.invalid('std', 'other than 0');
+  return {
+    input: input.name,
+    output: output.name,
+    datatype: isFloat ? 'FP32' : 'UINT8',
+    shape,
+    hasRows: whole.length === 4,
+    channelsFirst,
+    channels,
+    height,
+    width,
+    resize: parameters.choice('resize', shorterSide ? ['crop'] : ['stretch', 'crop', 'pad']),
+    shorterSide,
+    interpolation: parameters.choice('interpolation', ['linear', 'cubic', 'lanczos3', 'nearest']),
+    reverseChannels: parameters.choice('channel_order', ['RGB', 'BGR']) === 'BGR',
+    scale: parameters.numbers('scale', channels, isFloat ? 1 / 255 : 1),
+    mean: parameters.numbers('mean', channels, 0),
+    std,
+  };
+}
+
+function filesOf({ data, shape }: Tensor): Buffer[] {
+  if (Array.isArray(data)) return data.map((element) => fromBase64(bufferOf(element)));
+  const length = shape.at(-1) ?? 0;
+  const bytes = bufferOf(data);
+  return Array.from({ length: elementCount(shape.slice(0, -1)) }, (_, row) =>
+    bytes.subarray(row * length, (row + 1) * length),
+  );
+}
+
+/** JSON cannot carry a file's bytes, so callers send base64. No image format begins with 16 such characters. */
+function fromBase64(element: Buffer): Buffer {
+  const match = /^(data:[\w/+.-]+;base64,)?[\w+/-]{16}/.exec(element.toString('latin1', 0, 64));
+  return match ? Buffer.from(element.toString('latin1', match[1]?.length ?? 0), 'base64') : element;
+}
+
+/** Gives rows of pixels with their channels together, one byte each. */
+async function decode(sharp: typeof Sharp, file: Buffer, settings: ImageSettings): Promise<Buffer> {
+  const { width, height, shorterSide, interpolation: kernel } = settings;
+  let image = sharp(file, { autoOrient: true }).removeAlpha();
+  if (shorterSide) {
+    const [left, top] = [Math.round((shorterSide - width) / 2), Math.round((shorterSide - height) / 2)];
+    image = image.resize(shorterSide, shorterSide, { fit: 'cover', kernel }).extract({ left, top, width, height });
+  } else {
+    image = image.resize(width, height, { fit: FITS[settings.resize], kernel });
+  }
+  return image
+    .toColourspace(settings.channels === 1 ? 'b-w' : 'srgb')
+    .raw()
+    .toBuffer();
+}
+
+function normalise(pixels: Buffer, settings: ImageSettings, target: Float32Array): void {
+  const { channels, channelsFirst } = settings;
+  const area = settings.height * settings.width;
+  for (let channel = 0; channel < channels; channel++) {
+    const source = settings.reverseChannels ? channels - 1 - channel : channel;
+    const [scale = 1, mean = 0, std = 1] = [settings.scale[channel], settings.mean[channel], settings.std[channel]];
+    const [start, stride] = channelsFirst ? [channel * area, 1] : [channel, channels];
+    for (let pixel = 0; pixel < area; pixel++) {
+      target[start + pixel * stride] = ((pixels[pixel * channels + source] ?? 0) * scale - mean) / std;
+    }
+  }
+}

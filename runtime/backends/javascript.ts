@@ -1,0 +1,28 @@
+import { basename } from 'node:path';
+import type * as Jiti from 'jiti';
+import { ServingError } from '../../core/errors';
+import * as stepApi from '../step';
+import type { Backend } from './backend';
+import { requirePackage } from './packages';
+import { loadStep } from './step-model';
+
+/** Runs a user's `model.ts` or `model.js`, in either module system. Types are removed, not checked. */
+export const loadJavascript: Backend = async (spec) => {
+  if (spec.config.output.length === 0) {
+    throw new ServingError('CONFIG_INVALID', 'a step needs a config.pbtxt that declares its inputs and outputs');
+  }
+  const { createJiti } = requirePackage<typeof Jiti>(spec, 'jiti');
+  const loader = createJiti(spec.file, {
+    fsCache: false,
+    alias: spec.packages,
+    virtualModules: { 'cdk-sagemaker-serving/step': stepApi },
+  });
+  const step = await loader.import<Partial<stepApi.Step<unknown>> | undefined>(spec.file, { default: true });
+  if (typeof step?.run !== 'function') {
+    throw new ServingError(
+      'LOAD_FAILED',
+      `${basename(spec.file)} exports no step; end it with export default defineStep({ run(request) { ... } })`,
+    );
+  }
+  return loadStep(step as stepApi.Step<unknown>, spec);
+};

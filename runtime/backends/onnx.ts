@@ -1,0 +1,122 @@
+import { isUtf8 } from 'node:buffer';
+import type * as Ort from 'onnxruntime-common';
+import { parametersOf } from '../../core/config/types';
+import { messageOf, ServingError } from '../../core/errors';
+import { quote } from '../../core/text';
+import type { Datatype } from '../tensors/datatypes';
+import { bufferOf, dataOf, type RawTensor, toBytes } from '../tensors/tensor';
+import type { Backend, ModelSpec } from './backend';
+import { executeMerged } from './merged-batch';
+import { requirePackage } from './packages';
+import { completeConfig, type TensorSignature } from './signature';
+
+const ORT_TYPES = {
+  BOOL: 'bool',
+  UINT8: 'uint8',
+  UINT16: 'uint16',
+  UINT32: 'uint32',
+  UINT64: 'uint64',
+  INT8: 'int8',
+  INT16: 'int16',
+  INT32: 'int32',
+  INT64: 'int64',
+  FP16: 'float16',
+  FP32: 'float32',
+  FP64: 'float64',
+  BYTES: 'string',
+} as const;
+
+const DATATYPES = new Map<string, Datatype>(
+  Object.entries(ORT_TYPES).map(([ours, theirs]) => [theirs, ours as Datatype]),
+);
+
+/** Triton's `optimization.graph.level`. */
+const GRAPH_LEVELS: Readonly<Record<number, 'basic' | 'extended' | 'disabled'>> = {
+  [-1]: 'basic',
+  1: 'extended',
+  2: 'disabled',
+};
+
+/** Failures that the values of a request cause, such as a token id beyond the vocabulary. */
+const CALLER_AT_FAULT = /out of data bounds|Got invalid dimensions|Invalid rank for input/;
+
+export const loadOnnx: Backend = async (spec) => {
+  // On Node 24 the binding fails on every FP16 tensor if it sees this class.
+  Reflect.deleteProperty(globalThis, 'Float16Array');
+  const ort = requirePackage<typeof Ort>(spec, 'onnxruntime-node');
+  const session = await ort.InferenceSession.create(spec.file, sessionOptions(spec));
+
+  const run = async (inputs: readonly RawTensor[], outputs: readonly string[]): Promise<RawTensor[]> => {
+    const feeds = Object.fromEntries(inputs.map((input) => [input.name, toOrt(ort, input)]));
+    const results = await session.run(feeds, outputs).catch((error: unknown) => {
+      throw ServingError.from(error, CALLER_AT_FAULT.test(messageOf(error)) ? 'MODEL_REJECTED_INPUT' : 'MODEL_FAILED');
+    });
+    return Object.entries(results).map(([name, tensor]) => fromOrt(name, tensor));
+  };
+
+  try {
+    const signature = { input: signatureOf(session.inputMetadata), output: signatureOf(session.outputMetadata) };
+    return {
+      config: completeConfig(spec.config, signature),
+      execute: (requests) => executeMerged(requests, run),
+      unload: () => session.release(),
+    };
+  } catch (error) {
+    await session.release();
+    throw error;
+  }
+};
+
+function sessionOptions({ config, device, threads }: ModelSpec): Ort.InferenceSession.SessionOptions {
+  const parameters = parametersOf(config);
+  const isOn = (key: string) => !/^(0|false|off)$/i.test(parameters[key] ?? '');
+  return {
+    executionProviders: device.kind === 'GPU' ? [{ name: 'cuda', deviceId: device.index }, 'cpu'] : ['cpu'],
+    // An explicit count also stops ONNX Runtime from pinning every model's threads to the same cores.
+    intraOpNumThreads: Number(parameters.intra_op_thread_count) || threads,
+    interOpNumThreads: Number(parameters.inter_op_thread_count) || 1,
+    executionMode: parameters.execution_mode === '1' ? 'parallel' : 'sequential',
+    enableCpuMemArena: isOn('enable_mem_arena'),
+    enableMemPattern: isOn('enable_mem_pattern'),
+    graphOptimizationLevel: GRAPH_LEVELS[config.optimization?.graph?.level ?? 0] ?? 'all',
+    // Idle threads that spin take the cores from the front and from other models.
+    extra: { session: { intra_op: { allow_spinning: '0' } } },
+  };
+}
+
+/** Maps and sequences are left out: the binding cannot carry them, but the tensors beside them work. */
+function signatureOf(values: readonly Ort.InferenceSession.ValueMetadata[]): TensorSignature[] {
+  return values.flatMap((value) => {
+    const datatype = value.isTensor ? DATATYPES.get(value.type) : undefined;
+    if (!value.isTensor || !datatype) return [];
+    return {
+      name: value.name,
+      datatype,
+      shape: value.shape.map((size) => (typeof size === 'number' && size >= 0 ? size : -1)),
+    };
+  });
+}
+
+function toOrt(ort: typeof Ort, tensor: RawTensor): Ort.Tensor {
+  const data = dataOf(tensor);
+  if (!Array.isArray(data)) {
+    return new ort.Tensor(ORT_TYPES[tensor.datatype as keyof typeof ORT_TYPES], data, tensor.shape);
+  }
+  // The binding would silently cut or mangle these.
+  if (data.some((element) => element.includes(0) || !isUtf8(element))) {
+    throw new ServingError(
+      'INPUT_DATA',
+      `input ${quote(tensor.name)} goes to ONNX Runtime, which takes UTF-8 text without NUL, got other bytes`,
+    );
+  }
+  return new ort.Tensor(
+    'string',
+    data.map((element) => bufferOf(element).toString()),
+    tensor.shape,
+  );
+}
+
+function fromOrt(name: string, { type, dims, data }: Ort.Tensor): RawTensor {
+  const bytes = Array.isArray(data) ? toBytes(data.map((text) => Buffer.from(text))) : bufferOf(data);
+  return { name, datatype: DATATYPES.get(type) as Datatype, shape: dims, bytes };
+}

@@ -1,0 +1,94 @@
+import { elementCount, formatShape } from '../../core/config/shapes';
+import { parametersOf } from '../../core/config/types';
+import { messageOf, ServingError } from '../../core/errors';
+import { plural, quote, suggest } from '../../core/text';
+import type { Datatype, Step, StepRequest, Tensor, TensorRecord, Tensors } from '../step';
+import { ARRAY_TYPES, isDatatype } from '../tensors/datatypes';
+import type { ModelRequest, ModelResult } from '../tensors/inference';
+import { dataOf, type RawTensor, toBytes } from '../tensors/tensor';
+import type { CallModel, LoadedModel, ModelSpec } from './backend';
+
+/** Runs a step, a user's or a ready one, as a model. The requests of a batch run side by side and fail separately. */
+export async function loadStep<State>(step: Step<State>, spec: ModelSpec): Promise<LoadedModel> {
+  const model = { name: spec.config.name, directory: spec.versionDirectory, parameters: parametersOf(spec.config) };
+  const state = (await step.load?.(model)) as State;
+
+  const answer = async (request: ModelRequest, call: CallModel): Promise<ModelResult> => {
+    try {
+      return { tensors: toRaw(await step.run(stepRequest(request, call), state), 'run() must return') };
+    } catch (error) {
+      return { tensors: [], error: classifyError(error).toData() };
+    }
+  };
+  return {
+    execute: (requests, call) => Promise.all(requests.map((request) => answer(request, call))),
+    unload: async () => step.unload?.(state),
+  };
+}
+
+function classifyError(error: unknown): ServingError {
+  if (error instanceof ServingError) return error;
+  // By name, because a step may bring its own copy of the class.
+  if (error instanceof Error && error.name === 'InputError')
+    return new ServingError('MODEL_REJECTED_INPUT', error.message);
+  console.error(error);
+  return new ServingError('MODEL_FAILED', messageOf(error));
+}
+
+function stepRequest(request: ModelRequest, callModel: CallModel): StepRequest {
+  return {
+    id: request.id ?? '',
+    parameters: request.parameters,
+    inputs: readable(request.tensors),
+    async call(model, inputs, { outputs = [], version } = {}) {
+      const result = await callModel(model, version, {
+        tensors: toRaw(inputs, 'call() takes'),
+        outputs,
+        parameters: {},
+      });
+      if (result.error) throw ServingError.fromData(result.error);
+      return readable(result.tensors);
+    },
+  };
+}
+
+function readable(tensors: readonly RawTensor[]): Tensors {
+  const names = tensors.map((tensor) => tensor.name);
+  return {
+    names,
+    get<T extends Datatype>(name: string, datatype?: T): Tensor<T> {
+      const found = tensors.find((tensor) => tensor.name === name);
+      if (!found) throw new Error(`there is no tensor ${quote(name)}; ${suggest(name, names)}`);
+      if (datatype && found.datatype !== datatype)
+        throw new Error(`tensor ${quote(name)} is ${found.datatype}, not ${datatype}`);
+      return { datatype: found.datatype, shape: found.shape, data: dataOf(found) } as Tensor<T>;
+    },
+  };
+}
+
+/** JavaScript steps have no compiler behind them, so nothing about these values is taken on trust. */
+function toRaw(tensors: TensorRecord, rule: string): RawTensor[] {
+  if (typeof tensors !== 'object' || tensors === null)
+    throw new Error(`${rule} an object of tensors by name, got ${tensors}`);
+  return Object.entries(tensors).map(([name, tensor]) => {
+    if (!isTensor(tensor))
+      throw new Error(`${quote(name)} is not a tensor; make it with tensor(datatype, shape, values)`);
+    const { datatype, shape, data } = tensor;
+    if (data.length !== elementCount(shape)) {
+      const needed = plural(elementCount(shape), 'value');
+      throw new Error(
+        `tensor ${quote(name)} has shape ${formatShape(shape)}, which takes ${needed}, got ${data.length}`,
+      );
+    }
+    // A copy, since the step may reuse its array while the frame is still being written.
+    return { name, datatype, shape, bytes: Array.isArray(data) ? toBytes(data) : Buffer.from(toBytes(data)) };
+  });
+}
+
+function isTensor(value: Partial<Tensor> | undefined): value is Tensor {
+  const { datatype, shape, data } = value ?? {};
+  if (!isDatatype(datatype) || !Array.isArray(shape) || !shape.every((size) => Number.isInteger(size) && size >= 0))
+    return false;
+  if (datatype === 'BYTES') return Array.isArray(data) && data.every((element) => element instanceof Uint8Array);
+  return data instanceof ARRAY_TYPES[datatype];
+}

@@ -1,0 +1,82 @@
+import { execFile } from 'node:child_process';
+import { createHash } from 'node:crypto';
+import { existsSync, rmSync } from 'node:fs';
+import { mkdtemp, rename, rm } from 'node:fs/promises';
+import { join } from 'node:path';
+import { cacheDirectory } from '../../core/cache';
+import { ServingError, systemCode } from '../../core/errors';
+import type { Logger } from '../logger';
+
+const PROGRESS_EVERY_MS = 10_000;
+const QUOTED_LINES = 8;
+
+export interface Installation {
+  readonly area: string;
+  /** What is installed, in words. */
+  readonly label: string;
+  /** Everything that decides the content. */
+  readonly identity: unknown;
+  fill(directory: string): Promise<void>;
+}
+
+const running = new Map<string, Promise<void>>();
+
+/**
+ * Returns a cache folder, filling it on first use. It is built aside and renamed into place, so a failed or
+ * interrupted install is never mistaken for a whole one, and processes that race need no lock.
+ */
+export async function installOnce(installation: Installation, log: Logger): Promise<string> {
+  const identity = JSON.stringify([installation.identity, process.platform, process.arch]);
+  const directory = join(
+    cacheDirectory(installation.area),
+    createHash('sha256').update(identity).digest('hex').slice(0, 24),
+  );
+  if (!existsSync(directory)) {
+    const install =
+      running.get(directory) ?? fill(installation, directory, log).finally(() => running.delete(directory));
+    running.set(directory, install);
+    await install;
+  }
+  return directory;
+}
+
+async function fill(installation: Installation, directory: string, log: Logger): Promise<void> {
+  const { label } = installation;
+  const started = Date.now();
+  const elapsed = () => `${Math.round((Date.now() - started) / 1000)} s`;
+  log.info({ event: 'install', directory }, `installing ${label}, on first use only`);
+  const progress = setInterval(
+    () => log.info({ event: 'install' }, `still installing ${label} (${elapsed()})`),
+    PROGRESS_EVERY_MS,
+  );
+  const partial = await mkdtemp(`${directory}.partial-`);
+  const discard = () => rmSync(partial, { recursive: true, force: true, maxRetries: 3 });
+  process.once('exit', discard);
+  try {
+    await installation.fill(partial);
+    await rename(partial, directory).catch((error: unknown) => {
+      if (!existsSync(directory)) throw error;
+    });
+    log.info({ event: 'install' }, `installed ${label} in ${elapsed()}`);
+  } catch (error) {
+    throw ServingError.from(error, 'INSTALL_FAILED').within(`cannot install ${label}`);
+  } finally {
+    clearInterval(progress);
+    await rm(partial, { recursive: true, force: true });
+    process.off('exit', discard);
+  }
+}
+
+/** Runs a program without a shell and returns its output. A failure quotes the program's own last lines. */
+export function run(program: string, args: readonly string[], cwd?: string): Promise<string> {
+  return new Promise((resolve, reject) => {
+    const abandon = () => child.kill('SIGKILL');
+    process.prependOnceListener('exit', abandon);
+    const child = execFile(program, args, { cwd, maxBuffer: 2 ** 26 }, (error, stdout, stderr) => {
+      process.off('exit', abandon);
+      if (!error) return resolve(stdout);
+      const said = (stderr.trim() || stdout.trim() || error.message).split('\n').slice(-QUOTED_LINES).join('\n');
+      reject(new Error(systemCode(error) === 'ENOENT' ? `${program} was not found` : said));
+    });
+  });
+}

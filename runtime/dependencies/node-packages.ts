@@ -1,0 +1,42 @@
+import { existsSync, readFileSync } from 'node:fs';
+import { copyFile, writeFile } from 'node:fs/promises';
+import { createRequire } from 'node:module';
+import { join } from 'node:path';
+import type { RuntimePackage } from '../../core/backends';
+import { manifestWith, readRuntimeManifest } from '../../core/runtime-manifest';
+import { BUNDLE_DIRECTORY } from '../bundle';
+import type { Logger } from '../logger';
+import { installOnce, run } from './install';
+
+/**
+ * Finds the entry file of a runtime package: the image's copy, or the project's own if that is the pinned version,
+ * or else one installed into the cache.
+ */
+export async function locatePackage(name: RuntimePackage, log: Logger): Promise<string> {
+  const manifest = readRuntimeManifest(BUNDLE_DIRECTORY);
+  const version = manifest.dependencies[name];
+  const nearby = createRequire(join(BUNDLE_DIRECTORY, 'package.json'));
+  const found = nearby.resolve
+    .paths(name)
+    ?.map((folder) => join(folder, name, 'package.json'))
+    .find(existsSync);
+  if (found && JSON.parse(readFileSync(found, 'utf8')).version === version) return nearby.resolve(name);
+
+  const lockfile = join(BUNDLE_DIRECTORY, 'package-lock.json');
+  const directory = await installOnce(
+    {
+      area: 'node',
+      label: `${name} ${version}`,
+      identity: [name, readFileSync(lockfile, 'utf8')],
+      async fill(partial) {
+        await writeFile(join(partial, 'package.json'), manifestWith(manifest, [name]));
+        await copyFile(lockfile, join(partial, 'package-lock.json'));
+        // The only install script among these downloads CUDA libraries, and fails where it cannot.
+        const flags = ['--ignore-scripts', '--no-audit', '--no-fund', '--no-global', '--include=optional'];
+        await run('npm', ['install', '--prefix', partial, ...flags], partial);
+      },
+    },
+    log,
+  );
+  return createRequire(join(directory, 'package.json')).resolve(name);
+}

@@ -1,0 +1,74 @@
+import type { FastifyInstance, FastifyRequest } from 'fastify';
+import { ServingError } from '../../core/errors';
+import { decodeText } from '../../core/text';
+import type { Logger } from '../logger';
+import type { ArchiveRegistry, RegisteredArchive } from '../scheduling/archive-registry';
+import { bodyOf, headerOf } from './app';
+import { invoke } from './invoke';
+
+type Named = { Params: { name: string } };
+
+/** SageMaker's routes for a multi-model endpoint. */
+export function addMultiModelRoutes(
+  app: FastifyInstance,
+  registry: ArchiveRegistry,
+  timeoutMs: number,
+  log: Logger,
+): void {
+  // The server is healthy with nothing loaded, and one broken archive must not get the instance replaced.
+  app.route({ method: ['GET', 'POST'], url: '/ping', handler: (_request, reply) => void reply.send() });
+
+  app.get('/models', async () => ({ models: registry.list().map(summarise) }));
+
+  app.get<Named>('/models/:name', async ({ params }) => summarise(registry.get(params.name)));
+
+  app.post('/models', async (request, reply) => {
+    const { name, url } = readLoadRequest(request);
+    const archive = targetModelOf(request) ?? name;
+    await registry.load(name, url, archive).catch((cause: unknown) => {
+      const error = ServingError.from(cause);
+      if (error.status < 500 && error.status !== 409) log.error({ archive, code: error.code }, error.message);
+      // To the platform, 404 means "not loaded", and it would try again.
+      throw error.status === 404 ? new ServingError('ARCHIVE_LAYOUT', error.message) : error;
+    });
+    return reply.send();
+  });
+
+  app.delete<Named>('/models/:name', async (request, reply) => {
+    await registry.unload(request.params.name);
+    log.info({ event: 'unloaded', archive: targetModelOf(request) ?? request.params.name }, 'unloaded');
+    return reply.send();
+  });
+
+  app.post<Named>('/models/:name/invoke', async (request, reply) => {
+    const { archive, name } = registry.get(request.params.name);
+    return invoke(request, reply, { archive, entryAlias: targetModelOf(request) ?? name, timeoutMs }).catch(
+      (error: unknown) => {
+        throw error instanceof ServingError && error.status === 404
+          ? new ServingError('MODEL_REJECTED_INPUT', error.message)
+          : error;
+      },
+    );
+  });
+}
+
+function summarise({ name, url }: RegisteredArchive): { modelName: string; modelUrl: string } {
+  return { modelName: name, modelUrl: url };
+}
+
+function targetModelOf(request: FastifyRequest): string | undefined {
+  return headerOf(request, 'x-amzn-sagemaker-target-model');
+}
+
+function readLoadRequest(request: FastifyRequest): { name: string; url: string } {
+  try {
+    const { model_name: name, url } = JSON.parse(decodeText(bodyOf(request)));
+    if (typeof name === 'string' && typeof url === 'string' && name) return { name, url };
+  } catch {
+    // The message below covers this too.
+  }
+  throw new ServingError(
+    'REQUEST_MALFORMED',
+    'a load request must be JSON with two strings: {"model_name": NAME, "url": FOLDER}',
+  );
+}

@@ -1,0 +1,33 @@
+import { spawnSync } from 'node:child_process';
+import { existsSync, readdirSync } from 'node:fs';
+import { availableParallelism, totalmem } from 'node:os';
+import type { Settings } from '../core/settings';
+
+/** What the server may use. */
+export interface Machine {
+  readonly vcpus: number;
+  readonly memoryBytes: number;
+  readonly gpus: number;
+}
+
+export function detectMachine({ memoryLimitMb }: Pick<Settings, 'memoryLimitMb'>): Machine {
+  // With no container limit, this is 0 or nearly 2^64, depending on the Node version.
+  const containerLimit = process.constrainedMemory() || Number.POSITIVE_INFINITY;
+  return {
+    vcpus: availableParallelism(),
+    memoryBytes: memoryLimitMb ? memoryLimitMb * 2 ** 20 : Math.min(totalmem(), containerLimit),
+    gpus: Math.min(installedGpus(), visibleGpuLimit(process.env.CUDA_VISIBLE_DEVICES)),
+  };
+}
+
+function installedGpus(): number {
+  const listing = spawnSync('nvidia-smi', ['--list-gpus'], { encoding: 'utf8', timeout: 20_000 });
+  if (listing.status === 0) return listing.stdout.match(/^GPU \d+:/gm)?.length ?? 0;
+  return existsSync('/dev/nvidiactl') ? readdirSync('/dev').filter((name) => /^nvidia\d+$/.test(name)).length : 0;
+}
+
+/** CUDA reads the list up to its first entry that names no device, such as -1 or an empty one. */
+function visibleGpuLimit(list: string | undefined): number {
+  if (list === undefined) return Number.POSITIVE_INFINITY;
+  return [...list.split(','), ''].findIndex((entry) => !/^\s*(\d+|GPU-.+|MIG-.+)\s*$/.test(entry));
+}

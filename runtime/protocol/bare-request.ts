@@ -1,0 +1,59 @@
+// Requests whose body is the model's one input, with no JSON around it.
+import { elementCount, formatShape } from '../../core/config/shapes';
+import type { InputConfig, ModelConfig } from '../../core/config/types';
+import { ServingError } from '../../core/errors';
+import { quote, quoteAll } from '../../core/text';
+import { datatypeOf } from '../tensors/datatypes';
+import { byteSize, type RawTensor, toBytes } from '../tensors/tensor';
+import { checkBinarySize } from './kserve-request';
+import { readNpy } from './npy';
+
+function onlyInput(config: ModelConfig, bodyKind: string): InputConfig {
+  const candidates = config.input.length === 1 ? config.input : config.input.filter((input) => !input.optional);
+  const [input] = candidates;
+  if (input && candidates.length === 1) return input;
+  throw new ServingError(
+    'REQUEST_MALFORMED',
+    `${bodyKind} can fill only one input, but model ${quote(config.name)} takes ` +
+      `${quoteAll(config.input.map(({ name }) => name))}; send a KServe v2 request that names each`,
+  );
+}
+
+/** The body holds the tensor's own bytes, as one row. A size that may vary follows from their number. */
+export function readRawTensor(body: Buffer, config: ModelConfig): RawTensor {
+  const { name, data_type, dims } = onlyInput(config, 'a raw body');
+  const datatype = datatypeOf(data_type);
+  if (dims.filter((size) => size === -1).length > 1 && datatype !== 'BYTES') {
+    throw new ServingError(
+      'INPUT_SHAPE',
+      `the shape of input ${quote(name)}, ${formatShape(dims)}, cannot be worked out from a raw body; send it with a "shape"`,
+    );
+  }
+  const varying = datatype === 'BYTES' ? 1 : Math.ceil(body.length / byteSize(datatype, dims.map(Math.abs)));
+  const row = dims.map((size) => (size === -1 ? varying : size));
+  const shape = config.max_batch_size > 0 ? [1, ...row] : row;
+  const tensor = { name, datatype, shape, bytes: datatype === 'BYTES' ? toBytes([body]) : body };
+  checkBinarySize(tensor);
+  return tensor;
+}
+
+/** The body is an image or a text, which the model takes whole: as one string, or as a list of bytes. */
+export function readFileTensor(body: Buffer, mediaType: string, config: ModelConfig): RawTensor {
+  const { name, data_type, dims } = onlyInput(config, `a body of type ${quote(mediaType)}`);
+  const takesOneString = data_type === 'TYPE_STRING' && Math.abs(elementCount(dims)) === 1;
+  const takesFileBytes = data_type === 'TYPE_UINT8' && elementCount(dims) === -1;
+  if (takesOneString || takesFileBytes) return readRawTensor(body, config);
+  throw new ServingError(
+    'INPUT_DATATYPE',
+    `input ${quote(name)} takes ${datatypeOf(data_type)} ${formatShape(dims)}, got a body of type ${quote(mediaType)}; ` +
+      'send a tensor, or put an image or tokenizer step in front of the model',
+  );
+}
+
+/** The body is a NumPy array. One without the batch dimension is one row. */
+export function readNpyTensor(body: Buffer, config: ModelConfig): RawTensor {
+  const input = onlyInput(config, 'a .npy body');
+  const tensor = readNpy(input.name, body);
+  const isOneRow = config.max_batch_size > 0 && tensor.shape.length === input.dims.length;
+  return isOneRow ? { ...tensor, shape: [1, ...tensor.shape] } : tensor;
+}

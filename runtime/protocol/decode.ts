@@ -1,0 +1,40 @@
+import type { ModelConfig } from '../../core/config/types';
+import { ServingError } from '../../core/errors';
+import { decodeText, quoteAll } from '../../core/text';
+import type { RawTensor } from '../tensors/tensor';
+import { readFileTensor, readNpyTensor, readRawTensor } from './bare-request';
+import { jsonSizeOf, mediaTypeOf, NPY_MEDIA_TYPE } from './content-type';
+import { type DecodedRequest, decodeKserveRequest } from './kserve-request';
+
+const NO_BYTES = Buffer.alloc(0);
+
+/**
+ * Turns a body into a request for a model. As in Triton, a body of any type but the few named here is read as JSON:
+ * AWS's own samples send JSON as `application/octet-stream`.
+ */
+export function decodeRequest(body: Buffer, contentType: string, config: ModelConfig): DecodedRequest {
+  const jsonSize = jsonSizeOf(contentType, body.length);
+  if (jsonSize === 0) return bareRequest(readRawTensor(body, config), true);
+  if (jsonSize !== undefined)
+    return decodeKserveRequest(decodeText(body.subarray(0, jsonSize)), body.subarray(jsonSize));
+  if (body.length === 0) {
+    const inputs = quoteAll(config.input.map((input) => input.name));
+    throw new ServingError('REQUEST_MALFORMED', `the body is empty; send the model's inputs: ${inputs}`);
+  }
+
+  const mediaType = mediaTypeOf(contentType);
+  if (mediaType === NPY_MEDIA_TYPE) return bareRequest(readNpyTensor(body, config), false);
+  if (mediaType.startsWith('image/') || mediaType === 'application/x-image') {
+    return bareRequest(readFileTensor(body, mediaType, config), false);
+  }
+  const text = decodeText(body);
+  // Many HTTP clients label any string as plain text, JSON included.
+  if (mediaType === 'text/plain' && !(/^\s*\{/.test(text) && text.includes('"inputs"'))) {
+    return bareRequest(readFileTensor(Buffer.from(text), mediaType, config), false);
+  }
+  return decodeKserveRequest(text, NO_BYTES);
+}
+
+function bareRequest(tensor: RawTensor, binary: boolean): DecodedRequest {
+  return { request: { tensors: [tensor], outputs: [], parameters: {} }, formatOf: () => ({ binary }) };
+}

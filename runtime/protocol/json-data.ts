@@ -1,0 +1,119 @@
+import { isUtf8 } from 'node:buffer';
+import { elementCount, formatShape } from '../../core/config/shapes';
+import { ServingError } from '../../core/errors';
+import { plural, quote } from '../../core/text';
+import { ARRAY_TYPES, type Datatype } from '../tensors/datatypes';
+import { bufferOf, dataOf, type RawTensor, toBytes } from '../tensors/tensor';
+import { describeJson, exactText } from './json';
+
+const MAX_NESTING = 32;
+
+type Element = number | bigint | Buffer;
+
+interface ElementReader {
+  readonly expected: string;
+  /** Gives undefined for a value that the datatype cannot hold. */
+  read(value: unknown): Element | undefined;
+}
+
+function integers(least: number, most: number): ElementReader {
+  return {
+    expected: `whole numbers from ${least} to ${most}`,
+    read: (value) =>
+      typeof value === 'number' && Number.isInteger(value) && value >= least && value <= most ? value : undefined,
+  };
+}
+
+function longIntegers(least: bigint, most: bigint): ElementReader {
+  return {
+    expected: `whole numbers from ${least} to ${most}`,
+    read(value) {
+      const text = exactText(value) ?? '';
+      const whole = Number.isSafeInteger(value) ? BigInt(value as number) : /\d$/.test(text) ? BigInt(text) : undefined;
+      return whole !== undefined && whole >= least && whole <= most ? whole : undefined;
+    },
+  };
+}
+
+function floats(round: (value: number) => number, most: string): ElementReader {
+  return {
+    expected: `numbers of a size up to ${most}`,
+    read(value) {
+      if (typeof value === 'number') return Number.isFinite(round(value)) ? value : undefined;
+      const text = exactText(value);
+      return text === undefined ? undefined : Number(text);
+    },
+  };
+}
+
+const READERS: Partial<Record<Datatype, ElementReader>> = {
+  BOOL: { expected: 'true or false', read: (value) => (typeof value === 'boolean' ? Number(value) : undefined) },
+  UINT8: integers(0, 255),
+  UINT16: integers(0, 65_535),
+  UINT32: integers(0, 2 ** 32 - 1),
+  UINT64: longIntegers(0n, 2n ** 64n - 1n),
+  INT8: integers(-128, 127),
+  INT16: integers(-32_768, 32_767),
+  INT32: integers(-(2 ** 31), 2 ** 31 - 1),
+  INT64: longIntegers(-(2n ** 63n), 2n ** 63n - 1n),
+  FP32: floats(Math.fround, '3.4e38'),
+  FP64: floats(Number, '1.8e308'),
+  BYTES: { expected: 'strings', read: (value) => (typeof value === 'string' ? Buffer.from(value) : undefined) },
+};
+
+/** Reads an input's `data`, flat or nested. Nothing is cast: a value that its datatype cannot hold is an error. */
+export function readJsonData({ name, datatype, shape }: Omit<RawTensor, 'bytes'>, data: unknown): Buffer {
+  const invalid = (problem: string) => new ServingError('INPUT_DATA', `input ${quote(name)} ${problem}`);
+  const reader = READERS[datatype];
+  if (!reader) throw invalid(`is ${datatype}, which JSON cannot carry; send it as binary data`);
+  if (!Array.isArray(data)) throw invalid(`needs "data" to be an array, got ${describeJson(data)}`);
+
+  // Counting first means that a huge declared shape never allocates anything.
+  const count = countValues(data, MAX_NESTING);
+  if (Number.isNaN(count)) throw invalid(`has "data" nested more than ${MAX_NESTING} deep`);
+  if (count !== elementCount(shape)) {
+    throw invalid(`has shape ${formatShape(shape)}, which takes ${plural(elementCount(shape), 'value')}, got ${count}`);
+  }
+
+  const elements = datatype === 'BYTES' ? new Array<Buffer>(count) : new ARRAY_TYPES[datatype](count);
+  let index = 0;
+  const fill = (values: readonly unknown[]): void => {
+    for (const value of values) {
+      if (Array.isArray(value)) {
+        fill(value);
+        continue;
+      }
+      const element = reader.read(value);
+      if (element === undefined) {
+        throw invalid(`is ${datatype}, which takes ${reader.expected}, got ${describeJson(value)} at index ${index}`);
+      }
+      (elements as Element[])[index++] = element;
+    }
+  };
+  fill(data);
+  return Array.isArray(elements) ? toBytes(elements) : bufferOf(elements);
+}
+
+/** NaN where the arrays go deeper than allowed. */
+function countValues(values: readonly unknown[], depthLeft: number): number {
+  if (depthLeft === 0) return Number.NaN;
+  let count = 0;
+  for (const value of values) count += Array.isArray(value) ? countValues(value, depthLeft - 1) : 1;
+  return count;
+}
+
+/** An output's elements as JSON texts, joined by commas. NaN and the infinities are bare, as Python reads them. */
+export function writeJsonData(tensor: RawTensor): string {
+  const needsBinary = (reason: string) =>
+    new ServingError(
+      'OUTPUT_ENCODING',
+      `output ${quote(tensor.name)} ${reason}, which JSON cannot carry; ask for it with "parameters": {"binary_data": true}`,
+    );
+  if (!READERS[tensor.datatype]) throw needsBinary(`is ${tensor.datatype}`);
+  const data = dataOf(tensor);
+  if (Array.isArray(data)) {
+    if (!data.every((element) => isUtf8(element))) throw needsBinary('holds bytes that are not text');
+    return data.map((element) => JSON.stringify(bufferOf(element).toString())).join(',');
+  }
+  return tensor.datatype === 'BOOL' ? Array.from(data as Uint8Array, Boolean).join(',') : data.join(',');
+}

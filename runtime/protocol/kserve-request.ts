@@ -1,0 +1,136 @@
+import { elementCount, formatShape } from '../../core/config/shapes';
+import { type ErrorCode, ServingError } from '../../core/errors';
+import { plural, quote, suggest } from '../../core/text';
+import { DATATYPES, isDatatype } from '../tensors/datatypes';
+import type { ModelRequest, Parameters } from '../tensors/inference';
+import { byteSize, type RawTensor, splitElements } from '../tensors/tensor';
+import { describeJson, exactText, isObject, parseJson } from './json';
+import { readJsonData } from './json-data';
+
+export interface OutputFormat {
+  readonly binary: boolean;
+  /** Answer with this many of the largest values and their labels, in place of the tensor. */
+  readonly topClasses?: number;
+}
+
+/** A request, and how its caller wants the answer written. */
+export interface DecodedRequest {
+  readonly request: ModelRequest;
+  formatOf(output: string): OutputFormat;
+}
+
+/** Reads a KServe v2 request: its JSON, and the bytes of any binary tensors that follow. */
+export function decodeKserveRequest(json: string, binary: Buffer): DecodedRequest {
+  const body = parseJson(json);
+  if (!isObject(body)) throw expected('the request', 'a JSON object with "inputs"', body);
+  if (!Array.isArray(body.inputs)) {
+    throw expected('"inputs"', 'an array of {"name", "datatype", "shape", "data"}', body.inputs);
+  }
+  if (body.id != null && typeof body.id !== 'string') throw expected('"id"', 'a string', body.id);
+
+  const remaining = { bytes: binary };
+  const tensors = body.inputs.map((input: unknown, index) => readInput(input, index, remaining));
+  if (remaining.bytes.length > 0) {
+    throw new ServingError(
+      'REQUEST_MALFORMED',
+      `${plural(remaining.bytes.length, 'byte')} of the body belong to no input; check each binary_data_size`,
+    );
+  }
+
+  const { binary_data_output, ...parameters } = readParameters(body.parameters, 'the request');
+  const unlisted = { binary: flag(binary_data_output, 'binary_data_output') };
+  const formats = readOutputs(body.outputs ?? []);
+  return {
+    request: { id: body.id ?? undefined, tensors, outputs: [...formats.keys()], parameters },
+    formatOf: (output) => formats.get(output) ?? unlisted,
+  };
+}
+
+function expected(subject: string, what: string, got: unknown, code: ErrorCode = 'REQUEST_MALFORMED'): ServingError {
+  return new ServingError(code, `${subject} must be ${what}, got ${describeJson(got)}`);
+}
+
+function isCount(value: unknown): value is number {
+  return Number.isSafeInteger(value) && (value as number) >= 0;
+}
+
+function flag(value: unknown, subject: string): boolean {
+  if (value !== undefined && typeof value !== 'boolean') throw expected(subject, 'true or false', value);
+  return value ?? false;
+}
+
+function readInput(input: unknown, index: number, remaining: { bytes: Buffer }): RawTensor {
+  if (!isObject(input)) throw expected(`inputs[${index}]`, 'an object', input);
+  const { name, datatype, shape } = input;
+  if (typeof name !== 'string') throw expected(`the "name" of inputs[${index}]`, 'a string', name);
+  if (!isDatatype(datatype)) {
+    throw new ServingError(
+      'INPUT_DATATYPE',
+      `input ${quote(name)} needs a known "datatype", got ${describeJson(datatype)}; ` +
+        suggest(typeof datatype === 'string' ? datatype.replace(/^TYPE_/, '') : '', DATATYPES),
+    );
+  }
+  if (!Array.isArray(shape) || !shape.every(isCount)) {
+    throw expected(`the "shape" of input ${quote(name)}`, 'an array of its actual sizes', shape, 'INPUT_SHAPE');
+  }
+
+  const head = { name, datatype, shape };
+  const size =
+    input.parameters == null ? undefined : readParameters(input.parameters, `input ${quote(name)}`).binary_data_size;
+  if (size === undefined) return { ...head, bytes: readJsonData(head, input.data) };
+  if (!isCount(size) || size > remaining.bytes.length) {
+    const left = `a size within the ${plural(remaining.bytes.length, 'byte')} left after the JSON`;
+    throw expected(`the binary_data_size of input ${quote(name)}`, left, size, 'INPUT_DATA');
+  }
+  const tensor = { ...head, bytes: remaining.bytes.subarray(0, size) };
+  remaining.bytes = remaining.bytes.subarray(size);
+  checkBinarySize(tensor);
+  return tensor;
+}
+
+export function checkBinarySize({ name, datatype, shape, bytes }: RawTensor): void {
+  const mismatch = (needed: string, got: string | number) =>
+    new ServingError(
+      'INPUT_DATA',
+      `input ${quote(name)} is ${datatype} ${formatShape(shape)}, which takes ${needed}, got ${got}`,
+    );
+  if (datatype !== 'BYTES') {
+    if (bytes.length !== byteSize(datatype, shape))
+      throw mismatch(plural(byteSize(datatype, shape), 'byte'), bytes.length);
+    return;
+  }
+  const count = splitElements(bytes)?.length;
+  if (count !== elementCount(shape)) {
+    const needed = `${plural(elementCount(shape), 'element')}, each led by its 4-byte length`;
+    throw mismatch(needed, count ?? 'a length that runs past the end');
+  }
+}
+
+function readParameters(parameters: unknown, owner: string): Parameters {
+  if (parameters == null) return {};
+  if (!isObject(parameters)) throw expected(`the "parameters" of ${owner}`, 'an object', parameters);
+  const entries = Object.entries(parameters).map(([key, written]) => {
+    const value = exactText(written) === undefined ? written : Number(exactText(written));
+    if (typeof value === 'object')
+      throw expected(`parameter ${quote(key)} of ${owner}`, 'a string, number or boolean', value);
+    return [key, value];
+  });
+  return Object.fromEntries(entries);
+}
+
+function readOutputs(outputs: unknown): Map<string, OutputFormat> {
+  if (!Array.isArray(outputs)) throw expected('"outputs"', 'an array of {"name"}', outputs);
+  const formats = new Map<string, OutputFormat>();
+  for (const [index, output] of outputs.entries()) {
+    if (!isObject(output) || typeof output.name !== 'string')
+      throw expected(`outputs[${index}]`, 'an object with a "name"', output);
+    const owner = `output ${quote(output.name)}`;
+    const { binary_data, classification = 0 } = readParameters(output.parameters, owner);
+    if (!isCount(classification)) throw expected(`the classification of ${owner}`, 'a count', classification);
+    formats.set(output.name, {
+      binary: flag(binary_data, `binary_data of ${owner}`),
+      topClasses: classification || undefined,
+    });
+  }
+  return formats;
+}

@@ -1,0 +1,15 @@
+"""What ``pb_utils`` needs to know of the worker around it. A process runs one model, so this is global."""
+
+from __future__ import annotations
+
+from smserve_worker.channel import Channel
+
+
+class Context:
+    channel: Channel
+    model_directory: str = ""
+    #: The id of the ``execute`` command that is running, or 0.
+    execution: int = 0
+
+
+current = Context()

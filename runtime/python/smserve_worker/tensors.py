@@ -1,0 +1,115 @@
+"""Tensors, between NumPy and the form in which they travel."""
+
+from __future__ import annotations
+
+import struct
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from smserve_worker.channel import Message
+from smserve_worker.errors import TritonModelException
+
+if TYPE_CHECKING:
+    Array = np.ndarray[Any, Any]
+
+#: In the order of Triton's DataType numbers, which start at 1.
+NUMPY_TYPES: dict[str, Any] = {
+    "BOOL": bool,
+    "UINT8": np.uint8,
+    "UINT16": np.uint16,
+    "UINT32": np.uint32,
+    "UINT64": np.uint64,
+    "INT8": np.int8,
+    "INT16": np.int16,
+    "INT32": np.int32,
+    "INT64": np.int64,
+    "FP16": np.float16,
+    "FP32": np.float32,
+    "FP64": np.float64,
+    "BYTES": np.object_,
+}
+_DATATYPES = {np.dtype(numpy_type): datatype for datatype, numpy_type in NUMPY_TYPES.items()}
+_NUMBERS = {datatype: number for number, datatype in enumerate([*NUMPY_TYPES, "BF16"], start=1)}
+_LENGTH = struct.Struct("<I")
+
+
+def datatype_of(dtype: np.dtype[Any]) -> str | None:
+    return "BYTES" if dtype.kind in "OSU" else _DATATYPES.get(dtype)
+
+
+def join_elements(array: Array) -> bytes:
+    """Each element as its 32-bit length and its bytes. What is not ``bytes`` goes through ``str``."""
+    elements = (item if isinstance(item, bytes) else str(item).encode() for item in array.ravel().tolist())
+    return b"".join(_LENGTH.pack(len(element)) + element for element in elements)
+
+
+def split_elements(encoded: bytes | memoryview) -> Array:
+    elements = []
+    offset = 0
+    while offset < len(encoded):
+        start = offset + _LENGTH.size
+        offset = start + _LENGTH.unpack_from(encoded, offset)[0]
+        elements.append(bytes(encoded[start:offset]))
+    return np.array(elements, dtype=np.object_)
+
+
+class Tensor:
+    """A named array."""
+
+    def __init__(self, name: str, numpy_array: Array) -> None:
+        if not isinstance(name, str) or not name:
+            raise TritonModelException(f"a tensor needs a name, got {name!r}")
+        if not isinstance(numpy_array, (np.ndarray, np.generic)):
+            raise TritonModelException(f"tensor '{name}' needs a NumPy array, got {type(numpy_array).__name__}")
+        datatype = datatype_of(numpy_array.dtype)
+        if datatype is None:
+            raise TritonModelException(f"tensor '{name}' has the dtype {numpy_array.dtype}, which cannot be sent")
+        self._name = name
+        self._datatype = datatype
+        # A copy, as in Triton: models reuse one buffer for the responses of a batch.
+        self._array: Array = np.array(numpy_array, order="C")
+
+    def name(self) -> str:
+        return self._name
+
+    def shape(self) -> list[int]:
+        return list(self._array.shape)
+
+    def triton_dtype(self) -> int:
+        return _NUMBERS[self._datatype]
+
+    def is_cpu(self) -> bool:
+        return True
+
+    def as_numpy(self) -> Array:
+        if self._datatype == "BF16":
+            raise TritonModelException(f"tensor '{self._name}' is BF16, which NumPy has no type for")
+        return self._array
+
+
+def tensor_from_wire(wire: Message) -> Tensor:
+    """The array uses the frame's memory, without a copy."""
+    datatype = wire["datatype"]
+    if datatype == "BYTES":
+        flat = split_elements(wire["bytes"])
+    else:
+        flat = np.frombuffer(wire["bytes"], NUMPY_TYPES.get(datatype, np.uint16))
+    tensor = Tensor.__new__(Tensor)
+    tensor._name, tensor._datatype, tensor._array = wire["name"], datatype, flat.reshape(wire["shape"])
+    return tensor
+
+
+def tensor_to_wire(tensor: Tensor) -> Message:
+    array = tensor._array
+    content = join_elements(array) if tensor._datatype == "BYTES" else array.reshape(-1).view(np.uint8).data
+    return {"name": tensor._name, "datatype": tensor._datatype, "shape": array.shape, "bytes": content}
+
+
+def checked_tensors(tensors: Any, role: str) -> list[Tensor]:
+    if not isinstance(tensors, (list, tuple)) or not all(isinstance(tensor, Tensor) for tensor in tensors):
+        got = (
+            [type(item).__name__ for item in tensors] if isinstance(tensors, (list, tuple)) else type(tensors).__name__
+        )
+        raise TritonModelException(f"{role} must be a list of pb_utils.Tensor, got {got}")
+    return list(tensors)

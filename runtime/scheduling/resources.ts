@@ -1,0 +1,53 @@
+import type { Settings } from '../../core/settings';
+import type { Logger } from '../logger';
+import type { Machine } from '../machine';
+import { Hosts } from '../workers/hosts';
+
+/** Extra workers leave the rest of memory to requests in flight. */
+const MEMORY_SHARE_FOR_WORKERS = 0.8;
+
+/** What all models of a server share. */
+export class Resources {
+  readonly hosts: Hosts;
+  /** How many workers a CPU model can have when nothing else competes. */
+  readonly cpuBudget: number;
+  private extraWorkers = 0;
+  private promisedBytes = 0;
+
+  constructor(
+    readonly settings: Settings,
+    readonly machine: Machine,
+    log: Logger,
+  ) {
+    this.hosts = new Hosts(log);
+    this.cpuBudget = Math.max(1, Math.round(settings.workersPerVcpu * machine.vcpus));
+  }
+
+  get timeoutMs(): number {
+    return this.settings.timeoutSeconds * 1000;
+  }
+
+  /**
+   * Starts an extra worker if the budget and memory allow, and gives undefined otherwise. Every model has its first
+   * worker regardless, so only the others are counted. Call `returnExtra` when the worker is gone.
+   */
+  startExtra<T>(costBytes: number, start: () => Promise<T>): Promise<T> | undefined {
+    const wouldUse = this.hosts.residentBytes + this.promisedBytes + costBytes;
+    if (this.extraWorkers >= this.cpuBudget - 1 || wouldUse > this.machine.memoryBytes * MEMORY_SHARE_FOR_WORKERS)
+      return undefined;
+    this.extraWorkers++;
+    this.promisedBytes += costBytes;
+    return start()
+      .catch((error: unknown) => {
+        this.returnExtra();
+        throw error;
+      })
+      .finally(() => {
+        this.promisedBytes -= costBytes;
+      });
+  }
+
+  returnExtra(): void {
+    this.extraWorkers--;
+  }
+}

@@ -1,0 +1,127 @@
+import { join } from 'node:path';
+import type { ModelDescription, ModelVersion } from '../../core/archive/description';
+import type { BackendName } from '../../core/backends';
+import type { ModelConfig } from '../../core/config/types';
+import { validateConfig } from '../../core/config/validate';
+import { messageOf, ServingError } from '../../core/errors';
+import { plural } from '../../core/text';
+import type { Device } from '../backends/backend';
+import { locatePackage } from '../dependencies/node-packages';
+import { locatePython } from '../dependencies/python';
+import type { Logger } from '../logger';
+import { Worker } from '../workers/worker';
+import { modelAsksForGpu, type Placement, place } from './placement';
+import type { Resources } from './resources';
+import { type StartWorker, WorkerPool } from './worker-pool';
+
+export interface PoolRequest {
+  /** The folder that the description's paths start from. */
+  readonly root: string;
+  readonly model: ModelDescription;
+  readonly version: ModelVersion;
+  /** It is the only model that runs anything, so it takes all its workers at once. */
+  readonly isAlone: boolean;
+  readonly resources: Resources;
+  readonly log: Logger;
+}
+
+export interface StartedPool {
+  readonly pool: WorkerPool;
+  readonly config: ModelConfig;
+  /** How far it may grow. */
+  readonly mostWorkers: number;
+}
+
+/** Gets what a model needs, decides where it runs, and starts its workers. */
+export async function startPool(request: PoolRequest): Promise<StartedPool> {
+  const { model, resources, log } = request;
+  const starterFor = await prepare(request);
+  const { gpuFallback } = resources.settings;
+  if (gpuFallback && resources.machine.gpus === 0 && modelAsksForGpu(model)) {
+    log.warn('its config asks for a GPU and this machine has none, so it runs on the CPU');
+    return startPlaced(request, starterFor, true);
+  }
+  try {
+    return await startPlaced(request, starterFor, false);
+  } catch (error) {
+    if (!gpuFallback || !/cuda|gpu/i.test(messageOf(error)) || resources.machine.gpus === 0) throw error;
+    log.warn(`it cannot use this machine's GPU, so it runs on the CPU: ${messageOf(error)}`);
+    return startPlaced(request, starterFor, true);
+  }
+}
+
+type StarterFor = (placement: Pick<Placement, 'threads' | 'sharesProcess'>) => StartWorker;
+
+async function prepare({ root, model, version, resources, log }: PoolRequest): Promise<StarterFor> {
+  const requirements = model.requirements.map((path) => join(root, path));
+  const python =
+    model.backend === 'python' ? await locatePython(resources.settings.python, requirements, log) : undefined;
+  const located = await Promise.all(model.packages.map(async (name) => [name, await locatePackage(name, log)]));
+  const common = {
+    backend: model.backend as BackendName,
+    config: model.config,
+    version: version.version,
+    modelDirectory: join(root, model.directory),
+    versionDirectory: join(root, version.directory),
+    file: version.file ? join(root, version.file) : '',
+    packages: Object.fromEntries(located),
+  };
+  return ({ threads, sharesProcess }) =>
+    (device, slot) => {
+      const spec = { ...common, device, threads, instanceName: `${model.name}_${slot}` };
+      return Worker.start(resources.hosts, spec, { python, shared: sharesProcess }, log);
+    };
+}
+
+async function startPlaced(request: PoolRequest, starterFor: StarterFor, cpuOnly: boolean): Promise<StartedPool> {
+  const { model, version, resources, log } = request;
+  const input = { model, sizeBytes: version.sizeBytes, machine: resources.machine, cpuBudget: resources.cpuBudget };
+  const offered = place({ ...input, cpuOnly });
+  // Python code that was merely offered a GPU is a CPU model, unless its first worker opens CUDA.
+  const gpuIsOptional = model.backend === 'python' && offered.devices[0].kind === 'GPU' && !modelAsksForGpu(model);
+  const cautious = gpuIsOptional ? place({ ...input, cpuOnly: true }) : offered;
+
+  const pool = new WorkerPool(starterFor(cautious), resources, log);
+  try {
+    const first = await pool.add(offered.devices[0]);
+    validateConfig(first.config);
+    const placement = first.openedGpu ? offered : cautious;
+    const others = placement.devices.slice(1).map((device) => (placement === offered ? device : offered.devices[0]));
+    const extras = Array.from({ length: request.isAlone ? placement.extraWorkers : 0 }, () => pool.addExtra(false));
+    // Every start must settle before a failure stops the pool, or a late worker would be left behind.
+    const outcomes = await Promise.allSettled([...others.map((device) => pool.add(device)), ...extras]);
+    for (const outcome of outcomes) if (outcome.status === 'rejected') throw ServingError.from(outcome.reason);
+
+    const mostWorkers = placement.devices.length + placement.extraWorkers;
+    announce(request, pool, { ...placement, threads: cautious.threads }, mostWorkers);
+    return { pool, config: first.config, mostWorkers };
+  } catch (error) {
+    await pool.stop();
+    throw error;
+  }
+}
+
+function announce(
+  { model, log }: PoolRequest,
+  pool: WorkerPool,
+  { devices, threads }: Placement,
+  mostWorkers: number,
+): void {
+  const nameOf = ({ kind, index }: Device) =>
+    ({ CPU: 'cpu', GPU: `gpu:${index}`, MODEL: 'its own choice of device' })[kind];
+  const device = [...new Set(devices.map(nameOf))].join(', ');
+  const workers = pool.slots.length;
+  const growth = mostWorkers > workers ? ` (up to ${mostWorkers} under load)` : '';
+  log.info(
+    {
+      event: 'loaded',
+      backend: model.backend,
+      device,
+      workers,
+      mostWorkers,
+      threads,
+      pids: pool.workers.map(({ pid }) => pid),
+    },
+    `${model.backend} on ${device}, ${plural(workers, 'worker')}${growth}`,
+  );
+}

@@ -1,0 +1,88 @@
+import { resolve } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { FastifyInstance } from 'fastify';
+import { entryModel, modelNamed } from '../core/archive/call-graph';
+import { describeArchive } from '../core/archive/describe';
+import { ModelFiles } from '../core/archive/files';
+import { type OpenedModel, openModel } from '../core/packing/unpack';
+import { type Settings, variableOf, variablesSet } from '../core/settings';
+import { megabytes, plural } from '../core/text';
+import { closeWhenAnswered, createApp, listen } from './http/app';
+import { addMultiModelRoutes } from './http/multi-model';
+import { addSingleModelRoutes } from './http/single-model';
+import type { Logger } from './logger';
+import { detectMachine } from './machine';
+import { ArchiveRegistry } from './scheduling/archive-registry';
+import { LoadedArchive } from './scheduling/loaded-archive';
+import { Resources } from './scheduling/resources';
+
+/** SageMaker sends SIGKILL 30 seconds after SIGTERM. */
+const SHUTDOWN_LIMIT_MS = 28_000;
+
+/** The server's life: it listens, loads its models, and stops without dropping a request. */
+export class Server {
+  private readonly app: FastifyInstance;
+  private readonly resources: Resources;
+  private readonly path: string;
+  private readonly registry?: ArchiveRegistry;
+  private opened?: OpenedModel;
+  private archive?: LoadedArchive;
+
+  constructor(
+    path: string | undefined,
+    private readonly settings: Settings,
+    private readonly log: Logger,
+  ) {
+    this.path = resolve(path ?? (settings.multiModel ? '/opt/ml/models' : '/opt/ml/model'));
+    this.resources = new Resources(settings, detectMachine(settings), log);
+    this.app = createApp(settings, log);
+    const { timeoutMs } = this.resources;
+    if (settings.multiModel) {
+      this.registry = new ArchiveRegistry(this.path, this.resources, log);
+      addMultiModelRoutes(this.app, this.registry, timeoutMs, log);
+    } else {
+      addSingleModelRoutes(this.app, () => this.archive, timeoutMs);
+    }
+  }
+
+  /** Listens first, so that health checks get an answer while the models load. */
+  async start(): Promise<void> {
+    const { host } = this.settings;
+    const port = await listen(this.app, host, this.settings.port);
+    const { vcpus, memoryBytes, gpus } = this.resources.machine;
+    this.log.info(
+      { event: 'listening', host, port, vcpus, gpus, memoryBytes },
+      `listening on ${host}:${port} with ${plural(vcpus, 'vCPU')}, ${plural(gpus, 'GPU')} and ${megabytes(memoryBytes)}`,
+    );
+    if (!this.registry) this.archive = await this.loadArchive();
+    // Whatever the log level, since `smserve local` learns the port from this line.
+    this.log
+      .child({}, { level: 'info' })
+      .info({ event: 'ready', port, defaultModel: this.archive?.entryName }, 'ready');
+  }
+
+  /** Finishes the requests in flight, unloads the models, and leaves no process or temporary file behind. */
+  async stop(): Promise<void> {
+    const orderly = async () => {
+      await closeWhenAnswered(this.app);
+      await (this.registry ?? this.archive)?.stop();
+    };
+    await Promise.race([orderly(), sleep(SHUTDOWN_LIMIT_MS, undefined, { ref: false })]);
+    await this.resources.hosts.killAll();
+    await this.opened?.close();
+  }
+
+  private async loadArchive(): Promise<LoadedArchive> {
+    const { settings, resources, log } = this;
+    this.opened = await openModel(this.path);
+    const root = this.opened.directory;
+    const description = describeArchive(new ModelFiles(root));
+    const [variable = variableOf('defaultModel')] = variablesSet('defaultModel', process.env);
+    const entry =
+      settings.defaultModel === undefined
+        ? entryModel(description, `set ${variable}`)
+        : modelNamed(description, settings.defaultModel, variable);
+    const preload = settings.preloadModels?.map((name) => modelNamed(description, name, variableOf('preloadModels')));
+    return LoadedArchive.load({ root, description, entry, preload, hasServerToItself: true, resources, log });
+  }
+}

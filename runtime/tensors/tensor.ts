@@ -1,0 +1,76 @@
+import { elementCount } from '../../core/config/shapes';
+import { ARRAY_TYPES, type Datatype, type FixedDatatype, type TensorData } from './datatypes';
+
+const LENGTH_BYTES = 4;
+
+/**
+ * A tensor as it travels: row-major and little-endian, with each BYTES element led by its 32-bit length. This is
+ * also KServe's binary form, so binary requests pass through without conversion.
+ */
+export interface RawTensor {
+  readonly name: string;
+  readonly datatype: Datatype;
+  readonly shape: readonly number[];
+  readonly bytes: Buffer;
+}
+
+export function byteSize(datatype: FixedDatatype, shape: readonly number[]): number {
+  return elementCount(shape) * ARRAY_TYPES[datatype].BYTES_PER_ELEMENT;
+}
+
+export function bufferOf(view: ArrayBufferView): Buffer {
+  return Buffer.from(view.buffer, view.byteOffset, view.byteLength);
+}
+
+export function toBytes(data: TensorData[Datatype]): Buffer {
+  if (!Array.isArray(data)) return bufferOf(data);
+  const bytes = Buffer.allocUnsafe(data.reduce((sum, element) => sum + LENGTH_BYTES + element.length, 0));
+  let offset = 0;
+  for (const element of data) {
+    offset = bytes.writeUInt32LE(element.length, offset);
+    bytes.set(element, offset);
+    offset += element.length;
+  }
+  return bytes;
+}
+
+/** A tensor's elements. They share its memory where that is aligned for the datatype. */
+export function dataOf({ datatype, bytes }: Pick<RawTensor, 'datatype' | 'bytes'>): TensorData[Datatype] {
+  if (datatype === 'BYTES') return splitElements(bytes) ?? [];
+  const ArrayType = ARRAY_TYPES[datatype];
+  const aligned = bytes.byteOffset % ArrayType.BYTES_PER_ELEMENT === 0 ? bytes : new Uint8Array(bytes);
+  return new ArrayType(aligned.buffer as ArrayBuffer, aligned.byteOffset, bytes.length / ArrayType.BYTES_PER_ELEMENT);
+}
+
+/** The elements of a BYTES tensor, or undefined where a length runs past the end. */
+export function splitElements(bytes: Buffer): Buffer[] | undefined {
+  const elements: Buffer[] = [];
+  for (let offset = 0; offset < bytes.length; ) {
+    const start = offset + LENGTH_BYTES;
+    if (start > bytes.length) return undefined;
+    offset = start + bytes.readUInt32LE(offset);
+    if (offset > bytes.length) return undefined;
+    elements.push(bytes.subarray(start, offset));
+  }
+  return elements;
+}
+
+/** Joins tensors that differ only in their first dimension. */
+export function joinRows([first, ...rest]: readonly [RawTensor, ...RawTensor[]]): RawTensor {
+  const all = [first, ...rest];
+  const rows = all.reduce((sum, tensor) => sum + (tensor.shape[0] ?? 0), 0);
+  return { ...first, shape: [rows, ...first.shape.slice(1)], bytes: Buffer.concat(all.map((tensor) => tensor.bytes)) };
+}
+
+/** Cuts a tensor along its first dimension, into pieces of the given numbers of rows. */
+export function splitRows(tensor: RawTensor, rowCounts: readonly number[]): RawTensor[] {
+  const { datatype, bytes } = tensor;
+  let offset = 0;
+  return rowCounts.map((rows) => {
+    const shape = [rows, ...tensor.shape.slice(1)];
+    const start = offset;
+    if (datatype !== 'BYTES') offset += byteSize(datatype, shape);
+    else for (let left = elementCount(shape); left > 0; left--) offset += LENGTH_BYTES + bytes.readUInt32LE(offset);
+    return { ...tensor, shape, bytes: bytes.subarray(start, offset) };
+  });
+}
