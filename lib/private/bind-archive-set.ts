@@ -1,0 +1,117 @@
+import { createHash } from 'node:crypto';
+import { Token } from 'aws-cdk-lib';
+import type { Construct } from 'constructs';
+import { assertLoadable, entryModel, modelNamed, modelsCalledBy } from '../../core/archive/call-graph';
+import type { ArchiveDescription } from '../../core/archive/description';
+import { ServingError } from '../../core/errors';
+import type { StagedModel, StageRequest } from '../../core/packing/stage';
+import { compareText, quote, suggest } from '../../core/text';
+import type { ModelSource } from '../model-source';
+import type { MultiModelEndpointProps } from '../multi-model-endpoint';
+import type { ContainerEnvironment } from './environment';
+import { ARCHIVE_SUFFIX, publishArchives, stageModels } from './model-assets';
+import { requireProp, warn } from './report';
+import type { ServedModels } from './served-models';
+
+/** Path segments of characters that are safe in an S3 key, a header and a command line alike. */
+const TARGET_NAME = /^(\w[\w.+=@-]*\/)*\w[\w.+=@-]*$/;
+
+/** Leaves room, within a key's 1,024 bytes, for the hash and a bucket prefix. */
+const MAX_TARGET_LENGTH = 800;
+
+/** Finds a multi-model endpoint's archives: named assets, which it packs and publishes, or a bucket's prefix. */
+export function bindArchiveSet(
+  scope: Construct,
+  props: MultiModelEndpointProps,
+  environment: ContainerEnvironment,
+): ServedModels {
+  const { models, bucket, prefix, defaultModels } = props;
+  for (const setting of ['defaultModel', 'preloadModels'] as const) {
+    if (!environment.isSet(setting)) continue;
+    warn(
+      scope,
+      'unusedSetting',
+      `${environment.sourceOf(setting)} has no effect on a multi-model endpoint; use defaultModels to choose an archive's entry model`,
+    );
+  }
+  if (models && (bucket || prefix !== undefined)) throw new Error('give either models, or bucket and prefix, not both');
+  if (models) return bindAssets(scope, models, defaultModels ?? {});
+  if (!bucket)
+    throw new Error("give models, as in { 'a.tar.gz': ModelSource.fromAsset('a') }, or an existing bucket and prefix");
+  if (defaultModels)
+    throw new Error('defaultModels works only with models; for archives in a bucket, put a smserve.json in each');
+  return { bucket, key: folderOf(prefix ?? ''), isMultiModel: true };
+}
+
+/** SageMaker joins the prefix and the TargetModel with nothing between them. */
+function folderOf(prefix: string): string {
+  if (/^(\/|s3:\/\/)/.test(prefix))
+    throw new Error(`prefix must be a folder within the bucket, such as 'models/', got ${quote(prefix)}`);
+  return prefix === '' || prefix.endsWith('/') || Token.isUnresolved(prefix.slice(prefix.lastIndexOf('/') + 1))
+    ? prefix
+    : `${prefix}/`;
+}
+
+function bindAssets(
+  scope: Construct,
+  models: Record<string, ModelSource>,
+  defaultModels: Record<string, string>,
+): ServedModels {
+  const names = Object.keys(models).sort(compareText);
+  if (names.length === 0) throw new Error('models is empty; give at least one, or a bucket and prefix to fill later');
+  const stray = Object.keys(defaultModels).find((name) => !names.includes(name));
+  if (stray !== undefined)
+    throw new Error(`defaultModels has the key ${quote(stray)}, which is not in models; ${suggest(stray, names)}`);
+
+  const staged = stageModels(
+    scope,
+    names.map((name) => stageRequest(name, models[name], defaultModels[name])),
+  );
+  const archives = new Map(names.map((name, index) => [name, staged[index] as StagedModel]));
+  for (const [name, { description }] of archives) checkArchive(name, description, defaultModels[name]);
+
+  // Instances cache an archive by its key for good, so any change must move the whole set to a new prefix.
+  const setHash = createHash('sha256')
+    .update(JSON.stringify([...archives].map(([name, { hash }]) => [name, hash])))
+    .digest('hex');
+  const { bucket, prefix } = publishArchives(scope, setHash, archives);
+  return {
+    bucket,
+    key: prefix,
+    isMultiModel: true,
+    models: staged.flatMap(({ description }) => description.models),
+    assetKeys: names.map((name) => prefix + name),
+  };
+}
+
+function stageRequest(name: string, source: ModelSource | undefined, defaultModel: string | undefined): StageRequest {
+  if (!TARGET_NAME.test(name) || name.length > MAX_TARGET_LENGTH) {
+    throw new Error(
+      `models has the name ${quote(name)}; use up to ${MAX_TARGET_LENGTH} letters, digits and _ . + = @ -, with / between folders`,
+    );
+  }
+  if (!name.endsWith(ARCHIVE_SUFFIX)) {
+    throw new Error(
+      `models has the name ${quote(name)}, but a TargetModel names an archive; use ${quote(name.replace(/\.(tgz|tar|zip)$/, '') + ARCHIVE_SUFFIX)}`,
+    );
+  }
+  requireProp(source?._path !== undefined, `models[${quote(name)}]`, "ModelSource.fromAsset('models/mine')");
+  if (!source || source._bucket) {
+    throw new Error(
+      `models[${quote(name)}] is in a bucket, but an endpoint reads all its archives from one prefix; give bucket and prefix in place of models`,
+    );
+  }
+  return { path: source._path, manifest: defaultModel === undefined ? undefined : { defaultModel } };
+}
+
+function checkArchive(name: string, archive: ArchiveDescription, defaultModel: string | undefined): void {
+  try {
+    const entry =
+      defaultModel === undefined
+        ? entryModel(archive, `set defaultModels: { ${quote(name)}: NAME }`)
+        : modelNamed(archive, defaultModel, 'defaultModels');
+    for (const model of [entry, ...modelsCalledBy(archive, entry)]) assertLoadable(archive, model);
+  } catch (error) {
+    throw ServingError.from(error).within(name);
+  }
+}

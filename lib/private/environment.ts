@@ -1,0 +1,98 @@
+import { Token } from 'aws-cdk-lib';
+import { readSetting, SETTINGS, type SettingName, type Settings, variableOf, variablesSet } from '../../core/settings';
+import { compareText, quote } from '../../core/text';
+
+const LIMITS = { entries: 100, bytesEach: 1024, bytesInAll: 32 * 1024 };
+
+/** Variables that SageMaker or the image sets, and that would stop the endpoint from answering if changed. */
+const RESERVED: readonly SettingName[] = ['multiModel', 'port', 'host'];
+
+export function fitsInVariable(text: string): boolean {
+  return Buffer.byteLength(text) <= LIMITS.bytesEach;
+}
+
+/** A container's variables. What the user set, by a prop or by name, beats what is inferred. */
+export class ContainerEnvironment {
+  private readonly variables: Record<string, string>;
+  /** The prop behind each setting that has one. */
+  private readonly props = new Map<SettingName, string>();
+
+  constructor(given: Readonly<Record<string, string>> = {}) {
+    this.variables = { ...given };
+    for (const [name, value] of Object.entries(given)) {
+      if (!/^[a-zA-Z_]\w*$/.test(name)) {
+        throw new Error(
+          `environment has the name ${quote(name)}; use letters, digits and underscores, and no digit first`,
+        );
+      }
+      if (typeof value !== 'string') throw new Error(`environment.${name} must be a string, got ${typeof value}`);
+    }
+    const [reserved] = RESERVED.flatMap((setting) => variablesSet(setting, given));
+    if (reserved)
+      throw new Error(`environment sets ${reserved}, which is for SageMaker and the image to set; remove it`);
+    for (const setting of Object.keys(SETTINGS) as SettingName[]) this.read(setting);
+  }
+
+  isSet(setting: SettingName): boolean {
+    return variablesSet(setting, this.variables).length > 0;
+  }
+
+  /** Where a setting's value came from, in the user's terms. */
+  sourceOf(setting: SettingName): string {
+    return this.props.get(setting) ?? `environment.${variablesSet(setting, this.variables)[0]}`;
+  }
+
+  /** A setting's value as the runtime will read it. Undefined if only a deployment can tell. */
+  read<Name extends SettingName>(setting: Name): Settings[Name] | undefined {
+    const isToken = variablesSet(setting, this.variables).some((variable) =>
+      Token.isUnresolved(this.variables[variable]),
+    );
+    return isToken ? undefined : readSetting(setting, this.variables);
+  }
+
+  setFromProp(setting: SettingName, prop: string, value: string | number | undefined): void {
+    if (value === undefined) return;
+    const text =
+      typeof value === 'number' && Token.isUnresolved(value) ? Token.asString(Token.asAny(value)) : String(value);
+    const { type } = SETTINGS[setting];
+    if (!Token.isUnresolved(text) && (!text.trim() || type.parse(text) === undefined)) {
+      throw new Error(`${prop} is ${quote(text)}; it must be ${type.expected}`);
+    }
+    const meaningOf = (written: string) => String([type.parse(written.trim()) ?? written].flat().sort());
+    const rival = variablesSet(setting, this.variables).find(
+      (variable) => meaningOf(this.variables[variable] ?? '') !== meaningOf(text),
+    );
+    if (rival)
+      throw new Error(
+        `${prop} is ${quote(text)}, but environment sets ${rival} to ${quote(this.variables[rival] ?? '')}; keep one`,
+      );
+    this.variables[variableOf(setting)] = text;
+    this.props.set(setting, prop);
+  }
+
+  infer(setting: SettingName, value: string): void {
+    if (!this.isSet(setting)) this.variables[variableOf(setting)] = value;
+  }
+
+  /** The variables in a fixed order, once they are known to be within SageMaker's limits. */
+  render(): Record<string, string> {
+    const entries = Object.entries(this.variables).sort(([a], [b]) => compareText(a, b));
+    if (entries.length > LIMITS.entries) {
+      throw new Error(
+        `the environment has ${entries.length} variables with the runtime's own, and SageMaker allows ${LIMITS.entries}`,
+      );
+    }
+    const [tooLong] =
+      entries.find(([name, value]) => !fitsInVariable(name) || !(Token.isUnresolved(value) || fitsInVariable(value))) ??
+      [];
+    const advice = 'put long values in a file in the archive';
+    if (tooLong)
+      throw new Error(
+        `the variable ${quote(tooLong)} is longer than the ${LIMITS.bytesEach} bytes that SageMaker allows; ${advice}`,
+      );
+    const size = Buffer.byteLength(entries.flat().join(''));
+    if (size > LIMITS.bytesInAll)
+      throw new Error(`the environment has ${size} bytes, and SageMaker allows ${LIMITS.bytesInAll}; ${advice}`);
+    return Object.fromEntries(entries);
+  }
+}

@@ -1,0 +1,19 @@
+import type { ModelDescription } from '../../core/archive/description';
+import type { InstanceType } from '../instance-type';
+
+const WORKER_OVERHEAD_BYTES = 100 * 2 ** 20;
+const MEMORY_SHARE_FOR_WORKERS = 0.8;
+
+/**
+ * One worker for each vCPU, or fewer where that many copies of the largest model's files would not fit in memory.
+ * Only users' code counts: a large ONNX model takes threads, not copies.
+ */
+export function inferWorkersPerVcpu(models: readonly ModelDescription[], { vcpus, memory }: InstanceType): number {
+  if (!vcpus || !memory) return 1;
+  const largest = models
+    .filter(({ backend }) => backend === 'python' || backend === 'javascript')
+    .flatMap(({ versions }) => versions)
+    .reduce((most, { sizeBytes }) => Math.max(most, sizeBytes), 0);
+  const fitting = Math.floor((memory.toBytes() * MEMORY_SHARE_FOR_WORKERS) / (largest + WORKER_OVERHEAD_BYTES));
+  return Number((Math.min(Math.max(fitting, 1), vcpus) / vcpus).toFixed(4));
+}

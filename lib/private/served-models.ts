@@ -1,0 +1,14 @@
+import type { IBucket } from 'aws-cdk-lib/aws-s3';
+import type { ModelDescription } from '../../core/archive/description';
+
+/** What an endpoint serves, as each kind of endpoint hands it to the shared base. */
+export interface ServedModels {
+  readonly bucket: IBucket;
+  /** The archive's key, or the prefix of a multi-model endpoint. */
+  readonly key: string;
+  readonly isMultiModel: boolean;
+  /** The models of every archive. Undefined where they are in a bucket, which synthesis cannot see into. */
+  readonly models?: readonly ModelDescription[];
+  /** The keys of the assets under the prefix. */
+  readonly assetKeys?: readonly string[];
+}
