@@ -1,0 +1,4 @@
+import { App } from 'aws-cdk-lib';
+import { DigitsStack } from '../examples/digits/stack';
+
+new DigitsStack(new App(), 'DigitsExample');

@@ -1,0 +1,104 @@
+import { isUtf8 } from 'node:buffer';
+import { readFile } from 'node:fs/promises';
+import { extname } from 'node:path';
+import { buffer } from 'node:stream/consumers';
+import { messageOf, ServingError } from '../core/errors';
+import { decodeText } from '../core/text';
+import { binaryContentType, jsonSizeOf, NPY_MEDIA_TYPE } from '../runtime/protocol/content-type';
+import type { EncodedBody } from '../runtime/protocol/encode';
+import { writeJsonData } from '../runtime/protocol/json-data';
+import { isNpy, readNpy } from '../runtime/protocol/npy';
+import { type RawTensor, toBytes } from '../runtime/tensors/tensor';
+
+export interface BodyOptions {
+  readonly json?: string;
+  readonly text?: string;
+  readonly input?: readonly [name: string, file: string][];
+  readonly contentType?: string;
+}
+
+const IMAGE_SIGNATURES: readonly [RegExp, string][] = [
+  [/^89504e47/, 'image/png'],
+  [/^ffd8ff/, 'image/jpeg'],
+  [/^474946383[79]61/, 'image/gif'],
+  [/^52494646.{8}57454250/, 'image/webp'],
+  [/^(49492a00|4d4d002a)/, 'image/tiff'],
+];
+
+/** Builds the request from whichever one source the user gave. */
+export async function requestBody(file: string | undefined, options: BodyOptions): Promise<EncodedBody> {
+  const { json, text, input } = options;
+  if ([file, json, text, input].filter((source) => source !== undefined).length !== 1) {
+    throw new ServingError('USAGE', 'give exactly one of FILE, --json, --text and --input');
+  }
+  if (input) return namedInputs(input);
+  const body = file === undefined ? Buffer.from(json ?? text ?? '') : await read(file);
+  const contentType =
+    options.contentType ??
+    (file !== undefined ? typeOf(file, body) : json === undefined ? 'text/plain' : 'application/json');
+  return { body, contentType };
+}
+
+async function read(file: string): Promise<Buffer> {
+  return (file === '-' ? buffer(process.stdin) : readFile(file)).catch((error: unknown) => {
+    throw new ServingError('USAGE', `cannot read ${file}: ${messageOf(error)}`);
+  });
+}
+
+function typeOf(file: string, content: Buffer): string {
+  if (isNpy(content)) return NPY_MEDIA_TYPE;
+  const start = content.toString('hex', 0, 12);
+  const image = IMAGE_SIGNATURES.find(([signature]) => signature.test(start));
+  if (image) return image[1];
+  const extension = extname(file).toLowerCase();
+  if (extension === '.json' || (extension !== '.txt' && /^\s*\{/.test(decodeText(content.subarray(0, 256)))))
+    return 'application/json';
+  if (extension === '.csv') return 'text/csv';
+  if (extension === '.txt' || isUtf8(content)) return 'text/plain';
+  throw new ServingError(
+    'USAGE',
+    `${file} is not JSON, .npy, text or a known image format; say what it is with --content-type`,
+  );
+}
+
+/** A KServe v2 request with binary tensors. A file that is not an array is one row of one BYTES element. */
+async function namedInputs(inputs: NonNullable<BodyOptions['input']>): Promise<EncodedBody> {
+  const tensors = await Promise.all(
+    inputs.map(async ([name, file]): Promise<RawTensor> => {
+      const content = await read(file);
+      return isNpy(content)
+        ? readNpy(name, content)
+        : { name, datatype: 'BYTES', shape: [1, 1], bytes: toBytes([content]) };
+    }),
+  );
+  const heads = tensors.map(({ bytes, ...head }) => ({ ...head, parameters: { binary_data_size: bytes.length } }));
+  const json = Buffer.from(JSON.stringify({ inputs: heads }));
+  return {
+    contentType: binaryContentType(json.length),
+    body: Buffer.concat([json, ...tensors.map(({ bytes }) => bytes)]),
+  };
+}
+
+/** An answer as text for the terminal. Binary tensors are shown as JSON. */
+export function printable({ body, contentType }: EncodedBody): string {
+  const jsonSize = jsonSizeOf(contentType, body.length);
+  try {
+    if (jsonSize === undefined) return new TextDecoder('utf-8', { fatal: true }).decode(body);
+    const { outputs, ...head } = JSON.parse(body.toString('utf8', 0, jsonSize));
+    let offset = jsonSize;
+    const written = outputs.map(
+      ({ parameters, ...output }: RawTensor & { parameters?: { binary_data_size?: number } }) => {
+        if (parameters?.binary_data_size === undefined) return JSON.stringify(output);
+        const bytes = body.subarray(offset, offset + parameters.binary_data_size);
+        offset += bytes.length;
+        return `${JSON.stringify(output).slice(0, -1)},"data":[${writeJsonData({ ...output, bytes })}]}`;
+      },
+    );
+    return `${JSON.stringify(head).slice(0, -1)},"outputs":[${written}]}`;
+  } catch {
+    throw new ServingError(
+      'USAGE',
+      `the answer is ${body.length} bytes that cannot be shown as text; save it with --output FILE`,
+    );
+  }
+}

@@ -1,0 +1,99 @@
+import { randomUUID } from 'node:crypto';
+import type { Readable } from 'node:stream';
+import { type FastifyInstance, type FastifyReply, type FastifyRequest, fastify } from 'fastify';
+import { messageOf } from '../../core/errors';
+import type { Invocation, LocalEndpoint } from './endpoint';
+import { PLATFORM_HEADER_CHARACTERS, PLATFORM_PAYLOAD_BYTES } from './limits';
+import { TARGET_MODEL_HEADER } from './model-cache';
+import { PlatformError } from './platform-error';
+
+const CUSTOM_ATTRIBUTES_HEADER = 'x-amzn-sagemaker-custom-attributes';
+
+/** The platform removes every other header of the caller's. */
+const PASSED_HEADERS = [
+  'content-type',
+  'accept',
+  CUSTOM_ATTRIBUTES_HEADER,
+  TARGET_MODEL_HEADER,
+  'x-amzn-sagemaker-inference-id',
+];
+
+type Named = { Params: { name: string } };
+
+/** The SageMaker Runtime API. Requests may be signed with any credentials, or not at all. */
+export function createApi(endpointNamed: (name: string) => LocalEndpoint, timeLimitMs: number): FastifyInstance {
+  const app = fastify({ frameworkErrors: answerError });
+  // The handler reads the body, so that no content type is refused on the way.
+  app.addHttpMethod('POST', { hasBody: false, overrideExisting: true });
+  app.addHook('onRequest', async (_request, reply) => void reply.header('x-amzn-RequestId', randomUUID()));
+  app.setErrorHandler(answerError);
+  app.setNotFoundHandler(() => {
+    throw new PlatformError(
+      'UnknownOperationException',
+      404,
+      'smserve local answers InvokeEndpoint: POST /endpoints/NAME/invocations',
+    );
+  });
+
+  app.post<Named>('/endpoints/:name/invocations', async (request, reply) => {
+    const invocation = await readInvocation(request, timeLimitMs);
+    const endpoint = endpointNamed(request.params.name);
+    const { variantName } = endpoint.options.definition;
+    const variant = request.headers['x-amzn-sagemaker-target-variant'] ?? variantName;
+    if (variant !== variantName)
+      throw PlatformError.validation(`Variant ${variant} not found; the only one is ${variantName}.`);
+
+    const { status, headers, body } = await endpoint.invoke(invocation);
+    if (status >= 400) throw PlatformError.model(status, body.toString());
+    if (body.length > PLATFORM_PAYLOAD_BYTES) {
+      throw PlatformError.model(
+        413,
+        `The response is ${body.length} bytes, and SageMaker allows ${PLATFORM_PAYLOAD_BYTES}.`,
+      );
+    }
+    for (const name of ['content-type', CUSTOM_ATTRIBUTES_HEADER])
+      if (headers[name]) void reply.header(name, headers[name]);
+    return reply.header('x-Amzn-Invoked-Production-Variant', variantName).send(body);
+  });
+  return app;
+}
+
+function answerError(cause: unknown, _request: FastifyRequest, reply: FastifyReply): void {
+  const isCallersFault = ((cause as { statusCode?: number }).statusCode ?? 500) < 500;
+  const fallback = isCallersFault
+    ? PlatformError.validation(messageOf(cause))
+    : new PlatformError('InternalFailure', 500, messageOf(cause));
+  const error = cause instanceof PlatformError ? cause : fallback;
+  void reply.code(error.status).header('x-amzn-ErrorType', error.type).type('application/json').send(error.body);
+}
+
+async function readInvocation(request: FastifyRequest, timeLimitMs: number): Promise<Invocation> {
+  const body = await readWithinLimit(request.raw);
+  const headers: Record<string, string> = {};
+  for (const name of PASSED_HEADERS) {
+    const value = request.headers[name];
+    if (typeof value !== 'string') continue;
+    if (value.length > PLATFORM_HEADER_CHARACTERS) {
+      throw PlatformError.validation(
+        `${name} has ${value.length} characters, and SageMaker allows ${PLATFORM_HEADER_CHARACTERS}.`,
+      );
+    }
+    headers[name] = value;
+  }
+  return { headers, body, signal: AbortSignal.timeout(Math.ceil(timeLimitMs)) };
+}
+
+/** An oversized body is read to its end, since a client that is still sending would see a reset and not the reason. */
+async function readWithinLimit(stream: Readable): Promise<Buffer> {
+  const chunks: Buffer[] = [];
+  let size = 0;
+  for await (const chunk of stream) {
+    size += chunk.length;
+    if (size <= PLATFORM_PAYLOAD_BYTES) chunks.push(chunk);
+  }
+  if (size > PLATFORM_PAYLOAD_BYTES) {
+    const message = `The request body is ${size} bytes, and SageMaker allows ${PLATFORM_PAYLOAD_BYTES}. Send fewer rows, or binary tensors in place of JSON.`;
+    throw PlatformError.validation(message, 413);
+  }
+  return Buffer.concat(chunks);
+}

@@ -1,0 +1,108 @@
+import { existsSync, readFileSync } from 'node:fs';
+import { join, resolve } from 'node:path';
+import { ENDPOINT_METADATA_KEY, type EndpointMetadata } from '../../core/assembly';
+import { messageOf, ServingError } from '../../core/errors';
+import { type Resource, referencedResource, resolveText, type Template } from './intrinsics';
+
+/** An endpoint as its template defines it. */
+export interface EndpointDefinition {
+  readonly constructId: string;
+  /** Its name on AWS, unless only a deployment could tell. */
+  readonly endpointName?: string;
+  readonly variantName: string;
+  readonly isMultiModel: boolean;
+  /** A value is undefined where only a deployment could tell. */
+  readonly environment: Readonly<Record<string, string | undefined>>;
+  /** Its archives on this machine, by the rest of their key after the model's address. Empty if they are in a bucket. */
+  readonly archives: ReadonlyMap<string, string>;
+}
+
+interface Manifest {
+  readonly artifacts?: Record<
+    string,
+    { type: string; properties?: { templateFile?: string; file?: string; directoryName?: string } }
+  >;
+}
+
+interface AssetManifest {
+  readonly files?: Record<string, { source: { path?: string }; destinations: Record<string, { objectKey: string }> }>;
+}
+
+interface Container {
+  readonly Mode?: string;
+  readonly ModelDataUrl?: unknown;
+  readonly Environment?: Record<string, unknown>;
+}
+
+/** Finds the endpoints that our constructs made, in every stack, nested stack and stage of a cloud assembly. */
+export function readEndpoints(directory: string): EndpointDefinition[] {
+  const manifestFile = join(directory, 'manifest.json');
+  if (!existsSync(manifestFile)) {
+    throw new ServingError(
+      'USAGE',
+      `${directory} holds no synthesised app; run npx cdk synth, or give the folder that it wrote`,
+    );
+  }
+  const artifacts = Object.values(readJson<Manifest>(manifestFile).artifacts ?? {});
+  const pathsOf = (type: string, property: 'templateFile' | 'file' | 'directoryName') =>
+    artifacts
+      .filter((artifact) => artifact.type === type)
+      .map((artifact) => resolve(directory, artifact.properties?.[property] ?? ''));
+
+  const assets = new Map<string, string>();
+  for (const { source, destinations } of pathsOf('cdk:asset-manifest', 'file').flatMap((file) =>
+    Object.values(readJson<AssetManifest>(file).files ?? {}),
+  )) {
+    for (const { objectKey } of Object.values(destinations))
+      assets.set(objectKey, resolve(directory, source.path ?? ''));
+  }
+  const nestedTemplates = [...assets.values()].filter((file) => file.endsWith('.nested.template.json'));
+  const templates = new Set([...pathsOf('aws:cloudformation:stack', 'templateFile'), ...nestedTemplates]);
+  return [
+    ...[...templates].flatMap((file) => endpointsOf(readJson<Template>(file), assets)),
+    ...pathsOf('cdk:cloud-assembly', 'directoryName').flatMap(readEndpoints),
+  ];
+}
+
+function readJson<T>(file: string): T {
+  try {
+    return JSON.parse(readFileSync(file, 'utf8'));
+  } catch (error) {
+    throw new ServingError('USAGE', `cannot read ${file} (${messageOf(error)}); run npx cdk synth again`);
+  }
+}
+
+function endpointsOf(template: Template, assets: ReadonlyMap<string, string>): EndpointDefinition[] {
+  return Object.values(template.Resources ?? {})
+    .filter((resource) => resource.Type === 'AWS::SageMaker::Endpoint' && resource.Metadata?.[ENDPOINT_METADATA_KEY])
+    .map((endpoint) => defineEndpoint(endpoint, template, assets));
+}
+
+function defineEndpoint(
+  endpoint: Resource,
+  template: Template,
+  assets: ReadonlyMap<string, string>,
+): EndpointDefinition {
+  const metadata = endpoint.Metadata?.[ENDPOINT_METADATA_KEY] as EndpointMetadata;
+  const config = referencedResource(endpoint.Properties?.EndpointConfigName, template);
+  const [variant] = (config?.Properties?.ProductionVariants ?? []) as { ModelName?: unknown; VariantName?: string }[];
+  const container = (referencedResource(variant?.ModelName, template)?.Properties?.PrimaryContainer ?? {}) as Container;
+  const isMultiModel = container.Mode === 'MultiModel';
+
+  const key = /^s3:\/\/[^/]+\/(.+)$/s.exec(resolveText(container.ModelDataUrl, template) ?? '')?.[1];
+  const archives = [...assets].flatMap(([objectKey, file]): [string, string][] =>
+    key && (isMultiModel ? objectKey.startsWith(key) : objectKey === key) ? [[objectKey.slice(key.length), file]] : [],
+  );
+  const variables = Object.entries(container.Environment ?? {}).map(([name, value]) => {
+    const text = resolveText(value, template);
+    return [name, text?.includes('{{resolve:') ? undefined : text];
+  });
+  return {
+    constructId: metadata.constructId,
+    endpointName: resolveText(endpoint.Properties?.EndpointName, template),
+    variantName: variant?.VariantName ?? '',
+    isMultiModel,
+    environment: Object.fromEntries(variables),
+    archives: new Map(archives),
+  };
+}

@@ -1,0 +1,115 @@
+import type { ChildProcess } from 'node:child_process';
+import { once } from 'node:events';
+import { Agent, type IncomingHttpHeaders, type IncomingMessage, request } from 'node:http';
+import { join } from 'node:path';
+import { createInterface } from 'node:readline';
+import type { Readable } from 'node:stream';
+import { buffer } from 'node:stream/consumers';
+import { ServingError } from '../../core/errors';
+import { BUNDLE_DIRECTORY } from '../../runtime/bundle';
+import { describeExit, spawnTethered } from '../../runtime/workers/spawn';
+
+export interface ContainerRequest {
+  readonly method: string;
+  readonly path: string;
+  readonly headers?: Readonly<Record<string, string>>;
+  readonly body?: Buffer;
+  readonly signal?: AbortSignal;
+}
+
+export interface ContainerReply {
+  readonly status: number;
+  readonly headers: IncomingHttpHeaders;
+  readonly body: Buffer;
+}
+
+interface LogRecord {
+  readonly level?: string;
+  readonly event?: string;
+  readonly archive?: string;
+  readonly model?: string;
+  readonly port?: number;
+  readonly msg?: string;
+}
+
+/** What `local` has to say of itself is not repeated for each container. */
+const QUIET_EVENTS = ['listening', 'ready', 'stopping', 'failed'];
+
+/** One run of `smserve serve`: the program that the image runs, as a child process on loopback. */
+export class Container {
+  /** Resolves once its models can answer, and rejects with the cause if they cannot load. */
+  readonly ready: Promise<void>;
+  private readonly child: ChildProcess;
+  private readonly agent = new Agent({ keepAlive: true });
+  private readonly closed: Promise<unknown>;
+  private port = 0;
+
+  constructor(path: string, env: NodeJS.ProcessEnv, print: (line: string) => void) {
+    const command = [
+      process.execPath,
+      join(BUNDLE_DIRECTORY, 'smserve.js'),
+      'serve',
+      path,
+      '--host',
+      '127.0.0.1',
+      '--port',
+      '0',
+    ];
+    // In a group of its own, Ctrl-C reaches it through `stop`, after the emulator's last request.
+    this.child = spawnTethered(command, { env, stdio: ['ignore', 'pipe', 'inherit'], detached: true });
+    this.closed = once(this.child, 'close').catch(() => {});
+    this.ready = new Promise((resolve, reject) => {
+      let cause: string | undefined;
+      createInterface({ input: this.child.stdout as Readable }).on('line', (line) => {
+        const record = parseLine(line);
+        if (record.event === 'failed') cause = record.msg;
+        if (record.event === 'ready') {
+          this.port = record.port ?? 0;
+          resolve();
+        }
+        if (!QUIET_EVENTS.includes(record.event ?? '')) print(format(record));
+      });
+      this.child.on('error', reject);
+      this.child.on('close', (code, signal) =>
+        reject(new ServingError('LOAD_FAILED', cause ?? `the server ${describeExit(code, signal)}`)),
+      );
+    });
+  }
+
+  get isAlive(): boolean {
+    return this.child.exitCode === null && this.child.signalCode === null;
+  }
+
+  async send(message: ContainerRequest): Promise<ContainerReply> {
+    const response = await this.open(message);
+    return { status: response.statusCode ?? 0, headers: response.headers, body: await buffer(response) };
+  }
+
+  /** Resolves as soon as the answer begins. */
+  open({ body, ...options }: ContainerRequest): Promise<IncomingMessage> {
+    return new Promise((resolve, reject) => {
+      request({ ...options, host: '127.0.0.1', port: this.port, agent: this.agent }, resolve)
+        .on('error', reject)
+        .end(body);
+    });
+  }
+
+  async stop(): Promise<void> {
+    this.child.kill('SIGTERM');
+    await this.closed;
+    this.agent.destroy();
+  }
+}
+
+function parseLine(line: string): LogRecord {
+  try {
+    return JSON.parse(line);
+  } catch {
+    return { msg: line };
+  }
+}
+
+function format({ level = 'info', archive, model, msg }: LogRecord): string {
+  const source = [archive, model].filter(Boolean).join(' ');
+  return [level === 'info' ? '' : level, source, msg].filter(Boolean).join(': ');
+}

@@ -1,0 +1,154 @@
+import { readdirSync, statSync } from 'node:fs';
+import { mkdtemp } from 'node:fs/promises';
+import { join, resolve } from 'node:path';
+import { messageOf, ServingError } from '../../core/errors';
+import { assertExists } from '../../core/packing/unpack';
+import { endpointVariables, variableOf } from '../../core/settings';
+import { quote, quoteAll, suggest } from '../../core/text';
+import type { EndpointDefinition } from './assembly';
+import { Container, type ContainerReply } from './container';
+import { ModelCache, TARGET_MODEL_HEADER } from './model-cache';
+import { PlatformError } from './platform-error';
+
+export interface Invocation {
+  readonly headers: Readonly<Record<string, string>>;
+  readonly body: Buffer;
+  /** Aborts at the time limit. */
+  readonly signal: AbortSignal;
+}
+
+export interface EndpointOptions {
+  /** The shortest name that no other endpoint has. */
+  readonly name: string;
+  readonly definition: EndpointDefinition;
+  /** A local copy of its models: an archive or folder, or for a multi-model endpoint a folder of archives. */
+  readonly modelPath?: string;
+  /** A temporary folder, which the caller removes. */
+  readonly scratch: string;
+  print(line: string): void;
+}
+
+interface Instance {
+  readonly container: Container;
+  readonly cache?: ModelCache;
+}
+
+/** One endpoint, with one instance that is replaced if it dies. */
+export class LocalEndpoint {
+  private instance?: Promise<Instance>;
+  private container?: Container;
+  private isStopped = false;
+
+  constructor(readonly options: EndpointOptions) {
+    const { name, modelPath, definition } = options;
+    if (modelPath === undefined) return;
+    assertExists(modelPath);
+    if (definition.isMultiModel && !statSync(modelPath).isDirectory()) {
+      throw new ServingError(
+        'USAGE',
+        `${name} is a multi-model endpoint, so --model must give a folder of .tar.gz archives`,
+      );
+    }
+  }
+
+  /** Why it cannot run here, if it cannot. */
+  get obstacle(): string | undefined {
+    const { name, definition, modelPath } = this.options;
+    if (modelPath !== undefined || definition.archives.size > 0) return undefined;
+    return `its models are in a bucket; give a local copy with --model ${name}=PATH`;
+  }
+
+  /** Its archives by TargetModel. A folder is listed anew each time, as a bucket's prefix would be. */
+  get archives(): ReadonlyMap<string, string> {
+    const { modelPath, definition } = this.options;
+    if (modelPath === undefined) return definition.archives;
+    if (!definition.isMultiModel) return new Map([['', resolve(modelPath)]]);
+    const paths = readdirSync(modelPath, { recursive: true, encoding: 'utf8' });
+    const archives = paths.filter((path) => /\.(tar\.gz|tgz)$/.test(path));
+    return new Map(archives.map((path) => [path, resolve(modelPath, path)]));
+  }
+
+  async start(): Promise<void> {
+    await this.running();
+  }
+
+  async invoke(invocation: Invocation): Promise<ContainerReply> {
+    const { name, definition } = this.options;
+    if (this.obstacle) throw PlatformError.validation(`Endpoint ${name} does not run here: ${this.obstacle}`);
+    const target = invocation.headers[TARGET_MODEL_HEADER];
+    if (target !== undefined && !definition.isMultiModel) {
+      throw PlatformError.validation(`Endpoint ${name} is not a multi-model endpoint, so it takes no TargetModel.`);
+    }
+    const archive = definition.isMultiModel ? this.archiveOf(target) : '';
+    try {
+      const { container, cache } = await this.running();
+      const request = { ...invocation, method: 'POST' };
+      return await (cache
+        ? cache.invoke(target ?? '', archive, request)
+        : container.send({ ...request, path: '/invocations' }));
+    } catch (error) {
+      if (error instanceof PlatformError) throw error;
+      const timedOut = 'Your invocation timed out while waiting for a response from container primary.';
+      throw PlatformError.model(
+        0,
+        invocation.signal.aborted ? timedOut : `The container gave no answer: ${messageOf(error)}`,
+      );
+    }
+  }
+
+  async stop(): Promise<void> {
+    this.isStopped = true;
+    await this.container?.stop();
+  }
+
+  private archiveOf(target: string | undefined): string {
+    const { archives } = this;
+    const archive = archives.get(target ?? '');
+    if (archive) return archive;
+    const names = [...archives.keys()];
+    throw PlatformError.validation(
+      target === undefined
+        ? `Endpoint ${this.options.name} is a multi-model endpoint, so it needs a TargetModel; choose from ${quoteAll(names)}`
+        : `Could not find model data for TargetModel ${quote(target)}; ${suggest(target, names)}`,
+    );
+  }
+
+  private running(): Promise<Instance> {
+    if (this.container && !this.container.isAlive && !this.isStopped) {
+      this.options.print('the container has stopped; replacing it');
+      this.container = undefined;
+      this.instance = undefined;
+    }
+    this.instance ??= this.launch();
+    return this.instance;
+  }
+
+  private async launch(): Promise<Instance> {
+    const { definition, scratch, print } = this.options;
+    const root = await mkdtemp(join(scratch, 'instance-'));
+    if (this.isStopped) throw new ServingError('NOT_READY', 'the emulator is stopping');
+    const container = new Container(
+      definition.isMultiModel ? root : (this.archives.get('') ?? ''),
+      this.environment(root),
+      print,
+    );
+    this.container = container;
+    await container.ready;
+    return { container, cache: definition.isMultiModel ? new ModelCache(container, root, print) : undefined };
+  }
+
+  /** The template's variables, over a shell from which anything that would change the endpoint has been removed. */
+  private environment(root: string): NodeJS.ProcessEnv {
+    const { definition, print } = this.options;
+    const environment: NodeJS.ProcessEnv = { ...process.env, TMPDIR: root };
+    for (const variable of endpointVariables()) delete environment[variable];
+    environment[variableOf('gpuFallback')] = 'true';
+    for (const [variable, value] of Object.entries(definition.environment)) {
+      environment[variable] = value ?? process.env[variable];
+      if (environment[variable] === undefined)
+        print(`warn: only a deployment can tell the value of ${variable}; export it to give one`);
+    }
+    environment[variableOf('multiModel')] = String(definition.isMultiModel);
+    return environment;
+  }
+}

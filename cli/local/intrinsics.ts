@@ -1,0 +1,53 @@
+import { LOCAL_ACCOUNT, LOCAL_REGION } from './limits';
+
+export interface Template {
+  readonly Parameters?: Readonly<Record<string, { readonly Type?: string; readonly Default?: unknown }>>;
+  readonly Resources?: Readonly<Record<string, Resource>>;
+}
+
+export interface Resource {
+  readonly Type: string;
+  readonly Properties?: Readonly<Record<string, unknown>>;
+  readonly Metadata?: Readonly<Record<string, unknown>>;
+}
+
+const PSEUDO_PARAMETERS = new Map([
+  ['AWS::AccountId', LOCAL_ACCOUNT],
+  ['AWS::Partition', 'aws'],
+  ['AWS::Region', LOCAL_REGION],
+  ['AWS::URLSuffix', 'amazonaws.com'],
+]);
+
+/** The text of a template value, or undefined where only a deployment could tell. */
+export function resolveText(value: unknown, template: Template): string | undefined {
+  if (value === undefined || value === null) return undefined;
+  if (typeof value !== 'object') return String(value);
+  const {
+    Ref,
+    'Fn::Join': join,
+    'Fn::Sub': pattern,
+  } = value as { Ref?: string; 'Fn::Join'?: [string, unknown]; 'Fn::Sub'?: unknown };
+  const joined = (parts: readonly unknown[], separator: string) => {
+    const texts = parts.map((part) => resolveText(part, template));
+    return texts.includes(undefined) ? undefined : texts.join(separator);
+  };
+
+  if (Ref !== undefined) {
+    const parameter = template.Parameters?.[Ref];
+    // The default of such a parameter is where to look the value up, not the value.
+    const isLookup = parameter?.Type?.startsWith('AWS::SSM::');
+    return PSEUDO_PARAMETERS.get(Ref) ?? (isLookup ? undefined : resolveText(parameter?.Default, template));
+  }
+  if (join && Array.isArray(join[1])) return joined(join[1], join[0]);
+  if (typeof pattern !== 'string') return undefined;
+  return joined(
+    pattern.split(/\$\{([^}]*)\}/).map((part, index) => (index % 2 === 0 ? part : { Ref: part })),
+    '',
+  );
+}
+
+/** The resource that an `Fn::GetAtt` or a `Ref` points at. */
+export function referencedResource(value: unknown, template: Template): Resource | undefined {
+  const { Ref, 'Fn::GetAtt': attribute } = (value ?? {}) as { Ref?: string; 'Fn::GetAtt'?: [string, string] };
+  return template.Resources?.[Ref ?? attribute?.[0] ?? ''];
+}

@@ -1,0 +1,103 @@
+import { createHash } from 'node:crypto';
+import { messageOf } from '../../core/errors';
+import { openModel } from '../../core/packing/unpack';
+import type { Container, ContainerReply, ContainerRequest } from './container';
+import { PlatformError } from './platform-error';
+
+export const TARGET_MODEL_HEADER = 'x-amzn-sagemaker-target-model';
+
+/** The platform's side of a multi-model container: it loads an archive on first use, and evicts when told 507. */
+export class ModelCache {
+  /** The loaded targets, least recently used first. */
+  private readonly loaded = new Set<string>();
+  private readonly loading = new Map<string, Promise<void>>();
+  /** Unpacked archives stay on disk after eviction, as they do on an instance. */
+  private readonly folders = new Map<string, string>();
+  private readonly running = new Map<string, number>();
+
+  constructor(
+    private readonly container: Container,
+    private readonly root: string,
+    private readonly print: (line: string) => void,
+  ) {}
+
+  async invoke(
+    target: string,
+    archive: string,
+    request: Omit<ContainerRequest, 'path'> & { signal: AbortSignal },
+  ): Promise<ContainerReply> {
+    this.running.set(target, (this.running.get(target) ?? 0) + 1);
+    try {
+      for (;;) {
+        if (!this.loaded.has(target)) await untilAborted(this.loadOnce(target, archive), request.signal, target);
+        if (this.loaded.delete(target)) this.loaded.add(target);
+        const reply = await this.container.send({ ...request, path: `/models/${keyOf(target)}/invoke` });
+        // 404 means that it was evicted on the way there.
+        const mayRetry = reply.status === 404 || (reply.status === 507 && (await this.evictOtherThan(target)));
+        if (!mayRetry) return reply;
+      }
+    } finally {
+      this.running.set(target, (this.running.get(target) ?? 1) - 1);
+    }
+  }
+
+  private loadOnce(target: string, archive: string): Promise<void> {
+    const loading = this.loading.get(target) ?? this.load(target, archive).finally(() => this.loading.delete(target));
+    this.loading.set(target, loading);
+    return loading;
+  }
+
+  private async load(target: string, archive: string): Promise<void> {
+    const url = this.folders.get(target) ?? (await this.unpack(archive));
+    this.folders.set(target, url);
+    const body = Buffer.from(JSON.stringify({ model_name: keyOf(target), url }));
+    const headers = { 'content-type': 'application/json', [TARGET_MODEL_HEADER]: target };
+    for (let refusals = 0; ; ) {
+      const reply = await this.container.send({ method: 'POST', path: '/models', headers, body });
+      if (reply.status === 200 || reply.status === 409) break;
+      // Another load may have evicted the last archive meanwhile, so having none to evict earns one more try.
+      const mayRetry = reply.status === 507 && ((await this.evictOtherThan(target)) || refusals++ === 0);
+      if (!mayRetry) throw PlatformError.model(reply.status, reply.body.toString());
+    }
+    this.loaded.add(target);
+  }
+
+  private async unpack(archive: string): Promise<string> {
+    try {
+      return (await openModel(archive, this.root)).directory;
+    } catch (error) {
+      throw PlatformError.validation(`Failed to extract model data: ${messageOf(error)}`);
+    }
+  }
+
+  /** Unloads the archive that was used longest ago, an idle one if there is one. */
+  private async evictOtherThan(target: string): Promise<boolean> {
+    const others = [...this.loaded].filter((name) => name !== target);
+    const victim = others.find((name) => !this.running.get(name)) ?? others[0];
+    if (victim === undefined) return false;
+    this.loaded.delete(victim);
+    this.print(`evicting ${victim} to make room for ${target}`);
+    await this.container.send({
+      method: 'DELETE',
+      path: `/models/${keyOf(victim)}`,
+      headers: { [TARGET_MODEL_HEADER]: victim },
+    });
+    return true;
+  }
+}
+
+/** The platform names a model by a key that tells the container nothing. */
+function keyOf(target: string): string {
+  return createHash('sha256').update(target).digest('hex').slice(0, 32);
+}
+
+/** The caller stops waiting at the time limit, and the load goes on. */
+function untilAborted(loading: Promise<void>, signal: AbortSignal, target: string): Promise<void> {
+  return new Promise((resolve, reject) => {
+    const giveUp = () =>
+      reject(PlatformError.modelNotReady(`Model ${target} is still loading. Wait and try the request again.`));
+    if (signal.aborted) giveUp();
+    signal.addEventListener('abort', giveUp, { once: true });
+    loading.then(resolve, reject);
+  });
+}

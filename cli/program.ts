@@ -1,0 +1,87 @@
+import { Command, InvalidArgumentError } from 'commander';
+import { ServingError } from '../core/errors';
+import { portNumber, SETTINGS } from '../core/settings';
+import { version } from '../package.json';
+import { LOCAL_PORT, PLATFORM_TIME_LIMIT_SECONDS } from './local/limits';
+
+function parserOf<T>(type: { expected: string; parse(text: string): T | undefined }): (text: string) => T {
+  return (text) => {
+    const value = type.parse(text);
+    if (value === undefined) throw new InvalidArgumentError(`It must be ${type.expected}.`);
+    return value;
+  };
+}
+
+function addPair(text: string, pairs: readonly [string, string][] = []): [string, string][] {
+  const [, name, path] = /^([^=]+)=(.+)$/s.exec(text) ?? [];
+  if (!name || !path) throw new InvalidArgumentError('It must be a name, "=" and a path.');
+  return [...pairs, [name, path]];
+}
+
+/** Each command is imported only when it runs, so that none pays for another's libraries. */
+function createProgram(): Command {
+  const program = new Command('smserve').description('Serve, try and call SageMaker endpoints').version(version);
+  program.showHelpAfterError('Add --help for usage.');
+
+  program
+    .command('local')
+    .description('run the endpoints of a synthesised CDK app behind the SageMaker Runtime API, on loopback')
+    .argument('[CDK_OUT]', 'the folder that cdk synth wrote', 'cdk.out')
+    .option('--port <N>', 'the port; 0 takes a free one', parserOf(portNumber), LOCAL_PORT)
+    .option('--model <ENDPOINT=PATH>', 'a local copy of models that are in a bucket (repeatable)', addPair)
+    .option(
+      '--time-limit <SECONDS>',
+      'how long an invocation may take',
+      parserOf(SETTINGS.timeoutSeconds.type),
+      PLATFORM_TIME_LIMIT_SECONDS,
+    )
+    .action(async (directory, options) => (await import('./local.js')).local(directory, options));
+
+  program
+    .command('invoke')
+    .description('send one request to an endpoint, on AWS or under smserve local')
+    .argument('<ENDPOINT>', "the endpoint's name")
+    .argument('[FILE]', 'the request: JSON, .npy, text or an image; - reads standard input')
+    .option('--json <JSON>', 'send this JSON')
+    .option('--text <TEXT>', 'send this text')
+    .option('--input <NAME=FILE>', 'send a .npy, text or image file as one named input (repeatable)', addPair)
+    .option('--content-type <TYPE>', 'the content type, in place of the one that the file suggests')
+    .option('--target-model <NAME>', 'the archive to call, on a multi-model endpoint')
+    .option('--model <NAME>', 'the model to call inside the archive')
+    .option('--local', `call smserve local, on port ${LOCAL_PORT}`)
+    .option('--endpoint-url <URL>', 'call the SageMaker Runtime API at this address')
+    .option('--region <REGION>', 'the AWS region')
+    .option('-o, --output <FILE>', 'write the answer to a file, byte for byte')
+    .action(async (endpoint, file, options) => (await import('./invoke.js')).invoke(endpoint, file, options));
+
+  program
+    .command('serve')
+    .description("serve a model under SageMaker's container contract")
+    .argument(
+      '[MODEL]',
+      'a folder or archive (default: /opt/ml/model); with --multi-model, the folder that loads must lie under (default: /opt/ml/models)',
+    )
+    .option('--multi-model', 'load models on request, through /models')
+    .option('--host <H>', 'the address to listen on (default: 127.0.0.1, and every address in the image)')
+    .option('--port <N>', 'the port; 0 takes a free one (default: 8080)', parserOf(portNumber))
+    .action(async (model, options) => (await import('./serve.js')).serve(model, options));
+
+  program
+    .command('pack')
+    .description('write a reproducible model.tar.gz')
+    .argument('<MODEL>', 'a folder or archive')
+    .requiredOption('-o, --output <FILE>', 'the archive to write')
+    .action(async (model, options) => (await import('./pack.js')).pack(model, options));
+
+  return program;
+}
+
+export async function main(argv: readonly string[]): Promise<void> {
+  process.env.ORT_DISABLE_TELEMETRY = '1';
+  try {
+    await createProgram().parseAsync(argv);
+  } catch (error) {
+    console.error(error instanceof ServingError ? `error: ${error.message}` : error);
+    process.exitCode = 1;
+  }
+}

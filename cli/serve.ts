@@ -1,0 +1,28 @@
+import { ServingError } from '../core/errors';
+import { readSettings, type Settings } from '../core/settings';
+import { createLogger } from '../runtime/logger';
+import { Server } from '../runtime/serve';
+import { stopSignal } from './signals';
+
+export type ServeOptions = Partial<Pick<Settings, 'multiModel' | 'host' | 'port'>>;
+
+/** Serves until told to stop. If it cannot start, the cause is the last line of its log. */
+export async function serve(model: string | undefined, options: ServeOptions): Promise<never> {
+  const log = createLogger('info');
+  const stopping = stopSignal();
+  let server: Server | undefined;
+  try {
+    const settings = { ...readSettings(process.env), ...options };
+    log.level = settings.logLevel;
+    server = new Server(model, settings, log);
+    const signal = await Promise.race([server.start().then(() => stopping), stopping]);
+    log.info({ event: 'stopping', signal }, 'finishing the requests in flight');
+    await server.stop();
+    process.exit(0);
+  } catch (cause) {
+    await server?.stop();
+    const { code, message } = ServingError.from(cause);
+    log.fatal({ event: 'failed', code, stack: code === 'INTERNAL' ? (cause as Error).stack : undefined }, message);
+    process.exit(1);
+  }
+}
