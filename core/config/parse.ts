@@ -41,11 +41,28 @@ function withDefaults(message: ConfigMessage): ModelConfig {
 
 function parseMessage(text: string, file: string): ConfigMessage {
   try {
-    return textformat.fromText(configType(), text);
+    const message = textformat.fromText(configType(), text);
+    checkMapEntries(text);
+    return message;
   } catch (error) {
     const reason = messageOf(error);
     const [, cause = reason, line = lineOfFailure(text, reason)] = /^(.*) \(line (\d+)\)$/s.exec(reason) ?? [];
     throw new ServingError('CONFIG_SYNTAX', `${file}:${line}: ${explain(cause)}`);
+  }
+}
+
+/** The parser keeps only the last pair of an entry that has several, which would silently drop the others. */
+function checkMapEntries(text: string): void {
+  const blocks = [new Set<string>()];
+  for (const { 0: token, index } of text.matchAll(/#.*|"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|\w+|[{}<>]/g)) {
+    if (token === '{' || token === '<') blocks.push(new Set());
+    if (token === '}' || token === '>') blocks.pop();
+    if (token !== 'key' && token !== 'value') continue;
+    if (blocks.at(-1)?.has(token)) {
+      const line = text.slice(0, index).split('\n').length;
+      throw new Error(`a second ${token} in one map entry; give each key and value braces of their own (line ${line})`);
+    }
+    blocks.at(-1)?.add(token);
   }
 }
 

@@ -135,20 +135,37 @@ function fromBase64(element: Buffer): Buffer {
   return match ? Buffer.from(element.toString('latin1', match[1]?.length ?? 0), 'base64') : element;
 }
 
+/** As with Pillow, colour profiles and transparency are ignored, since that is how most models were trained. */
+async function openOpaque(sharp: typeof Sharp, file: Buffer): Promise<ReturnType<typeof Sharp>> {
+  const image = sharp(file, { autoOrient: true, ignoreIcc: true });
+  if (!(await image.metadata()).hasAlpha) return image;
+  // A pass of its own, because resizing would first multiply the colours by their transparency.
+  const { data, info } = await image.removeAlpha().toColourspace('srgb').raw().toBuffer({ resolveWithObject: true });
+  return sharp(data, { raw: { width: info.width, height: info.height, channels: 3 } });
+}
+
 /** Gives rows of pixels with their channels together, one byte each. */
 async function decode(sharp: typeof Sharp, file: Buffer, settings: ImageSettings): Promise<Buffer> {
   const { width, height, shorterSide, interpolation: kernel } = settings;
-  let image = sharp(file, { autoOrient: true }).removeAlpha();
+  let image = await openOpaque(sharp, file);
   if (shorterSide) {
     const [left, top] = [Math.round((shorterSide - width) / 2), Math.round((shorterSide - height) / 2)];
     image = image.resize(shorterSide, shorterSide, { fit: 'cover', kernel }).extract({ left, top, width, height });
   } else {
     image = image.resize(width, height, { fit: FITS[settings.resize], kernel });
   }
-  return image
-    .toColourspace(settings.channels === 1 ? 'b-w' : 'srgb')
-    .raw()
-    .toBuffer();
+  const rgb = await image.toColourspace('srgb').raw().toBuffer();
+  return settings.channels === 1 ? toGrey(rgb) : rgb;
+}
+
+/** By the ITU-R 601 weights that Pillow and OpenCV use. sharp's own conversion gives other values. */
+function toGrey(rgb: Buffer): Buffer {
+  const at = (index: number) => rgb[index] ?? 0;
+  const grey = Buffer.allocUnsafe(rgb.length / 3);
+  for (let pixel = 0; pixel < grey.length; pixel++) {
+    grey[pixel] = Math.round(0.299 * at(3 * pixel) + 0.587 * at(3 * pixel + 1) + 0.114 * at(3 * pixel + 2));
+  }
+  return grey;
 }
 
 function normalise(pixels: Buffer, settings: ImageSettings, target: Float32Array): void {

@@ -1,0 +1,51 @@
+import { Template } from 'aws-cdk-lib/assertions';
+import { Bucket } from 'aws-cdk-lib/aws-s3';
+import { expect, test } from 'vitest';
+import { EnsembleEndpoint, ModelSource, MultiModelEndpoint, SingleModelEndpoint } from '../../dist/lib';
+import { asset, CPU, GPU, newStack } from '../support/stacks';
+
+// Fixed text, so that the archives' hashes can stay in the snapshots. Logical ids and names in them are contract.
+const LONE = { 'digits/1/model.onnx': 'weights' };
+const PIPELINE = {
+  ...LONE,
+  'front/config.pbtxt': 'backend: "python"',
+  'front/1/model.py': 'InferenceRequest(model_name="digits")',
+};
+
+test.each([
+  [
+    'SingleModelEndpoint',
+    (stack) => new SingleModelEndpoint(stack, 'Single', { model: asset(LONE), instanceType: GPU }),
+  ],
+  [
+    'EnsembleEndpoint',
+    (stack) => new EnsembleEndpoint(stack, 'Pipeline', { model: asset(PIPELINE), instanceType: GPU }),
+  ],
+  [
+    'MultiModelEndpoint',
+    (stack) =>
+      new MultiModelEndpoint(stack, 'Many', {
+        models: { 'a.tar.gz': asset(LONE), 'team/b.tar.gz': asset(PIPELINE) },
+        instanceType: GPU,
+      }),
+  ],
+  [
+    'SingleModelEndpoint from a bucket',
+    (stack) => {
+      const model = ModelSource.fromBucket(Bucket.fromBucketName(stack, 'Bucket', 'models'), 'v1/model.tar.gz');
+      return new SingleModelEndpoint(stack, 'Single', {
+        model,
+        instanceType: CPU,
+        endpointName: 'digits',
+        instanceCount: 2,
+      });
+    },
+  ],
+])('%s', (_title, create) => {
+  const stack = newStack();
+  create(stack);
+  const { Resources, Outputs } = Template.fromStack(stack).toJSON();
+  // The image's tag follows the runtime's code.
+  const stable = JSON.stringify({ Resources, Outputs }).replace(/\}:[0-9a-f]{64}/g, '}:IMAGE_HASH');
+  expect(JSON.parse(stable)).toMatchSnapshot();
+});

@@ -1,0 +1,111 @@
+import { symlinkSync } from 'node:fs';
+import { join } from 'node:path';
+import { beforeAll, expect, test } from 'vitest';
+import { folder, under, write } from '../support/files';
+import { chain, onnxModel, pythonModel, waitForFile, X_TO_Y } from '../support/models';
+import { isRunning } from '../support/processes';
+import { forModel, row, Server } from '../support/server';
+
+const gate = folder();
+const root = folder({
+  ...under('twice', { ...chain('entry', ['step']), ...onnxModel('step', 'double', X_TO_Y) }),
+  ...under('thrice', { ...chain('entry', ['step']), ...onnxModel('step', 'triple', X_TO_Y) }),
+  ...under('gated', pythonModel('m', `print("running")\n${waitForFile(join(gate, 'open'))}\nreturn x`)),
+  ...under('heavy', pythonModel('m', 'return x', X_TO_Y, 'self.ballast = b"x" * (300 << 20)')),
+  ...under('broken', {
+    ...chain('entry', ['good', 'bad']),
+    ...pythonModel('good', 'return x'),
+    ...pythonModel('bad', 'return x', X_TO_Y, '1 / 0'),
+  }),
+  ...under('misspelt', { ...chain('entry', ['stpe']), ...onnxModel('step', 'double') }),
+  ...under('tie', { ...onnxModel('a', 'double'), ...onnxModel('b', 'triple') }),
+});
+
+let server: Server;
+const load = (name: string, url = join(root, name), on = server) =>
+  on.request('POST', '/models', { model_name: name, url });
+const invoke = (name: string, headers?: Record<string, string>) =>
+  server.request('POST', `/models/${name}/invoke`, row(1), headers);
+
+beforeAll(async () => {
+  server = await new Server(root, { env: { SAGEMAKER_MULTI_MODEL: 'true' } }).until('ready');
+});
+
+test('it is healthy with nothing loaded, and 404 means not loaded', async () => {
+  expect((await server.request('GET', '/ping')).status).toBe(200);
+  expect((await server.request('GET', '/models')).json).toEqual({ models: [] });
+  for (const reply of [
+    server.request('GET', '/models/twice'),
+    server.request('DELETE', '/models/twice'),
+    invoke('twice'),
+  ]) {
+    expect((await reply).status).toBe(404);
+  }
+});
+
+test('of two loads of one name, one gets 409', async () => {
+  const replies = await Promise.all([load('twice'), load('twice')]);
+  expect(replies.map(({ status }) => status).sort()).toEqual([200, 409]);
+  const entry = { modelName: 'twice', modelUrl: join(root, 'twice') };
+  expect((await server.request('GET', '/models')).json).toEqual({ models: [entry] });
+  expect((await server.request('GET', '/models/twice')).json).toEqual(entry);
+});
+
+test('each archive is a namespace, and small ONNX models share a process', async () => {
+  await load('thrice');
+  expect((await invoke('twice', { 'x-amzn-sagemaker-target-model': 'a.tar.gz' })).json).toMatchObject({
+    model_name: 'a.tar.gz',
+    outputs: [{ data: [2] }],
+  });
+  expect((await invoke('thrice', forModel('step'))).json).toMatchObject({
+    model_name: 'step',
+    outputs: [{ data: [3] }],
+  });
+  expect(new Set(server.logs.flatMap(({ pids }) => pids ?? [])).size).toBe(1);
+
+  expect((await server.request('DELETE', '/models/twice')).status).toBe(200);
+  expect([(await invoke('twice')).status, (await invoke('thrice')).outputs]).toEqual([404, { y: [3] }]);
+});
+
+test('a wrong model inside a loaded archive is not a 404, which the platform would take for an eviction', async () => {
+  expect((await invoke('thrice', forModel('stpe'))).failure).toMatch(/^400 .*did you mean 'step'/);
+});
+
+test('an unload waits for the request in flight, and returns when the worker is gone', async () => {
+  await load('gated');
+  const reply = invoke('gated');
+  await server.waitFor(/running/);
+  const unloading = server.request('DELETE', '/models/gated');
+  await expect.poll(async () => (await server.request('GET', '/models/gated')).status).toBe(404);
+  write(gate, { open: '' });
+  expect([(await reply).outputs, (await unloading).status]).toEqual([{ y: [1] }, 200]);
+  expect(server.loaded('m').pids.filter(isRunning)).toEqual([]);
+});
+
+test('a failed load says why, and leaves nothing', async () => {
+  expect((await load('broken')).failure).toMatch(/^500 LOAD_FAILED: model 'bad' failed to load: ZeroDivisionError/);
+  expect((await server.request('GET', '/models/broken')).status).toBe(404);
+  await expect.poll(() => server.loaded('good')?.pids.filter(isRunning)).toEqual([]);
+  expect((await load('misspelt')).failure).toMatch(/^400 .*did you mean 'step'/);
+  expect((await load('tie')).failure).toMatch(/^400 DEFAULT_MODEL_AMBIGUOUS: .*'a', 'b'/);
+});
+
+test('a load must name a folder under the root', async () => {
+  const outside = folder(onnxModel('m', 'double'));
+  symlinkSync(outside, join(root, 'link'));
+  for (const url of [outside, join(root, 'link'), join(root, '..'), join(root, 'absent')]) {
+    expect((await load('x', url)).failure).toMatch(/^400 REQUEST_MALFORMED: "url" must be a folder under/);
+  }
+  expect((await server.request('POST', '/models', 'null')).status).toBe(400);
+});
+
+test('507 is given only when unloading another archive would help', async () => {
+  const small = await new Server(root, {
+    args: ['--multi-model', '--port', '0'],
+    env: { SMSERVE_MEMORY_LIMIT_MB: '250' },
+  }).until('ready');
+  expect((await load('first', join(root, 'heavy'), small)).status).toBe(200);
+  expect((await load('second', join(root, 'heavy'), small)).failure).toMatch(/^507 OUT_OF_MEMORY: .* it has 250 MB/);
+  await small.request('DELETE', '/models/first');
+  expect((await load('second', join(root, 'heavy'), small)).status).toBe(200);
+});

@@ -1,0 +1,175 @@
+import { chmodSync } from 'node:fs';
+import { availableParallelism } from 'node:os';
+import { delimiter, join } from 'node:path';
+import { describe, expect, test } from 'vitest';
+import { parseConfig } from '../../core/config/parse';
+import { place } from '../../runtime/scheduling/placement';
+import { folder, write } from '../support/files';
+import { chain, ONE_WORKER, onnxModel, pythonModel, waitForFile, X_TO_Y } from '../support/models';
+import { isRunning } from '../support/processes';
+import { forModel, input, row, serve, startFailure } from '../support/server';
+
+/** Makes the CPU budget this many workers, on any machine. */
+const budgetOf = (workers: number) => ({ SMSERVE_WORKERS_PER_VCPU: String(workers / availableParallelism()) });
+
+describe('placement', () => {
+  const placed = (backend: string, config: string, { vcpus = 8, gpus = 0, megabytes = 1, cpuBudget = 8 } = {}) => {
+    const model = { backend, config: parseConfig(config, '') };
+    const { devices, extraWorkers, threads } = place({
+      model,
+      sizeBytes: megabytes * 2 ** 20,
+      machine: { vcpus, gpus, memoryBytes: 0 },
+      cpuBudget,
+      cpuOnly: false,
+    });
+    return `${devices.map(({ kind, index }) => kind + index).join(' ')} +${extraWorkers} x${threads}`;
+  };
+
+  test.each([
+    ['python', '', {}, 'CPU0 +7 x1'],
+    ['python', '', { cpuBudget: 2 }, 'CPU0 +1 x4'],
+    ['python', 'instance_group { count: 2 kind: KIND_CPU }', { gpus: 1 }, 'CPU0 CPU0 +0 x4'],
+    ['python', 'instance_group { kind: KIND_MODEL }', { gpus: 2 }, 'MODEL0 +0 x8'],
+    ['onnxruntime', '', { megabytes: 90 }, 'CPU0 +0 x8'],
+    ['onnxruntime', '', { megabytes: 90, vcpus: 48, cpuBudget: 48 }, 'CPU0 +2 x16'],
+    ['onnxruntime', '', { gpus: 4 }, 'GPU0 GPU1 GPU2 GPU3 +0 x2'],
+    ['onnxruntime', 'instance_group { count: 2 kind: KIND_GPU gpus: [1] }', { gpus: 4 }, 'GPU1 GPU1 +0 x4'],
+    ['smserve_image', '', { gpus: 1 }, 'CPU0 +7 x1'],
+  ])('%s with %j on %j', (backend, config, machine, expected) => {
+    expect(placed(backend, config, machine)).toBe(expected);
+  });
+
+  test('fails on a GPU that the machine lacks', () => {
+    expect(() => placed('python', 'instance_group { gpus: [1] }', { gpus: 1 })).toThrow(
+      'lists GPU 1, but this machine has 1 GPU',
+    );
+  });
+});
+
+describe('worker counts', () => {
+  test('a lone model takes the whole budget at start, and every worker gets requests', async () => {
+    const gate = folder();
+    const body = `print("worker", os.getpid())\n${waitForFile(join(gate, 'open'))}\nreturn x`;
+    const server = await serve(pythonModel('m', body), budgetOf(3));
+    expect(server.loaded('m').workers).toBe(3);
+    const replies = [1, 2, 3].map((value) => server.invoke(row(value)));
+    await expect.poll(() => new Set(server.stdout.match(/worker \d+/g)).size).toBe(3);
+    write(gate, { open: '' });
+    expect((await Promise.all(replies)).map((reply) => reply.outputs.y[0])).toEqual([1, 2, 3]);
+  });
+
+  test('a count in the config wins, and memory holds an open count back', async () => {
+    expect(
+      (await serve(pythonModel('m', 'return x', `${X_TO_Y} instance_group { count: 2 }`), budgetOf(4))).loaded('m')
+        .workers,
+    ).toBe(2);
+    const heavy = pythonModel('m', 'return x', X_TO_Y, 'self.ballast = b"x" * (300 << 20)');
+    expect((await serve(heavy, { ...budgetOf(4), SMSERVE_MEMORY_LIMIT_MB: '1100' })).loaded('m').workers).toBe(2);
+  });
+
+  test('a pipeline step starts with one worker and grows under load', async () => {
+    const gate = folder();
+    const slow = pythonModel('slow', `${waitForFile(join(gate, 'open'))}\nreturn x`);
+    const server = await serve(
+      { ...chain('e', ['double', 'slow']), ...onnxModel('double', 'double', X_TO_Y + ONE_WORKER), ...slow },
+      budgetOf(2),
+    );
+    expect(server.loaded('slow')).toMatchObject({ workers: 1, mostWorkers: 2 });
+    const replies = [1, 2, 3].map((value) => server.invoke(row(value)));
+    await server.waitFor(/"model":"slow".*"workers":2,"msg":"added a worker/);
+    write(gate, { open: '' });
+    expect((await Promise.all(replies)).map((reply) => reply.outputs.y[0])).toEqual([2, 4, 6]);
+  });
+
+  test('math libraries get their share of the cores, unless the user says otherwise', async () => {
+    const model = pythonModel('m', 'return x * int(os.environ["OPENBLAS_NUM_THREADS"])');
+    const threads = async (env: object) =>
+      (await (await serve(model, { OMP_NUM_THREADS: undefined, ...env })).invoke(row(1))).outputs.y[0];
+    expect(await threads(budgetOf(1))).toBe(availableParallelism());
+    expect(await threads({ ...budgetOf(1), OMP_NUM_THREADS: '3' })).toBe(3);
+  });
+});
+
+describe('a worker that fails', () => {
+  // Arm does not trap on this division.
+  test.runIf(process.arch === 'x64')('by a native crash fails that request alone, and is replaced', async () => {
+    const server = await serve(onnxModel('divide', 'divide', ONE_WORKER));
+    const divide = (a: number, b: number) =>
+      server.invoke({ inputs: [input('a', 'INT32', [1, 1], [a]), input('b', 'INT32', [1, 1], [b])] });
+    expect((await divide(-(2 ** 31), -1)).failure).toBe(
+      "500 WORKER_DIED: model 'divide': its worker was killed by SIGFPE",
+    );
+    expect((await divide(6, 3)).outputs).toEqual({ y: [2] });
+    expect((await server.request('GET', '/ping')).status).toBe(200);
+  });
+
+  test('by exiting gives its last words, and the queued request is answered', async () => {
+    const server = await serve(
+      pythonModel(
+        'm',
+        'if x[0, 0] < 0:\n    print("goodbye", file=sys.stderr)\n    os._exit(3)\nreturn x',
+        X_TO_Y + ONE_WORKER,
+      ),
+    );
+    const [fatal, queued] = await Promise.all([server.invoke(row(-1)), server.invoke(row(1))]);
+    expect(fatal.failure).toBe(
+      "500 WORKER_DIED: model 'm': its worker exited with code 3; its last output was:\ngoodbye",
+    );
+    expect(queued.outputs).toEqual({ y: [1] });
+  });
+
+  test('by hanging is killed at the time limit', async () => {
+    const server = await serve(pythonModel('m', 'while x[0, 0] < 0: pass\nreturn x', X_TO_Y + ONE_WORKER), {
+      SMSERVE_TIMEOUT_SECONDS: '1',
+    });
+    expect((await server.invoke(row(-1))).failure).toMatch(/^504 TIMEOUT: .*while the model was running/);
+    await server.waitFor(/replaced a worker/);
+    expect(server.loaded('m').pids.filter(isRunning)).toEqual([]);
+    expect((await server.invoke(row(1))).outputs).toEqual({ y: [1] });
+  });
+
+  test('and cannot come back turns /ping unhealthy until it does', async () => {
+    const state = folder({ health: 'good' });
+    const initialize = `assert open(${JSON.stringify(join(state, 'health'))}).read() == "good", "disk gone"`;
+    const server = await serve(pythonModel('m', 'return x', X_TO_Y + ONE_WORKER, initialize));
+    write(state, { health: 'bad' });
+    process.kill(server.loaded('m').pids[0], 'SIGKILL');
+    await expect.poll(async () => (await server.request('GET', '/ping')).status).toBe(503);
+    expect((await server.invoke(row(1))).failure).toMatch(/^503 .*disk gone/);
+    write(state, { health: 'good' });
+    await expect.poll(async () => (await server.request('GET', '/ping')).status).toBe(200);
+  });
+});
+
+describe('devices', () => {
+  const wantsGpu = onnxModel('m', 'double', 'instance_group { kind: KIND_GPU }');
+  const NO_GPU = { CUDA_VISIBLE_DEVICES: '' };
+
+  test('a model that asks for a GPU fails without one, or runs on the CPU and says so where that is allowed', async () => {
+    expect(await startFailure(wantsGpu, NO_GPU)).toContain('asks for a GPU, and this machine has none');
+    const server = await serve(wantsGpu, { ...NO_GPU, SMSERVE_GPU_FALLBACK: 'true' });
+    expect(server.logs).toContainEqual(
+      expect.objectContaining({ level: 'warn', msg: expect.stringContaining('runs on the CPU') }),
+    );
+    expect((await server.invoke(row(1), forModel('m'))).outputs).toEqual({ y: [2] });
+  });
+
+  // These check our own decisions when a GPU is listed. Nothing here runs on one.
+  describe('when nvidia-smi lists a GPU', () => {
+    const tools = folder({ 'nvidia-smi': '#!/bin/sh\necho "GPU 0: Listed (UUID: GPU-1)"\n' });
+    chmodSync(join(tools, 'nvidia-smi'), 0o755);
+    const LISTED = { PATH: tools + delimiter + process.env.PATH, CUDA_VISIBLE_DEVICES: undefined };
+
+    test('an ONNX model asks for the CUDA provider, and never falls back silently', async () => {
+      expect(await startFailure(onnxModel('m', 'double'), LISTED)).toMatch(/model 'm' failed to load: .*cuda/is);
+      const server = await serve(onnxModel('m', 'double'), { ...LISTED, SMSERVE_GPU_FALLBACK: 'true' });
+      expect(server.stdout).toContain("cannot use this machine's GPU");
+      expect(server.loaded('m').device).toBe('cpu');
+    });
+
+    test('Python that opens no GPU gets the CPU budget', async () => {
+      const server = await serve(pythonModel('m', 'return x'), { ...LISTED, ...budgetOf(2) });
+      expect(server.loaded('m')).toMatchObject({ device: 'cpu', workers: 2 });
+    });
+  });
+});

@@ -1,0 +1,71 @@
+"""Writes the small ONNX models that the tests serve."""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+import onnx
+from onnx import TensorProto as T
+from onnx import helper, numpy_helper
+
+folder = Path(sys.argv[1])
+folder.mkdir(parents=True, exist_ok=True)
+
+
+def save(name, nodes, inputs, outputs, **constants):
+    graph = helper.make_graph(
+        [helper.make_node(*node) for node in nodes],
+        name,
+        [helper.make_tensor_value_info(*value) for value in inputs],
+        [helper.make_tensor_value_info(*value) for value in outputs],
+        [numpy_helper.from_array(array, key) for key, array in constants.items()],
+    )
+    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
+    onnx.save(model, folder / f"{name}.onnx")
+
+
+def same(datatype, shape):
+    return [("x", datatype, shape)], [("y", datatype, shape)]
+
+
+for name, factor in (("double", 2), ("triple", 3)):
+    save(name, [("Mul", ["x", "k"], ["y"])], *same(T.FLOAT, ["n", "m"]), k=np.array(factor, np.float32))
+save("fixed", [("Identity", ["x"], ["y"])], *same(T.FLOAT, [1, 3]))
+save("scalars", [("Neg", ["x"], ["y"])], *same(T.FLOAT, ["n"]))
+save("half", [("Add", ["x", "x"], ["y"])], *same(T.FLOAT16, ["n", 2]))
+save("strings", [("Identity", ["x"], ["y"])], *same(T.STRING, ["n", 1]))
+save("longs", [("Identity", ["x"], ["y"])], *same(T.INT64, ["n", 1]))
+save(
+    "divide",
+    [("Div", ["a", "b"], ["y"])],
+    [("a", T.INT32, ["n", 1]), ("b", T.INT32, ["n", 1])],
+    [("y", T.INT32, ["n", 1])],
+)
+save(
+    "lookup",
+    [("Gather", ["table", "x"], ["y"])],
+    [("x", T.INT64, ["n", 1])],
+    [("y", T.FLOAT, ["n", 1])],
+    table=np.array([10, 20, 30], np.float32),
+)
+# 20 MB of weights, which makes it a large model.
+save(
+    "large",
+    [("MatMul", ["x", "w"], ["h"]), ("ReduceMax", ["h"], ["y"])],
+    [("x", T.FLOAT, [1, 5])],
+    [("y", T.FLOAT, [1, 1])],
+    w=np.ones((5, 2**20), np.float32),
+)
+# Each row of `rows` holds the size of the batch that it ran in.
+save(
+    "batch_size",
+    [
+        ("Identity", ["x"], ["y"]),
+        ("Shape", ["x"], ["shape"]),
+        ("Gather", ["shape", "zero"], ["count"]),
+        ("Expand", ["count", "shape"], ["rows"]),
+    ],
+    [("x", T.INT32, ["n", "m"])],
+    [("y", T.INT32, ["n", "m"]), ("rows", T.INT64, ["n", "m"])],
+    zero=np.array(0, np.int64),
+)
