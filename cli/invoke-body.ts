@@ -8,6 +8,7 @@ import { binaryContentType, jsonSizeOf, NPY_MEDIA_TYPE } from '../runtime/protoc
 import type { EncodedBody } from '../runtime/protocol/encode';
 import { writeJsonData } from '../runtime/protocol/json-data';
 import { isNpy, readNpy } from '../runtime/protocol/npy';
+import { widenHalves } from '../runtime/tensors/half';
 import { type RawTensor, toBytes } from '../runtime/tensors/tensor';
 
 export interface BodyOptions {
@@ -72,7 +73,7 @@ async function namedInputs(inputs: NonNullable<BodyOptions['input']>): Promise<E
     }),
   );
   const heads = tensors.map(({ bytes, ...head }) => ({ ...head, parameters: { binary_data_size: bytes.length } }));
-  const json = Buffer.from(JSON.stringify({ inputs: heads }));
+  const json = Buffer.from(JSON.stringify({ inputs: heads, parameters: { binary_data_output: true } }));
   return {
     contentType: binaryContentType(json.length),
     body: Buffer.concat([json, ...tensors.map(({ bytes }) => bytes)]),
@@ -91,7 +92,7 @@ export function printable({ body, contentType }: EncodedBody): string {
         if (parameters?.binary_data_size === undefined) return JSON.stringify(output);
         const bytes = body.subarray(offset, offset + parameters.binary_data_size);
         offset += bytes.length;
-        return `${JSON.stringify(output).slice(0, -1)},"data":[${writeJsonData({ ...output, bytes })}]}`;
+        return `${JSON.stringify(output).slice(0, -1)},"data":[${writeJsonData(widenHalves({ ...output, bytes }))}]}`;
       },
     );
     return `${JSON.stringify(head).slice(0, -1)},"outputs":[${written}]}`;

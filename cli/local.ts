@@ -3,7 +3,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { ServingError } from '../core/errors';
 import { quoteAll } from '../core/text';
-import { closeWhenAnswered, listen } from '../runtime/http/app';
+import { Listener } from '../runtime/http/listener';
 import { createApi } from './local/api';
 import { type EndpointDefinition, readEndpoints } from './local/assembly';
 import { EndpointDirectory } from './local/directory';
@@ -35,14 +35,15 @@ export async function local(assembly: string, options: LocalOptions): Promise<vo
     return endpoint;
   }, options.timeLimit * 1000);
 
+  const listener = new Listener(api);
   const scratch = await mkdtemp(join(tmpdir(), 'smserve-local-'));
   try {
     for (const endpoint of createEndpoints(directory, options, scratch))
       endpoints.set(endpoint.options.definition, endpoint);
-    const port = await listen(api, '127.0.0.1', options.port);
+    const port = await listener.open('127.0.0.1', options.port);
     await Promise.race([startAll([...endpoints.values()], port).then(() => stopping), stopping]);
   } finally {
-    await closeWhenAnswered(api);
+    await listener.close();
     await Promise.all([...endpoints.values()].map((endpoint) => endpoint.stop()));
     await rm(scratch, { recursive: true, force: true });
   }

@@ -1,5 +1,6 @@
 import { mkdirSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
+import { assertLoadable } from '../core/archive/call-graph';
 import { describeArchive } from '../core/archive/describe';
 import { isInside, ModelFiles } from '../core/archive/files';
 import { ServingError } from '../core/errors';
@@ -17,7 +18,9 @@ export async function pack(model: string, { output }: { readonly output: string 
   const opened = await openModel(model);
   try {
     const files = new ModelFiles(opened.directory);
-    const { models } = describeArchive(files);
+    const archive = describeArchive(files);
+    const { models } = archive;
+    for (const model of models) assertLoadable(archive, model);
     mkdirSync(dirname(output), { recursive: true });
     await writeArchive(packEntries(files), output);
     console.log(`Wrote ${output} with ${quoteAll(models.map(({ name }) => name))}`);

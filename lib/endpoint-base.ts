@@ -141,7 +141,7 @@ export abstract class EndpointBase extends Construct implements IGrantable {
       if (served.assetKeys) this.cfnModel.addMetadata(ENDPOINT_METADATA_KEY, { assetKeys: served.assetKeys });
       // CreateModel checks its access to the image and the archive at once.
       this.cfnModel.node.addDependency(
-        ...grantHosting(this.role, this.cfnEndpoint.endpointName ?? '', image.repository, served),
+        ...grantHosting(this, this.role, this.cfnEndpoint.endpointName ?? '', image.repository, served),
       );
 
       this.cfnEndpointConfig.productionVariants = [

@@ -35,17 +35,22 @@ export class ModelSource {
     return new ModelSource(key, bucket);
   }
 
+  // The private fields also stop TypeScript from taking any value for a ModelSource.
+  private constructor(
+    private readonly path: string,
+    private readonly bucket?: IBucket,
+  ) {}
+
   /**
    * An absolute path, or a key if there is a bucket.
    * @internal
    */
-  public readonly _path: string;
+  public get _path(): string {
+    return this.path;
+  }
 
   /** @internal */
-  public readonly _bucket?: IBucket;
-
-  private constructor(path: string, bucket?: IBucket) {
-    this._path = path;
-    this._bucket = bucket;
+  public get _bucket(): IBucket | undefined {
+    return this.bucket;
   }
 }

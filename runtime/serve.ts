@@ -1,13 +1,13 @@
 import { resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { FastifyInstance } from 'fastify';
 import { entryModel, modelNamed } from '../core/archive/call-graph';
 import { describeArchive } from '../core/archive/describe';
 import { ModelFiles } from '../core/archive/files';
 import { type OpenedModel, openModel } from '../core/packing/unpack';
 import { type Settings, variableOf, variablesSet } from '../core/settings';
 import { megabytes, plural } from '../core/text';
-import { closeWhenAnswered, createApp, listen } from './http/app';
+import { createApp } from './http/app';
+import { Listener } from './http/listener';
 import { addMultiModelRoutes } from './http/multi-model';
 import { addSingleModelRoutes } from './http/single-model';
 import type { Logger } from './logger';
@@ -21,7 +21,7 @@ const SHUTDOWN_LIMIT_MS = 28_000;
 
 /** The server's life: it listens, loads its models, and stops without dropping a request. */
 export class Server {
-  private readonly app: FastifyInstance;
+  private readonly listener: Listener;
   private readonly resources: Resources;
   private readonly path: string;
   private readonly registry?: ArchiveRegistry;
@@ -35,20 +35,21 @@ export class Server {
   ) {
     this.path = resolve(path ?? (settings.multiModel ? '/opt/ml/models' : '/opt/ml/model'));
     this.resources = new Resources(settings, detectMachine(settings), log);
-    this.app = createApp(settings, log);
+    const app = createApp(settings, log);
+    this.listener = new Listener(app);
     const { timeoutMs } = this.resources;
     if (settings.multiModel) {
       this.registry = new ArchiveRegistry(this.path, this.resources, log);
-      addMultiModelRoutes(this.app, this.registry, timeoutMs, log);
+      addMultiModelRoutes(app, this.registry, timeoutMs, log);
     } else {
-      addSingleModelRoutes(this.app, () => this.archive, timeoutMs);
+      addSingleModelRoutes(app, () => this.archive, timeoutMs);
     }
   }
 
   /** Listens first, so that health checks get an answer while the models load. */
   async start(): Promise<void> {
     const { host } = this.settings;
-    const port = await listen(this.app, host, this.settings.port);
+    const port = await this.listener.open(host, this.settings.port);
     const { vcpus, memoryBytes, gpus } = this.resources.machine;
     this.log.info(
       { event: 'listening', host, port, vcpus, gpus, memoryBytes },
@@ -64,7 +65,7 @@ export class Server {
   /** Finishes the requests in flight, unloads the models, and leaves no process or temporary file behind. */
   async stop(): Promise<void> {
     const orderly = async () => {
-      await closeWhenAnswered(this.app);
+      await this.listener.close();
       await (this.registry ?? this.archive)?.stop();
     };
     await Promise.race([orderly(), sleep(SHUTDOWN_LIMIT_MS, undefined, { ref: false })]);

@@ -2,7 +2,7 @@
  * The API for pipeline steps written in TypeScript or JavaScript, imported as `cdk-sagemaker-serving/step`.
  * The runtime provides this module, so an archive needs no `node_modules` for it.
  */
-import { ARRAY_TYPES, type Datatype, type FixedDatatype, type TensorData } from './tensors/datatypes';
+import { ARRAY_TYPES, type Datatype, type TensorData } from './tensors/datatypes';
 
 export type { Datatype, TensorData };
 
@@ -99,7 +99,7 @@ export type TensorValue<T extends Datatype> = T extends 'BYTES'
       ? bigint | number
       : number;
 
-/** Makes a tensor from flat, row-major values. Strings become UTF-8. */
+/** Makes a tensor from flat, row-major values. Strings become UTF-8, and an integer that does not fit throws. */
 export function tensor<T extends Datatype>(
   datatype: T,
   shape: readonly number[],
@@ -123,8 +123,18 @@ function toData(datatype: Datatype, values: ArrayLike<unknown>): TensorData[Data
     throw new TypeError(`'${datatype}' is not a datatype; use BYTES or one of ${Object.keys(ARRAY_TYPES).join(', ')}`);
   }
   if (datatype === 'BOOL') return Uint8Array.from(values, (value) => (value ? 1 : 0));
-  if (datatype === 'INT64') return BigInt64Array.from(values, (value) => BigInt(value as number));
-  if (datatype === 'UINT64') return BigUint64Array.from(values, (value) => BigInt(value as number));
-  const ArrayType = ARRAY_TYPES[datatype satisfies FixedDatatype];
-  return values instanceof ArrayType ? values : new ArrayType(values as ArrayLike<number>);
+  const ArrayType = ARRAY_TYPES[datatype];
+  if (values instanceof ArrayType) return values;
+  const data = new ArrayType(values.length);
+  const isLong = datatype === 'INT64' || datatype === 'UINT64';
+  const isFloat = datatype === 'FP32' || datatype === 'FP64';
+  for (let index = 0; index < values.length; index++) {
+    const value = values[index];
+    const element = !isLong ? Number(value) : Number.isInteger(Number(value)) ? BigInt(value as number) : undefined;
+    if (element !== undefined) data[index] = element;
+    // A typed array would silently wrap or truncate it.
+    if (!isFloat && data[index] !== element)
+      throw new RangeError(`${datatype} cannot hold ${value}, at index ${index}`);
+  }
+  return data;
 }

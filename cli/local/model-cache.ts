@@ -1,8 +1,11 @@
 import { createHash } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf } from '../../core/errors';
 import { openModel } from '../../core/packing/unpack';
 import type { Container, ContainerReply, ContainerRequest } from './container';
 import { PlatformError } from './platform-error';
+
+const RETRY_MS = 20;
 
 export const TARGET_MODEL_HEADER = 'x-amzn-sagemaker-target-model';
 
@@ -33,12 +36,18 @@ export class ModelCache {
         if (this.loaded.delete(target)) this.loaded.add(target);
         const reply = await this.container.send({ ...request, path: `/models/${keyOf(target)}/invoke` });
         // 404 means that it was evicted on the way there.
+        if (reply.status === 404) this.loaded.delete(target);
         const mayRetry = reply.status === 404 || (reply.status === 507 && (await this.evictOtherThan(target)));
         if (!mayRetry) return reply;
       }
     } finally {
       this.running.set(target, (this.running.get(target) ?? 1) - 1);
     }
+  }
+
+  /** Whether an archive other than the one being loaded is in the container, or entering or leaving it. */
+  private get isCrowded(): boolean {
+    return this.loaded.size + this.loading.size > 1;
   }
 
   private loadOnce(target: string, archive: string): Promise<void> {
@@ -52,12 +61,15 @@ export class ModelCache {
     this.folders.set(target, url);
     const body = Buffer.from(JSON.stringify({ model_name: keyOf(target), url }));
     const headers = { 'content-type': 'application/json', [TARGET_MODEL_HEADER]: target };
-    for (let refusals = 0; ; ) {
+    for (;;) {
+      const wasCrowded = this.isCrowded;
       const reply = await this.container.send({ method: 'POST', path: '/models', headers, body });
       if (reply.status === 200 || reply.status === 409) break;
-      // Another load may have evicted the last archive meanwhile, so having none to evict earns one more try.
-      const mayRetry = reply.status === 507 && ((await this.evictOtherThan(target)) || refusals++ === 0);
-      if (!mayRetry) throw PlatformError.model(reply.status, reply.body.toString());
+      if (reply.status === 507 && (await this.evictOtherThan(target))) continue;
+      // What takes the room may be on its way in or out, and so not be evictable yet.
+      if (reply.status !== 507 || !(wasCrowded || this.isCrowded))
+        throw PlatformError.model(reply.status, reply.body.toString());
+      await sleep(RETRY_MS);
     }
     this.loaded.add(target);
   }

@@ -51,6 +51,7 @@ export function describeModel(files: ModelFiles, location: ModelLocation): Model
     const config = { ...written, name };
     known = { ...known, name, config, calls: [...new Set(stepsOf(config).map((step) => step.model_name))] };
     const folders = servedVersions(config, versionFolders(files, directory), directory);
+    if (!files.has(configFile)) checkOneCandidate(files, directory, folders);
     const backend = backendOf(files, config, folders);
     known = { ...known, backend, versions: folders.map((folder) => describeVersion(files, known, backend, folder)) };
     return { ...known, ...needsOf(files, known, location) };
@@ -85,6 +86,19 @@ function servedVersions(config: ModelConfig, found: VersionFolder[], directory: 
     );
   }
   return served;
+}
+
+/** With no config to mark it as Triton's layout, a numbered folder beside a model file may only be a dated copy. */
+function checkOneCandidate(files: ModelFiles, directory: string, folders: readonly VersionFolder[]): void {
+  const [loose, numbered] = [directory, folders.at(-1)?.directory ?? directory].map((folder) =>
+    posix.join(folder, 'model.onnx'),
+  );
+  if (loose && numbered && loose !== numbered && files.has(loose) && files.has(numbered)) {
+    throw new ServingError(
+      'ARCHIVE_LAYOUT',
+      `both ${quote(loose)} and ${quote(numbered)} could be the model; keep one`,
+    );
+  }
 }
 
 function backendOf(files: ModelFiles, config: ModelConfig, folders: readonly VersionFolder[]): string {

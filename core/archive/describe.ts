@@ -14,13 +14,15 @@ export function describeArchive(files: ModelFiles): ArchiveDescription {
   const { defaultModel } = manifest ? readManifest(files, manifest) : {};
 
   const names = modelFolders(files, top);
-  if (files.has(posix.join(top, CONFIG_FILE)) || (names.length === 0 && isModel(files, top))) {
+  // A loose model file in a subfolder, such as a checkpoint, does not displace the model at the top.
+  const isRepository = names.some((name) => hasTritonLayout(files, posix.join(top, name)));
+  if (files.has(posix.join(top, CONFIG_FILE)) || (!isRepository && isModel(files, top))) {
     return { models: [describeModel(files, { directory: top, top, siblings: [] })], defaultModel };
   }
   if (names.length === 0) {
     throw new ServingError(
       'ARCHIVE_LAYOUT',
-      `found no model; expected folders such as NAME/${CONFIG_FILE} and NAME/1/model.onnx, ` +
+      `found no model; expected a file named model.onnx, or folders such as NAME/${CONFIG_FILE} and NAME/1/model.py, ` +
         `but the top level holds ${files.children(top).length > 0 ? quoteAll(files.children(top)) : 'nothing'}`,
     );
   }
@@ -28,6 +30,10 @@ export function describeArchive(files: ModelFiles): ArchiveDescription {
     describeModel(files, { name, directory: posix.join(top, name), top, siblings: names }),
   );
   return { models, defaultModel };
+}
+
+function hasTritonLayout(files: ModelFiles, directory: string): boolean {
+  return files.has(posix.join(directory, CONFIG_FILE)) || versionFolders(files, directory).length > 0;
 }
 
 function isModel(files: ModelFiles, directory: string): boolean {

@@ -14,13 +14,16 @@ export interface FileEntry {
 
 /** The listing of a model folder, with links followed and clutter left out. No content is read until asked for. */
 export class ModelFiles {
-  /** Every file and folder, in an order that is the same on every machine. */
-  readonly entries: FileEntry[] = [];
   private readonly byPath = new Map<string, FileEntry>();
   private readonly childNames = new Map<string, string[]>();
 
   constructor(readonly root: string) {
     this.walk('', []);
+  }
+
+  /** Every file and folder, in an order that is the same on every machine. */
+  get entries(): FileEntry[] {
+    return [...this.byPath.values()];
   }
 
   has(path: string): boolean {
@@ -61,17 +64,31 @@ export class ModelFiles {
       );
     }
     const names = this.attempt(directory, () => readdirSync(real)).filter((name) => !CLUTTER.test(name));
-    this.childNames.set(directory, names.sort(compareText));
-    for (const name of names) {
+    const children = names.sort(compareText).map((name) => {
       const path = posix.join(directory, name);
       const stats = this.attempt(path, () => statSync(join(real, name), { bigint: true }));
       if (!stats.isFile() && !stats.isDirectory()) {
         throw new ServingError('ARCHIVE_UNREADABLE', `${quote(path)} is not a file or a folder; remove it`);
       }
-      this.entries.push({ path, stats });
-      this.byPath.set(path, { path, stats });
       if (stats.isDirectory()) this.walk(path, [...ancestors, real]);
-    }
+      return { name, path, stats, isEmpty: stats.isDirectory() && this.children(path).length === 0 };
+    });
+
+    // Git drops empty folders, so keeping them would give one commit two hashes. The exception is an ensemble's
+    // version, which the empty folder alone records, unless that is the 1 that we assume anyway.
+    const versions = children.filter(({ name }) => /^\d+$/.test(name));
+    const recordsVersion =
+      names.includes('config.pbtxt') &&
+      versions.every(({ isEmpty }) => isEmpty) &&
+      versions.some(({ name }) => name !== '1');
+    const isKept = (child: (typeof children)[number]) => !child.isEmpty || (recordsVersion && versions.includes(child));
+    const kept = children.filter(isKept);
+    for (const child of children) if (!isKept(child)) this.childNames.delete(child.path);
+    this.childNames.set(
+      directory,
+      kept.map(({ name }) => name),
+    );
+    for (const { path, stats } of kept) this.byPath.set(path, { path, stats });
   }
 
   private attempt<T>(path: string, read: () => T): T {

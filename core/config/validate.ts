@@ -29,6 +29,8 @@ function* tensorProblems(config: ModelConfig, kind: string, tensors: readonly Te
         'both must hold the same number of elements';
     }
   }
+  if (config.input.length + config.output.length === 0)
+    yield 'it has no inputs or outputs; declare them in config.pbtxt';
   if (config.ensemble_scheduling && tensors.length === 0) yield `an ensemble needs at least one ${kind}`;
 }
 

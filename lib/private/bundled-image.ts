@@ -85,7 +85,7 @@ function stageBuildContext(scope: Construct, needed: readonly RuntimePackage[] |
     (name) => needed?.includes(name) ?? true,
   );
   // The CDK remembers a folder's hash by its path, so each content needs a path of its own.
-  const directory = resolve(stageOf(scope).assetOutdir, ['.smserve-image', ...packages].join('.'));
+  const directory = resolve(stageOf(scope).assetOutdir, ['smserve-image', ...packages].join('_'));
   rmSync(directory, { recursive: true, force: true });
   cpSync(BUNDLE_DIRECTORY, directory, { recursive: true, filter: (path) => !path.endsWith('__pycache__') });
   writeFileSync(join(directory, 'package.json'), manifestWith(manifest, packages));

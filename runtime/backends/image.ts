@@ -149,8 +149,14 @@ async function decode(sharp: typeof Sharp, file: Buffer, settings: ImageSettings
   const { width, height, shorterSide, interpolation: kernel } = settings;
   let image = await openOpaque(sharp, file);
   if (shorterSide) {
-    const [left, top] = [Math.round((shorterSide - width) / 2), Math.round((shorterSide - height) / 2)];
-    image = image.resize(shorterSide, shorterSide, { fit: 'cover', kernel }).extract({ left, top, width, height });
+    // torchvision's arithmetic, to the pixel: Resize truncates, and CenterCrop rounds halves to even.
+    const source = (await image.metadata()).autoOrient;
+    const scaled = (side: number) => Math.floor((shorterSide * side) / Math.min(source.width, source.height));
+    const margin = (excess: number) => Math.floor(excess / 2) + Number(excess % 4 === 3);
+    const [wide, high] = [scaled(source.width), scaled(source.height)];
+    image = image
+      .resize(wide, high, { fit: 'fill', kernel })
+      .extract({ left: margin(wide - width), top: margin(high - height), width, height });
   } else {
     image = image.resize(width, height, { fit: FITS[settings.resize], kernel });
   }

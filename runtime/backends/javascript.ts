@@ -8,9 +8,6 @@ import { loadStep } from './step-model';
 
 /** Runs a user's `model.ts` or `model.js`, in either module system. Types are removed, not checked. */
 export const loadJavascript: Backend = async (spec) => {
-  if (spec.config.output.length === 0) {
-    throw new ServingError('CONFIG_INVALID', 'a step needs a config.pbtxt that declares its inputs and outputs');
-  }
   const { createJiti } = requirePackage<typeof Jiti>(spec, 'jiti');
   const loader = createJiti(spec.file, {
     fsCache: false,

@@ -2,6 +2,7 @@ import { isUtf8 } from 'node:buffer';
 import type * as Ort from 'onnxruntime-common';
 import { parametersOf } from '../../core/config/types';
 import { messageOf, ServingError } from '../../core/errors';
+import { variableOf } from '../../core/settings';
 import { quote } from '../../core/text';
 import type { Datatype } from '../tensors/datatypes';
 import { bufferOf, dataOf, type RawTensor, toBytes } from '../tensors/tensor';
@@ -44,7 +45,14 @@ export const loadOnnx: Backend = async (spec) => {
   // On Node 24 the binding fails on every FP16 tensor if it sees this class.
   Reflect.deleteProperty(globalThis, 'Float16Array');
   const ort = requirePackage<typeof Ort>(spec, 'onnxruntime-node');
-  const session = await ort.InferenceSession.create(spec.file, sessionOptions(spec));
+  const session = await ort.InferenceSession.create(spec.file, sessionOptions(spec)).catch((error: unknown) => {
+    if (!/Provider_Cuda|providers_(cuda|shared)/i.test(messageOf(error))) throw error;
+    throw new ServingError(
+      'LOAD_FAILED',
+      `ONNX Runtime cannot use the GPU (${messageOf(error).trim()}); outside the CUDA image it needs onnxruntime-node ` +
+        `installed with its script, or ${variableOf('gpuFallback')}=true to run on the CPU`,
+    );
+  });
 
   const run = async (inputs: readonly RawTensor[], outputs: readonly string[]): Promise<RawTensor[]> => {
     const feeds = Object.fromEntries(inputs.map((input) => [input.name, toOrt(ort, input)]));

@@ -1,12 +1,21 @@
 import { elementCount, formatShape } from '../../core/config/shapes';
 import { parametersOf } from '../../core/config/types';
-import { messageOf, ServingError } from '../../core/errors';
+import { type ErrorCode, messageOf, ServingError } from '../../core/errors';
 import { plural, quote, suggest } from '../../core/text';
 import type { Datatype, Step, StepRequest, Tensor, TensorRecord, Tensors } from '../step';
 import { ARRAY_TYPES, isDatatype } from '../tensors/datatypes';
 import type { ModelRequest, ModelResult } from '../tensors/inference';
 import { dataOf, type RawTensor, toBytes } from '../tensors/tensor';
 import type { CallModel, LoadedModel, ModelSpec } from './backend';
+
+/** When a step's call to another model fails in one of these ways, the step is at fault and its caller is not. */
+const WRONG_CALL: readonly ErrorCode[] = [
+  'MODEL_NOT_FOUND',
+  'INPUT_UNKNOWN',
+  'INPUT_MISSING',
+  'INPUT_DATATYPE',
+  'OUTPUT_UNKNOWN',
+];
 
 /** Runs a step, a user's or a ready one, as a model. The requests of a batch run side by side and fail separately. */
 export async function loadStep<State>(step: Step<State>, spec: ModelSpec): Promise<LoadedModel> {
@@ -27,7 +36,8 @@ export async function loadStep<State>(step: Step<State>, spec: ModelSpec): Promi
 }
 
 function classifyError(error: unknown): ServingError {
-  if (error instanceof ServingError) return error;
+  if (error instanceof ServingError)
+    return WRONG_CALL.includes(error.code) ? new ServingError('MODEL_FAILED', error.message) : error;
   // By name, because a step may bring its own copy of the class.
   if (error instanceof Error && error.name === 'InputError')
     return new ServingError('MODEL_REJECTED_INPUT', error.message);

@@ -1,10 +1,10 @@
-import { readFileSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { messageOf, ServingError } from '../../core/errors';
 import { variableOf } from '../../core/settings';
 import { quote } from '../../core/text';
 import type { Logger } from '../logger';
 import { installOnce, run } from './install';
+import { identifyRequirements } from './requirements';
 
 const DEFAULT_PYTHON = 'python3';
 
@@ -44,7 +44,11 @@ export async function locatePython(
     {
       area: 'python',
       label: ['NumPy', ...requirements.map((file) => `${basename(dirname(file))}/${basename(file)}`)].join(' and '),
-      identity: [base.executable, base.version, requirements.map((file) => readFileSync(file, 'latin1'))],
+      identity: [
+        base.executable,
+        base.version,
+        await Promise.all(requirements.map((file) => identifyRequirements(file))),
+      ],
       async fill(partial) {
         await run(base.executable, ['-m', 'venv', partial]);
         const wanted = ['numpy', ...requirements.flatMap((file) => ['--requirement', file])];

@@ -1,6 +1,5 @@
-import type { AddressInfo } from 'node:net';
 import { type FastifyError, type FastifyInstance, type FastifyReply, type FastifyRequest, fastify } from 'fastify';
-import { ServingError, systemCode } from '../../core/errors';
+import { ServingError } from '../../core/errors';
 import { type Settings, variableOf } from '../../core/settings';
 import { quote } from '../../core/text';
 import type { Logger } from '../logger';
@@ -75,20 +74,4 @@ function toServingError(error: unknown, { maxBodyMb }: Settings): ServingError {
     );
   }
   return ServingError.from(error, statusCode < 500 ? 'REQUEST_MALFORMED' : 'INTERNAL');
-}
-
-/** Returns the port, which the system chooses when given 0. */
-export async function listen(app: FastifyInstance, host: string, port: number): Promise<number> {
-  await app.listen({ host, port }).catch((error: unknown) => {
-    throw systemCode(error) === 'EADDRINUSE'
-      ? new ServingError('SETTING_INVALID', `port ${port} is in use; stop what holds it, or choose another with --port`)
-      : ServingError.from(error, 'SETTING_INVALID').within(`cannot listen on ${host}:${port}`);
-  });
-  return (app.server.address() as AddressInfo).port;
-}
-
-/** A kept-alive connection stays open after its last answer, and would hold `close` up until it timed out. */
-export async function closeWhenAnswered(app: FastifyInstance): Promise<void> {
-  const sweeper = setInterval(() => app.server.closeIdleConnections(), 25);
-  await app.close().finally(() => clearInterval(sweeper));
 }

@@ -1,6 +1,6 @@
 import type { ModelConfig } from '../../core/config/types';
 import { ServingError } from '../../core/errors';
-import { decodeText, quoteAll } from '../../core/text';
+import { decodeText, quote, quoteAll } from '../../core/text';
 import type { RawTensor } from '../tensors/tensor';
 import { readFileTensor, readNpyTensor, readRawTensor } from './bare-request';
 import { jsonSizeOf, mediaTypeOf, NPY_MEDIA_TYPE } from './content-type';
@@ -23,18 +23,27 @@ export function decodeRequest(body: Buffer, contentType: string, config: ModelCo
   }
 
   const mediaType = mediaTypeOf(contentType);
-  if (mediaType === NPY_MEDIA_TYPE) return bareRequest(readNpyTensor(body, config), false);
+  if (mediaType === NPY_MEDIA_TYPE) return bareRequest(readNpyTensor(body, config));
   if (mediaType.startsWith('image/') || mediaType === 'application/x-image') {
-    return bareRequest(readFileTensor(body, mediaType, config), false);
+    return bareRequest(readFileTensor(body, mediaType, config));
   }
   const text = decodeText(body);
   // Many HTTP clients label any string as plain text, JSON included.
   if (mediaType === 'text/plain' && !(/^\s*\{/.test(text) && text.includes('"inputs"'))) {
-    return bareRequest(readFileTensor(Buffer.from(text), mediaType, config), false);
+    return bareRequest(readFileTensor(Buffer.from(text), mediaType, config));
   }
-  return decodeKserveRequest(text, NO_BYTES);
+  try {
+    return decodeKserveRequest(text, NO_BYTES);
+  } catch (error) {
+    if (/^\s*[{[]/.test(text) || mediaType === 'application/json') throw error;
+    throw new ServingError(
+      'REQUEST_MALFORMED',
+      `a body of type ${quote(mediaType)} is read as JSON, and this one is not; send a KServe v2 request, or a bare input ` +
+        `with the content type image/*, text/plain or ${NPY_MEDIA_TYPE}`,
+    );
+  }
 }
 
-function bareRequest(tensor: RawTensor, binary: boolean): DecodedRequest {
+function bareRequest(tensor: RawTensor, binary?: true): DecodedRequest {
   return { request: { tensors: [tensor], outputs: [], parameters: {} }, formatOf: () => ({ binary }) };
 }

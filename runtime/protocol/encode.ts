@@ -2,7 +2,7 @@ import type { Model } from '../scheduling/model';
 import type { RawTensor } from '../tensors/tensor';
 import { classify } from './classification';
 import { binaryContentType } from './content-type';
-import { writeJsonData } from './json-data';
+import { fitsInJson, writeJsonData } from './json-data';
 import type { DecodedRequest } from './kserve-request';
 
 export interface EncodedBody {
@@ -24,7 +24,7 @@ export function encodeResponse(
       ? classify(computed, topClasses, model.config.max_batch_size > 0, model.labelsOf(computed.name))
       : computed;
     const head = `"name":${JSON.stringify(tensor.name)},"datatype":"${tensor.datatype}","shape":[${tensor.shape}]`;
-    if (!binary) return `{${head},"data":[${writeJsonData(tensor)}]}`;
+    if (!(binary ?? !fitsInJson(tensor))) return `{${head},"data":[${writeJsonData(tensor)}]}`;
     binaries.push(tensor.bytes);
     return `{${head},"parameters":{"binary_data_size":${tensor.bytes.length}}}`;
   });

@@ -102,18 +102,21 @@ function countValues(values: readonly unknown[], depthLeft: number): number {
   return count;
 }
 
+export function fitsInJson(tensor: RawTensor): boolean {
+  if (tensor.datatype !== 'BYTES') return tensor.datatype in READERS;
+  return (dataOf(tensor) as Uint8Array[]).every((element) => isUtf8(element));
+}
+
 /** An output's elements as JSON texts, joined by commas. NaN and the infinities are bare, as Python reads them. */
 export function writeJsonData(tensor: RawTensor): string {
-  const needsBinary = (reason: string) =>
-    new ServingError(
+  if (!fitsInJson(tensor)) {
+    const reason = tensor.datatype === 'BYTES' ? 'holds bytes that are not text' : `is ${tensor.datatype}`;
+    throw new ServingError(
       'OUTPUT_ENCODING',
       `output ${quote(tensor.name)} ${reason}, which JSON cannot carry; ask for it with "parameters": {"binary_data": true}`,
     );
-  if (!READERS[tensor.datatype]) throw needsBinary(`is ${tensor.datatype}`);
-  const data = dataOf(tensor);
-  if (Array.isArray(data)) {
-    if (!data.every((element) => isUtf8(element))) throw needsBinary('holds bytes that are not text');
-    return data.map((element) => JSON.stringify(bufferOf(element).toString())).join(',');
   }
+  const data = dataOf(tensor);
+  if (Array.isArray(data)) return data.map((element) => JSON.stringify(bufferOf(element).toString())).join(',');
   return tensor.datatype === 'BOOL' ? Array.from(data as Uint8Array, Boolean).join(',') : data.join(',');
 }

@@ -8,7 +8,8 @@ import { describeJson, exactText, isObject, parseJson } from './json';
 import { readJsonData } from './json-data';
 
 export interface OutputFormat {
-  readonly binary: boolean;
+  /** Undefined where the caller had no way to say: then it is binary only if JSON cannot carry it. */
+  readonly binary?: boolean;
   /** Answer with this many of the largest values and their labels, in place of the tensor. */
   readonly topClasses?: number;
 }

@@ -72,7 +72,7 @@ function checkRows({ name, max_batch_size }: ModelConfig, [first, ...others]: re
   if (rows < 1 || rows > max_batch_size) {
     throw new ServingError(
       'INPUT_SHAPE',
-      `model ${quote(name)} takes 1 to ${max_batch_size} rows in a request, got ${rows} in input ${quote(first.name)}`,
+      `model ${quote(name)} takes 1 to ${max_batch_size} rows in a request, got ${rows} in input ${quote(first.name)}; send fewer, or raise max_batch_size in its config.pbtxt`,
     );
   }
   const other = others.find((tensor) => tensor.shape[0] !== rows);
@@ -82,6 +82,14 @@ function checkRows({ name, max_batch_size }: ModelConfig, [first, ...others]: re
       `all inputs need the same number of rows, got ${rows} in ${quote(first.name)} and ${other.shape[0]} in ${quote(other.name)}`,
     );
   }
+}
+
+/** Says how an output differs from what its model's config declares, if it does. */
+export function departureFromConfig(config: ModelConfig, { name, datatype, shape }: RawTensor): string | undefined {
+  const output = config.output.find((candidate) => candidate.name === name);
+  if (!output || (datatype === datatypeOf(output.data_type) && fits(shape, wireShape(config, output))))
+    return undefined;
+  return `model ${quote(config.name)} returned ${quote(name)} as ${datatype} ${formatShape(shape)}, but its config says ${describe(config, output)}`;
 }
 
 /**

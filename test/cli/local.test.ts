@@ -169,7 +169,23 @@ test('on 507 it evicts the archive that was used longest ago, and loads it again
     expect(await local.outputs('Many', row(1), { TargetModel: `${factor}.tar.gz` })).toEqual({ y: [factor] });
   for (const factor of [1, 2, 1, 3, 2]) await call(factor);
   expect(local.program.stdout.match(/evicting \S+/g)).toEqual(['evicting 2.tar.gz', 'evicting 1.tar.gz']);
-  await Promise.all([1, 2, 3, 1, 2, 3].map(call));
+});
+
+test('callers that compete for the room of one archive all get their answers', async () => {
+  const models = Object.fromEntries(
+    [1, 2, 3].map((factor) => [`${factor}.tar.gz`, asset(pythonModel('m', `return x * ${factor}`))]),
+  );
+  const environment = { SMSERVE_MEMORY_LIMIT_MB: '1' };
+  const local = await emulate(
+    synth((stack) => new MultiModelEndpoint(stack, 'Many', { models, instanceType, environment })),
+  );
+  const caller = async (first: number) => {
+    for (let turn = 0; turn < 6; turn++) {
+      const factor = 1 + ((first + turn) % 3);
+      expect(await local.outputs('Many', row(1), { TargetModel: `${factor}.tar.gz` })).toEqual({ y: [factor] });
+    }
+  };
+  await Promise.all([0, 1, 2, 3, 4, 5].map(caller));
 });
 
 test('at the time limit, a running request is a ModelError and a loading one is not ready', async () => {

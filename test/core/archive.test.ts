@@ -31,6 +31,10 @@ describe('layouts', () => {
     ['versions in numeric order', { 'm/9/model.onnx': '', 'm/10/model.onnx': '' }, 'm', 'm/10/model.onnx'],
     ['a model at the top', { 'config.pbtxt': 'name: "top"', '1/model.py': '' }, 'top', '1/model.py'],
     ['a bare model file', { 'model.onnx': '' }, 'model', 'model.onnx'],
+    ['a model beside a checkpoint', { 'model.onnx': '', 'checkpoint-5/model.onnx': '' }, 'model', 'model.onnx'],
+    ['a model beside its training code', { '1/model.onnx': '', 'training/model.py': '' }, 'model', '1/model.onnx'],
+    ['a repository beside a script', { 'm/1/model.onnx': '', 'model.py': '' }, 'm', 'm/1/model.onnx'],
+    ['a version with only clutter in it', { 'm/1/model.py': '', 'm/2/__pycache__/a.pyc': '' }, 'm', 'm/1/model.py'],
     ['a wrapper folder', { 'a/b/m/1/model.onnx': '', 'README.md': '' }, 'm', 'a/b/m/1/model.onnx'],
     ['an ONNX folder', { 'm/1/model.onnx/model.onnx': '' }, 'm', 'm/1/model.onnx/model.onnx'],
     [
@@ -52,6 +56,7 @@ describe('layouts', () => {
 
   test.each<[Files, string]>([
     [{}, 'found no model'],
+    [{ 'model.onnx': '', '20240101/model.onnx': '' }, "both 'model.onnx' and '20240101/model.onnx' could be the model"],
     [{ 'weights.bin': '' }, "the top level holds 'weights.bin'"],
     [
       { 'm/config.pbtxt': 'backend: "onnxruntime"', 'm/1/net.onnx': '' },

@@ -51,7 +51,11 @@ test.each([
   [declare('output', 'a', 'FP32', ''), "output 'a' has no dims"],
   [declare('input', 'a', 'FP32', '0'), 'a size below 1'],
   [declare('input', 'a', 'FP32', '4', 'reshape { shape: [3] }'), 'dims [4] and reshape [3]'],
-  ['max_batch_size: 4 dynamic_batching { preferred_batch_size: 8 }', 'preferred_batch_size has 8'],
+  ['backend: "python"', 'it has no inputs or outputs'],
+  [
+    `${declare('input', 'a')} max_batch_size: 4 dynamic_batching { preferred_batch_size: 8 }`,
+    'preferred_batch_size has 8',
+  ],
 ])('validateConfig fails on %j', (text, message) => {
   expect(() => validateConfig(parse(text))).toThrow(message);
 });

@@ -33,7 +33,7 @@ describe('the hash', () => {
   });
 
   test('and the packed bytes ignore times, modes, links, clutter and the form of the source', async () => {
-    const untidy = folder({ ...MODEL, 'm/1/__pycache__/a.pyc': '', '.DS_Store': '', '.git/HEAD': '' });
+    const untidy = folder({ ...MODEL, 'm/1/old/__pycache__/a.pyc': '', 'm/3/': '', '.DS_Store': '', '.git/HEAD': '' });
     fs.chmodSync(join(untidy, 'm/config.pbtxt'), 0o600);
     fs.utimesSync(join(untidy, 'm/config.pbtxt'), 1, 1);
     const linked = folder({ 'm/config.pbtxt': MODEL['m/config.pbtxt'], 'm/2/model.py': 'pass  ' });
@@ -59,14 +59,14 @@ describe('the hash', () => {
   });
 });
 
-test("the system's tar reads long names, other alphabets, empty folders and the executable bit", async () => {
+test("the system's tar reads long names, other alphabets, an empty version and the executable bit", async () => {
   const long = `m/1/${'long-'.repeat(40)}/données-模型.txt`;
-  const source = folder({ ...MODEL, [long]: 'far', 'e/1/': '', 'run.sh': '' });
+  const source = folder({ ...MODEL, [long]: 'far', 'e/config.pbtxt': '', 'e/2/': '', 'run.sh': '' });
   fs.chmodSync(join(source, 'run.sh'), 0o700);
   const unpacked = folder();
   execFileSync('tar', ['-xzf', (await stage(source)).file, '-C', unpacked]);
   expect(fs.readFileSync(join(unpacked, long), 'utf8')).toBe('far');
-  expect(fs.readdirSync(join(unpacked, 'e'))).toEqual(['1']);
+  expect(fs.readdirSync(join(unpacked, 'e'))).toEqual(['2', 'config.pbtxt']);
   expect(fs.statSync(join(unpacked, 'run.sh')).mode & 0o111).toBe(0o111);
 });
 

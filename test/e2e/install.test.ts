@@ -18,7 +18,7 @@ const TYPED = `${IMPORTS}${APP}
 import { tensor } from 'cdk-sagemaker-serving/step';
 export const data: Float32Array = tensor('FP32', [1], [1]).data;
 // @ts-expect-error: this fails only if the types are really there
-InstanceType.of(5);
+export const source: ModelSource = 'a path';
 `;
 
 // `npm test` passes its own configuration down, and a user's shell would have none of it.

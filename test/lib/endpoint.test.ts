@@ -35,7 +35,9 @@ function assetsOf(stack: Stack) {
 }
 
 const variantOf = (stack: Stack) => propertiesOf(stack, 'AWS::SageMaker::EndpointConfig').ProductionVariants[0];
-const statementsOf = (stack: Stack) => propertiesOf(stack, 'AWS::IAM::Policy').PolicyDocument.Statement;
+const policiesOf = (stack: Stack) => Template.fromStack(stack).findResources('AWS::IAM::Policy');
+const statementsOf = (stack: Stack) =>
+  Object.values(policiesOf(stack)).flatMap(({ Properties }) => Properties.PolicyDocument.Statement);
 
 describe('InstanceType', () => {
   test.each([
@@ -126,15 +128,24 @@ describe('the image', () => {
 });
 
 describe('access', () => {
-  test('the model waits for the policy, which allows only two actions on every resource', () => {
+  test('the model waits for the policies, which allow only two actions on every resource', () => {
     const stack = single();
     const [{ DependsOn }] = Object.values(Template.fromStack(stack).findResources('AWS::SageMaker::Model'));
-    expect(DependsOn).toEqual([expect.stringContaining('DefaultPolicy')]);
+    expect(DependsOn.sort()).toEqual(Object.keys(policiesOf(stack)).sort());
     const unlimited = statementsOf(stack).filter(({ Resource }) => Resource === '*');
     expect(unlimited.flatMap(({ Action }) => Action)).toEqual([
       'cloudwatch:PutMetricData',
       'ecr:GetAuthorizationToken',
     ]);
+  });
+
+  test('a change of model edits no policy, so the old instances can read their archive until the rollout ends', () => {
+    const [before, after] = ['double', 'triple'].map((file) =>
+      policiesOf(single({ model: asset(onnxModel('m', file)) })),
+    );
+    const kept = Object.keys(before).filter((id) => id in after);
+    expect(kept).toEqual([expect.stringContaining('DefaultPolicy')]);
+    expect(after[kept[0]]).toEqual(before[kept[0]]);
   });
 
   test("the role may decrypt a bucket's key", () => {
@@ -149,7 +160,7 @@ describe('access', () => {
     const caller = new Role(stack, 'Caller', { assumedBy: new ServicePrincipal('lambda.amazonaws.com') });
     const endpoint = new SingleModelEndpoint(stack, 'E', { model, instanceType: CPU });
     endpoint.grantInvoke(caller);
-    expect(statementsOf(stack)).toEqual([
+    expect(statementsOf(stack).filter(({ Action }) => String(Action).includes('sagemaker'))).toEqual([
       {
         Action: 'sagemaker:InvokeEndpoint',
         Effect: 'Allow',

@@ -82,6 +82,16 @@ class TritonPythonModel:
     expect(server.loaded('slow').pids.filter(isRunning)).toEqual([]);
   });
 
+  test('SIGTERM does not cut short an answer that the client is slow to read', async () => {
+    const server = await serve(pythonModel('m', 'return np.zeros((1, 8_000_000), np.float32)'));
+    const body = JSON.stringify({ ...row(1), parameters: { binary_data_output: true } });
+    const response = await fetch(`${server.url}/invocations`, { method: 'POST', body });
+    const exit = server.stop();
+    await server.waitFor(/"stopping"/);
+    expect((await response.arrayBuffer()).byteLength).toBeGreaterThan(32_000_000);
+    expect(await exit).toBe(0);
+  });
+
   test('SIGTERM during a load that never ends stops it', async () => {
     const server = new Server(pythonModel('stuck', 'return x', X_TO_Y, 'print("pid", os.getpid())\ntime.sleep(999)'));
     const [, pid] = await server.waitFor(/pid (\d+)/);

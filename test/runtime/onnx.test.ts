@@ -1,4 +1,5 @@
 import { beforeAll, expect, test } from 'vitest';
+import { printable } from '../../cli/invoke-body';
 import { declare, onnxModel } from '../support/models';
 import { forModel, input, row, type Server, serve, startFailure } from '../support/server';
 
@@ -38,6 +39,14 @@ test('FP16 passes as binary', async () => {
   };
   const reply = await server.invoke(Buffer.from(new Uint16Array([0x3c00, 0x4000]).buffer), headers);
   expect(reply.bytes.subarray(-4)).toEqual(Buffer.from(new Uint16Array([0x4000, 0x4400]).buffer));
+});
+
+test('an FP16 array is answered in binary, which smserve invoke can show', async () => {
+  const header = Buffer.from("\x93NUMPY\x01\x00\x36\x00{'descr': '<f2', 'shape': (1, 2)}".padEnd(64), 'latin1');
+  const array = Buffer.concat([header, Buffer.from(new Uint16Array([0xbe00, 0x0001]).buffer)]);
+  const reply = await server.invoke(array, { 'content-type': 'application/x-npy', ...forModel('half') });
+  const shown = printable({ body: reply.bytes, contentType: reply.headers.get('content-type') });
+  expect(JSON.parse(shown).outputs[0]).toMatchObject({ datatype: 'FP16', data: [-3, 2 ** -23] });
 });
 
 test('a large model has a process of its own', async () => {

@@ -206,7 +206,8 @@ test.each([
   [withA({ datatype: 'FP16' }), "INPUT_DATA: input 'a' is FP16, which JSON cannot carry"],
   [{ inputs: [a, b], outputs: [{ name: 'z' }] }, "OUTPUT_UNKNOWN: model 'divide' has no output 'z'; choose from 'y'"],
   [{ instances: [1] }, 'REQUEST_MALFORMED: "inputs" must be an array'],
-  ['1,2,3', 'REQUEST_MALFORMED: the request is not valid JSON'],
+  ['{1,2,3', 'REQUEST_MALFORMED: the request is not valid JSON'],
+  ['1,2,3', "REQUEST_MALFORMED: a body of type '' is read as JSON, and this one is not"],
   ['', "REQUEST_MALFORMED: the body is empty; send the model's inputs: 'a', 'b'"],
   [
     JSON.stringify(withA({ data: 0 })).replace(':0', `:${'['.repeat(1e5)}${']'.repeat(1e5)}`),

@@ -1,5 +1,6 @@
 import { readdirSync } from 'node:fs';
 import { beforeAll, describe, expect, test } from 'vitest';
+import { identifyRequirements } from '../../runtime/dependencies/requirements';
 import { folder } from '../support/files';
 import { callFromPython, declare, ONE_WORKER, pythonModel, pythonSource, X_TO_Y } from '../support/models';
 import { forModel, input, row, type Server, serve, startFailure } from '../support/server';
@@ -114,6 +115,15 @@ describe('dependencies', () => {
     const failure = await startFailure({ ...needsSix, 'm/requirements.txt': 'six=1' }, { SMSERVE_CACHE_DIR: cache });
     expect(failure).toMatch(/^INSTALL_FAILED: .*cannot install .*Invalid requirement: 'six=1'/s);
     expect(readdirSync(`${cache}/python`)).toEqual([]);
+  });
+
+  test('requirements with the same text differ if the files that they name do', async () => {
+    const identityOf = (code: string) => {
+      const files = { 'requirements.txt': '-r base.txt # shared', 'base.txt': './mylib[extra]', 'mylib/a.py': code };
+      return identifyRequirements(`${folder(files)}/requirements.txt`);
+    };
+    expect(await identityOf('K = 2')).toEqual(await identityOf('K = 2'));
+    expect(await identityOf('K = 2')).not.toEqual(await identityOf('K = 3'));
   });
 
   test('a missing Python is named', async () => {

@@ -107,6 +107,8 @@ describe('ensembles', () => {
         ['left', { x: 'x' }, { y: 'l' }],
         ['right', { x: 'x' }, { y: 'r' }],
       ]),
+      ...pythonModel('widens', 'return x.astype(np.float64)'),
+      ...chain('slip', ['widens', 'double']),
       ...chain('inner', ['double', 'double']),
       ...chain('nested', ['inner', 'double']),
       ...ensemble(
@@ -136,6 +138,12 @@ describe('ensembles', () => {
     expect((await server.invoke({ ...row(1), outputs: [{ name: 'y' }] }, forModel('forked'))).outputs).toEqual({
       y: [2],
     });
+  });
+
+  test('a step that breaks its own config is blamed, and not the caller', async () => {
+    expect((await server.invoke(row(1), forModel('slip'))).failure).toBe(
+      "500 OUTPUT_INVALID: ensemble 'slip': model 'widens' returned 'y' as FP64 [1, 1], but its config says FP32 [batch, -1], which model 'double' needs",
+    );
   });
 
   test('wiring is checked against what the model files declare', async () => {

@@ -55,6 +55,7 @@ describe("users' steps", () => {
       ...stepModel('refuses', running("throw new InputError('x must be positive');")),
       ...stepModel('throws', running("throw new Error('a bug');")),
       ...stepModel('short', running("return { y: tensor('FP32', [1, 2], [1]) };")),
+      ...stepModel('wraps', running("return { y: tensor('UINT8', [1, 2], [1, 300]) };")),
       ...stepModel('plain', running('return { y: [1] };')),
       ...stepModel('silent', running('')),
       ...onnxModel('double', 'double'),
@@ -93,8 +94,9 @@ describe("users' steps", () => {
   test.each([
     ['refuses', "400 MODEL_REJECTED_INPUT: model 'refuses': x must be positive"],
     ['throws', "500 MODEL_FAILED: model 'throws': a bug"],
-    ['miscall', "model 'miscall': model 'double' has no input 'z'"],
+    ['miscall', "500 MODEL_FAILED: model 'miscall': model 'double' has no input 'z'"],
     ['short', "tensor 'y' has shape [1, 2], which takes 2 values, got 1"],
+    ['wraps', 'UINT8 cannot hold 300, at index 1'],
     ['plain', "'y' is not a tensor; make it with tensor("],
     ['silent', 'run() must return an object of tensors by name, got undefined'],
   ])('the failure of %s is named', async (model, message) => {
@@ -164,6 +166,19 @@ describe('the image step', () => {
   test('crops the centre', async () => {
     expect(await decode('crop', picture(4, 2, [1, 2, 3, 4, 5, 6, 7, 8], 1).png())).toEqual([2, 3, 6, 7]);
     expect(await decode('centre', picture(4, 4, [...new Array(16).keys()], 1).png())).toEqual([5, 6, 9, 10]);
+  });
+
+  test('crops where torchvision does, when the margins are unequal', async () => {
+    // 7 wide leaves a margin of 2.5, which Python rounds to 2; 9 wide leaves 3.5, which it rounds to 4.
+    const ramp = (width: number) =>
+      picture(
+        width,
+        4,
+        Array.from({ length: width * 4 }, (_, index) => index % width),
+        1,
+      ).png();
+    expect(await decode('centre', ramp(7))).toEqual([2, 3, 2, 3]);
+    expect(await decode('centre', ramp(9))).toEqual([4, 5, 4, 5]);
   });
 
   test('takes base64 in JSON, and a file as UINT8', async () => {

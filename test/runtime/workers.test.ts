@@ -161,7 +161,9 @@ describe('devices', () => {
     const LISTED = { PATH: tools + delimiter + process.env.PATH, CUDA_VISIBLE_DEVICES: undefined };
 
     test('an ONNX model asks for the CUDA provider, and never falls back silently', async () => {
-      expect(await startFailure(onnxModel('m', 'double'), LISTED)).toMatch(/model 'm' failed to load: .*cuda/is);
+      expect(await startFailure(onnxModel('m', 'double'), LISTED)).toMatch(
+        /model 'm' failed to load: ONNX Runtime cannot use the GPU.*Cuda.*SMSERVE_GPU_FALLBACK/s,
+      );
       const server = await serve(onnxModel('m', 'double'), { ...LISTED, SMSERVE_GPU_FALLBACK: 'true' });
       expect(server.stdout).toContain("cannot use this machine's GPU");
       expect(server.loaded('m').device).toBe('cpu');
