@@ -1,5 +1,10 @@
 import { writeFile } from 'node:fs/promises';
-import { InvokeEndpointCommand, ModelError, SageMakerRuntimeClient } from '@aws-sdk/client-sagemaker-runtime';
+import {
+  InvokeEndpointCommand,
+  InvokeEndpointWithResponseStreamCommand,
+  ModelError,
+  SageMakerRuntimeClient,
+} from '@aws-sdk/client-sagemaker-runtime';
 import { messageOf, ServingError, systemCode } from '../core/errors';
 import { bufferOf } from '../runtime/tensors/tensor';
 import { type BodyOptions, printable, requestBody } from './invoke-body';
@@ -8,6 +13,7 @@ import { LOCAL_PORT, LOCAL_REGION } from './local/limits';
 export interface InvokeOptions extends BodyOptions {
   readonly targetModel?: string;
   readonly model?: string;
+  readonly stream?: boolean;
   readonly local?: boolean;
   readonly endpointUrl?: string;
   readonly region?: string;
@@ -18,15 +24,21 @@ export async function invoke(endpoint: string, file: string | undefined, options
   const request = await requestBody(file, options);
   const url = options.endpointUrl ?? (options.local ? `http://127.0.0.1:${LOCAL_PORT}` : undefined);
   const client = createClient(url, options.region);
-  const command = new InvokeEndpointCommand({
+  const input = {
     EndpointName: endpoint,
     Body: request.body,
     ContentType: request.contentType,
-    TargetModel: options.targetModel,
     CustomAttributes: options.model === undefined ? undefined : `model=${options.model}`,
-  });
+  };
   try {
-    const { Body, ContentType } = await client.send(command);
+    if (options.stream) {
+      const { Body = [] } = await client.send(new InvokeEndpointWithResponseStreamCommand(input));
+      for await (const { PayloadPart } of Body) process.stdout.write(PayloadPart?.Bytes ?? '');
+      return;
+    }
+    const { Body, ContentType } = await client.send(
+      new InvokeEndpointCommand({ ...input, TargetModel: options.targetModel }),
+    );
     const answer = { body: bufferOf(Body ?? new Uint8Array()), contentType: ContentType ?? '' };
     if (options.output) await writeFile(options.output, answer.body);
     else console.log(printable(answer));

@@ -1,4 +1,4 @@
-import { Command, InvalidArgumentError } from 'commander';
+import { Command, InvalidArgumentError, Option } from 'commander';
 import { ServingError } from '../core/errors';
 import { portNumber, SETTINGS } from '../core/settings';
 import { version } from '../package.json';
@@ -48,6 +48,12 @@ function createProgram(): Command {
     .option('--content-type <TYPE>', 'the content type, in place of the one that the file suggests')
     .option('--target-model <NAME>', 'the archive to call, on a multi-model endpoint')
     .option('--model <NAME>', 'the model to call inside the archive')
+    .addOption(
+      new Option('--stream', 'print the answer as it arrives, through the response stream API').conflicts([
+        'targetModel',
+        'output',
+      ]),
+    )
     .option('--local', `call smserve local, on port ${LOCAL_PORT}`)
     .option('--endpoint-url <URL>', 'call the SageMaker Runtime API at this address')
     .option('--region <REGION>', 'the AWS region')

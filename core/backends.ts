@@ -4,8 +4,6 @@ import type { ModelConfig } from './config/types';
 export type RuntimePackage = 'onnxruntime-node' | 'sharp' | 'tokenizers' | 'jiti';
 
 export interface BackendTraits {
-  /** The kind of process that runs it. An ensemble has none. */
-  readonly host?: 'node' | 'python';
   /** The names that its model file may have, in order of preference. Empty where it needs none. */
   readonly files: readonly string[];
   readonly packages: readonly RuntimePackage[];
@@ -15,16 +13,16 @@ export interface BackendTraits {
 /** The backends that the bundled runtime has. */
 export const BACKENDS = {
   ensemble: { files: [], packages: [], usesGpu: false },
-  onnxruntime: { host: 'node', files: ['model.onnx'], packages: ['onnxruntime-node'], usesGpu: true },
-  python: { host: 'python', files: ['model.py'], packages: [], usesGpu: true },
+  onnxruntime: { files: ['model.onnx'], packages: ['onnxruntime-node'], usesGpu: true },
+  python: { files: ['model.py'], packages: [], usesGpu: true },
   javascript: {
-    host: 'node',
     files: ['model.ts', 'model.mts', 'model.js', 'model.mjs', 'model.cjs'],
     packages: ['jiti'],
     usesGpu: false,
   },
-  smserve_image: { host: 'node', files: [], packages: ['sharp'], usesGpu: false },
-  smserve_tokenizer: { host: 'node', files: ['tokenizer.json'], packages: ['tokenizers'], usesGpu: false },
+  identity: { files: [], packages: [], usesGpu: false },
+  smserve_image: { files: [], packages: ['sharp'], usesGpu: false },
+  smserve_tokenizer: { files: ['tokenizer.json'], packages: ['tokenizers'], usesGpu: false },
 } as const satisfies Record<string, BackendTraits>;
 
 export type BackendName = keyof typeof BACKENDS;
@@ -69,4 +67,9 @@ export function declaredBackend(config: ModelConfig): string | undefined {
 export function backendOfFiles(exists: (name: string) => boolean): string | undefined {
   const ours = (['onnxruntime', 'python', 'javascript'] as const).find((name) => BACKENDS[name].files.some(exists));
   return ours ?? Object.entries(FOREIGN_FILES).find(([file]) => exists(file))?.[1];
+}
+
+/** The `platform` that Triton reports for a backend. Empty where it has none. */
+export function platformOf(backend: string): string {
+  return [...BACKEND_OF_PLATFORM].find(([, named]) => named === backend)?.[0] ?? '';
 }

@@ -3,6 +3,8 @@ import { quote } from './text';
 
 export type Environment = Readonly<Record<string, string | undefined>>;
 
+export const TRITON_PREFIX = 'SAGEMAKER_TRITON_';
+
 interface ValueType<T> {
   /** What a valid value looks like, for error messages. */
   readonly expected: string;
@@ -51,6 +53,11 @@ export const portNumber: ValueType<number> = {
 export const SETTINGS = {
   defaultModel: { variables: ['SMSERVE_DEFAULT_MODEL', 'SAGEMAKER_TRITON_DEFAULT_MODEL_NAME'], type: text },
   preloadModels: { variables: ['SMSERVE_PRELOAD_MODELS'], type: names },
+  inferenceType: {
+    variables: ['SAGEMAKER_TRITON_INFERENCE_TYPE'],
+    type: oneOf('infer', 'generate', 'generate_stream'),
+    fallback: 'infer',
+  },
   workersPerVcpu: { variables: ['SMSERVE_WORKERS_PER_VCPU'], type: positiveUpTo(64), fallback: 1 },
   timeoutSeconds: { variables: ['SMSERVE_TIMEOUT_SECONDS'], type: positiveUpTo(86_400), fallback: 60 },
   memoryLimitMb: { variables: ['SMSERVE_MEMORY_LIMIT_MB'], type: positiveUpTo(2 ** 24) },
@@ -89,7 +96,9 @@ export function readSetting<Name extends SettingName>(name: Name, environment: E
   const setting: Setting<unknown> = SETTINGS[name];
   const [variable] = variablesSet(name, environment);
   if (variable === undefined) return setting.fallback as Settings[Name];
-  const written = (environment[variable] ?? '').trim();
+  const whole = (environment[variable] ?? '').trim();
+  // Flags may follow the value in one of Triton's variables. triton-variables.ts reads those.
+  const written = variable.startsWith(TRITON_PREFIX) ? whole.replace(/\s+--.*/s, '') : whole;
   const value = setting.type.parse(written);
   if (value === undefined) {
     throw new ServingError('SETTING_INVALID', `${variable} is ${quote(written)}; set it to ${setting.type.expected}`);
@@ -102,7 +111,8 @@ export function readSettings(environment: Environment): Settings {
   return Object.fromEntries(entries) as Settings;
 }
 
-/** The variables that belong to an endpoint, and that a shell must not leak into its local copy. */
-export function endpointVariables(): string[] {
-  return Object.values<Setting<unknown>>(SETTINGS).flatMap((setting) => (setting.perMachine ? [] : setting.variables));
+/** Whether a variable belongs to an endpoint, so that a shell must not leak it into the endpoint's local copy. */
+export function isEndpointVariable(variable: string): boolean {
+  const owner = Object.values<Setting<unknown>>(SETTINGS).find((setting) => setting.variables.includes(variable));
+  return owner ? !owner.perMachine : variable.startsWith(TRITON_PREFIX);
 }

@@ -1,15 +1,18 @@
 import { resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { entryModel, modelNamed } from '../core/archive/call-graph';
+import { entryModel, modelNamed, modelsCalledBy, modelsFlagged } from '../core/archive/call-graph';
 import { describeArchive } from '../core/archive/describe';
 import { ModelFiles } from '../core/archive/files';
+import { ServingError } from '../core/errors';
 import { type OpenedModel, openModel } from '../core/packing/unpack';
 import { type Settings, variableOf, variablesSet } from '../core/settings';
 import { megabytes, plural } from '../core/text';
+import { readTritonFlags } from '../core/triton-variables';
 import { createApp } from './http/app';
 import { Listener } from './http/listener';
 import { addMultiModelRoutes } from './http/multi-model';
 import { addSingleModelRoutes } from './http/single-model';
+import { addV2Routes } from './http/v2';
 import type { Logger } from './logger';
 import { detectMachine } from './machine';
 import { ArchiveRegistry } from './scheduling/archive-registry';
@@ -37,12 +40,18 @@ export class Server {
     this.resources = new Resources(settings, detectMachine(settings), log);
     const app = createApp(settings, log);
     this.listener = new Listener(app);
-    const { timeoutMs } = this.resources;
+    const { timeoutMs, modelMetrics } = this.resources;
+    app.get('/metrics', async () => modelMetrics.render());
     if (settings.multiModel) {
       this.registry = new ArchiveRegistry(this.path, this.resources, log);
       addMultiModelRoutes(app, this.registry, timeoutMs, log);
     } else {
-      addSingleModelRoutes(app, () => this.archive, timeoutMs);
+      const loaded = (): LoadedArchive => {
+        if (!this.archive) throw new ServingError('NOT_READY', 'the models are still loading');
+        return this.archive;
+      };
+      addSingleModelRoutes(app, loaded, settings.inferenceType, timeoutMs);
+      addV2Routes(app, loaded, timeoutMs);
     }
   }
 
@@ -55,6 +64,8 @@ export class Server {
       { event: 'listening', host, port, vcpus, gpus, memoryBytes },
       `listening on ${host}:${port} with ${plural(vcpus, 'vCPU')}, ${plural(gpus, 'GPU')} and ${megabytes(memoryBytes)}`,
     );
+    for (const unused of readTritonFlags(process.env).unused)
+      this.log.warn({ event: 'notice' }, `${unused} has no effect here`);
     if (!this.registry) this.archive = await this.loadArchive();
     // Whatever the log level, since `smserve local` learns the port from this line.
     this.log
@@ -83,7 +94,8 @@ export class Server {
       settings.defaultModel === undefined
         ? entryModel(description, `set ${variable}`)
         : modelNamed(description, settings.defaultModel, variable);
-    const preload = settings.preloadModels?.map((name) => modelNamed(description, name, variableOf('preloadModels')));
+    const listed = settings.preloadModels?.map((name) => modelNamed(description, name, variableOf('preloadModels')));
+    const preload = [...(listed ?? modelsCalledBy(description, entry)), ...modelsFlagged(description, process.env)];
     return LoadedArchive.load({ root, description, entry, preload, hasServerToItself: true, resources, log });
   }
 }

@@ -47,7 +47,7 @@ export interface StepRequest {
   readonly inputs: Tensors;
   /** The `id` that the caller sent, or an empty string. */
   readonly id: string;
-  /** The `parameters` that the caller sent. */
+  /** The `parameters` that the caller sent. An integer that is too long for a number is its digits, as a string. */
   readonly parameters: Readonly<Record<string, string | number | boolean>>;
   /** Calls another model of the same archive. It rejects with that model's error. */
   call(model: string, inputs: TensorRecord, options?: CallOptions): Promise<Tensors>;

@@ -1,11 +1,13 @@
 import { randomUUID } from 'node:crypto';
-import type { Readable } from 'node:stream';
+import { Readable } from 'node:stream';
+import { text } from 'node:stream/consumers';
 import { type FastifyInstance, type FastifyReply, type FastifyRequest, fastify } from 'fastify';
 import { messageOf } from '../../core/errors';
 import type { Invocation, LocalEndpoint } from './endpoint';
-import { PLATFORM_HEADER_CHARACTERS, PLATFORM_PAYLOAD_BYTES } from './limits';
+import { PLATFORM_HEADER_CHARACTERS, PLATFORM_PAYLOAD_BYTES, PLATFORM_STREAM_TIME_FACTOR } from './limits';
 import { TARGET_MODEL_HEADER } from './model-cache';
 import { PlatformError } from './platform-error';
+import { payloadEvents } from './response-stream';
 
 const CUSTOM_ATTRIBUTES_HEADER = 'x-amzn-sagemaker-custom-attributes';
 
@@ -31,19 +33,23 @@ export function createApi(endpointNamed: (name: string) => LocalEndpoint, timeLi
     throw new PlatformError(
       'UnknownOperationException',
       404,
-      'smserve local answers InvokeEndpoint: POST /endpoints/NAME/invocations',
+      'smserve local answers InvokeEndpoint and InvokeEndpointWithResponseStream',
     );
   });
 
-  app.post<Named>('/endpoints/:name/invocations', async (request, reply) => {
-    const invocation = await readInvocation(request, timeLimitMs);
+  const route = (request: FastifyRequest<Named>, reply: FastifyReply): LocalEndpoint => {
     const endpoint = endpointNamed(request.params.name);
     const { variantName } = endpoint.options.definition;
     const variant = request.headers['x-amzn-sagemaker-target-variant'] ?? variantName;
     if (variant !== variantName)
       throw PlatformError.validation(`Variant ${variant} not found; the only one is ${variantName}.`);
+    void reply.header('x-Amzn-Invoked-Production-Variant', variantName);
+    return endpoint;
+  };
 
-    const { status, headers, body } = await endpoint.invoke(invocation);
+  app.post<Named>('/endpoints/:name/invocations', async (request, reply) => {
+    const invocation = await readInvocation(request, timeLimitMs);
+    const { status, headers, body } = await route(request, reply).invoke(invocation);
     if (status >= 400) throw PlatformError.model(status, body.toString());
     if (body.length > PLATFORM_PAYLOAD_BYTES) {
       throw PlatformError.model(
@@ -53,7 +59,22 @@ export function createApi(endpointNamed: (name: string) => LocalEndpoint, timeLi
     }
     for (const name of ['content-type', CUSTOM_ATTRIBUTES_HEADER])
       if (headers[name]) void reply.header(name, headers[name]);
-    return reply.header('x-Amzn-Invoked-Production-Variant', variantName).send(body);
+    return reply.send(body);
+  });
+
+  app.post<Named>('/endpoints/:name/invocations-response-stream', async (request, reply) => {
+    request.headers.accept = request.headers['x-amzn-sagemaker-accept'] as string | undefined;
+    const invocation = await readInvocation(request, timeLimitMs * PLATFORM_STREAM_TIME_FACTOR);
+    const answer = await route(request, reply).stream(invocation);
+    const status = answer.statusCode ?? 0;
+    if (status >= 400) throw PlatformError.model(status, await text(answer));
+    // The container learns from this that its caller has gone.
+    reply.raw.once('close', () => answer.destroy());
+    if (answer.headers['content-type'])
+      void reply.header('X-Amzn-SageMaker-Content-Type', answer.headers['content-type']);
+    return reply
+      .type('application/vnd.amazon.eventstream')
+      .send(Readable.from(payloadEvents(answer, invocation.signal)));
   });
   return app;
 }

@@ -1,9 +1,10 @@
 import { readdirSync, statSync } from 'node:fs';
 import { mkdtemp } from 'node:fs/promises';
+import type { IncomingMessage } from 'node:http';
 import { join, resolve } from 'node:path';
 import { messageOf, ServingError } from '../../core/errors';
 import { assertExists } from '../../core/packing/unpack';
-import { endpointVariables, variableOf } from '../../core/settings';
+import { isEndpointVariable, variableOf } from '../../core/settings';
 import { quote, quoteAll, suggest } from '../../core/text';
 import type { EndpointDefinition } from './assembly';
 import { Container, type ContainerReply } from './container';
@@ -72,33 +73,51 @@ export class LocalEndpoint {
     await this.running();
   }
 
-  async invoke(invocation: Invocation): Promise<ContainerReply> {
-    const { name, definition } = this.options;
-    if (this.obstacle) throw PlatformError.validation(`Endpoint ${name} does not run here: ${this.obstacle}`);
+  invoke(invocation: Invocation): Promise<ContainerReply> {
     const target = invocation.headers[TARGET_MODEL_HEADER];
-    if (target !== undefined && !definition.isMultiModel) {
-      throw PlatformError.validation(`Endpoint ${name} is not a multi-model endpoint, so it takes no TargetModel.`);
-    }
-    const archive = definition.isMultiModel ? this.archiveOf(target) : '';
-    try {
-      const { container, cache } = await this.running();
-      const request = { ...invocation, method: 'POST' };
-      return await (cache
-        ? cache.invoke(target ?? '', archive, request)
-        : container.send({ ...request, path: '/invocations' }));
-    } catch (error) {
-      if (error instanceof PlatformError) throw error;
-      const timedOut = 'Your invocation timed out while waiting for a response from container primary.';
-      throw PlatformError.model(
-        0,
-        invocation.signal.aborted ? timedOut : `The container gave no answer: ${messageOf(error)}`,
+    const archive = this.checkTarget(target);
+    const request = { ...invocation, method: 'POST' };
+    return this.onInstance(invocation, ({ container, cache }) =>
+      cache ? cache.invoke(target ?? '', archive, request) : container.send({ ...request, path: '/invocations' }),
+    );
+  }
+
+  /** Resolves as soon as the container's answer begins. */
+  stream(invocation: Invocation): Promise<IncomingMessage> {
+    if (this.options.definition.isMultiModel) {
+      throw PlatformError.validation(
+        `Endpoint ${this.options.name} is a multi-model endpoint, and those cannot stream.`,
       );
     }
+    this.checkTarget(undefined);
+    return this.onInstance(invocation, ({ container }) =>
+      container.open({ ...invocation, method: 'POST', path: '/invocations' }),
+    );
   }
 
   async stop(): Promise<void> {
     this.isStopped = true;
     await this.container?.stop();
+  }
+
+  /** Returns the target's archive, which is '' on an endpoint that has only one. */
+  private checkTarget(target: string | undefined): string {
+    const { name, definition } = this.options;
+    if (this.obstacle) throw PlatformError.validation(`Endpoint ${name} does not run here: ${this.obstacle}`);
+    if (definition.isMultiModel) return this.archiveOf(target);
+    if (target !== undefined)
+      throw PlatformError.validation(`Endpoint ${name} is not a multi-model endpoint, so it takes no TargetModel.`);
+    return '';
+  }
+
+  private async onInstance<T>({ signal }: Invocation, work: (instance: Instance) => Promise<T>): Promise<T> {
+    try {
+      return await work(await this.running());
+    } catch (error) {
+      if (error instanceof PlatformError) throw error;
+      const timedOut = 'Your invocation timed out while waiting for a response from container primary.';
+      throw PlatformError.model(0, signal.aborted ? timedOut : `The container gave no answer: ${messageOf(error)}`);
+    }
   }
 
   private archiveOf(target: string | undefined): string {
@@ -141,7 +160,7 @@ export class LocalEndpoint {
   private environment(root: string): NodeJS.ProcessEnv {
     const { definition, print } = this.options;
     const environment: NodeJS.ProcessEnv = { ...process.env, TMPDIR: root };
-    for (const variable of endpointVariables()) delete environment[variable];
+    for (const variable of Object.keys(environment).filter(isEndpointVariable)) delete environment[variable];
     environment[variableOf('gpuFallback')] = 'true';
     for (const [variable, value] of Object.entries(definition.environment)) {
       environment[variable] = value ?? process.env[variable];

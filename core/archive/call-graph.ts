@@ -1,7 +1,9 @@
 import { checkEnsemble } from '../config/ensemble';
 import { type ModelConfig, stepsOf } from '../config/types';
 import { ServingError } from '../errors';
+import type { Environment } from '../settings';
 import { quote, quoteAll, suggest } from '../text';
+import { readTritonFlags } from '../triton-variables';
 import type { ArchiveDescription, ModelDescription } from './description';
 
 /** Finds a model by name. `subject` says where the name came from, as in "defaultModel". */
@@ -43,6 +45,13 @@ export function modelsCalledBy(archive: ArchiveDescription, start: ModelDescript
     for (const name of model.calls) reached.add(modelNamed(archive, name, `a step of ensemble ${quote(model.name)}`));
   }
   return [...reached].slice(1);
+}
+
+/** The models that `--load-model` flags in Triton's variables ask for. */
+export function modelsFlagged(archive: ArchiveDescription, environment: Environment): ModelDescription[] {
+  return readTritonFlags(environment).loadModels.flatMap(({ name, variable }) =>
+    name === '*' ? archive.models : modelNamed(archive, name, `--load-model in ${variable}`),
+  );
 }
 
 /** Throws what is known, without loading it, to stop a model or one of its steps from loading. */

@@ -1,6 +1,7 @@
 import { posix } from 'node:path';
 import { BACKENDS, backendOfFiles, declaredBackend, type RuntimePackage, traitsOf } from '../backends';
 import { configFrom, parseConfig } from '../config/parse';
+import { supportFor } from '../config/support';
 import { type ModelConfig, parametersOf, stepsOf } from '../config/types';
 import { ServingError } from '../errors';
 import { quote, quoteAll, suggest } from '../text';
@@ -14,7 +15,7 @@ export const CONFIG_FILE = 'config.pbtxt';
 const UNNAMED = 'model';
 
 const SOURCE_FILES = { python: /\.py$/, javascript: /\.[cm]?[jt]s$/ };
-const VENDORED = /(^|\/)(node_modules|site-packages)\//;
+const VENDORED = /(^|\/)(node_modules|site-packages|lib\/python3[\d.]*)\//;
 const MAX_SOURCE_BYTES = 2n ** 20n;
 
 export interface ModelLocation {
@@ -44,6 +45,7 @@ export function describeModel(files: ModelFiles, location: ModelLocation): Model
     calls: [],
     packages: [],
     requirements: [],
+    notices: [],
   };
   try {
     const written = files.has(configFile) ? parseConfig(files.readText(configFile), configFile) : known.config;
@@ -54,21 +56,33 @@ export function describeModel(files: ModelFiles, location: ModelLocation): Model
     if (!files.has(configFile)) checkOneCandidate(files, directory, folders);
     const backend = backendOf(files, config, folders);
     known = { ...known, backend, versions: folders.map((folder) => describeVersion(files, known, backend, folder)) };
-    return { ...known, ...needsOf(files, known, location) };
+    const { refusals, notices } = supportFor(config, backend);
+    if (refusals.length > 0) throw new ServingError('CONFIG_UNSUPPORTED', `${configFile}: ${refusals.join('. ')}`);
+    return { ...known, ...needsOf(files, known, location), notices: [...notices, ...layoutNotices(written, known)] };
   } catch (error) {
     if (!(error instanceof ServingError)) throw error;
     return { ...known, problem: error.toData() };
   }
 }
 
-/** A model's numbered folders, oldest first. Of `1` and `001`, the plain one counts. */
+function* layoutNotices(written: ModelConfig, { name, versions }: ModelDescription): Generator<string> {
+  if (written.name && written.name !== name)
+    yield `name ${quote(written.name)} has no effect: a model has the name of its folder`;
+  const absent = written.version_policy?.specific?.versions.filter(
+    (wanted) => !versions.some(({ version }) => version === wanted),
+  );
+  if (absent?.length) yield `version_policy asks for ${absent.join(', ')}, for which there is no folder`;
+}
+
+/** A model's numbered folders, oldest first. Triton skips names like `001`, so they count only if there are no others. */
 export function versionFolders(files: ModelFiles, directory: string): VersionFolder[] {
-  const byVersion = new Map<number, string>();
-  for (const name of files.children(directory)) {
-    const path = posix.join(directory, name);
-    if (/^\d+$/.test(name) && files.isDirectory(path)) byVersion.set(Number(name), path);
-  }
-  return [...byVersion].map(([version, path]) => ({ version, directory: path })).sort((a, b) => a.version - b.version);
+  const numbered = files
+    .children(directory)
+    .filter((name) => /^\d+$/.test(name) && files.isDirectory(posix.join(directory, name)));
+  const plain = numbered.filter((name) => !/^0\d/.test(name));
+  return (plain.length > 0 ? plain : numbered)
+    .map((name) => ({ version: Number(name), directory: posix.join(directory, name) }))
+    .sort((a, b) => a.version - b.version);
 }
 
 function servedVersions(config: ModelConfig, found: VersionFolder[], directory: string): VersionFolder[] {

@@ -25,6 +25,8 @@ export interface ModelDescription {
   readonly packages: readonly RuntimePackage[];
   /** The `requirements.txt` files that apply to it. */
   readonly requirements: readonly string[];
+  /** What is in its config or its folder, and has no effect. */
+  readonly notices: readonly string[];
   /** Why it cannot load. This matters only once something needs the model. */
   readonly problem?: ErrorData;
 }

@@ -57,6 +57,48 @@ export interface EnsembleStep {
   readonly output_map: Readonly<Record<string, string>>;
 }
 
+export interface SequenceControl {
+  readonly kind: `CONTROL_SEQUENCE_${'START' | 'READY' | 'END' | 'CORRID'}`;
+  readonly int32_false_true: readonly number[];
+  readonly fp32_false_true: readonly number[];
+  readonly bool_false_true: readonly boolean[];
+  readonly data_type: ConfigDataType;
+}
+
+/** A tensor that the server makes, and where its content comes from. */
+export interface SampleTensor {
+  readonly data_type: ConfigDataType;
+  readonly dims: readonly number[];
+  readonly random_data?: boolean;
+  /** For a warm-up input. */
+  readonly input_data_file?: string;
+  /** For an initial state. */
+  readonly data_file?: string;
+}
+
+export interface SequenceState {
+  readonly input_name: string;
+  readonly output_name: string;
+  readonly data_type: ConfigDataType;
+  readonly dims: readonly number[];
+  readonly initial_state: readonly SampleTensor[];
+}
+
+export interface SequenceBatching {
+  readonly oldest?: BatchTiming & { readonly max_candidate_sequences: number };
+  readonly max_sequence_idle_microseconds: number;
+  readonly control_input: readonly { readonly name: string; readonly control: readonly SequenceControl[] }[];
+  readonly state: readonly SequenceState[];
+  readonly iterative_sequence: boolean;
+}
+
+export interface Warmup {
+  readonly name: string;
+  readonly batch_size: number;
+  readonly count: number;
+  readonly inputs: Readonly<Record<string, SampleTensor>>;
+}
+
 export interface VersionPolicy {
   readonly latest?: { readonly num_versions: number };
   readonly all?: object;
@@ -67,17 +109,19 @@ export interface ModelConfig {
   readonly name: string;
   readonly platform: string;
   readonly backend: string;
+  readonly runtime: string;
   readonly version_policy?: VersionPolicy;
   readonly max_batch_size: number;
   readonly input: readonly InputConfig[];
   readonly output: readonly OutputConfig[];
   readonly optimization?: { readonly graph?: { readonly level: number } };
   readonly dynamic_batching?: DynamicBatching;
-  readonly sequence_batching?: object;
+  readonly sequence_batching?: SequenceBatching;
   readonly ensemble_scheduling?: { readonly step: readonly EnsembleStep[] };
   readonly instance_group: readonly InstanceGroup[];
   readonly default_model_filename: string;
   readonly parameters: Readonly<Record<string, { readonly string_value: string }>>;
+  readonly model_warmup: readonly Warmup[];
   readonly model_transaction_policy?: { readonly decoupled: boolean };
 }
 
@@ -88,4 +132,12 @@ export function parametersOf(config: ModelConfig): Record<string, string> {
 
 export function stepsOf(config: ModelConfig): readonly EnsembleStep[] {
   return config.ensemble_scheduling?.step ?? [];
+}
+
+/** The inputs that the sequence batcher supplies, and callers do not. */
+export function suppliedInputsOf({ sequence_batching }: ModelConfig): string[] {
+  return [
+    ...(sequence_batching?.control_input.map((control) => control.name) ?? []),
+    ...(sequence_batching?.state.map((state) => state.input_name) ?? []),
+  ];
 }

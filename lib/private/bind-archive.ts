@@ -1,5 +1,5 @@
 import type { Construct } from 'constructs';
-import { assertLoadable, entryModel, modelNamed, modelsCalledBy } from '../../core/archive/call-graph';
+import { assertLoadable, entryModel, modelNamed, modelsCalledBy, modelsFlagged } from '../../core/archive/call-graph';
 import type { ArchiveDescription, ModelDescription } from '../../core/archive/description';
 import type { ArchiveEndpointProps } from '../archive-endpoint-props';
 import { type ContainerEnvironment, fitsInVariable } from './environment';
@@ -46,7 +46,8 @@ function chooseModels(archive: ArchiveDescription, environment: ContainerEnviron
       ? entryModel(archive, 'set defaultModel')
       : modelNamed(archive, chosen, environment.sourceOf('defaultModel'));
   const preload = listed ?? modelsCalledBy(archive, entry);
-  for (const model of [entry, ...preload]) assertLoadable(archive, model);
+  for (const model of [entry, ...preload, ...modelsFlagged(archive, environment.knownVariables)])
+    assertLoadable(archive, model);
 
   environment.infer('defaultModel', entry.name);
   // The container works the same list out for itself, so one that cannot be written is simply left out.

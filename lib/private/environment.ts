@@ -33,6 +33,11 @@ export class ContainerEnvironment {
     for (const setting of Object.keys(SETTINGS) as SettingName[]) this.read(setting);
   }
 
+  /** The variables whose values are known at synthesis. */
+  get knownVariables(): Record<string, string> {
+    return Object.fromEntries(Object.entries(this.variables).filter(([, value]) => !Token.isUnresolved(value)));
+  }
+
   isSet(setting: SettingName): boolean {
     return variablesSet(setting, this.variables).length > 0;
   }

@@ -1,6 +1,6 @@
 import { configFrom } from '../../core/config/parse';
 import { formatShape, modelShape, shapesAgree } from '../../core/config/shapes';
-import type { ModelConfig, TensorConfig } from '../../core/config/types';
+import { type ModelConfig, suppliedInputsOf, type TensorConfig } from '../../core/config/types';
 import { ServingError } from '../../core/errors';
 import { quote, suggest } from '../../core/text';
 import { configTypeOf, type Datatype } from '../tensors/datatypes';
@@ -23,7 +23,8 @@ export interface Signature {
 
 /** Fills in the tensors that a config leaves out, as Triton does, and checks those that it declares. */
 export function completeConfig(config: ModelConfig, signature: Signature): ModelConfig {
-  const complete = config.input.length > 0 && config.output.length > 0 ? config : derive(config, signature);
+  const isComplete = (tensors: readonly TensorConfig[]) => tensors.length > 0 && !tensors.some(hasGaps);
+  const complete = isComplete(config.input) && isComplete(config.output) ? config : derive(config, signature);
   for (const kind of ['input', 'output'] as const) {
     for (const tensor of complete[kind]) checkTensor(complete, kind, tensor, signature[kind]);
   }
@@ -34,7 +35,11 @@ export function completeConfig(config: ModelConfig, signature: Signature): Model
 }
 
 function declaredInputs(config: ModelConfig): string[] {
-  return config.input.map((input) => input.name);
+  return [...config.input.map((input) => input.name), ...suppliedInputsOf(config)];
+}
+
+function hasGaps({ data_type, dims }: TensorConfig): boolean {
+  return data_type === 'TYPE_INVALID' || dims.length === 0;
 }
 
 function conflict(message: string): ServingError {
@@ -45,17 +50,22 @@ function derive(config: ModelConfig, signature: Signature): ModelConfig {
   const canBatch = [...signature.input, ...signature.output].every(({ shape }) => shape[0] === -1);
   const declaresNothing = config.input.length + config.output.length === 0;
   const maxBatchSize = config.max_batch_size || (canBatch && declaresNothing ? DERIVED_MAX_BATCH_SIZE : 0);
-  const tensorsOf = (kind: 'input' | 'output') =>
-    config[kind].length > 0
-      ? config[kind]
-      : signature[kind].map(({ name, datatype, shape }) => {
-          const dims = maxBatchSize > 0 ? shape.slice(1) : shape;
-          return {
-            name,
-            data_type: configTypeOf(datatype),
-            ...(dims.length > 0 ? { dims } : { dims: [1], reshape: {} }),
-          };
-        });
+  const hidden = [
+    ...suppliedInputsOf(config),
+    ...(config.sequence_batching?.state.map((state) => state.output_name) ?? []),
+  ];
+  const fromFile = ({ name, datatype, shape }: TensorSignature) => {
+    const dims = maxBatchSize > 0 ? shape.slice(1) : shape;
+    return { name, data_type: configTypeOf(datatype), ...(dims.length > 0 ? { dims } : { dims: [1], reshape: {} }) };
+  };
+  const tensorsOf = (kind: 'input' | 'output') => {
+    const derived = signature[kind].filter(({ name }) => !hidden.includes(name)).map(fromFile);
+    const filled = (tensor: TensorConfig) => ({
+      ...tensor,
+      ...derived.find(({ name }) => hasGaps(tensor) && name === tensor.name),
+    });
+    return config[kind].length > 0 ? config[kind].map(filled) : derived;
+  };
   return configFrom({
     ...config,
     max_batch_size: maxBatchSize,

@@ -48,7 +48,9 @@ function classifyError(error: unknown): ServingError {
 function stepRequest(request: ModelRequest, callModel: CallModel): StepRequest {
   return {
     id: request.id ?? '',
-    parameters: request.parameters,
+    parameters: Object.fromEntries(
+      Object.entries(request.parameters).map(([key, value]) => [key, typeof value === 'object' ? value.digits : value]),
+    ),
     inputs: readable(request.tensors),
     async call(model, inputs, { outputs = [], version } = {}) {
       const result = await callModel(model, version, {

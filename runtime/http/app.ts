@@ -4,8 +4,6 @@ import { type Settings, variableOf } from '../../core/settings';
 import { quote } from '../../core/text';
 import type { Logger } from '../logger';
 
-const NO_BODY = Buffer.alloc(0);
-
 /** Longer than a proxy keeps an idle connection, so that it is never the server that closes one in use. */
 const KEEP_ALIVE_MS = 15 * 60_000;
 
@@ -14,7 +12,7 @@ export function createApp(settings: Settings, log: Logger): FastifyInstance {
   const answerError = (cause: unknown, request: FastifyRequest, reply: FastifyReply): void => {
     const error = toServingError(cause, settings);
     // A caller's mistake can quote the caller's data, which does not belong in a log.
-    if (error.status >= 500 && error.code !== 'NOT_READY') {
+    if (error.status >= 500 && error.code !== 'NOT_READY' && error.code !== 'QUEUE_REFUSED') {
       const stack = error.code === 'INTERNAL' ? (error.cause as Error | undefined)?.stack : undefined;
       log.error({ code: error.code, route: request.routeOptions.url, stack }, error.message);
     }
@@ -54,10 +52,6 @@ function takeBodiesAsBytes(app: FastifyInstance): void {
 
 export function contentTypeOf(request: FastifyRequest): string | undefined {
   return originalContentType.get(request);
-}
-
-export function bodyOf(request: FastifyRequest): Buffer {
-  return (request.body as Buffer | undefined) ?? NO_BODY;
 }
 
 export function headerOf(request: FastifyRequest, name: string): string | undefined {

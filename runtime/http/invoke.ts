@@ -1,43 +1,96 @@
 import type { FastifyReply, FastifyRequest } from 'fastify';
 import { modelNamed } from '../../core/archive/call-graph';
+import { ServingError } from '../../core/errors';
+import type { Settings } from '../../core/settings';
+import { plural, quote } from '../../core/text';
+import { binaryContentType, checkedJsonSize, jsonSizeOf } from '../protocol/content-type';
 import { decodeRequest } from '../protocol/decode';
 import { encodeResponse } from '../protocol/encode';
+import { decodeGenerateRequest, encodeGenerated } from '../protocol/generate';
 import type { LoadedArchive } from '../scheduling/loaded-archive';
-import { bodyOf, contentTypeOf, headerOf } from './app';
+import { infer, type Model, type Trace } from '../scheduling/model';
+import { contentTypeOf, headerOf } from './app';
+import { decompressedBody } from './body';
+import { sendEvents } from './events';
+
+/** How Triton's own HTTP protocol says what SageMaker's content type does. */
+const JSON_SIZE_HEADER = 'inference-header-content-length';
+
+export type InferenceType = Settings['inferenceType'];
 
 export interface Invocation {
   readonly archive: LoadedArchive;
+  readonly type: InferenceType;
+  readonly timeoutMs: number;
+  /** Set for a `/v2` route. Otherwise the entry model answers, or the one in the custom attribute `model=NAME`. */
+  readonly target?: { readonly name: string; readonly version?: number };
   /** The name that replies give the entry model, where that is not its own. */
   readonly entryAlias?: string;
-  readonly timeoutMs: number;
 }
 
-/** Answers a SageMaker invocation, with the entry model or the one that the custom attribute `model=NAME` picks. */
-export function invoke(
-  http: FastifyRequest,
-  reply: FastifyReply,
-  { archive, entryAlias, timeoutMs }: Invocation,
-): Promise<Buffer> {
-  const trace = { deadline: performance.now() + timeoutMs, callers: [] };
+interface Exchange {
+  readonly http: FastifyRequest;
+  readonly reply: FastifyReply;
+  readonly body: Buffer;
+  readonly model: Model;
+  /** The name that the caller knows the model by. */
+  readonly modelName: string;
+  readonly trace: Trace;
+}
+
+/** Answers one inference request, of any type and by any route. */
+export function invoke(http: FastifyRequest, reply: FastifyReply, invocation: Invocation): Promise<FastifyReply> {
+  const { archive, type, target, entryAlias } = invocation;
+  const trace = { deadline: performance.now() + invocation.timeoutMs };
   return archive.serve(async () => {
-    const chosen = chosenModel(headerOf(http, 'x-amzn-sagemaker-custom-attributes') ?? '');
-    const name =
-      chosen === undefined ? archive.entryName : modelNamed(archive.description, chosen, 'the custom attribute').name;
-    const model = await archive.find(name);
-    const decoded = decodeRequest(bodyOf(http), contentTypeOf(http) ?? '', model.config);
-    const outputs = await model.infer(decoded.request, trace);
-    const { contentType, body } = encodeResponse(
-      model,
-      (name === archive.entryName && entryAlias) || name,
-      decoded,
-      outputs,
-    );
-    void reply.header('content-type', contentType);
-    return body;
+    const name = target?.name ?? chosenModel(http, archive);
+    const model = await archive.find(name, target?.version);
+    const modelName = (name === archive.entryName && entryAlias) || name;
+    const exchange = { http, reply, body: await decompressedBody(http), model, modelName, trace };
+    if (type === 'infer') await answerInfer(exchange, target !== undefined);
+    else await answerGenerate(exchange, type === 'generate_stream');
+    return reply;
   });
 }
 
 /** The attributes have no set format, so any of the usual separators may stand around ours. */
-function chosenModel(attributes: string): string | undefined {
-  return /(?:^|[\s,;&])model=([^\s,;&]*)/.exec(attributes)?.[1];
+function chosenModel(http: FastifyRequest, archive: LoadedArchive): string {
+  const chosen = /(?:^|[\s,;&])model=([^\s,;&]*)/.exec(headerOf(http, 'x-amzn-sagemaker-custom-attributes') ?? '')?.[1];
+  return chosen === undefined
+    ? archive.entryName
+    : modelNamed(archive.description, chosen, 'the custom attribute').name;
+}
+
+async function answerInfer({ http, reply, body, model, modelName, trace }: Exchange, isV2: boolean): Promise<void> {
+  const sizeHeader = headerOf(http, JSON_SIZE_HEADER);
+  const sentType = sizeHeader
+    ? binaryContentType(checkedJsonSize(sizeHeader, body.length, JSON_SIZE_HEADER))
+    : contentTypeOf(http);
+  const decoded = decodeRequest(body, sentType ?? '', model.config);
+  const encoded = encodeResponse(model, modelName, decoded, await infer(model, decoded.request, trace));
+  const jsonSize = isV2 ? jsonSizeOf(encoded.contentType, encoded.body.length) : undefined;
+  if (jsonSize !== undefined) void reply.header(JSON_SIZE_HEADER, jsonSize);
+  void reply
+    .header('content-type', jsonSize === undefined ? encoded.contentType : 'application/octet-stream')
+    .send(encoded.body);
+}
+
+async function answerGenerate({ reply, body, model, modelName, trace }: Exchange, streams: boolean): Promise<void> {
+  const request = decodeGenerateRequest(body, model.config);
+  const head = { id: request.id, model_name: modelName, model_version: String(model.version) };
+  if (streams) {
+    await sendEvents(reply, (send, signal) =>
+      model.run(request, { ...trace, signal }, (answer) => send(encodeGenerated(head, answer))),
+    );
+    return;
+  }
+  const answers: string[] = [];
+  await model.run(request, trace, (answer) => answers.push(encodeGenerated(head, answer)));
+  if (answers.length !== 1) {
+    throw new ServingError(
+      'MODEL_STREAMS',
+      `model ${quote(modelName)} gave ${plural(answers.length, 'answer')}, and generate takes one; use generate_stream`,
+    );
+  }
+  void reply.type('application/json').send(answers[0]);
 }

@@ -3,7 +3,8 @@ import { ServingError } from '../../core/errors';
 import { decodeText } from '../../core/text';
 import type { Logger } from '../logger';
 import type { ArchiveRegistry, RegisteredArchive } from '../scheduling/archive-registry';
-import { bodyOf, headerOf } from './app';
+import { headerOf } from './app';
+import { bodyOf } from './body';
 import { invoke } from './invoke';
 
 type Named = { Params: { name: string } };
@@ -42,13 +43,16 @@ export function addMultiModelRoutes(
 
   app.post<Named>('/models/:name/invoke', async (request, reply) => {
     const { archive, name } = registry.get(request.params.name);
-    return invoke(request, reply, { archive, entryAlias: targetModelOf(request) ?? name, timeoutMs }).catch(
-      (error: unknown) => {
-        throw error instanceof ServingError && error.status === 404
-          ? new ServingError('MODEL_REJECTED_INPUT', error.message)
-          : error;
-      },
-    );
+    return invoke(request, reply, {
+      archive,
+      type: 'infer',
+      entryAlias: targetModelOf(request) ?? name,
+      timeoutMs,
+    }).catch((error: unknown) => {
+      throw error instanceof ServingError && error.status === 404
+        ? new ServingError('MODEL_REJECTED_INPUT', error.message)
+        : error;
+    });
   });
 }
 

@@ -1,28 +1,30 @@
 import type { FastifyInstance } from 'fastify';
 import { ServingError } from '../../core/errors';
 import type { LoadedArchive } from '../scheduling/loaded-archive';
-import { invoke } from './invoke';
+import { type InferenceType, invoke } from './invoke';
 
-/** SageMaker's routes for an endpoint with one archive. `current` gives undefined while that is loading. */
+/** Gives the archive, and throws while it is loading. */
+export type Loaded = () => LoadedArchive;
+
+export function assertHealthy(loaded: Loaded): void {
+  const { outage } = loaded();
+  if (outage) throw new ServingError('NOT_READY', outage);
+}
+
+/** SageMaker's routes for an endpoint with one archive. */
 export function addSingleModelRoutes(
   app: FastifyInstance,
-  current: () => LoadedArchive | undefined,
+  loaded: Loaded,
+  type: InferenceType,
   timeoutMs: number,
 ): void {
-  const loaded = (): LoadedArchive => {
-    const archive = current();
-    if (!archive) throw new ServingError('NOT_READY', 'the models are still loading');
-    return archive;
-  };
-
   app.route({
     method: ['GET', 'POST'],
     url: '/ping',
     handler: (_request, reply) => {
-      const { outage } = loaded();
-      if (outage) throw new ServingError('NOT_READY', outage);
+      assertHealthy(loaded);
       void reply.send();
     },
   });
-  app.post('/invocations', (request, reply) => invoke(request, reply, { archive: loaded(), timeoutMs }));
+  app.post('/invocations', (request, reply) => invoke(request, reply, { archive: loaded(), type, timeoutMs }));
 }

@@ -1,9 +1,10 @@
 import type { Model } from '../scheduling/model';
-import type { RawTensor } from '../tensors/tensor';
+import type { Answer } from '../tensors/inference';
 import { classify } from './classification';
 import { binaryContentType } from './content-type';
 import { fitsInJson, writeJsonData } from './json-data';
 import type { DecodedRequest } from './kserve-request';
+import { writeParameters } from './parameters';
 
 export interface EncodedBody {
   readonly contentType: string;
@@ -15,7 +16,7 @@ export function encodeResponse(
   model: Pick<Model, 'config' | 'version' | 'labelsOf'>,
   modelName: string,
   { request, formatOf }: DecodedRequest,
-  tensors: readonly RawTensor[],
+  { tensors, parameters = {} }: Answer,
 ): EncodedBody {
   const binaries: Buffer[] = [];
   const outputs = tensors.map((computed) => {
@@ -34,7 +35,10 @@ export function encodeResponse(
     model_name: modelName,
     model_version: String(model.version),
   });
-  const json = Buffer.from(`${head.slice(0, -1)},"outputs":[${outputs}]}`);
+  const members = writeParameters(parameters);
+  const json = Buffer.from(
+    `${head.slice(0, -1)}${members.length > 0 ? `,"parameters":{${members}}` : ''},"outputs":[${outputs}]}`,
+  );
   return binaries.some((bytes) => bytes.length > 0)
     ? { contentType: binaryContentType(json.length), body: Buffer.concat([json, ...binaries]) }
     : { contentType: 'application/json', body: json };

@@ -1,4 +1,4 @@
-import { messageOf, ServingError } from '../../core/errors';
+import { type ErrorCode, messageOf, ServingError } from '../../core/errors';
 
 /** A number that `JSON.parse` cannot give: NaN, an infinity or a long integer. It holds the text that was sent. */
 export interface ExactNumber {
@@ -15,8 +15,8 @@ const MAY_LOSE_DIGITS = /(?<![\d.])\d{16}/;
  * Parses JSON as tensor clients write it: Python emits bare NaN and Infinity, and 64-bit integers must stay exact.
  * Such numbers come back as `ExactNumber`.
  */
-export function parseJson(text: string): unknown {
-  if (!(text.includes('INT64') && MAY_LOSE_DIGITS.test(text))) {
+export function parseJson(text: string, mayHaveLongs = /INT64|"parameters"/.test(text)): unknown {
+  if (!(mayHaveLongs && MAY_LOSE_DIGITS.test(text))) {
     try {
       return JSON.parse(text);
     } catch {
@@ -29,10 +29,7 @@ export function parseJson(text: string): unknown {
       text.replace(STRING_OR_SPECIAL_NUMBER, (match, number) => (number ? `{${marker}:"${number}"}` : match)),
     );
   } catch (error) {
-    throw new ServingError(
-      'REQUEST_MALFORMED',
-      `the request is not valid JSON (${messageOf(error)}); send {"inputs": [{"name", "datatype", "shape", "data"}]}`,
-    );
+    throw new ServingError('REQUEST_MALFORMED', `the request is not valid JSON: ${messageOf(error)}`);
   }
 }
 
@@ -44,6 +41,19 @@ export function exactText(value: unknown): string | undefined {
 
 export function isObject(value: unknown): value is Record<string, unknown> {
   return typeof value === 'object' && value !== null && !Array.isArray(value) && exactText(value) === undefined;
+}
+
+export function isCount(value: unknown): value is number {
+  return Number.isSafeInteger(value) && (value as number) >= 0;
+}
+
+export function expected(
+  subject: string,
+  what: string,
+  got: unknown,
+  code: ErrorCode = 'REQUEST_MALFORMED',
+): ServingError {
+  return new ServingError(code, `${subject} must be ${what}, got ${describeJson(got)}`);
 }
 
 /** A short rendering of what a caller sent, for an error message. */

@@ -1,11 +1,12 @@
 import { elementCount, formatShape } from '../../core/config/shapes';
-import { type ErrorCode, ServingError } from '../../core/errors';
+import { ServingError } from '../../core/errors';
 import { plural, quote, suggest } from '../../core/text';
 import { DATATYPES, isDatatype } from '../tensors/datatypes';
-import type { ModelRequest, Parameters } from '../tensors/inference';
+import type { ModelRequest } from '../tensors/inference';
 import { byteSize, type RawTensor, splitElements } from '../tensors/tensor';
-import { describeJson, exactText, isObject, parseJson } from './json';
+import { describeJson, expected, isCount, isObject, parseJson } from './json';
 import { readJsonData } from './json-data';
+import { flag, readParameters, readScheduling } from './parameters';
 
 export interface OutputFormat {
   /** Undefined where the caller had no way to say: then it is binary only if JSON cannot carry it. */
@@ -42,22 +43,9 @@ export function decodeKserveRequest(json: string, binary: Buffer): DecodedReques
   const unlisted = { binary: flag(binary_data_output, 'binary_data_output') };
   const formats = readOutputs(body.outputs ?? []);
   return {
-    request: { id: body.id ?? undefined, tensors, outputs: [...formats.keys()], parameters },
+    request: { id: body.id ?? undefined, tensors, outputs: [...formats.keys()], ...readScheduling(parameters) },
     formatOf: (output) => formats.get(output) ?? unlisted,
   };
-}
-
-function expected(subject: string, what: string, got: unknown, code: ErrorCode = 'REQUEST_MALFORMED'): ServingError {
-  return new ServingError(code, `${subject} must be ${what}, got ${describeJson(got)}`);
-}
-
-function isCount(value: unknown): value is number {
-  return Number.isSafeInteger(value) && (value as number) >= 0;
-}
-
-function flag(value: unknown, subject: string): boolean {
-  if (value !== undefined && typeof value !== 'boolean') throw expected(subject, 'true or false', value);
-  return value ?? false;
 }
 
 function readInput(input: unknown, index: number, remaining: { bytes: Buffer }): RawTensor {
@@ -105,18 +93,6 @@ export function checkBinarySize({ name, datatype, shape, bytes }: RawTensor): vo
     const needed = `${plural(elementCount(shape), 'element')}, each led by its 4-byte length`;
     throw mismatch(needed, count ?? 'a length that runs past the end');
   }
-}
-
-function readParameters(parameters: unknown, owner: string): Parameters {
-  if (parameters == null) return {};
-  if (!isObject(parameters)) throw expected(`the "parameters" of ${owner}`, 'an object', parameters);
-  const entries = Object.entries(parameters).map(([key, written]) => {
-    const value = exactText(written) === undefined ? written : Number(exactText(written));
-    if (typeof value === 'object')
-      throw expected(`parameter ${quote(key)} of ${owner}`, 'a string, number or boolean', value);
-    return [key, value];
-  });
-  return Object.fromEntries(entries);
 }
 
 function readOutputs(outputs: unknown): Map<string, OutputFormat> {

@@ -86,11 +86,12 @@ export class ArchiveRegistry {
       description,
       `name it in the endpoint's defaultModels, or in the archive's ${MANIFEST_FILE}`,
     );
-    const versions = [entry, ...modelsCalledBy(description, entry)].flatMap((model) => model.versions);
+    const preload = modelsCalledBy(description, entry);
+    const versions = [entry, ...preload].flatMap((model) => model.versions);
     const noRoomBefore = this.lackOfRoom(versions.reduce((sum, version) => sum + version.sizeBytes, 0));
     if (noRoomBefore) throw noRoomBefore;
 
-    const options = { root, description, entry, hasServerToItself: false, resources, log };
+    const options = { root, description, entry, preload, hasServerToItself: false, resources, log };
     const archive = await LoadedArchive.load(options).catch((error: unknown) => {
       throw this.loaded.size > 0 && OUT_OF_MEMORY.test(messageOf(error))
         ? new ServingError('OUT_OF_MEMORY', messageOf(error))

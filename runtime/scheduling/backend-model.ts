@@ -1,99 +1,94 @@
 import { join } from 'node:path';
 import type { ModelConfig } from '../../core/config/types';
-import { ServingError } from '../../core/errors';
 import { quote } from '../../core/text';
-import type { CallModel } from '../backends/backend';
 import type { ModelRequest } from '../tensors/inference';
-import type { RawTensor } from '../tensors/tensor';
 import { checkRequest, selectOutputs } from './check-tensors';
 import { Job } from './job';
 import { readLabels } from './labels';
-import type { FindModel, Model, Trace } from './model';
+import type { Emit, Model, Trace } from './model';
 import { QueueScheduler } from './queue-scheduler';
+import { SequenceInputs } from './sequence-inputs';
+import { SequenceScheduler } from './sequence-scheduler';
 import { type PoolRequest, type StartedPool, startPool } from './start-pool';
-import type { Slot, WorkerPool } from './worker-pool';
+import { Statistics } from './statistics';
+import { isFree, type WorkerPool } from './worker-pool';
+
+const READINESS_EVERY_MS = 1000;
 
 /** A model that runs in workers. */
 export class BackendModel implements Model {
-  static async load(request: PoolRequest, findModel: FindModel): Promise<BackendModel> {
-    const labels = readLabels(request.model.config, join(request.root, request.model.directory));
+  static async load(request: PoolRequest): Promise<BackendModel> {
     const started = await startPool(request);
-    return new BackendModel(request.version.version, started, labels, findModel, request.resources.timeoutMs);
+    try {
+      const model = new BackendModel(request.version.version, started, join(request.root, request.model.directory));
+      await model.checkReadiness();
+      return model;
+    } catch (error) {
+      await started.pool.stop();
+      throw error;
+    }
   }
 
   readonly config: ModelConfig;
+  readonly isDecoupled: boolean;
+  readonly statistics = new Statistics();
   private readonly pool: WorkerPool;
-  private readonly scheduler: QueueScheduler;
+  private readonly labels: ReadonlyMap<string, readonly string[]>;
+  private readonly scheduler: { submit(job: Job): void };
+  private readinessTimer?: NodeJS.Timeout;
+  private saysNotReady = false;
 
   private constructor(
     readonly version: number,
     { pool, config, mostWorkers }: StartedPool,
-    private readonly labels: ReadonlyMap<string, readonly string[]>,
-    private readonly findModel: FindModel,
-    private readonly timeoutMs: number,
+    directory: string,
   ) {
     this.config = config;
     this.pool = pool;
-    this.scheduler = new QueueScheduler(config, pool, mostWorkers, (slot, jobs) => void this.run(slot, jobs));
+    this.isDecoupled = config.model_transaction_policy?.decoupled ?? false;
+    this.labels = readLabels(config, directory);
+    const sequences = config.sequence_batching;
+    this.scheduler = sequences
+      ? new SequenceScheduler(config, sequences, new SequenceInputs(config, sequences, directory), pool)
+      : new QueueScheduler(config, pool, mostWorkers);
+    pool.onBatch = () => this.statistics.executions++;
   }
 
   get outage(): string | undefined {
-    return this.pool.outage;
+    return this.pool.outage ?? (this.saysNotReady ? 'its is_ready() does not return True' : undefined);
   }
 
-  async infer(request: ModelRequest, trace: Trace): Promise<RawTensor[]> {
-    const { name } = this.config;
-    if (trace.callers.includes(name)) {
-      throw new ServingError(
-        'CALL_CYCLE',
-        `models call each other in a cycle: ${[...trace.callers, name].join(' -> ')}`,
-      );
-    }
-    const job = new Job(this.config, checkRequest(this.config, request), trace);
-    this.scheduler.submit(job);
-    const { tensors, error } = await job.result;
-    try {
-      if (error) throw ServingError.fromData(error);
-      return selectOutputs(this.config, job.request.outputs, tensors);
-    } catch (failure) {
-      throw ServingError.from(failure).within(`model ${quote(name)}`);
-    }
+  async run(unchecked: ModelRequest, trace: Trace, emit: Emit): Promise<void> {
+    const { config, statistics } = this;
+    const request = checkRequest(config, unchecked);
+    const job = new Job(config, request, trace, ({ tensors, parameters }) =>
+      emit({ tensors: selectOutputs(config, request.outputs, tensors), parameters }),
+    );
+    await statistics.measure(job.rows, async () => {
+      this.scheduler.submit(job);
+      const error = await job.ended;
+      if (error) throw error.within(`model ${quote(config.name)}`);
+      const { queuedAt, startedAt = queuedAt } = job;
+      statistics.queue.add(startedAt - queuedAt);
+      statistics.compute.add(performance.now() - startedAt);
+    });
   }
 
   labelsOf(output: string): readonly string[] {
     return this.labels.get(output) ?? [];
   }
 
-  stop(): Promise<void> {
-    return this.pool.stop();
+  async stop(): Promise<void> {
+    await this.pool.stop();
+    clearTimeout(this.readinessTimer);
   }
 
-  private async run(slot: Slot, jobs: readonly Job[]): Promise<void> {
-    for (const job of jobs) job.isRunning = true;
-    try {
-      const requests = jobs.map((job) => job.request);
-      const results = await this.pool.use(slot, (worker) =>
-        worker.execute(requests, this.callerFor(jobs), this.timeoutMs),
-      );
-      if (results.length !== jobs.length)
-        throw new Error(`its worker gave ${results.length} answers to ${jobs.length} requests`);
-      for (const [index, result] of results.entries()) jobs[index]?.finish(result);
-    } catch (error) {
-      for (const job of jobs) job.fail(ServingError.from(error));
-    }
-  }
-
-  /** A call is made for the whole batch, so it may take as long as any of its callers waits, and holds all of them up. */
-  private callerFor(jobs: readonly Job[]): CallModel {
-    return async (name, version, request) => {
-      const deadline = Math.max(...jobs.map((job) => job.trace.deadline));
-      const callers = [...new Set(jobs.flatMap((job) => job.trace.callers)), this.config.name];
-      try {
-        const target = await this.findModel(name, version);
-        return { tensors: await target.infer(request, { deadline, callers }) };
-      } catch (error) {
-        return { tensors: [], error: ServingError.from(error).toData() };
-      }
-    };
+  /** Asks the idle workers, since a busy one cannot answer and a health check must not wait for it. */
+  private async checkReadiness(): Promise<void> {
+    if (!this.pool.runners.some(({ report }) => report.checksReadiness) && !this.readinessTimer) return;
+    const answers = await Promise.all(this.pool.slots.filter(isFree).map(({ runner }) => runner.worker.isReady()));
+    if (answers.length > 0) this.saysNotReady = answers.includes(false);
+    if (this.pool.slots.length > 0)
+      this.readinessTimer = setTimeout(() => this.checkReadiness(), READINESS_EVERY_MS).unref();
   }
 }

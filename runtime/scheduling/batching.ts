@@ -16,15 +16,16 @@ export type BatchDecision = { readonly take: number } | { readonly waitMs: numbe
 export function batchable(config: ModelConfig, { tensors }: ModelRequest): Batchable {
   const rows = config.max_batch_size > 0 ? (tensors[0]?.shape[0] ?? 1) : 1;
   const isRagged = (name: string) => config.input.some((input) => input.name === name && input.allow_ragged_batch);
-  const shapes = config.dynamic_batching
-    ? tensors.map(({ name, shape }) => `${name}\0${isRagged(name) ? '' : shape.slice(1)}`)
-    : [];
+  const shapes =
+    (config.dynamic_batching ?? config.sequence_batching)
+      ? tensors.map(({ name, shape }) => `${name}\0${isRagged(name) ? '' : shape.slice(1)}`)
+      : [];
   return { rows, signature: shapes.sort().join('\0'), queuedAt: performance.now() };
 }
 
 /**
  * Forms a batch as Triton does. Requests are taken whole and in order. The largest preferred size goes at once, as
- * does a batch that cannot grow; any other waits until its oldest request has queued for the configured delay.
+ * does a batch that has passed it or cannot grow; any other waits until its oldest request has queued for the configured delay.
  */
 export function decideBatch(
   queue: Iterable<Batchable>,
@@ -47,5 +48,6 @@ export function decideBatch(
   const waitMs = oldest + timing.max_queue_delay_microseconds / 1000 - now;
   const delayIsOver = timing.max_queue_delay_microseconds > 0 && waitMs <= 0;
   if (preferredCount > 0 && !delayIsOver) return { take: preferredCount };
-  return isFull || rows === maxRows || waitMs <= 0 ? { take: count } : { waitMs };
+  const target = timing.preferred_batch_size.length > 0 ? Math.max(...timing.preferred_batch_size) : maxRows;
+  return isFull || rows >= target || waitMs <= 0 ? { take: count } : { waitMs };
 }

@@ -104,6 +104,9 @@ export function selectOutputs(
   const selected = wanted.flatMap((name) => {
     const tensor = tensors.find((candidate) => candidate.name === name);
     const output = config.output.find((candidate) => candidate.name === name);
+    // A scalar, which a config can only declare as one element.
+    if (tensor?.shape.length === 0 && output && !output.reshape)
+      return { ...tensor, shape: wireShape(config, output).map(() => 1) };
     if (!tensor || !output?.reshape) return tensor ?? [];
     const declared = modelShape(config, output);
     if (!fits(tensor.shape, declared)) {
@@ -114,7 +117,10 @@ export function selectOutputs(
     }
     return { ...tensor, shape: convertShape(tensor.shape, declared, wireShape(config, output)) };
   });
-  const declared = namesOf(config.output);
+  const declared = [
+    ...namesOf(config.output),
+    ...(config.sequence_batching?.state.map((state) => state.output_name) ?? []),
+  ];
   const stray = selected.length === 0 ? tensors.find((tensor) => !declared.includes(tensor.name)) : undefined;
   if (stray) {
     throw new ServingError(

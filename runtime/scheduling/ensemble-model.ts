@@ -4,11 +4,12 @@ import { validateConfig } from '../../core/config/validate';
 import { ServingError } from '../../core/errors';
 import { quote } from '../../core/text';
 import type { ModelRequest } from '../tensors/inference';
-import type { RawTensor } from '../tensors/tensor';
 import { checkRequest, selectOutputs } from './check-tensors';
-import { EnsembleRun, type Source, type Step } from './ensemble-run';
+import { EnsembleGraph } from './ensemble-graph';
+import { EnsembleRun } from './ensemble-run';
 import { readLabels } from './labels';
-import type { FindModel, Model, Trace } from './model';
+import type { Emit, Model, Namespace, Trace } from './model';
+import { Statistics } from './statistics';
 
 /** A data-flow graph of other models. A step runs as soon as its inputs exist, so independent steps run side by side. */
 export class EnsembleModel implements Model {
@@ -16,45 +17,67 @@ export class EnsembleModel implements Model {
     config: ModelConfig,
     version: number,
     directory: string,
-    findModel: FindModel,
+    namespace: Namespace,
   ): Promise<EnsembleModel> {
     validateConfig(config);
     const steps = await Promise.all(
       stepsOf(config).map(async (step) => ({
         ...step,
-        model: await findModel(step.model_name, step.model_version > 0 ? step.model_version : undefined),
+        model: await namespace.find(step.model_name, step.model_version > 0 ? step.model_version : undefined),
       })),
     );
     checkEnsemble(config, (step) => steps[stepsOf(config).indexOf(step)]?.model.config);
-    return new EnsembleModel(config, version, steps, readLabels(config, directory));
+    return new EnsembleModel(
+      config,
+      version,
+      new EnsembleGraph(config.name, steps),
+      readLabels(config, directory),
+      namespace,
+    );
   }
 
-  /** Its steps answer for themselves. */
-  readonly outage = undefined;
-  private readonly sources = new Map<string, Source>();
+  readonly config: ModelConfig;
+  readonly isDecoupled: boolean;
+  readonly statistics = new Statistics();
 
   private constructor(
-    readonly config: ModelConfig,
+    config: ModelConfig,
     readonly version: number,
-    steps: readonly Step[],
+    private readonly graph: EnsembleGraph,
     private readonly labels: ReadonlyMap<string, readonly string[]>,
+    private readonly namespace: Namespace,
   ) {
-    for (const step of steps) {
-      for (const [output, shared] of Object.entries(step.output_map)) this.sources.set(shared, { step, output });
-    }
+    this.isDecoupled = graph.decoupledSteps.length > 0;
+    this.config = { ...config, model_transaction_policy: this.isDecoupled ? { decoupled: true } : undefined };
   }
 
-  async infer(unchecked: ModelRequest, trace: Trace): Promise<RawTensor[]> {
-    const request = checkRequest(this.config, unchecked);
-    try {
-      return selectOutputs(this.config, request.outputs, await new EnsembleRun(this.sources, request, trace).outputs());
-    } catch (error) {
-      throw ServingError.from(error).within(`ensemble ${quote(this.config.name)}`);
-    }
+  get outage(): string | undefined {
+    const step = this.graph.steps.find(({ model }) => model.outage);
+    return step && `step ${quote(step.model_name)}: ${step.model.outage}`;
+  }
+
+  async run(unchecked: ModelRequest, trace: Trace, emit: Emit): Promise<void> {
+    const { config, graph, namespace } = this;
+    const request = checkRequest(config, unchecked);
+    const rows = config.max_batch_size > 0 ? (request.tensors[0]?.shape[0] ?? 1) : 1;
+    this.statistics.executions++;
+    await this.statistics.measure(rows, async () => {
+      try {
+        await new EnsembleRun({
+          graph,
+          namespace,
+          request,
+          trace,
+          needed: graph.outputsNeededFor(request.outputs),
+        }).answer((tensors) => emit({ tensors: selectOutputs(config, request.outputs, tensors) }));
+      } catch (error) {
+        throw ServingError.from(error).within(`ensemble ${quote(config.name)}`);
+      }
+    });
   }
 
   labelsOf(output: string): readonly string[] {
-    const source = this.sources.get(output);
+    const source = this.graph.sources.get(output);
     return this.labels.get(output) ?? source?.step.model.labelsOf(source.output) ?? [];
   }
 

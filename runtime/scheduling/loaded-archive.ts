@@ -4,18 +4,19 @@ import type { ArchiveDescription, ModelDescription, ModelVersion } from '../../c
 import { ServingError } from '../../core/errors';
 import { quote } from '../../core/text';
 import type { Logger } from '../logger';
+import { ActiveCalls } from './active-calls';
 import { BackendModel } from './backend-model';
 import { EnsembleModel } from './ensemble-model';
-import type { Model } from './model';
+import type { Model, Namespace } from './model';
 import type { Resources } from './resources';
-import { checkSupport } from './support';
+import { servedConfig } from './served-config';
 
 export interface ArchiveOptions {
   readonly root: string;
   readonly description: ArchiveDescription;
   readonly entry: ModelDescription;
-  /** What to load beside the entry model and its steps. By default, every model that it calls. */
-  readonly preload?: readonly ModelDescription[];
+  /** What to load beside the entry model and its steps. */
+  readonly preload: readonly ModelDescription[];
   /** Whether the server holds no other archive. */
   readonly hasServerToItself: boolean;
   readonly resources: Resources;
@@ -23,11 +24,10 @@ export interface ArchiveOptions {
 }
 
 /** An archive's models, as a namespace of their own: steps and calls never reach into another archive. */
-export class LoadedArchive {
+export class LoadedArchive implements Namespace {
   /** Resolves once the entry model and the preloaded ones can answer. A failure leaves nothing running. */
   static async load(options: ArchiveOptions): Promise<LoadedArchive> {
-    const { description, entry } = options;
-    const preload = options.preload ?? modelsCalledBy(description, entry);
+    const { entry, preload } = options;
     const archive = new LoadedArchive(options, [entry, ...preload]);
     try {
       await Promise.all(
@@ -46,6 +46,7 @@ export class LoadedArchive {
   readonly entryName: string;
   readonly description: ArchiveDescription;
   private readonly loading = new Map<ModelVersion, Promise<Model>>();
+  private readonly calls = new ActiveCalls();
   private readonly ready = new Set<Model>();
   private readonly loneModel?: ModelDescription;
   private requestsInFlight = 0;
@@ -70,8 +71,11 @@ export class LoadedArchive {
     return undefined;
   }
 
-  /** Finds a model, loading it on first use. With no version, the newest that is served. */
-  readonly find = async (name: string, version?: number): Promise<Model> => {
+  get loadedModels(): Model[] {
+    return [...this.ready];
+  }
+
+  async find(name: string, version?: number): Promise<Model> {
     const model = modelNamed(this.description, name, 'the call');
     if (model.problem) throw ServingError.fromData(model.problem);
     const chosen =
@@ -84,7 +88,11 @@ export class LoadedArchive {
       );
     }
     return this.loading.get(chosen) ?? this.startLoading(model, chosen);
-  };
+  }
+
+  calling<T>(caller: string, target: string, work: () => Promise<T>): Promise<T> {
+    return this.calls.during(caller, target, work);
+  }
 
   /** Runs a caller's request, which `stop` then waits for. */
   async serve<T>(work: () => Promise<T>): Promise<T> {
@@ -123,17 +131,27 @@ export class LoadedArchive {
   private async loadModel(model: ModelDescription, version: ModelVersion): Promise<Model> {
     const { root, resources } = this.options;
     const log = this.options.log.child({ model: model.name, version: version.version });
+    for (const notice of model.notices) log.warn({ event: 'notice' }, notice);
     if (model.backend === 'ensemble') {
-      const ensemble = await EnsembleModel.load(model.config, version.version, join(root, model.directory), this.find);
+      const ensemble = await EnsembleModel.load(
+        servedConfig(model, version, []),
+        version.version,
+        join(root, model.directory),
+        this,
+      );
       log.info({ event: 'loaded', backend: 'ensemble', steps: model.calls }, `ensemble of ${model.calls.join(', ')}`);
       return ensemble;
     }
     try {
-      checkSupport(model.config);
-      return await BackendModel.load(
-        { root, model, version, isAlone: model === this.loneModel, resources, log },
-        this.find,
-      );
+      return await BackendModel.load({
+        root,
+        model,
+        version,
+        isAlone: model === this.loneModel,
+        namespace: this,
+        resources,
+        log,
+      });
     } catch (error) {
       throw ServingError.from(error, 'LOAD_FAILED').within(`model ${quote(model.name)} failed to load`);
     }

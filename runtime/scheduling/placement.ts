@@ -57,7 +57,10 @@ export function place(input: PlacementInput): Placement {
   );
   const isOnnx = model.backend === 'onnxruntime';
   const isLarge = isOnnx && input.sizeBytes >= LARGE_MODEL_BYTES;
-  const common = { devices: [first, ...others], sharesProcess: isOnnx && !isLarge } as const;
+  const common = {
+    devices: [first, ...others],
+    sharesProcess: (isOnnx && !isLarge) || model.backend === 'identity',
+  } as const;
   const threadsFor = (workers: number) => {
     const share = Math.max(1, Math.floor(machine.vcpus / workers));
     return isOnnx ? Math.min(share, isLarge ? MOST_THREADS.large : MOST_THREADS.small) : share;

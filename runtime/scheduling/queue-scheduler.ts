@@ -2,18 +2,15 @@ import type { ModelConfig } from '../../core/config/types';
 import { ServingError } from '../../core/errors';
 import { decideBatch } from './batching';
 import type { Job } from './job';
-import type { Slot, WorkerPool } from './worker-pool';
+import { JobQueue } from './job-queue';
+import type { WorkerPool } from './worker-pool';
 
 /** Requests that have found every worker busy for this long are a reason to add one. */
 const GROW_AFTER_MS = 100;
 
-/** Runs a batch in a slot and answers its jobs. */
-export type RunBatch = (slot: Slot, jobs: readonly Job[]) => void;
-
 /** One queue that feeds a model's workers: in batches if its config asks for them, else a request at a time. */
 export class QueueScheduler {
-  /** A set keeps its order, and lets an expired job leave from the middle. */
-  private readonly queue = new Set<Job>();
+  private readonly queue: JobQueue;
   private batchTimer?: NodeJS.Timeout;
   private growthTimer?: NodeJS.Timeout;
 
@@ -21,14 +18,13 @@ export class QueueScheduler {
     private readonly config: ModelConfig,
     private readonly pool: WorkerPool,
     private readonly mostWorkers: number,
-    private readonly run: RunBatch,
   ) {
+    this.queue = new JobQueue(config.dynamic_batching);
     pool.onChange = () => this.dispatch();
   }
 
   submit(job: Job): void {
     this.queue.add(job);
-    void job.result.then(() => this.queue.delete(job));
     this.dispatch();
   }
 
@@ -47,7 +43,7 @@ export class QueueScheduler {
         this.batchTimer = setTimeout(() => this.dispatch(), decision.waitMs);
         break;
       }
-      this.run(slot, this.take(decision.take));
+      this.pool.run(slot, this.queue.take(decision.take));
     }
     if (this.growthTimer && this.pool.findIdle()) {
       clearTimeout(this.growthTimer);
@@ -55,19 +51,10 @@ export class QueueScheduler {
     }
   }
 
-  private take(count: number): Job[] {
-    const jobs: Job[] = [];
-    for (const job of this.queue) {
-      this.queue.delete(job);
-      if (jobs.push(job) === count) break;
-    }
-    return jobs;
-  }
-
   private waitForWorker(): void {
     const { outage } = this.pool;
     if (outage) {
-      for (const job of this.take(this.queue.size)) job.fail(new ServingError('MODEL_UNAVAILABLE', outage));
+      for (const job of this.queue.take(this.queue.size)) job.end(new ServingError('MODEL_UNAVAILABLE', outage));
     } else if (!this.growthTimer && this.pool.slots.length < this.mostWorkers) {
       this.growthTimer = setTimeout(() => {
         this.growthTimer = undefined;

@@ -2,6 +2,7 @@ import type { Settings } from '../../core/settings';
 import type { Logger } from '../logger';
 import type { Machine } from '../machine';
 import { Hosts } from '../workers/hosts';
+import { ModelMetrics } from './model-metrics';
 
 /** Extra workers leave the rest of memory to requests in flight. */
 const MEMORY_SHARE_FOR_WORKERS = 0.8;
@@ -9,6 +10,7 @@ const MEMORY_SHARE_FOR_WORKERS = 0.8;
 /** What all models of a server share. */
 export class Resources {
   readonly hosts: Hosts;
+  readonly modelMetrics = new ModelMetrics();
   /** How many workers a CPU model can have when nothing else competes. */
   readonly cpuBudget: number;
   private extraWorkers = 0;

@@ -1,17 +1,22 @@
 import { join } from 'node:path';
 import type { ModelDescription, ModelVersion } from '../../core/archive/description';
 import type { BackendName } from '../../core/backends';
-import type { ModelConfig } from '../../core/config/types';
+import { type ModelConfig, parametersOf } from '../../core/config/types';
 import { validateConfig } from '../../core/config/validate';
 import { messageOf, ServingError } from '../../core/errors';
 import { plural } from '../../core/text';
 import type { Device } from '../backends/backend';
+import { openExecutionEnvironment } from '../dependencies/execution-environment';
 import { locatePackage } from '../dependencies/node-packages';
 import { locatePython } from '../dependencies/python';
 import type { Logger } from '../logger';
-import { Worker } from '../workers/worker';
+import type { Hosting } from '../workers/hosts';
+import type { Namespace } from './model';
 import { modelAsksForGpu, type Placement, place } from './placement';
 import type { Resources } from './resources';
+import { Runner } from './runner';
+import { servedConfig } from './served-config';
+import { warmUp } from './warm-up';
 import { type StartWorker, WorkerPool } from './worker-pool';
 
 export interface PoolRequest {
@@ -21,6 +26,7 @@ export interface PoolRequest {
   readonly version: ModelVersion;
   /** It is the only model that runs anything, so it takes all its workers at once. */
   readonly isAlone: boolean;
+  readonly namespace: Namespace;
   readonly resources: Resources;
   readonly log: Logger;
 }
@@ -50,27 +56,47 @@ export async function startPool(request: PoolRequest): Promise<StartedPool> {
   }
 }
 
-type StarterFor = (placement: Pick<Placement, 'threads' | 'sharesProcess'>) => StartWorker;
+type StarterFor = (placement: Placement, devices: readonly Device[]) => StartWorker;
 
-async function prepare({ root, model, version, resources, log }: PoolRequest): Promise<StarterFor> {
-  const requirements = model.requirements.map((path) => join(root, path));
-  const python =
-    model.backend === 'python' ? await locatePython(resources.settings.python, requirements, log) : undefined;
+async function prepare(request: PoolRequest): Promise<StarterFor> {
+  const { root, model, version, log } = request;
+  const python = model.backend === 'python' ? await pythonFor(request) : undefined;
   const located = await Promise.all(model.packages.map(async (name) => [name, await locatePackage(name, log)]));
   const common = {
     backend: model.backend as BackendName,
-    config: model.config,
     version: version.version,
     modelDirectory: join(root, model.directory),
     versionDirectory: join(root, version.directory),
     file: version.file ? join(root, version.file) : '',
     packages: Object.fromEntries(located),
   };
-  return ({ threads, sharesProcess }) =>
-    (device, slot) => {
-      const spec = { ...common, device, threads, instanceName: `${model.name}_${slot}` };
-      return Worker.start(resources.hosts, spec, { python, shared: sharesProcess }, log);
+  return ({ threads, sharesProcess }, devices) =>
+    async (device, slot) => {
+      const spec = {
+        ...common,
+        config: servedConfig(model, version, devices),
+        device,
+        threads,
+        instanceName: `${model.name}_${slot}`,
+      };
+      const runner = new Runner(spec, { python, shared: sharesProcess }, request);
+      await runner.load();
+      try {
+        validateConfig(runner.report.config);
+        await warmUp(runner, common.modelDirectory);
+        return runner;
+      } catch (error) {
+        await runner.worker.stop();
+        throw error;
+      }
     };
+}
+
+async function pythonFor({ root, model, resources, log }: PoolRequest): Promise<Hosting['python']> {
+  const environment = parametersOf(model.config).EXECUTION_ENV_PATH;
+  if (environment) return openExecutionEnvironment(environment, join(root, model.directory), log);
+  const requirements = model.requirements.map((path) => join(root, path));
+  return { executable: await locatePython(resources.settings.python, requirements, log) };
 }
 
 async function startPlaced(request: PoolRequest, starterFor: StarterFor, cpuOnly: boolean): Promise<StartedPool> {
@@ -81,10 +107,9 @@ async function startPlaced(request: PoolRequest, starterFor: StarterFor, cpuOnly
   const gpuIsOptional = model.backend === 'python' && offered.devices[0].kind === 'GPU' && !modelAsksForGpu(model);
   const cautious = gpuIsOptional ? place({ ...input, cpuOnly: true }) : offered;
 
-  const pool = new WorkerPool(starterFor(cautious), resources, log);
+  const pool = new WorkerPool(starterFor(cautious, offered.devices), resources, log);
   try {
-    const first = await pool.add(offered.devices[0]);
-    validateConfig(first.config);
+    const first = (await pool.add(offered.devices[0])).report;
     const placement = first.openedGpu ? offered : cautious;
     const others = placement.devices.slice(1).map((device) => (placement === offered ? device : offered.devices[0]));
     const extras = Array.from({ length: request.isAlone ? placement.extraWorkers : 0 }, () => pool.addExtra(false));
@@ -92,7 +117,10 @@ async function startPlaced(request: PoolRequest, starterFor: StarterFor, cpuOnly
     const outcomes = await Promise.allSettled([...others.map((device) => pool.add(device)), ...extras]);
     for (const outcome of outcomes) if (outcome.status === 'rejected') throw ServingError.from(outcome.reason);
 
-    const mostWorkers = placement.devices.length + placement.extraWorkers;
+    // A sequence is tied to its worker, so those of such a model neither come nor go.
+    const mostWorkers = first.config.sequence_batching
+      ? pool.slots.length
+      : placement.devices.length + placement.extraWorkers;
     announce(request, pool, { ...placement, threads: cautious.threads }, mostWorkers);
     return { pool, config: first.config, mostWorkers };
   } catch (error) {
@@ -120,7 +148,7 @@ function announce(
       workers,
       mostWorkers,
       threads,
-      pids: pool.workers.map(({ pid }) => pid),
+      pids: pool.runners.map(({ worker }) => worker.pid),
     },
     `${model.backend} on ${device}, ${plural(workers, 'worker')}${growth}`,
   );

@@ -2,15 +2,16 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf } from '../../core/errors';
 import type { Device } from '../backends/backend';
 import type { Logger } from '../logger';
-import type { Worker } from '../workers/worker';
+import type { Job } from './job';
 import type { Resources } from './resources';
+import type { Runner } from './runner';
 
 const RESTART_DELAY_MS = { first: 50, longest: 10_000 };
 const FAILED_STARTS_FOR_OUTAGE = 3;
 const RETIRE_AFTER_MS = 60_000;
 const GROWTH_PAUSE_AFTER_FAILURE_MS = 30_000;
 
-export type StartWorker = (device: Device, slot: number) => Promise<Worker>;
+export type StartWorker = (device: Device, slot: number) => Promise<Runner>;
 
 /** A place for a worker. It outlives the worker in it, which is replaced when it dies. */
 export interface Slot {
@@ -20,17 +21,22 @@ export interface Slot {
   readonly isExtra: boolean;
   /** It was added under load, and goes again when idle. */
   mayRetire: boolean;
-  worker?: Worker;
+  runner?: Runner;
   busy: boolean;
   lastUsed: number;
   /** Deaths since it last finished a batch. */
   deaths: number;
 }
 
+export function isFree(slot: Slot): slot is Slot & { runner: Runner } {
+  return !slot.busy && slot.runner?.worker.isAlive === true;
+}
+
 /** The workers of one model version: it hands out idle ones, replaces dead ones, and grows and shrinks. */
 export class WorkerPool {
   /** Called when a worker becomes free, and when an outage begins. */
   onChange: () => void = () => {};
+  onBatch: () => void = () => {};
   readonly slots: Slot[] = [];
   private readonly stopping = new AbortController();
   private readonly background = new Set<Promise<unknown>>();
@@ -46,16 +52,16 @@ export class WorkerPool {
     private readonly log: Logger,
   ) {}
 
-  get workers(): Worker[] {
-    return this.slots.flatMap((slot) => slot.worker ?? []);
+  get runners(): Runner[] {
+    return this.slots.flatMap((slot) => slot.runner ?? []);
   }
 
   get outage(): string | undefined {
-    return this.failedStarts >= FAILED_STARTS_FOR_OUTAGE && this.workers.length === 0 ? this.lastFailure : undefined;
+    return this.failedStarts >= FAILED_STARTS_FOR_OUTAGE && this.runners.length === 0 ? this.lastFailure : undefined;
   }
 
   /** Adds a worker that stays until the model is unloaded. */
-  async add(device: Device): Promise<Worker> {
+  async add(device: Device): Promise<Runner> {
     const slot = this.newSlot(device, false);
     return this.fill(slot, await this.startWorker(device, slot.index));
   }
@@ -63,9 +69,11 @@ export class WorkerPool {
   /** Adds a worker like the first, if the shared budget and memory allow. A failure is logged, not thrown. */
   async addExtra(mayRetire: boolean): Promise<void> {
     const [first] = this.slots;
-    if (!first?.worker) return;
+    if (!first?.runner) return;
     const slot = { ...this.newSlot(first.device, true), mayRetire };
-    const starting = this.resources.startExtra(first.worker.costBytes, () => this.startWorker(slot.device, slot.index));
+    const starting = this.resources.startExtra(first.runner.report.costBytes, () =>
+      this.startWorker(slot.device, slot.index),
+    );
     if (!starting) return;
     try {
       this.fill(slot, await starting);
@@ -91,23 +99,25 @@ export class WorkerPool {
     });
   }
 
-  /** The earliest free slot, so that the later ones fall idle and can retire. */
+  /** A free slot: the one with the fewest open streams, and of those the earliest, so that later ones can retire. */
   findIdle(): Slot | undefined {
-    return this.slots.find((slot) => !slot.busy && slot.worker?.isAlive);
+    let best: Slot | undefined;
+    for (const slot of this.slots) {
+      if (isFree(slot) && (!best?.runner || slot.runner.openJobs < best.runner.openJobs)) best = slot;
+    }
+    return best;
   }
 
-  /** Holds a slot for as long as `work` runs. */
-  async use<T>(slot: Slot, work: (worker: Worker) => Promise<T>): Promise<T> {
+  /** Runs a batch in a free slot. */
+  run(slot: Slot, jobs: readonly Job[]): void {
     slot.busy = true;
-    try {
-      const result = await work(slot.worker as Worker);
-      slot.deaths = 0;
-      return result;
-    } finally {
+    this.onBatch();
+    void slot.runner?.run(jobs).then(() => {
+      if (slot.runner?.worker.isAlive) slot.deaths = 0;
       slot.busy = false;
       slot.lastUsed = performance.now();
       this.onChange();
-    }
+    });
   }
 
   async stop(): Promise<void> {
@@ -129,26 +139,27 @@ export class WorkerPool {
     };
   }
 
-  private fill(slot: Slot, worker: Worker): Worker {
-    slot.worker = worker;
+  private fill(slot: Slot, runner: Runner): Runner {
+    const { worker } = runner;
+    slot.runner = runner;
     if (!this.slots.includes(slot)) this.slots.push(slot);
     worker.onDeath((reason) => {
-      slot.worker = undefined;
+      slot.runner = undefined;
       this.log.error({ pid: worker.pid, code: 'WORKER_DIED' }, reason);
       this.inBackground(() => this.replace(slot));
     });
     this.onChange();
-    return worker;
+    return runner;
   }
 
   private async replace(slot: Slot): Promise<void> {
     const { signal } = this.stopping;
-    while (!slot.worker) {
+    while (!slot.runner) {
       const delay = Math.min(RESTART_DELAY_MS.first * 2 ** slot.deaths++, RESTART_DELAY_MS.longest);
       await sleep(delay, undefined, { signal }).catch(() => {});
       if (signal.aborted) return;
       try {
-        const { pid } = this.fill(slot, await this.startWorker(slot.device, slot.index));
+        const { pid } = this.fill(slot, await this.startWorker(slot.device, slot.index)).worker;
         this.failedStarts = 0;
         this.log.info({ pid }, 'replaced a worker');
       } catch (error) {
@@ -162,8 +173,8 @@ export class WorkerPool {
 
   private retireIdle(): void {
     const slot = this.slots.findLast(
-      ({ mayRetire, busy, worker, lastUsed }) =>
-        mayRetire && worker && !busy && performance.now() - lastUsed > RETIRE_AFTER_MS,
+      ({ mayRetire, busy, runner, lastUsed }) =>
+        mayRetire && runner?.openJobs === 0 && !busy && performance.now() - lastUsed > RETIRE_AFTER_MS,
     );
     if (!slot) return;
     this.inBackground(() => this.remove(slot));
@@ -172,7 +183,7 @@ export class WorkerPool {
 
   private async remove(slot: Slot): Promise<void> {
     this.slots.splice(this.slots.indexOf(slot), 1);
-    await slot.worker?.stop();
+    await slot.runner?.worker.stop();
     if (slot.isExtra) this.resources.returnExtra();
   }
 

@@ -1,7 +1,22 @@
 import type { ErrorData } from '../../core/errors';
 import type { RawTensor } from './tensor';
 
-export type Parameters = Readonly<Record<string, string | number | boolean>>;
+/** An integer that is too long for a JavaScript number, as its digits. */
+export interface LongInteger {
+  readonly digits: string;
+}
+
+export type Parameters = Readonly<Record<string, string | number | boolean | LongInteger>>;
+
+/** A request's place in a sequence. */
+export interface SequenceMark {
+  /** Empty where the request has flags but no id. */
+  readonly id: string;
+  /** The number 1 and the text "1" are different sequences. */
+  readonly idIsText: boolean;
+  readonly start: boolean;
+  readonly end: boolean;
+}
 
 /** One caller's request to one model, as every layer from the protocol to a backend sees it. */
 export interface ModelRequest {
@@ -10,10 +25,19 @@ export interface ModelRequest {
   /** The outputs to compute. Empty means all, until the request has been checked against a model. */
   readonly outputs: readonly string[];
   readonly parameters: Parameters;
+  readonly sequence?: SequenceMark;
+  /** 1 is the highest, and 0 the model's default. */
+  readonly priority?: number;
+  /** How long it may queue, where the model's queue policy allows a request to say. */
+  readonly timeoutMicroseconds?: number;
 }
 
-/** A backend's answer to one request. */
-export interface ModelResult {
+export interface Answer {
   readonly tensors: readonly RawTensor[];
+  readonly parameters?: Parameters;
+}
+
+/** What a backend gives for one request: an answer, or an error with no tensors. */
+export interface ModelResult extends Answer {
   readonly error?: ErrorData;
 }

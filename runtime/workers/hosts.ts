@@ -11,7 +11,7 @@ const THREAD_VARIABLES = ['OMP_NUM_THREADS', 'MKL_NUM_THREADS', 'OPENBLAS_NUM_TH
 
 export interface Hosting {
   /** The interpreter, for a model that runs in Python. */
-  readonly python?: string;
+  readonly python?: { readonly executable: string; readonly variables?: NodeJS.ProcessEnv };
   /** Whether the model may live in a process with others. */
   readonly shared: boolean;
 }
@@ -22,7 +22,7 @@ export interface Lease {
   readonly copy: number;
   /** Tells apart the models, so that two copies of one never share a process. */
   readonly model: string;
-  onDeath?: (reason: string) => void;
+  readonly deathListeners: ((reason: string) => void)[];
   /** Resolves once the process is gone, if this was its last model. */
   release(): Promise<void>;
 }
@@ -62,6 +62,7 @@ export class Hosts {
       process: host.process,
       copy: ++this.lastCopy,
       model,
+      deathListeners: [],
       release: async () => {
         if (host.leases.delete(lease) && host.leases.size === 0) await host.process.stop();
       },
@@ -82,17 +83,17 @@ export class Hosts {
 
   private start(spec: ModelSpec, { python }: Hosting, sharedOn: string | undefined, log: Logger): Host {
     const command = python
-      ? [python, join(BUNDLE_DIRECTORY, 'python', 'smserve_main.py')]
+      ? [python.executable, join(BUNDLE_DIRECTORY, 'python', 'smserve_main.py')]
       : [process.execPath, join(BUNDLE_DIRECTORY, 'node-worker.js')];
     const host = {
-      process: new WorkerProcess(command, workerEnvironment(spec.threads), log),
+      process: new WorkerProcess(command, { ...workerEnvironment(spec.threads), ...python?.variables }, log),
       sharedOn,
       leases: new Set<Lease>(),
     };
     this.hosts.add(host);
     void host.process.ended.then((reason) => {
       this.hosts.delete(host);
-      for (const lease of host.leases) lease.onDeath?.(reason);
+      for (const listener of [...host.leases].flatMap((lease) => lease.deathListeners)) listener(reason);
     });
     return host;
   }

@@ -2,6 +2,7 @@
 import { Socket } from 'node:net';
 import { ServingError } from '../../core/errors';
 import type { Backend, CallModel, LoadedModel } from '../backends/backend';
+import { loadIdentity } from '../backends/identity';
 import { loadImage } from '../backends/image';
 import { loadJavascript } from '../backends/javascript';
 import { loadOnnx } from '../backends/onnx';
@@ -12,6 +13,7 @@ import { CHANNEL_FD, type Command, type FromWorker, type Reply, type ToWorker } 
 
 const BACKENDS: Readonly<Record<string, Backend>> = {
   onnxruntime: loadOnnx,
+  identity: loadIdentity,
   javascript: loadJavascript,
   smserve_image: loadImage,
   smserve_tokenizer: loadTokenizer,
@@ -26,16 +28,14 @@ function send(message: FromWorker): void {
   writeFrame(channel, message);
 }
 
-function callerFor(execution: number): CallModel {
-  return (model, version, request) =>
-    new Promise((resolve) => {
-      const id = ++lastCallId;
-      waitingCalls.set(id, resolve);
-      send({ kind: 'call', id, execution, model, version, parts: [request] });
-    });
-}
+const callModel: CallModel = (model, version, request) =>
+  new Promise((resolve) => {
+    const id = ++lastCallId;
+    waitingCalls.set(id, resolve);
+    send({ kind: 'call', id, model, version, parts: [request] });
+  });
 
-async function perform(command: Command, id: number): Promise<Partial<Reply>> {
+async function perform(command: Command): Promise<Partial<Reply>> {
   if (command.kind === 'load') {
     const load = BACKENDS[command.spec.backend];
     if (!load) throw new Error(`a Node worker cannot run the ${command.spec.backend} backend`);
@@ -44,9 +44,10 @@ async function perform(command: Command, id: number): Promise<Partial<Reply>> {
     return { config: model.config, residentBytes: process.memoryUsage.rss() };
   }
   const model = copies.get(command.copy);
+  if (command.kind === 'ready') return { value: model !== undefined };
   if (command.kind === 'execute') {
     if (!model) throw new Error('the model is not loaded in this worker');
-    return { parts: await model.execute(command.parts, callerFor(id)) };
+    return { parts: await model.execute(command.parts, callModel) };
   }
   copies.delete(command.copy);
   await model?.unload();
@@ -60,7 +61,7 @@ function receive(message: ToWorker): void {
     waitingCalls.delete(id);
     return;
   }
-  perform(message, id).then(
+  perform(message).then(
     (reply) => send({ ...reply, kind: 'reply', id }),
     (error: unknown) => {
       if (!(error instanceof ServingError)) console.error(error);

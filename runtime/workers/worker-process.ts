@@ -3,10 +3,9 @@ import { createInterface } from 'node:readline';
 import type { Duplex, Readable } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf, ServingError } from '../../core/errors';
-import type { CallModel } from '../backends/backend';
 import type { Logger } from '../logger';
 import { frameReader, writeFrame } from './frames';
-import { type Call, CHANNEL_FD, type Command, type FromWorker, type Reply, type ToWorker } from './messages';
+import { CHANNEL_FD, type Command, type FromWorker, type ModelMessage, type Reply, type ToWorker } from './messages';
 import { describeExit, spawnTethered } from './spawn';
 
 const REMEMBERED_LINES = 5;
@@ -15,10 +14,11 @@ const EXIT_GRACE_MS = 2000;
 /** How long a dead worker's output may take to arrive. A process that it started can hold the pipes open for ever. */
 const LAST_WORDS_MS = 100;
 
+export type MessageListener = (message: ModelMessage, reply: (reply: Reply) => void) => void;
+
 interface Pending {
   resolve(reply: Reply): void;
   reject(error: ServingError): void;
-  readonly callModel?: CallModel;
 }
 
 /** The front's end of one child process, Node or Python. */
@@ -27,6 +27,7 @@ export class WorkerProcess {
   readonly ended: Promise<string>;
   /** As of its last load or unload. */
   residentBytes = 0;
+  onMessage?: MessageListener;
   private readonly child: ChildProcess;
   private readonly channel: Duplex;
   private readonly pending = new Map<number, Pending>();
@@ -65,12 +66,15 @@ export class WorkerProcess {
     return this.child.exitCode === null && this.child.signalCode === null && !this.child.killed;
   }
 
-  /** Sends a command. `callModel` serves the calls that the model makes while it runs. */
-  request(command: Command, callModel?: CallModel): Promise<Reply> {
+  private send(message: ToWorker): void {
+    writeFrame(this.channel, message);
+  }
+
+  request(command: Command): Promise<Reply> {
     if (this.failure) return Promise.reject(this.failure);
     return new Promise((resolve, reject) => {
       const id = ++this.lastId;
-      this.pending.set(id, { resolve, reject, callModel });
+      this.pending.set(id, { resolve, reject });
       this.send({ ...command, id });
     });
   }
@@ -90,7 +94,7 @@ export class WorkerProcess {
 
   private receive(message: FromWorker): void {
     if (message.kind === 'log') this.log[message.level](message.text);
-    else if (message.kind === 'call') void this.serve(message);
+    else if (message.kind !== 'reply') this.onMessage?.(message, (reply) => this.send(reply));
     else {
       const pending = this.pending.get(message.id);
       this.pending.delete(message.id);
@@ -99,19 +103,6 @@ export class WorkerProcess {
       if (message.error) pending?.reject(ServingError.fromData(message.error));
       else pending?.resolve(message);
     }
-  }
-
-  private async serve({ id, execution, model, version, parts }: Call): Promise<void> {
-    const callModel = this.pending.get(execution)?.callModel;
-    const result = (await callModel?.(model, version, parts[0])) ?? {
-      tensors: [],
-      error: { code: 'MODEL_FAILED', message: 'a model can call another only while it is answering a request' },
-    };
-    this.send({ kind: 'reply', id, parts: [result] });
-  }
-
-  private send(message: ToWorker): void {
-    writeFrame(this.channel, message);
   }
 
   private relay(output: Readable, stream: 'stdout' | 'stderr'): void {

@@ -1,36 +1,39 @@
+import { configFrom } from '../../core/config/parse';
 import type { ModelConfig } from '../../core/config/types';
 import { messageOf } from '../../core/errors';
-import type { CallModel, ModelSpec } from '../backends/backend';
+import type { ModelSpec } from '../backends/backend';
 import type { Logger } from '../logger';
-import type { ModelRequest, ModelResult } from '../tensors/inference';
 import type { Hosting, Hosts, Lease } from './hosts';
+import type { KeyedRequest, Outcome } from './messages';
+import type { MessageListener } from './worker-process';
 
 const UNLOAD_LIMIT_MS = 10_000;
 
-/** One loaded copy of a model. It runs one batch at a time, in a process that it may share with other models. */
-export class Worker {
-  static async start(hosts: Hosts, spec: ModelSpec, hosting: Hosting, log: Logger): Promise<Worker> {
-    const lease = hosts.lease(spec, hosting, log);
-    try {
-      const before = lease.process.residentBytes;
-      const reply = await lease.process.request({ kind: 'load', copy: lease.copy, spec });
-      const costBytes = Math.max(lease.process.residentBytes - before, 1);
-      return new Worker(lease, reply.config ?? spec.config, reply.openedGpu ?? false, costBytes, log);
-    } catch (error) {
-      await lease.release();
-      throw error;
-    }
-  }
+export interface LoadReport {
+  /** With what the backend derived from the model. */
+  readonly config: ModelConfig;
+  readonly openedGpu: boolean;
+  readonly checksReadiness: boolean;
+  /** The memory that loading it took. */
+  readonly costBytes: number;
+}
 
-  private constructor(
-    private readonly lease: Lease,
-    /** With what the backend derived from the model. */
-    readonly config: ModelConfig,
-    readonly openedGpu: boolean,
-    /** The memory that loading it took. */
-    readonly costBytes: number,
+/** One copy of a model, in a process that it may share with other models. It runs one batch at a time. */
+export class Worker {
+  private readonly lease: Lease;
+  private watchdog?: NodeJS.Timeout;
+
+  constructor(
+    hosts: Hosts,
+    private readonly spec: ModelSpec,
+    hosting: Hosting,
+    listener: MessageListener,
     private readonly log: Logger,
-  ) {}
+  ) {
+    this.lease = hosts.lease(spec, hosting, log);
+    // Only users' code sends messages, and that never shares a process.
+    if (!hosting.shared) this.lease.process.onMessage = listener;
+  }
 
   get pid(): number | undefined {
     return this.lease.process.pid;
@@ -42,27 +45,50 @@ export class Worker {
 
   /** Calls back, with the reason, if its process ends while the worker is in use. */
   onDeath(listener: (reason: string) => void): void {
-    this.lease.onDeath = listener;
+    this.lease.deathListeners.push(listener);
+  }
+
+  async load(): Promise<LoadReport> {
+    const { process, copy } = this.lease;
+    const before = process.residentBytes;
+    const reply = await process.request({ kind: 'load', copy, spec: this.spec }).catch(async (error: unknown) => {
+      await this.lease.release();
+      throw error;
+    });
+    const { openedGpu = false, checksReadiness = false } = reply;
+    const config = reply.config ? configFrom(reply.config) : this.spec.config;
+    return { config, openedGpu, checksReadiness, costBytes: Math.max(process.residentBytes - before, 1) };
   }
 
   /** A model cannot be interrupted, so one that runs past the limit loses its process. */
-  async execute(
-    parts: readonly ModelRequest[],
-    callModel: CallModel,
-    limitMs: number,
-  ): Promise<readonly ModelResult[]> {
+  async execute(parts: readonly KeyedRequest[], limitMs: number): Promise<readonly Outcome[]> {
     const { process, copy } = this.lease;
-    const watchdog = setTimeout(() => process.kill(`was stopped after running for ${limitMs / 1000} s`), limitMs);
+    this.watchdog = setTimeout(() => process.kill(`was stopped after running for ${limitMs / 1000} s`), limitMs);
     try {
-      return (await process.request({ kind: 'execute', copy, parts }, callModel)).parts ?? [];
+      return (await process.request({ kind: 'execute', copy, parts })).parts ?? [];
     } finally {
-      clearTimeout(watchdog);
+      clearTimeout(this.watchdog);
+      this.watchdog = undefined;
     }
+  }
+
+  /** Starts the time limit anew, for a model that is streaming answers. */
+  noteProgress(): void {
+    this.watchdog?.refresh();
+  }
+
+  /** Runs the model's own readiness check. */
+  async isReady(): Promise<boolean> {
+    const { process, copy } = this.lease;
+    return process.request({ kind: 'ready', copy }).then(
+      (reply) => reply.value === true,
+      () => false,
+    );
   }
 
   async stop(): Promise<void> {
     const { process, copy } = this.lease;
-    this.lease.onDeath = undefined;
+    this.lease.deathListeners.length = 0;
     if (process.isAlive) {
       const watchdog = setTimeout(() => process.kill('took too long to unload'), UNLOAD_LIMIT_MS);
       await process

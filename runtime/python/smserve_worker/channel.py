@@ -35,7 +35,7 @@ class Channel:
         self._arrival = threading.Condition()
         self._is_being_read = False
         self._commands: deque[Message] = deque()
-        self._replies: dict[int, Message] = {}
+        self._replies: dict[int, deque[Message]] = {}
         self._call_ids = itertools.count(1)
 
     def send(self, message: Message) -> None:
@@ -57,11 +57,26 @@ class Channel:
     def next_command(self) -> Message:
         return self._wait_for(lambda: self._commands.popleft() if self._commands else None)
 
-    def call(self, message: Message) -> Message:
-        """Sends a call and waits for its reply."""
+    def start(self, message: Message) -> int:
+        """Sends a message that will be replied to, and returns its id."""
         call_id = next(self._call_ids)
-        self.send({**message, "kind": "call", "id": call_id})
-        return self._wait_for(lambda: self._replies.pop(call_id, None))
+        self._replies[call_id] = deque()
+        self.send({**message, "id": call_id})
+        return call_id
+
+    def next_reply(self, call_id: int) -> Message:
+        replies = self._replies[call_id]
+        reply = self._wait_for(lambda: replies.popleft() if replies else None)
+        if not reply.get("more"):
+            self.forget(call_id)
+        return reply
+
+    def forget(self, call_id: int) -> None:
+        """Drops the replies to a call, and those still to come."""
+        self._replies.pop(call_id, None)
+
+    def ask(self, message: Message) -> Message:
+        return self.next_reply(self.start(message))
 
     def _wait_for(self, take: Callable[[], Message | None]) -> Message:
         while True:
@@ -82,7 +97,7 @@ class Channel:
         finally:
             with self._arrival:
                 if message is not None and message["kind"] == "reply":
-                    self._replies[message["id"]] = message
+                    self._replies.get(message["id"], deque()).append(message)
                 elif message is not None:
                     self._commands.append(message)
                 self._is_being_read = False

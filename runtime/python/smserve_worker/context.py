@@ -8,8 +8,6 @@ from smserve_worker.channel import Channel
 class Context:
     channel: Channel
     model_directory: str = ""
-    #: The id of the ``execute`` command that is running, or 0.
-    execution: int = 0
 
 
 current = Context()

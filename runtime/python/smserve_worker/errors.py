@@ -40,6 +40,7 @@ _FRONT_CODES = {
 _TRITON_CODES = {
     400: TritonError.INVALID_ARG,
     404: TritonError.NOT_FOUND,
+    499: TritonError.CANCELLED,
     501: TritonError.UNSUPPORTED,
     503: TritonError.UNAVAILABLE,
     504: TritonError.UNAVAILABLE,

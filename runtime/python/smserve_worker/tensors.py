@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from smserve_worker import dlpack
 from smserve_worker.channel import Message
 from smserve_worker.errors import TritonModelException
 
@@ -30,7 +31,7 @@ NUMPY_TYPES: dict[str, Any] = {
     "BYTES": np.object_,
 }
 _DATATYPES = {np.dtype(numpy_type): datatype for datatype, numpy_type in NUMPY_TYPES.items()}
-_NUMBERS = {datatype: number for number, datatype in enumerate([*NUMPY_TYPES, "BF16"], start=1)}
+DATATYPE_NUMBERS = {datatype: number for number, datatype in enumerate([*NUMPY_TYPES, "BF16"], start=1)}
 _LENGTH = struct.Struct("<I")
 
 
@@ -77,7 +78,7 @@ class Tensor:
         return list(self._array.shape)
 
     def triton_dtype(self) -> int:
-        return _NUMBERS[self._datatype]
+        return DATATYPE_NUMBERS[self._datatype]
 
     def is_cpu(self) -> bool:
         return True
@@ -86,6 +87,26 @@ class Tensor:
         if self._datatype == "BF16":
             raise TritonModelException(f"tensor '{self._name}' is BF16, which NumPy has no type for")
         return self._array
+
+    def to_dlpack(self) -> Any:
+        if self._datatype == "BYTES":
+            raise TritonModelException(f"tensor '{self._name}' holds strings, which DLPack cannot carry")
+        return dlpack.export_capsule(self._array, self._datatype)
+
+    def __dlpack__(self, stream: Any = None) -> Any:
+        return self.to_dlpack()
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return dlpack.CPU, 0
+
+    @staticmethod
+    def from_dlpack(name: str, source: Any) -> Tensor:
+        """Takes a capsule, or an object that gives one. Data on a GPU is copied to main memory."""
+        array, is_bf16 = dlpack.import_array(source)
+        tensor = Tensor(name, array)
+        if is_bf16:
+            tensor._datatype = "BF16"
+        return tensor
 
 
 def tensor_from_wire(wire: Message) -> Tensor:

@@ -9,15 +9,13 @@ import resource
 import signal
 import socket
 import sys
-import traceback
 
 from smserve_worker.channel import Channel, ChannelClosed, Message
 from smserve_worker.context import current
-from smserve_worker.logger import Logger
+from smserve_worker.failures import report
 from smserve_worker.triton_model import TritonModel
 
 _CHANNEL_FD = 3
-_OWN_DIRECTORY = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
 
 
 class Worker:
@@ -26,10 +24,16 @@ class Worker:
     def perform(self, command: Message) -> Message:
         if command["kind"] == "load":
             self._model = TritonModel(command["spec"])
-            return {"config": self._model.config, "openedGpu": _has_opened_gpu(), "residentBytes": _resident_bytes()}
+            return {
+                "config": self._model.config,
+                "checksReadiness": self._model.checks_readiness,
+                "openedGpu": _has_opened_gpu(),
+                "residentBytes": _resident_bytes(),
+            }
         if command["kind"] == "execute":
-            current.execution = command["id"]
             return {"parts": self._model.execute(command["parts"])}
+        if command["kind"] == "ready":
+            return {"value": self._model.is_ready()}
         self._model.unload()
         return {}
 
@@ -50,20 +54,10 @@ def main() -> None:
             try:
                 reply = worker.perform(command)
             except Exception as error:
-                code = "LOAD_FAILED" if command["kind"] == "load" else "MODEL_FAILED"
-                reply = {"error": {"code": code, "message": _report(error)}}
+                reply = {"error": report(error, "LOAD_FAILED" if command["kind"] == "load" else "MODEL_FAILED")}
             channel.send({**reply, "kind": "reply", "id": command["id"]})
-
-
-def _report(error: Exception) -> str:
-    """Logs the traceback, and returns the error with its place in the model's own code."""
-    Logger.log_error("".join(traceback.format_exception(type(error), error, error.__traceback__)).rstrip())
-    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if not frame.filename.startswith("<")]
-    own = [frame for frame in frames if frame.filename.startswith(os.path.dirname(current.model_directory))]
-    own = [frame for frame in own if not frame.filename.startswith(_OWN_DIRECTORY)]
-    place = f" ({os.path.basename(own[-1].filename)}, line {own[-1].lineno})" if own else ""
-    hint = "; list its package in a requirements.txt beside model.py" if isinstance(error, ModuleNotFoundError) else ""
-    return f"{type(error).__name__}: {error}{place}{hint}"
+    # Threads that the model left running would keep the process alive after the front has gone.
+    os._exit(0)
 
 
 def _has_opened_gpu() -> bool:

@@ -1,0 +1,117 @@
+import { quote } from '../text';
+import type { ModelConfig } from './types';
+
+/** A config field by its path, with `*` for each entry of a list, and what to say of it. */
+type Rule = readonly [path: string, remark: string];
+
+/** Fields that would change a model's answers if they were ignored. */
+const REFUSED: readonly Rule[] = [
+  ['batch_input', 'have the caller or a step compute that tensor'],
+  ['batch_output', 'have the model return a row for each row of the request'],
+  ['input.*.is_shape_tensor', 'it is a feature of TensorRT'],
+  ['output.*.is_shape_tensor', 'it is a feature of TensorRT'],
+  ['input.*.is_non_linear_format_io', 'it is a feature of TensorRT'],
+  ['output.*.is_non_linear_format_io', 'it is a feature of TensorRT'],
+  ['cc_model_filenames', 'name one file with default_model_filename'],
+  ['model_operations.op_library_filename', 'load the library from a Python model'],
+  ['model_repository_agents.agents', 'do their work before packing the model'],
+  ['ensemble_scheduling.step.*.model_namespace', 'put the step in the same archive'],
+];
+
+const NOT_TUNABLE = 'this runtime has no such setting';
+
+/** Fields that only tune Triton. */
+const WITHOUT_EFFECT: readonly Rule[] = [
+  ['response_cache.enable', 'every request runs the model'],
+  ['metric_tags', NOT_TUNABLE],
+  ['model_metrics', NOT_TUNABLE],
+  ['optimization.priority', NOT_TUNABLE],
+  ['optimization.cuda', NOT_TUNABLE],
+  ['optimization.execution_accelerators', 'the model runs on the plain CPU or CUDA provider, at its own precision'],
+  ['optimization.input_pinned_memory', NOT_TUNABLE],
+  ['optimization.output_pinned_memory', NOT_TUNABLE],
+  ['optimization.gather_kernel_buffer_threshold', NOT_TUNABLE],
+  ['optimization.eager_batching', NOT_TUNABLE],
+  ['instance_group.*.passive', 'a passive group is not loaded'],
+  ['instance_group.*.profile', NOT_TUNABLE],
+  ['instance_group.*.host_policy', NOT_TUNABLE],
+  ['instance_group.*.rate_limiter', NOT_TUNABLE],
+  ['instance_group.*.secondary_devices', NOT_TUNABLE],
+  ['dynamic_batching.preserve_ordering', 'each request has a connection of its own'],
+  ['sequence_batching.oldest.preserve_ordering', 'each sequence keeps its order anyway'],
+  ['sequence_batching.direct.max_queue_delay_microseconds', 'a batch goes as soon as its worker is free'],
+  ['sequence_batching.direct.minimum_slot_utilization', 'a batch goes as soon as its worker is free'],
+  ['sequence_batching.state.*.use_same_buffer_for_input_output', NOT_TUNABLE],
+  ['sequence_batching.state.*.use_growable_memory', NOT_TUNABLE],
+  ['ensemble_scheduling.max_inflight_requests', NOT_TUNABLE],
+];
+
+const ONNX_PARAMETERS = [
+  'intra_op_thread_count',
+  'inter_op_thread_count',
+  'execution_mode',
+  'enable_mem_arena',
+  'enable_mem_pattern',
+];
+
+export interface Support {
+  /** Why the model must not load. */
+  readonly refusals: string[];
+  /** What in its config has no effect. */
+  readonly notices: string[];
+}
+
+/** Sorts out the fields that this runtime does not act on, so that none is ignored silently. */
+export function supportFor(config: ModelConfig, backend: string): Support {
+  const inUse = (rules: readonly Rule[]) =>
+    rules
+      .filter(([path]) => isSet(config, path.split('.')))
+      .map(([path, remark]): Rule => [path.replaceAll('.*', ''), remark]);
+  return {
+    refusals: inUse([...REFUSED, ...refusedFor(config, backend)]).map(
+      ([field, fix]) => `${field} is not supported; ${fix}`,
+    ),
+    notices: [
+      ...inUse([...WITHOUT_EFFECT, ...withoutEffectFor(config, backend)]),
+      ...unusedParameters(config, backend),
+    ].map(([field, reason]) => `${field} has no effect: ${reason}`),
+  };
+}
+
+function* refusedFor(config: ModelConfig, backend: string): Generator<Rule> {
+  if (config.runtime.endsWith('.py')) yield ['runtime', 'make that file the model.py of a Python model'];
+  if (backend === 'onnxruntime')
+    yield ['input.*.allow_ragged_batch', 'remove it, and only requests of one shape will share a batch'];
+  if (backend !== 'python' && backend !== 'ensemble') {
+    yield ['model_transaction_policy.decoupled', 'only a Python model can give several answers'];
+    yield ['sequence_batching.iterative_sequence', 'only a Python model can reschedule a request'];
+  }
+}
+
+function* withoutEffectFor(config: ModelConfig, backend: string): Generator<Rule> {
+  yield ['runtime', 'the backend is built in'];
+  if (backend !== 'onnxruntime') yield ['optimization.graph', 'it is for ONNX models'];
+  if (backend === 'ensemble') {
+    for (const field of ['instance_group', 'model_warmup'])
+      yield [field, "an ensemble runs nothing itself; set it in a step's config"];
+  }
+  // The other backends may still derive a batch size from the model.
+  if (config.max_batch_size === 0 && config.input.length > 0 && config.output.length > 0) {
+    yield ['dynamic_batching', 'max_batch_size is 0, so requests are only queued'];
+  }
+}
+
+/** Users' code reads its own parameters, and the ready steps refuse unknown ones. */
+function unusedParameters(config: ModelConfig, backend: string): Rule[] {
+  const known = { onnxruntime: ONNX_PARAMETERS, identity: ['execute_delay_ms'], ensemble: [] as string[] }[backend];
+  const unused = known ? Object.keys(config.parameters).filter((key) => !known.includes(key)) : [];
+  return unused.map((key) => [`parameter ${quote(key)}`, NOT_TUNABLE]);
+}
+
+function isSet(value: unknown, [key, ...rest]: readonly string[]): boolean {
+  if (typeof value !== 'object' || value === null)
+    return key === undefined && Boolean(value) && value !== 'PRIORITY_DEFAULT';
+  if (key === undefined) return Object.keys(value).length > 0;
+  const children = key === '*' ? Object.values(value) : [(value as Record<string, unknown>)[key]];
+  return children.some((child) => isSet(child, rest));
+}

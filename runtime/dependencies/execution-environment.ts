@@ -1,0 +1,61 @@
+import { createHash } from 'node:crypto';
+import { createReadStream, existsSync, statSync } from 'node:fs';
+import { basename, delimiter, join, resolve } from 'node:path';
+import { pipeline } from 'node:stream/promises';
+import { extract } from 'tar';
+import { isInside } from '../../core/archive/files';
+import { ServingError } from '../../core/errors';
+import { quote } from '../../core/text';
+import type { Logger } from '../logger';
+import { installOnce } from './install';
+
+/**
+ * The interpreter of a model's `EXECUTION_ENV_PATH`: a conda-pack archive, or an environment's folder. The worker runs
+ * on that interpreter itself, so unlike Triton's it may be of any Python version.
+ */
+export async function openExecutionEnvironment(
+  written: string,
+  modelDirectory: string,
+  log: Logger,
+): Promise<{ executable: string; variables: NodeJS.ProcessEnv }> {
+  const invalid = (problem: string) =>
+    new ServingError('CONFIG_INVALID', `EXECUTION_ENV_PATH is ${quote(written)}, ${problem}`);
+  const path = resolve(modelDirectory, written.replace(/^\$\$TRITON_MODEL_DIRECTORY/, '.'));
+  if (!existsSync(path))
+    throw invalid('which does not exist; put it beside config.pbtxt and write $$TRITON_MODEL_DIRECTORY/NAME');
+
+  const root = statSync(path).isDirectory() ? path : await unpack(path, log);
+  const executable = ['python', 'python3'].map((name) => join(root, 'bin', name)).find(existsSync);
+  if (!executable) throw invalid('which has no bin/python; make it with conda-pack');
+  const ledBy = (folder: string, variable: string) =>
+    [join(root, folder), process.env[variable]].filter(Boolean).join(delimiter);
+  return {
+    executable,
+    variables: {
+      PATH: ledBy('bin', 'PATH'),
+      LD_LIBRARY_PATH: ledBy('lib', 'LD_LIBRARY_PATH'),
+      CONDA_PREFIX: root,
+      PYTHONNOUSERSITE: '1',
+    },
+  };
+}
+
+/** By content, so that the archives of a multi-model endpoint share one copy of an environment that they all carry. */
+async function unpack(file: string, log: Logger): Promise<string> {
+  const hash = createHash('sha256');
+  await pipeline(createReadStream(file, { highWaterMark: 2 ** 20 }), hash);
+  // Its links are kept as they are, also absolute ones: this is code that is about to run with all our rights anyway.
+  const fill = (cwd: string) =>
+    extract({
+      file,
+      cwd,
+      strict: true,
+      preservePaths: true,
+      preserveOwner: false,
+      filter: (path) => isInside(cwd, resolve(cwd, path)),
+    });
+  return installOnce(
+    { area: 'python', label: `the environment ${basename(file)}`, identity: hash.digest('hex'), fill },
+    log,
+  );
+}

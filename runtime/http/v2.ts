@@ -1,0 +1,113 @@
+import type { FastifyInstance } from 'fastify';
+import { modelNamed } from '../../core/archive/call-graph';
+import { wireShape } from '../../core/config/shapes';
+import type { ModelConfig, TensorConfig } from '../../core/config/types';
+import { ServingError } from '../../core/errors';
+import { quote } from '../../core/text';
+import { version as ownVersion } from '../../package.json';
+import type { Model } from '../scheduling/model';
+import { datatypeOf } from '../tensors/datatypes';
+import { invoke } from './invoke';
+import { assertHealthy, type Loaded } from './single-model';
+
+const EXTENSIONS = [
+  'binary_tensor_data',
+  'classification',
+  'generate',
+  'model_configuration',
+  'parameters',
+  'schedule_policy',
+  'sequence',
+  'statistics',
+];
+
+interface ModelPath {
+  readonly name: string;
+  readonly version?: string;
+}
+
+type ModelRoute = { Params: ModelPath };
+
+/** Triton's own HTTP routes, for tritonclient and perf_analyzer. SageMaker never passes a request to these. */
+export function addV2Routes(app: FastifyInstance, loaded: Loaded, timeoutMs: number): void {
+  const targetOf = ({ name, version }: ModelPath) => {
+    if (version !== undefined && !/^\d+$/.test(version))
+      throw new ServingError('REQUEST_MALFORMED', `a version is a number, got ${quote(version)}`);
+    return {
+      name: modelNamed(loaded().description, name, 'the path').name,
+      version: version === undefined ? undefined : Number(version),
+    };
+  };
+  const find = (path: ModelPath) => {
+    const { name, version } = targetOf(path);
+    return loaded().find(name, version);
+  };
+  const statisticsOf = (models: readonly Model[]) => ({
+    model_stats: models.map(({ config, version, statistics }) => ({
+      name: config.name,
+      version: String(version),
+      ...statistics.report(),
+    })),
+  });
+
+  app.get('/v2', async () => ({ name: 'smserve', version: ownVersion, extensions: EXTENSIONS }));
+  app.get('/v2/health/live', (_request, reply) => void reply.send());
+  app.get('/v2/health/ready', (_request, reply) => {
+    assertHealthy(loaded);
+    void reply.send();
+  });
+  app.get('/v2/models/stats', async () => statisticsOf(loaded().loadedModels));
+  app.post('/v2/repository/index', async () =>
+    loaded().description.models.flatMap(({ name }) => {
+      const models = loaded().loadedModels.filter(({ config }) => config.name === name);
+      const entries = models.map(({ version, outage }) => ({
+        name,
+        version: String(version),
+        state: outage ? 'UNAVAILABLE' : 'READY',
+        reason: outage,
+      }));
+      return entries.length > 0 ? entries : [{ name }];
+    }),
+  );
+
+  for (const path of ['/v2/models/:name', '/v2/models/:name/versions/:version']) {
+    app.get<ModelRoute>(path, async ({ params }) => {
+      const { config, version } = await find(params);
+      const served = params.version
+        ? [{ version }]
+        : modelNamed(loaded().description, config.name, 'the path').versions;
+      return {
+        name: config.name,
+        versions: served.map((each) => String(each.version)),
+        platform: config.platform || config.backend,
+        inputs: metadataOf(config, config.input),
+        outputs: metadataOf(config, config.output),
+      };
+    });
+    app.get<ModelRoute>(`${path}/config`, async ({ params }) => (await find(params)).config);
+    app.get<ModelRoute>(`${path}/stats`, async ({ params }) => {
+      const model = await find(params);
+      return statisticsOf(
+        params.version ? [model] : loaded().loadedModels.filter(({ config }) => config.name === params.name),
+      );
+    });
+    app.get<ModelRoute>(`${path}/ready`, async ({ params }, reply) => {
+      const { outage } = await find(params);
+      if (outage) throw new ServingError('NOT_READY', outage);
+      return reply.send();
+    });
+    for (const type of ['infer', 'generate', 'generate_stream'] as const) {
+      app.post<ModelRoute>(`${path}/${type}`, (request, reply) =>
+        invoke(request, reply, { archive: loaded(), type, timeoutMs, target: targetOf(request.params) }),
+      );
+    }
+  }
+}
+
+function metadataOf(config: ModelConfig, tensors: readonly TensorConfig[]): object[] {
+  return tensors.map((tensor) => ({
+    name: tensor.name,
+    datatype: datatypeOf(tensor.data_type),
+    shape: wireShape(config, tensor),
+  }));
+}

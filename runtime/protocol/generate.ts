@@ -1,0 +1,60 @@
+// Triton's generate extension: a flat JSON object in, and one out for each answer.
+import { elementCount, formatShape, wireShape } from '../../core/config/shapes';
+import type { InputConfig, ModelConfig } from '../../core/config/types';
+import { ServingError } from '../../core/errors';
+import { decodeText, plural, quote } from '../../core/text';
+import { datatypeOf } from '../tensors/datatypes';
+import type { Answer, ModelRequest } from '../tensors/inference';
+import type { RawTensor } from '../tensors/tensor';
+import { expected, isObject, parseJson } from './json';
+import { readJsonData, writeJsonData } from './json-data';
+import { readParameters, readScheduling, writeParameters } from './parameters';
+
+/** Keys that name an input become tensors, and the rest parameters. Both may also stand under `parameters`. */
+export function decodeGenerateRequest(body: Buffer, config: ModelConfig): ModelRequest {
+  const json = parseJson(decodeText(body), true);
+  if (!isObject(json)) throw expected('a generate request', "a JSON object with the model's inputs as keys", json);
+  const { parameters: nested = {}, ...top } = json;
+  if (!isObject(nested)) throw expected('"parameters"', 'an object', nested);
+
+  const values = new Map(Object.entries({ ...top, ...nested }));
+  const tensors = config.input.flatMap((input) => {
+    const value = values.get(input.name);
+    return values.delete(input.name) ? tensorOf(config, input, Array.isArray(value) ? value : [value]) : [];
+  });
+  if (values.has('inputs') && tensors.length === 0) {
+    throw new ServingError(
+      'REQUEST_MALFORMED',
+      'this is a generate route, which takes {"INPUT_NAME": value} and not a list of "inputs"',
+    );
+  }
+  const id = values.get('id');
+  if (typeof id === 'string') values.delete('id');
+  const scheduling = readScheduling(readParameters(Object.fromEntries(values), 'the request'));
+  return { id: typeof id === 'string' ? id : undefined, tensors, outputs: [], ...scheduling };
+}
+
+/** The request gives no shape. The innermost size that may vary takes the values that the fixed sizes leave. */
+function tensorOf(config: ModelConfig, input: InputConfig, data: readonly unknown[]): RawTensor {
+  const declared = wireShape(config, input);
+  const varying = data.length / Math.abs(elementCount(declared));
+  const axis = declared.lastIndexOf(-1);
+  if (!Number.isInteger(varying) || (axis < 0 && varying !== 1)) {
+    throw new ServingError(
+      'INPUT_SHAPE',
+      `input ${quote(input.name)} is ${formatShape(declared)}, which ${plural(data.length, 'value')} cannot fill`,
+    );
+  }
+  const shape = declared.map((size, index) => (index === axis ? varying : Math.abs(size)));
+  const head = { name: input.name, datatype: datatypeOf(input.data_type), shape };
+  return { ...head, bytes: readJsonData(head, data) };
+}
+
+/** One answer as JSON text. A tensor of one element is that element, and any other a flat list. */
+export function encodeGenerated(head: object, { tensors, parameters = {} }: Answer): string {
+  const outputs = tensors.map((tensor) => {
+    const data = writeJsonData(tensor);
+    return `${JSON.stringify(tensor.name)}:${elementCount(tensor.shape) === 1 ? data : `[${data}]`}`;
+  });
+  return `${[JSON.stringify(head).slice(0, -1), ...writeParameters(parameters), ...outputs].join(',')}}`;
+}

@@ -1,0 +1,97 @@
+"""DLPack for arrays in main memory. NumPy does the work; this adds the types and the bare capsules that it refuses."""
+
+from __future__ import annotations
+
+import ctypes
+import importlib
+import sys
+from typing import Any
+
+import numpy as np
+
+from smserve_worker.errors import TritonModelException
+
+CPU = 1
+_PINNED = 3
+_UNSIGNED = 1
+#: DLPack's codes for the types that travel here as unsigned integers of the same size.
+_DISGUISED = {"BF16": 4, "BOOL": 6}
+
+
+class _TensorHead(ctypes.Structure):
+    """The first fields of a DLTensor."""
+
+    _fields_ = (
+        ("data", ctypes.c_void_p),
+        ("device_type", ctypes.c_int32),
+        ("device_id", ctypes.c_int32),
+        ("ndim", ctypes.c_int32),
+        ("type_code", ctypes.c_uint8),
+    )
+
+
+class _Holder:
+    """``numpy.from_dlpack`` takes only an object that gives a capsule."""
+
+    def __init__(self, capsule: Any) -> None:
+        self._capsule = capsule
+
+    def __dlpack__(self, **_options: Any) -> Any:
+        return self._capsule
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        head = _head_of(self._capsule)
+        return head.device_type, head.device_id
+
+
+_get_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
+    ("PyCapsule_GetPointer", ctypes.pythonapi)
+)
+
+
+def _head_of(capsule: Any) -> _TensorHead:
+    try:
+        return _TensorHead.from_address(_get_pointer(capsule, b"dltensor"))
+    except ValueError:
+        got = type(capsule).__name__
+        raise TritonModelException(
+            f"from_dlpack needs an unused capsule or an object with __dlpack__, got {got}"
+        ) from None
+
+
+def _require_support() -> None:
+    if not hasattr(np, "from_dlpack"):
+        raise TritonModelException(f"DLPack needs NumPy 1.23 or later, and this is {np.__version__}")
+
+
+def export_capsule(array: Any, datatype: str) -> Any:
+    _require_support()
+    capsule = (array.view(np.uint8) if datatype == "BOOL" else array).__dlpack__()
+    if datatype in _DISGUISED:
+        _head_of(capsule).type_code = _DISGUISED[datatype]
+    return capsule
+
+
+def import_array(source: Any) -> tuple[Any, bool]:
+    """Returns an array, and whether its 16-bit integers stand for BF16."""
+    _require_support()
+    if isinstance(source, np.ndarray):
+        return source, False
+    capsule = source.__dlpack__() if hasattr(source, "__dlpack__") else source
+    head = _head_of(capsule)
+    if head.device_type not in (CPU, _PINNED):
+        return import_array(_copy_to_host(capsule))
+    code = head.type_code
+    if code in _DISGUISED.values():
+        head.type_code = _UNSIGNED
+    array = np.from_dlpack(_Holder(capsule))
+    return array.view(np.bool_) if code == _DISGUISED["BOOL"] else array, code == _DISGUISED["BF16"]
+
+
+def _copy_to_host(capsule: Any) -> Any:
+    """By the library that the model already uses, since the worker itself has none that knows CUDA."""
+    if "torch" in sys.modules:
+        return importlib.import_module("torch.utils.dlpack").from_dlpack(capsule).cpu()
+    if "cupy" in sys.modules:
+        return sys.modules["cupy"].from_dlpack(_Holder(capsule)).get()
+    raise TritonModelException("a tensor on a GPU needs torch or cupy to be copied; move it to the CPU first")

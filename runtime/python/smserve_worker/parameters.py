@@ -1,0 +1,30 @@
+"""The parameters of requests and responses. An integer too long for JavaScript travels as ``{"digits": text}``."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from smserve_worker.channel import Message
+from smserve_worker.errors import TritonModelException
+
+_LARGEST_EXACT = 2**53 - 1
+
+
+def parameters_to_wire(parameters: Any) -> Message:
+    if not parameters:
+        return {}
+    if not isinstance(parameters, dict):
+        raise TritonModelException(f"parameters must be a dict, got {type(parameters).__name__}")
+    for key, value in parameters.items():
+        is_valid = isinstance(value, (bool, int, str)) or (isinstance(value, float) and math.isfinite(value))
+        if not isinstance(key, str) or not is_valid:
+            raise TritonModelException(f"parameter {key!r} needs a str key and a bool, number or str, got {value!r}")
+    return {
+        key: {"digits": str(value)} if isinstance(value, int) and abs(value) > _LARGEST_EXACT else value
+        for key, value in parameters.items()
+    }
+
+
+def parameters_from_wire(wire: Message) -> dict[str, Any]:
+    return {key: int(value["digits"]) if isinstance(value, dict) else value for key, value in wire.items()}

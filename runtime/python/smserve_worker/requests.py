@@ -1,0 +1,161 @@
+"""Requests, both those that a model answers and those that it sends to other models."""
+
+from __future__ import annotations
+
+import json
+from typing import Any, Awaitable, Iterable, NamedTuple, Sequence
+
+from smserve_worker.channel import Message
+from smserve_worker.context import current
+from smserve_worker.errors import TritonModelException
+from smserve_worker.parameters import parameters_from_wire, parameters_to_wire
+from smserve_worker.responses import InferenceResponse, InferenceResponseSender, ResponseIterator, response_from_wire
+from smserve_worker.tensors import Tensor, checked_tensors, tensor_from_wire, tensor_to_wire
+
+SEQUENCE_START, SEQUENCE_END = 1, 2
+RELEASE_ALL, RELEASE_RESCHEDULE = 1, 2
+
+
+class PreferredMemory(NamedTuple):
+    """Where a call's outputs should be. It is only a preference, and here they are always in main memory."""
+
+    preferred_memory_type: int
+    preferred_device_id: int = 0
+
+
+class InferenceTrace:
+    """Requests are not traced here, which a model sees as a trace with no context."""
+
+    def get_context(self) -> str | None:
+        return None
+
+
+class InferenceRequest:
+    """A request to this model, or one that it builds in order to call another."""
+
+    def __init__(
+        self,
+        request_id: str = "",
+        correlation_id: int | str = 0,
+        inputs: Sequence[Tensor] = (),
+        requested_output_names: Iterable[str] = (),
+        model_name: str = "",
+        model_version: int = -1,
+        flags: int = 0,
+        timeout: int = 0,
+        preferred_memory: PreferredMemory | None = None,
+        trace: InferenceTrace | None = None,
+        parameters: dict[str, Any] | None = None,
+    ) -> None:
+        self._id = request_id
+        self._correlation_id = correlation_id
+        self._inputs = checked_tensors(inputs, "inputs")
+        self._outputs = list(requested_output_names)
+        if isinstance(requested_output_names, str) or not all(isinstance(name, str) and name for name in self._outputs):
+            raise TritonModelException(
+                f"requested_output_names must be a list of names, got {requested_output_names!r}"
+            )
+        self._model_name = model_name
+        self._model_version = int(model_version)
+        self._flags = flags
+        self._timeout = int(timeout)
+        self._parameters = parameters_to_wire(parameters)
+        self._sender: InferenceResponseSender | None = None
+        self._sender_was_taken = False
+        self._release_flags = RELEASE_ALL
+
+    def inputs(self) -> list[Tensor]:
+        return self._inputs
+
+    def requested_output_names(self) -> set[str]:
+        return set(self._outputs)
+
+    def request_id(self) -> str:
+        return self._id
+
+    def correlation_id(self) -> int | str:
+        return self._correlation_id
+
+    def flags(self) -> int:
+        return self._flags
+
+    def set_flags(self, flags: int) -> None:
+        self._flags = flags
+
+    def set_release_flags(self, flags: int) -> None:
+        self._release_flags = flags
+
+    def timeout(self) -> int:
+        return self._timeout
+
+    def parameters(self) -> str:
+        """The request's parameters, as JSON text."""
+        return json.dumps(parameters_from_wire(self._parameters))
+
+    def trace(self) -> InferenceTrace:
+        return InferenceTrace()
+
+    def is_cancelled(self) -> bool:
+        return self._sender is not None and self._sender.is_cancelled()
+
+    def get_response_sender(self) -> InferenceResponseSender:
+        if self._sender is None:
+            raise TritonModelException("only a request that was given to execute() has a response sender")
+        self._sender_was_taken = True
+        return self._sender
+
+    def exec(self, decoupled: bool = False) -> InferenceResponse | ResponseIterator:
+        """Calls the model that this request names. A failure is returned in the response, not raised."""
+        call_id = self._start_call(decoupled)
+        return ResponseIterator(call_id) if decoupled else _await_response(call_id)
+
+    def async_exec(self, decoupled: bool = False) -> Awaitable[InferenceResponse | ResponseIterator]:
+        """Like ``exec``, with a future for the result. The call starts at once."""
+        import asyncio  # Slow to import, and few models need it.
+
+        try:
+            loop = asyncio.get_running_loop()
+        except RuntimeError:
+            raise TritonModelException("async_exec() needs a running event loop; use it in async def execute") from None
+        call_id = self._start_call(decoupled)
+        return loop.run_in_executor(None, lambda: ResponseIterator(call_id) if decoupled else _await_response(call_id))
+
+    def _start_call(self, streams: bool) -> int:
+        part: Message = {
+            "id": self._id,
+            "tensors": [tensor_to_wire(tensor) for tensor in self._inputs],
+            "outputs": self._outputs,
+            "parameters": self._parameters,
+            "timeoutMicroseconds": self._timeout,
+        }
+        if self._correlation_id or self._flags:
+            part["sequence"] = {
+                "id": str(self._correlation_id or ""),
+                "idIsText": isinstance(self._correlation_id, str),
+                "start": bool(self._flags & SEQUENCE_START),
+                "end": bool(self._flags & SEQUENCE_END),
+            }
+        name = self._model_name.decode() if isinstance(self._model_name, bytes) else str(self._model_name)
+        call: Message = {"kind": "call", "model": name, "streams": bool(streams), "parts": [part]}
+        if self._model_version >= 0:
+            call["version"] = self._model_version
+        return current.channel.start(call)
+
+
+def _await_response(call_id: int) -> InferenceResponse:
+    return response_from_wire(current.channel.next_reply(call_id)["parts"][0])
+
+
+def request_from_wire(part: Message, is_decoupled: bool) -> InferenceRequest:
+    mark = part.get("sequence") or {}
+    request = InferenceRequest(
+        request_id=part.get("id", ""),
+        correlation_id=mark["id"] if mark.get("idIsText") else int(mark.get("id") or 0),
+        inputs=[tensor_from_wire(tensor) for tensor in part["tensors"]],
+        requested_output_names=part["outputs"],
+        flags=(SEQUENCE_START if mark.get("start") else 0) | (SEQUENCE_END if mark.get("end") else 0),
+        timeout=part.get("timeoutMicroseconds", 0),
+    )
+    request._parameters = part["parameters"]
+    request._sender = InferenceResponseSender(part["key"], is_decoupled)
+    return request

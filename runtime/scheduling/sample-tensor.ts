@@ -1,0 +1,50 @@
+import { randomFillSync } from 'node:crypto';
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { elementCount, formatShape } from '../../core/config/shapes';
+import type { SampleTensor } from '../../core/config/types';
+import { ServingError } from '../../core/errors';
+import { plural, quote } from '../../core/text';
+import { type Datatype, datatypeOf } from '../tensors/datatypes';
+import { bufferOf, byteSize, type RawTensor, splitElements } from '../tensors/tensor';
+
+/** Zeros, or for BYTES empty strings, whose 4-byte lengths are zeros too. */
+export function zeroTensor(name: string, datatype: Datatype, shape: readonly number[]): RawTensor {
+  return { name, datatype, shape, bytes: Buffer.alloc(byteSize(datatype === 'BYTES' ? 'UINT32' : datatype, shape)) };
+}
+
+/** One row that a config describes: a warm-up input or an initial state. `folder` holds its data file, if it has one. */
+export function sampleTensor(name: string, sample: SampleTensor, hasRows: boolean, folder: string): RawTensor {
+  const invalid = (problem: string) => new ServingError('CONFIG_INVALID', `${quote(name)} ${problem}`);
+  if (sample.data_type === 'TYPE_INVALID' || sample.dims.some((size) => size < 0))
+    throw invalid('needs a data_type, and dims with no -1');
+  const zeros = zeroTensor(name, datatypeOf(sample.data_type), hasRows ? [1, ...sample.dims] : sample.dims);
+  const { datatype, shape } = zeros;
+  const file = sample.input_data_file ?? sample.data_file;
+  if (!file) return sample.random_data ? { ...zeros, bytes: randomBytes(zeros) } : zeros;
+
+  let bytes: Buffer;
+  try {
+    bytes = readFileSync(join(folder, file));
+  } catch {
+    throw invalid(`has the data file ${quote(file)}, which cannot be read from ${folder}`);
+  }
+  // As in Triton, a file of numbers may be longer than needed.
+  const fits =
+    datatype === 'BYTES' ? splitElements(bytes)?.length === elementCount(shape) : bytes.length >= zeros.bytes.length;
+  if (!fits)
+    throw invalid(
+      `is ${datatype} ${formatShape(sample.dims)}, which the ${plural(bytes.length, 'byte')} of ${quote(file)} do not hold`,
+    );
+  return { ...zeros, bytes: datatype === 'BYTES' ? bytes : bytes.subarray(0, zeros.bytes.length) };
+}
+
+/** Random bits would make NaNs, and booleans that are neither true nor false. */
+function randomBytes({ datatype, shape, bytes }: RawTensor): Buffer {
+  const length = elementCount(shape);
+  if (datatype === 'FP32') return bufferOf(Float32Array.from({ length }, Math.random));
+  if (datatype === 'FP64') return bufferOf(Float64Array.from({ length }, Math.random));
+  if (datatype === 'BYTES') return bytes;
+  const mask = { BOOL: 1, FP16: 0x3b, BF16: 0x3f }[datatype as string] ?? 0xff;
+  return bufferOf(randomFillSync(new Uint8Array(bytes.length)).map((byte) => byte & mask));
+}

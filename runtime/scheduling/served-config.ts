@@ -1,0 +1,41 @@
+import { posix } from 'node:path';
+import type { ModelDescription, ModelVersion } from '../../core/archive/description';
+import { platformOf } from '../../core/backends';
+import { configFrom } from '../../core/config/parse';
+import type { ModelConfig } from '../../core/config/types';
+import type { Device } from '../backends/backend';
+
+/** A config with the defaults that Triton writes in before it shows one to a model or a client. */
+export function servedConfig(
+  { name, backend, config }: ModelDescription,
+  version: ModelVersion,
+  devices: readonly Device[],
+): ModelConfig {
+  const common = {
+    ...config,
+    platform: config.platform || platformOf(backend),
+    version_policy: config.version_policy ?? { latest: { num_versions: 1 } },
+  };
+  if (backend === 'ensemble') return configFrom(common);
+
+  const gpus = [...new Set(devices.filter(({ kind }) => kind === 'GPU').map(({ index }) => index))];
+  const groups =
+    config.instance_group.length > 0 ? config.instance_group : [{ name, kind: 'KIND_AUTO', count: 0, gpus: [] }];
+  return configFrom({
+    ...common,
+    backend,
+    default_model_filename: config.default_model_filename || posix.basename(version.file ?? ''),
+    instance_group: groups.map((group, index) => {
+      const isPlaced = group.kind === 'KIND_AUTO' || group.kind === 'KIND_GPU';
+      const kind = isPlaced ? (gpus.length > 0 ? 'KIND_GPU' : 'KIND_CPU') : group.kind;
+      const ownGpus = group.gpus.length > 0 ? group.gpus : gpus;
+      return {
+        ...group,
+        name: group.name || `${name}_${index}`,
+        kind,
+        count: group.count || 1,
+        gpus: kind === 'KIND_GPU' ? ownGpus : [],
+      };
+    }),
+  });
+}
