@@ -23,7 +23,9 @@ export function parseConfig(text: string, file: string): ModelConfig {
 
 /** The config in the protobuf JSON mapping: only what was written, with 64-bit integers as strings. */
 export function parseConfigAsWritten(text: string, file: string): object {
-  return configType().toObject(parseMessage(text, file), { enums: String, longs: String });
+  const type = configType();
+  // The binary form drops scalars that were written with their default value, as the mapping does.
+  return type.toObject(type.decode(type.encode(parseMessage(text, file)).finish()), { enums: String, longs: String });
 }
 
 /** Builds a config from some of its fields, such as those that a backend derived from the model file. */

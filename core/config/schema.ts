@@ -1,5 +1,5 @@
 /**
- * The fields of `config.pbtxt`. Only the text format is ever read, so field numbers carry no meaning; the numbers of
+ * The fields of `config.pbtxt`. No binary config is ever read or kept, so field numbers carry no meaning; the numbers of
  * enum values do, since a config may give one in place of a name.
  */
 export const MODEL_CONFIG_SCHEMA = `

@@ -118,5 +118,11 @@ export function writeJsonData(tensor: RawTensor): string {
   }
   const data = dataOf(tensor);
   if (Array.isArray(data)) return data.map((element) => JSON.stringify(bufferOf(element).toString())).join(',');
-  return tensor.datatype === 'BOOL' ? Array.from(data as Uint8Array, Boolean).join(',') : data.join(',');
+  if (tensor.datatype === 'BOOL') return Array.from(data as Uint8Array, Boolean).join(',');
+  // `join` would drop the sign of a negative zero.
+  const isNegativeZero = (value: number) => Object.is(value, -0);
+  if (tensor.datatype.startsWith('FP') && (data as Float32Array).some(isNegativeZero)) {
+    return Array.from(data as Float32Array, (value) => (isNegativeZero(value) ? '-0.0' : value)).join(',');
+  }
+  return data.join(',');
 }

@@ -68,9 +68,7 @@ export class BackendModel implements Model {
       this.scheduler.submit(job);
       const error = await job.ended;
       if (error) throw error.within(`model ${quote(config.name)}`);
-      const { queuedAt, startedAt = queuedAt } = job;
-      statistics.queue.add(startedAt - queuedAt);
-      statistics.compute.add(performance.now() - startedAt);
+      return (job.startedAt ?? job.queuedAt) - job.queuedAt;
     });
   }
 

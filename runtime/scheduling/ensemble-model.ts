@@ -70,6 +70,7 @@ export class EnsembleModel implements Model {
           trace,
           needed: graph.outputsNeededFor(request.outputs),
         }).answer((tensors) => emit({ tensors: selectOutputs(config, request.outputs, tensors) }));
+        return 0;
       } catch (error) {
         throw ServingError.from(error).within(`ensemble ${quote(config.name)}`);
       }

@@ -29,6 +29,11 @@ export class SequenceInputs {
     );
   }
 
+  /** Whether a control tensor shows the model which rows have no request. */
+  get marksEmptyRows(): boolean {
+    return this.batching.control_input.some(({ control }) => control.some(({ kind }) => /READY|CORRID/.test(kind)));
+  }
+
   /** The control tensors of a request, or with no mark those of an empty row. */
   controls(mark: SequenceMark | undefined): RawTensor[] {
     return this.batching.control_input.flatMap(({ name, control }) =>

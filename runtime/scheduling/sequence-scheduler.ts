@@ -191,9 +191,10 @@ export class SequenceScheduler {
     return undefined;
   }
 
-  /** A batch in which each sequence has its own row. The rows between are filled, and their answers dropped. */
+  /** A batch in which each sequence has its own row. The rows between are filled, if the model can tell them apart. */
   private byRow(sequences: readonly Sequence[]): Job[] {
     const jobs = new Map(sequences.map((sequence) => [sequence.seat?.row ?? 0, sequence.begin().job]));
+    if (!this.inputs.marksEmptyRows) return [...jobs].sort(([a], [b]) => a - b).map(([, job]) => job);
     const [pattern] = [...jobs.values()] as [Job];
     const emptyRow = () =>
       new Job(this.config, this.inputs.emptyRowLike(pattern.request), { deadline: pattern.trace.deadline }, () => {});

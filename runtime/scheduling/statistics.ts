@@ -11,22 +11,26 @@ class Duration {
 
 /** A model's totals since it was loaded, which perf_analyzer reads. */
 export class Statistics {
-  readonly queue = new Duration();
-  readonly compute = new Duration();
   executions = 0;
+  private readonly queue = new Duration();
+  private readonly compute = new Duration();
   private readonly success = new Duration();
   private readonly failure = new Duration();
   private rows = 0;
   private lastRequestAt = 0;
 
-  /** Times a request of this many rows. */
-  async measure(rows: number, request: () => Promise<void>): Promise<void> {
+  /** Times a request of this many rows. It resolves with the milliseconds that it spent in a queue. */
+  async measure(rows: number, request: () => Promise<number>): Promise<void> {
     const started = performance.now();
     this.lastRequestAt = Date.now();
     try {
-      await request();
+      const queuedMs = await request();
+      const totalMs = performance.now() - started;
       this.rows += rows;
-      this.success.add(performance.now() - started);
+      this.success.add(totalMs);
+      // perf_analyzer finds the version that ran by this count, so it must rise for an ensemble too.
+      this.queue.add(queuedMs);
+      this.compute.add(Math.max(totalMs - queuedMs, 0));
     } catch (error) {
       this.failure.add(performance.now() - started);
       throw error;

@@ -28,6 +28,7 @@ describe('decideBatch', () => {
     expect(decide([1], { delayMs: 10, now: 4 })).toEqual({ waitMs: 6 });
     expect(decide([1], { delayMs: 10, now: 10 })).toEqual({ take: 1 });
     expect(decide([1, 1, 1, 1, 1], { delayMs: 10, preferred: [2, 4] })).toEqual({ take: 4 });
+    expect(decide([3, 3], { delayMs: 10, preferred: [4] })).toEqual({ take: 2 });
     expect(decide([4, 4], { delayMs: 10 })).toEqual({ take: 2 });
     expect(decide([5, 5], { delayMs: 10 })).toEqual({ take: 1 });
   });
@@ -125,6 +126,11 @@ describe('ensembles', () => {
 
   test('steps run when their inputs exist, whatever their order, and branches run side by side', async () => {
     expect((await server.invoke(row(1, 2))).outputs).toEqual({ y: [12, 23] });
+  });
+
+  test('its statistics count a queue, by which perf_analyzer finds the version that ran', async () => {
+    const [statistics] = (await server.request('GET', '/v2/models/diamond/stats')).json.model_stats;
+    expect(statistics).toMatchObject({ version: '1', inference_stats: { success: { count: 1 }, queue: { count: 1 } } });
   });
 
   test('a step may be an ensemble, and a model may be several steps', async () => {

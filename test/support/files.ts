@@ -6,6 +6,9 @@ export const ROOT = resolve(__dirname, '../..');
 export const SAMPLES = join(ROOT, 'examples/digits/samples');
 export const EXAMPLE_MODELS = join(ROOT, 'examples/digits/models');
 
+/** Python 3.8 with NumPy 1, which .ci/run installs. */
+export const OLD_PYTHON = join(ROOT, '.cache/python38');
+
 export type Files = Record<string, string | Uint8Array>;
 
 const cleanups: (() => unknown)[] = [];

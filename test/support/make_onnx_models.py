@@ -48,6 +48,14 @@ save(
     [("y", T.FLOAT, ["n", 1])],
     table=np.array([10, 20, 30], np.float32),
 )
+# A running total, which needs the server to feed `after` back as `before`.
+save(
+    "total",
+    [("Add", ["x", "before"], ["after"]), ("Identity", ["after"], ["y"])],
+    [("x", T.FLOAT, ["n", 1]), ("before", T.FLOAT, ["n", 1])],
+    [("y", T.FLOAT, ["n", 1]), ("after", T.FLOAT, ["n", 1])],
+)
+save("sum", [("Sum", ["x"], ["y"])], *same(T.FLOAT, []))
 # 20 MB of weights, which makes it a large model.
 save(
     "large",

@@ -96,3 +96,17 @@ export function pipeline(): Files {
     ...pythonModel('increment', 'return x + 1'),
   };
 }
+
+/** A decoupled model. `body` sees `request`, `x`, `sender`, and `send(array)`; the final flag follows it. */
+export function streamingModel(name: string, body: string, config = X_TO_Y): Files {
+  const source = `
+class TritonPythonModel:
+    def execute(self, requests):
+        for request in requests:
+            x, sender = request.inputs()[0].as_numpy(), request.get_response_sender()
+            send = lambda y: sender.send(pb_utils.InferenceResponse([pb_utils.Tensor("y", y)]))
+            ${body.trim().replaceAll('\n', '\n            ')}
+            sender.send(flags=pb_utils.TRITONSERVER_RESPONSE_COMPLETE_FINAL)
+`;
+  return pythonSource(name, source, `${config} model_transaction_policy { decoupled: true }`);
+}

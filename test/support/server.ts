@@ -35,6 +35,11 @@ export class Reply {
     return Object.fromEntries(this.json.outputs.map(({ name, data }) => [name, data]));
   }
 
+  /** The server-sent events, parsed. */
+  get events() {
+    return [...this.text.matchAll(/^data: (.*)\n\n/gm)].map(([, json]) => JSON.parse(json));
+  }
+
   /** As in "400 INPUT_SHAPE: the message". */
   get failure() {
     return `${this.status} ${this.json.code}: ${this.json.error}`;

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from typing import Any, Awaitable, Iterable, NamedTuple, Sequence
+from typing import Any, Awaitable, Iterable, Literal, NamedTuple, Sequence, overload
 
 from smserve_worker.channel import Message
 from smserve_worker.context import current
@@ -104,11 +104,19 @@ class InferenceRequest:
         self._sender_was_taken = True
         return self._sender
 
+    @overload
+    def exec(self, decoupled: Literal[False] = False) -> InferenceResponse: ...
+    @overload
+    def exec(self, decoupled: Literal[True]) -> ResponseIterator: ...
     def exec(self, decoupled: bool = False) -> InferenceResponse | ResponseIterator:
         """Calls the model that this request names. A failure is returned in the response, not raised."""
         call_id = self._start_call(decoupled)
         return ResponseIterator(call_id) if decoupled else _await_response(call_id)
 
+    @overload
+    def async_exec(self, decoupled: Literal[False] = False) -> Awaitable[InferenceResponse]: ...
+    @overload
+    def async_exec(self, decoupled: Literal[True]) -> Awaitable[ResponseIterator]: ...
     def async_exec(self, decoupled: bool = False) -> Awaitable[InferenceResponse | ResponseIterator]:
         """Like ``exec``, with a future for the result. The call starts at once."""
         import asyncio  # Slow to import, and few models need it.
