@@ -63,9 +63,10 @@ export class ContainerEnvironment {
     if (!Token.isUnresolved(text) && (!text.trim() || type.parse(text) === undefined)) {
       throw new Error(`${prop} is ${quote(text)}; it must be ${type.expected}`);
     }
-    const meaningOf = (written: string) => String([type.parse(written.trim()) ?? written].flat().sort());
+    const meaningOf = (variable: string, written = '') =>
+      Token.isUnresolved(written) ? written : String([readSetting(setting, { [variable]: written })].flat().sort());
     const rival = variablesSet(setting, this.variables).find(
-      (variable) => meaningOf(this.variables[variable] ?? '') !== meaningOf(text),
+      (variable) => meaningOf(variable, this.variables[variable]) !== meaningOf(variableOf(setting), text),
     );
     if (rival)
       throw new Error(

@@ -10,7 +10,7 @@ export function readLabels(config: ModelConfig, modelDirectory: string): Map<str
   return new Map(
     labelled.map(({ name, label_filename }) => {
       try {
-        return [name, decodeText(readFileSync(join(modelDirectory, label_filename))).split(/\r?\n/)];
+        return [name, decodeText(readFileSync(join(modelDirectory, label_filename))).split(/\r\n?|\n/)];
       } catch {
         throw new ServingError(
           'CONFIG_INVALID',

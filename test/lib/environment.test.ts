@@ -90,6 +90,14 @@ describe('what the user sets', () => {
     });
   });
 
+  test("flags in Triton's variables are checked, and are no part of the value", () => {
+    const environment = { SAGEMAKER_TRITON_DEFAULT_MODEL_NAME: 'double --load-model=increment' };
+    expect(environmentOf({ environment, defaultModel: 'double' })).toMatchObject(environment);
+    expect(() => environmentOf({ environment: { SAGEMAKER_TRITON_LOG_INFO: 'false --load-model=embeder' } })).toThrow(
+      "--load-model in SAGEMAKER_TRITON_LOG_INFO names 'embeder', which is not in the archive; did you mean 'embedder'?",
+    );
+  });
+
   test('values that only a deployment can tell pass through', () => {
     const stack = newStack();
     new SingleModelEndpoint(stack, 'E', {

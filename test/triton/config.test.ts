@@ -4,6 +4,7 @@ import { supportFor } from '../../core/config/support';
 import { readTritonFlags } from '../../core/triton-variables';
 import { onnx } from '../support/files';
 import {
+  chain,
   declare,
   ensemble,
   ONE_WORKER,
@@ -82,6 +83,17 @@ test('reshape, optional inputs, another file name, gaps in a config and the iden
   expect([(await call('renamed', x)).outputs.y, (await call('gaps', x)).outputs.y]).toEqual([[3], [2]]);
   expect((await call('scalar', { ...x, shape: [1] })).json.outputs[0]).toMatchObject({ shape: [1], data: [1] });
   expect((await call('same', input('INPUT0', 'BYTES', [2], ['a', '']))).outputs).toEqual({ OUTPUT0: ['a', ''] });
+});
+
+test.each(['\n', '\r\n', '\r'])('labels with the line ending %j reach a caller through an ensemble', async (ending) => {
+  const config = `max_batch_size: 8 ${declare('input', 'x')} ${declare('output', 'y', 'FP32', '-1', 'label_filename: "labels.txt"')}`;
+  const server = await serve({
+    ...onnxModel('m', 'double', config),
+    'm/labels.txt': `\ufeffcat${ending}dog${ending}`,
+    ...chain('e', ['m']),
+  });
+  const reply = await server.invoke({ ...row(1, 2), outputs: [{ name: 'y', parameters: { classification: 2 } }] });
+  expect(reply.outputs.y).toEqual(['4.000000:1:dog', '2.000000:0:cat']);
 });
 
 describe('warm-up', () => {
