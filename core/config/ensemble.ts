@@ -20,11 +20,7 @@ export function checkEnsemble(ensemble: ModelConfig, configOf: (step: EnsembleSt
     const producers = findProducers(ensemble, configOf);
     for (const step of stepsOf(ensemble)) checkStepInputs(ensemble, step, configOf(step), producers);
     for (const tensor of ensemble.output) {
-      connect(tensor.name, producers, {
-        label: `the ensemble's output ${quote(tensor.name)}`,
-        config: ensemble,
-        tensor,
-      });
+      connect(tensor.name, producers, ownPort(ensemble, 'output', tensor));
     }
     checkNoCycle(ensemble);
   } catch (error) {
@@ -55,7 +51,7 @@ function findProducers(
 ): Map<string, Port> {
   const producers = new Map<string, Port>();
   for (const tensor of ensemble.input) {
-    producers.set(tensor.name, { label: `the ensemble's input ${quote(tensor.name)}`, config: ensemble, tensor });
+    producers.set(tensor.name, ownPort(ensemble, 'input', tensor));
   }
   for (const step of stepsOf(ensemble)) {
     if (Object.keys(step.output_map).length === 0) throw invalid(`step ${quote(step.model_name)} has no output_map`);
@@ -101,8 +97,17 @@ function connect(shared: string, producers: ReadonlyMap<string, Port>, to: Port)
   const conflict = (given: string, taken: string) =>
     invalid(`tensor ${quote(shared)} is ${given} as ${from.label}, but ${taken} as ${to.label}; make them agree`);
   if (from.tensor.data_type !== to.tensor.data_type) throw conflict(from.tensor.data_type, to.tensor.data_type);
+  // Between a model that batches and one that does not, a batch of one row gains or loses its batch dimension.
   const [given, taken] = [wireShape(from.config, from.tensor), wireShape(to.config, to.tensor)];
-  if (!shapesAgree(given, taken)) throw conflict(formatShape(given), formatShape(taken));
+  if (!shapesAgree(given, taken) && !shapesAgree(from.tensor.dims, to.tensor.dims)) {
+    throw conflict(formatShape(given), formatShape(taken));
+  }
+}
+
+/** One of the ensemble's own tensors, in the shape that its steps see. */
+function ownPort(ensemble: ModelConfig, kind: 'input' | 'output', tensor: TensorConfig): Port {
+  const dims = tensor.reshape?.shape ?? tensor.dims;
+  return { label: `the ensemble's ${kind} ${quote(tensor.name)}`, config: ensemble, tensor: { ...tensor, dims } };
 }
 
 function checkNoCycle(ensemble: ModelConfig): void {

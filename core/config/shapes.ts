@@ -25,6 +25,18 @@ export function shapesAgree(a: readonly number[], b: readonly number[]): boolean
   return a.length === b.length && a.every((size, axis) => size === b[axis] || size === -1 || b[axis] === -1);
 }
 
+/** Adds or removes a batch dimension of 1, as Triton does between ensemble steps of which only one batches. */
+export function adaptBatching(
+  shape: readonly number[],
+  hasRows: boolean,
+  needsRows: boolean,
+  dims: readonly number[],
+): readonly number[] {
+  if (hasRows === needsRows) return shape;
+  if (needsRows) return shapesAgree(shape, dims) ? [1, ...shape] : shape;
+  return shape[0] === 1 && !shapesAgree(shape, dims) ? shape.slice(1) : shape;
+}
+
 /** Carries a real shape from one declared form to another. The sizes that vary keep their order. */
 export function convertShape(shape: readonly number[], from: readonly number[], to: readonly number[]): number[] {
   const varying = shape.filter((_size, axis) => from[axis] === -1);

@@ -49,7 +49,10 @@ function stepRequest(request: ModelRequest, callModel: CallModel): StepRequest {
   return {
     id: request.id ?? '',
     parameters: Object.fromEntries(
-      Object.entries(request.parameters).map(([key, value]) => [key, typeof value === 'object' ? value.digits : value]),
+      Object.entries(request.parameters).map(([key, value]) => [
+        key,
+        typeof value !== 'object' ? value : /^-?\d+$/.test(value.digits) ? value.digits : Number(value.digits),
+      ]),
     ),
     inputs: readable(request.tensors),
     async call(model, inputs, { outputs = [], version } = {}) {

@@ -1,18 +1,12 @@
-import { setMaxListeners } from 'node:events';
 import type { FastifyReply } from 'fastify';
 import { ServingError } from '../../core/errors';
 
-/** Makes the events of a stream. The signal aborts if the caller goes. */
-export type Produce = (send: (json: string) => void, signal: AbortSignal) => Promise<void>;
+/** Makes the events of a stream. */
+export type Produce = (send: (json: string) => void) => Promise<void>;
 
 /** Answers with server-sent events. A failure before the first has its own status; a later one is the last event. */
 export async function sendEvents(reply: FastifyReply, produce: Produce): Promise<void> {
   const response = reply.raw;
-  const departure = new AbortController();
-  // Every step of an ensemble listens.
-  setMaxListeners(0, departure.signal);
-  response.once('close', () => departure.abort());
-
   const begin = () => {
     if (response.headersSent) return;
     void reply.hijack();
@@ -23,7 +17,7 @@ export async function sendEvents(reply: FastifyReply, produce: Produce): Promise
     response.write(`data: ${json}\n\n`);
   };
   try {
-    await produce(send, departure.signal);
+    await produce(send);
   } catch (cause) {
     if (!response.headersSent) throw cause;
     const { message, code } = ServingError.from(cause);

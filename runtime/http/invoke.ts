@@ -8,7 +8,7 @@ import { decodeRequest } from '../protocol/decode';
 import { encodeResponse } from '../protocol/encode';
 import { decodeGenerateRequest, encodeGenerated } from '../protocol/generate';
 import type { LoadedArchive } from '../scheduling/loaded-archive';
-import { infer, type Model, type Trace } from '../scheduling/model';
+import { cancellable, infer, type Model, type Trace } from '../scheduling/model';
 import { contentTypeOf, headerOf } from './app';
 import { decompressedBody } from './body';
 import { sendEvents } from './events';
@@ -41,7 +41,9 @@ interface Exchange {
 /** Answers one inference request, of any type and by any route. */
 export function invoke(http: FastifyRequest, reply: FastifyReply, invocation: Invocation): Promise<FastifyReply> {
   const { archive, type, target, entryAlias } = invocation;
-  const trace = { deadline: performance.now() + invocation.timeoutMs };
+  const departure = cancellable();
+  reply.raw.once('close', () => reply.raw.writableEnded || departure.abort());
+  const trace = { deadline: performance.now() + invocation.timeoutMs, signal: departure.signal };
   return archive.serve(async () => {
     const name = target?.name ?? chosenModel(http, archive);
     const model = await archive.find(name, target?.version);
@@ -79,9 +81,7 @@ async function answerGenerate({ reply, body, model, modelName, trace }: Exchange
   const request = decodeGenerateRequest(body, model.config);
   const head = { id: request.id, model_name: modelName, model_version: String(model.version) };
   if (streams) {
-    await sendEvents(reply, (send, signal) =>
-      model.run(request, { ...trace, signal }, (answer) => send(encodeGenerated(head, answer))),
-    );
+    await sendEvents(reply, (send) => model.run(request, trace, (answer) => send(encodeGenerated(head, answer))));
     return;
   }
   const answers: string[] = [];

@@ -6,7 +6,7 @@ import { decodeText, plural, quote } from '../../core/text';
 import { datatypeOf } from '../tensors/datatypes';
 import type { Answer, ModelRequest } from '../tensors/inference';
 import type { RawTensor } from '../tensors/tensor';
-import { expected, isObject, parseJson } from './json';
+import { exactText, expected, isObject, parseJson } from './json';
 import { readJsonData, writeJsonData } from './json-data';
 import { readParameters, readScheduling, writeParameters } from './parameters';
 
@@ -20,7 +20,13 @@ export function decodeGenerateRequest(body: Buffer, config: ModelConfig): ModelR
   const values = new Map(Object.entries({ ...top, ...nested }));
   const tensors = config.input.flatMap((input) => {
     const value = values.get(input.name);
-    return values.delete(input.name) ? tensorOf(config, input, Array.isArray(value) ? value : [value]) : [];
+    return values.delete(input.name)
+      ? tensorOf(
+          config,
+          input,
+          Array.isArray(value) ? value : [exactText(value)?.endsWith('.0') ? Number(exactText(value)) : value],
+        )
+      : [];
   });
   if (values.has('inputs') && tensors.length === 0) {
     throw new ServingError(

@@ -29,7 +29,11 @@ function longIntegers(least: bigint, most: bigint): ElementReader {
     expected: `whole numbers from ${least} to ${most}`,
     read(value) {
       const text = exactText(value) ?? '';
-      const whole = Number.isSafeInteger(value) ? BigInt(value as number) : /\d$/.test(text) ? BigInt(text) : undefined;
+      const whole = Number.isSafeInteger(value)
+        ? BigInt(value as number)
+        : /^-?\d+$/.test(text)
+          ? BigInt(text)
+          : undefined;
       return whole !== undefined && whole >= least && whole <= most ? whole : undefined;
     },
   };

@@ -1,42 +1,57 @@
 import { type ErrorCode, messageOf, ServingError } from '../../core/errors';
 
-/** A number that `JSON.parse` cannot give: NaN, an infinity or a long integer. It holds the text that was sent. */
+/** A number that `JSON.parse` cannot give: NaN, an infinity, a long integer or 2.0 as opposed to 2. It holds the text that was sent. */
 export interface ExactNumber {
   readonly [EXACT]: string;
 }
 
 const EXACT = '\0exact';
 
-// Strings are matched so that what is inside them is skipped. An unclosed one matches too, which keeps this linear.
-const STRING_OR_SPECIAL_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"?|(?<![\w.+-])(-?Infinity|NaN|-?[1-9]\d{15,19})(?![\w.])/g;
-const MAY_LOSE_DIGITS = /(?<![\d.])\d{16}/;
+/** A long integer, or a member's value such as 2.0, which a Python model must see as a float. */
+const MAY_LOSE_FORM = /(?<![\d.])\d{16}|:\s?-?\d+\.0\s*[,}]/;
+const QUOTE_OR_EXACT_NUMBER =
+  /"|(?<![\w.+-])(?:-?Infinity|NaN|-?[1-9]\d{15,19}|(?<=:\s?)-?(?:0|[1-9]\d*)\.0)(?![\w.])/g;
 
 /**
  * Parses JSON as tensor clients write it: Python emits bare NaN and Infinity, and 64-bit integers must stay exact.
- * Such numbers come back as `ExactNumber`.
+ * Such numbers come back as `ExactNumber`. `formMatters` spares a search of bodies that hold only tensors of floats.
  */
-export function parseJson(text: string, mayHaveLongs = /INT64|"parameters"/.test(text)): unknown {
-  if (!(mayHaveLongs && MAY_LOSE_DIGITS.test(text))) {
+export function parseJson(text: string, formMatters = /INT64|"parameters"/.test(text)): unknown {
+  if (!(formMatters && MAY_LOSE_FORM.test(text))) {
     try {
       return JSON.parse(text);
     } catch {
       // It may only have NaN or Infinity in it.
     }
   }
-  const marker = JSON.stringify(EXACT);
   try {
-    return JSON.parse(
-      text.replace(STRING_OR_SPECIAL_NUMBER, (match, number) => (number ? `{${marker}:"${number}"}` : match)),
-    );
+    return JSON.parse(markExactNumbers(text));
   } catch (error) {
     throw new ServingError('REQUEST_MALFORMED', `the request is not valid JSON: ${messageOf(error)}`);
   }
 }
 
+function markExactNumbers(text: string): string {
+  const pattern = new RegExp(QUOTE_OR_EXACT_NUMBER);
+  let [marked, copied] = ['', 0];
+  for (let match = pattern.exec(text); match; match = pattern.exec(text)) {
+    if (match[0] === '"') {
+      // By hand, because a pattern for a whole string overflows the stack on a long one.
+      let end = pattern.lastIndex;
+      while (end < text.length && text[end] !== '"') end += text[end] === '\\' ? 2 : 1;
+      pattern.lastIndex = end + 1;
+    } else {
+      marked += `${text.slice(copied, match.index)}{${JSON.stringify(EXACT)}:"${match[0]}"}`;
+      copied = pattern.lastIndex;
+    }
+  }
+  return marked + text.slice(copied);
+}
+
 /** The text of an `ExactNumber`, or undefined for any other value. */
 export function exactText(value: unknown): string | undefined {
   const text = (value as Partial<ExactNumber> | null | undefined)?.[EXACT];
-  return typeof text === 'string' && /^(-?Infinity|NaN|-?\d+)$/.test(text) ? text : undefined;
+  return typeof text === 'string' && /^(-?Infinity|NaN|-?(0|[1-9]\d*)(\.0)?)$/.test(text) ? text : undefined;
 }
 
 export function isObject(value: unknown): value is Record<string, unknown> {

@@ -22,7 +22,8 @@ export function readParameters(parameters: unknown, owner: string): Parameters {
   }
   const entries = Object.entries(parameters).map(([key, value]) => {
     const digits = exactText(value);
-    if (digits && /\d$/.test(digits)) return [key, Number.isSafeInteger(Number(digits)) ? Number(digits) : { digits }];
+    if (digits && /\d$/.test(digits))
+      return [key, Number.isSafeInteger(Number(digits)) && !digits.includes('.') ? Number(digits) : { digits }];
     if (typeof value === 'object' || value === Number.POSITIVE_INFINITY || value === Number.NEGATIVE_INFINITY) {
       throw expected(`parameter ${quote(key)} of ${owner}`, 'a string, a finite number or a boolean', value);
     }
@@ -60,7 +61,7 @@ export function readScheduling(
 
 function digitsOf(value: Value | undefined, key: string, what: string): string | undefined {
   if (value === undefined) return undefined;
-  if (typeof value === 'object' && !value.digits.startsWith('-')) return value.digits;
+  if (typeof value === 'object' && /^\d+(\.0)?$/.test(value.digits)) return value.digits.replace('.0', '');
   if (!isCount(value))
     throw expected(`parameter ${quote(key)}`, what, typeof value === 'object' ? Number(value.digits) : value);
   return String(value);

@@ -1,34 +1,61 @@
 import { ServingError } from '../../core/errors';
+import type { Caller, ModelId } from './model';
+
+/** One version of a model, and what it is waiting for. Each map counts the calls that are under way. */
+interface Node {
+  readonly name: string;
+  readonly targets: Map<Node, number>;
+  readonly waitingWorkers: Map<object, number>;
+}
 
 /**
  * Which models are waiting for which, at this moment. It spans requests, because two requests that each hold one
  * model of a cycle would wait for each other without either coming back to where it began.
  */
 export class ActiveCalls {
-  private readonly waiting = new Map<string, Map<string, number>>();
+  private readonly nodes = new Map<string, Node>();
 
-  async during<T>(caller: string, target: string, work: () => Promise<T>): Promise<T> {
-    const wayBack = this.path(target, caller, new Set());
-    if (wayBack)
-      throw new ServingError('CALL_CYCLE', `models call each other in a cycle: ${[...wayBack, target].join(' -> ')}`);
-    const counts = this.waiting.get(caller) ?? new Map<string, number>();
-    this.waiting.set(caller, counts.set(target, (counts.get(target) ?? 0) + 1));
+  /** A cycle is allowed while its target has a worker that is not itself waiting, as recursion in Triton is. */
+  async during<T>(caller: Caller, target: ModelId, targetConcurrency: number, work: () => Promise<T>): Promise<T> {
+    const [from, to] = [this.nodeOf(caller), this.nodeOf(target)];
+    const count = (change: number) => {
+      adjust(from.targets, to, change);
+      if (caller.worker) adjust(from.waitingWorkers, caller.worker, change);
+    };
+    count(1);
     try {
-      return await work();
+      const cycle = to.waitingWorkers.size >= targetConcurrency ? pathBetween(to, from, new Set()) : undefined;
+      if (!cycle) return await work();
+      throw new ServingError(
+        'CALL_CYCLE',
+        `models call each other in a cycle: ${[...cycle, to].map(({ name }) => name).join(' -> ')}; ` +
+          'if that is meant, give the first a larger count in its instance_group',
+      );
     } finally {
-      const left = (counts.get(target) ?? 1) - 1;
-      if (left > 0) counts.set(target, left);
-      else counts.delete(target);
+      count(-1);
     }
   }
 
-  private path(from: string, to: string, visited: Set<string>): string[] | undefined {
-    if (from === to) return [to];
-    visited.add(from);
-    for (const next of this.waiting.get(from)?.keys() ?? []) {
-      const rest = visited.has(next) ? undefined : this.path(next, to, visited);
-      if (rest) return [from, ...rest];
-    }
-    return undefined;
+  private nodeOf({ name, version }: ModelId): Node {
+    const key = `${version}/${name}`;
+    const node = this.nodes.get(key) ?? { name, targets: new Map(), waitingWorkers: new Map() };
+    this.nodes.set(key, node);
+    return node;
   }
+}
+
+function adjust<Key>(counts: Map<Key, number>, key: Key, change: number): void {
+  const count = (counts.get(key) ?? 0) + change;
+  if (count > 0) counts.set(key, count);
+  else counts.delete(key);
+}
+
+function pathBetween(from: Node, to: Node, visited: Set<Node>): Node[] | undefined {
+  if (from === to) return [to];
+  visited.add(from);
+  for (const next of from.targets.keys()) {
+    const rest = visited.has(next) ? undefined : pathBetween(next, to, visited);
+    if (rest) return [from, ...rest];
+  }
+  return undefined;
 }

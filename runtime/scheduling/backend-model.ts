@@ -54,6 +54,10 @@ export class BackendModel implements Model {
     pool.onBatch = () => this.statistics.executions++;
   }
 
+  get concurrency(): number {
+    return this.pool.slots.length;
+  }
+
   get outage(): string | undefined {
     return this.pool.outage ?? (this.saysNotReady ? 'its is_ready() does not return True' : undefined);
   }

@@ -21,7 +21,7 @@ export class EnsembleGraph {
   private readonly ancestors: ReadonlyMap<Step, ReadonlyMap<Step, unknown>>;
 
   constructor(
-    readonly name: string,
+    name: string,
     readonly steps: readonly Step[],
   ) {
     for (const step of steps) {

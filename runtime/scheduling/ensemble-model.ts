@@ -23,7 +23,12 @@ export class EnsembleModel implements Model {
     const steps = await Promise.all(
       stepsOf(config).map(async (step) => ({
         ...step,
-        model: await namespace.find(step.model_name, step.model_version > 0 ? step.model_version : undefined),
+        model: await namespace.call(
+          { name: config.name, version },
+          step.model_name,
+          step.model_version > 0 ? step.model_version : undefined,
+          (model) => model,
+        ),
       })),
     );
     checkEnsemble(config, (step) => steps[stepsOf(config).indexOf(step)]?.model.config);
@@ -38,6 +43,7 @@ export class EnsembleModel implements Model {
 
   readonly config: ModelConfig;
   readonly isDecoupled: boolean;
+  readonly concurrency = Number.POSITIVE_INFINITY;
   readonly statistics = new Statistics();
 
   private constructor(
@@ -64,6 +70,8 @@ export class EnsembleModel implements Model {
     await this.statistics.measure(rows, async () => {
       try {
         await new EnsembleRun({
+          id: { name: config.name, version: this.version },
+          config,
           graph,
           namespace,
           request,

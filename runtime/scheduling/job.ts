@@ -17,6 +17,8 @@ export class Job implements Batchable {
   startedAt?: number;
   /** Set by a scheduler that can run the job again when the model asks. */
   onReschedule?: () => void;
+  /** Called when `execute` has returned, and the model goes on answering from elsewhere. */
+  onReleased?: () => void;
   private settle!: (error: ServingError | undefined) => void;
   private timer: NodeJS.Timeout;
 

@@ -7,7 +7,7 @@ import type { Logger } from '../logger';
 import { ActiveCalls } from './active-calls';
 import { BackendModel } from './backend-model';
 import { EnsembleModel } from './ensemble-model';
-import type { Model, Namespace } from './model';
+import type { Caller, Model, Namespace } from './model';
 import type { Resources } from './resources';
 import { servedConfig } from './served-config';
 
@@ -47,7 +47,7 @@ export class LoadedArchive implements Namespace {
   readonly description: ArchiveDescription;
   private readonly loading = new Map<ModelVersion, Promise<Model>>();
   private readonly calls = new ActiveCalls();
-  private readonly ready = new Set<Model>();
+  private readonly ready = new Map<ModelVersion, Model>();
   private readonly loneModel?: ModelDescription;
   private requestsInFlight = 0;
   private onDrained?: () => void;
@@ -67,31 +67,32 @@ export class LoadedArchive implements Namespace {
 
   /** Why one of its loaded models cannot answer at present, if one cannot. */
   get outage(): string | undefined {
-    for (const { outage, config } of this.ready) if (outage) return `model ${quote(config.name)}: ${outage}`;
+    for (const { outage, config } of this.ready.values()) if (outage) return `model ${quote(config.name)}: ${outage}`;
     return undefined;
   }
 
   get loadedModels(): Model[] {
-    return [...this.ready];
+    return [...this.ready.values()];
   }
 
+  /** Finds a model, loading it on first use. With no version, the newest that is served. */
   async find(name: string, version?: number): Promise<Model> {
-    const model = modelNamed(this.description, name, 'the call');
-    if (model.problem) throw ServingError.fromData(model.problem);
-    const chosen =
-      version === undefined ? model.versions.at(-1) : model.versions.find((served) => served.version === version);
-    if (!chosen) {
-      const served = model.versions.map((candidate) => candidate.version).join(', ');
-      throw new ServingError(
-        'MODEL_NOT_FOUND',
-        `model ${quote(name)} does not serve version ${version}; its version_policy serves ${served}`,
-      );
-    }
-    return this.loading.get(chosen) ?? this.startLoading(model, chosen);
+    const [model, served] = this.resolve(name, version);
+    return this.loading.get(served) ?? this.startLoading(model, served);
   }
 
-  calling<T>(caller: string, target: string, work: () => Promise<T>): Promise<T> {
-    return this.calls.during(caller, target, work);
+  async call<T>(
+    caller: Caller,
+    name: string,
+    version: number | undefined,
+    work: (model: Model) => Promise<T> | T,
+  ): Promise<T> {
+    const [, served] = this.resolve(name, version);
+    const ready = this.ready.get(served);
+    // A model that is still loading can run nothing, so a cycle through it never ends.
+    return this.calls.during(caller, { name, version: served.version }, ready?.concurrency ?? 0, async () =>
+      work(ready ?? (await this.find(name, version))),
+    );
   }
 
   /** Runs a caller's request, which `stop` then waits for. */
@@ -112,7 +113,20 @@ export class LoadedArchive implements Namespace {
     }
     this.isStopped = true;
     await Promise.allSettled(this.loading.values());
-    await Promise.all([...this.ready].map((model) => model.stop()));
+    await Promise.all(this.loadedModels.map((model) => model.stop()));
+  }
+
+  private resolve(name: string, version: number | undefined): [ModelDescription, ModelVersion] {
+    const model = modelNamed(this.description, name, 'the call');
+    if (model.problem) throw ServingError.fromData(model.problem);
+    const served =
+      version === undefined ? model.versions.at(-1) : model.versions.find((each) => each.version === version);
+    if (served) return [model, served];
+    const versions = model.versions.map((each) => each.version).join(', ');
+    throw new ServingError(
+      'MODEL_NOT_FOUND',
+      `model ${quote(name)} does not serve version ${version}; its version_policy serves ${versions}`,
+    );
   }
 
   private startLoading(model: ModelDescription, version: ModelVersion): Promise<Model> {
@@ -122,7 +136,7 @@ export class LoadedArchive implements Namespace {
     this.loading.set(version, loading);
     // A later call may try again: the cause may have been a lack of memory or of network.
     loading.then(
-      (loaded) => this.ready.add(loaded),
+      (loaded) => this.ready.set(version, loaded),
       () => this.loading.delete(version),
     );
     return loading;

@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import type { ModelConfig } from '../../core/config/types';
 import { ServingError } from '../../core/errors';
 import { quote } from '../../core/text';
@@ -8,8 +9,15 @@ import type { Statistics } from './statistics';
 export interface Trace {
   /** When its caller stops waiting, on the clock of `performance.now()`. Each answer of a stream moves it on. */
   deadline: number;
-  /** Aborts when the caller of a stream has gone. */
+  /** Aborts when its caller has gone. */
   readonly signal?: AbortSignal;
+}
+
+/** The source of a trace's signal, to which every step of an ensemble may listen at once. */
+export function cancellable(): AbortController {
+  const controller = new AbortController();
+  setMaxListeners(0, controller.signal);
+  return controller;
 }
 
 export type Emit = (answer: Answer) => void;
@@ -23,6 +31,8 @@ export interface Model {
   readonly isDecoupled: boolean;
   /** Why it cannot answer at present, if it cannot. */
   readonly outage: string | undefined;
+  /** How many batches it can run at once. */
+  readonly concurrency: number;
   readonly statistics: Statistics;
   /** Checks the request, runs it, and emits each answer, with the outputs that it asked for in that order. */
   run(request: ModelRequest, trace: Trace, emit: Emit): Promise<void>;
@@ -47,10 +57,26 @@ export async function infer(model: Model, request: ModelRequest, trace: Trace): 
   return only;
 }
 
+export interface ModelId {
+  readonly name: string;
+  readonly version: number;
+}
+
+/** The model that makes a call, and the worker of it that waits for the answer. An ensemble has none. */
+export interface Caller extends ModelId {
+  readonly worker?: object;
+}
+
 /** The other models of a model's archive. */
 export interface Namespace {
-  /** Finds a model, loading it if need be. With no version, the newest that is served. */
-  find(name: string, version?: number): Promise<Model>;
-  /** Runs `work` as a call from one model to another, unless that would close a cycle. */
-  calling<T>(caller: string, target: string, work: () => Promise<T>): Promise<T>;
+  /**
+   * Gives `work` a model, loaded if need be, and with no version the newest that is served. It fails if the caller
+   * would be waiting for itself.
+   */
+  call<T>(
+    caller: Caller,
+    name: string,
+    version: number | undefined,
+    work: (model: Model) => Promise<T> | T,
+  ): Promise<T>;
 }

@@ -6,7 +6,7 @@ import type { Hosting } from '../workers/hosts';
 import type { Call, Delivery, ModelMessage, Outcome, Reply } from '../workers/messages';
 import { type LoadReport, Worker } from '../workers/worker';
 import type { Job } from './job';
-import { infer, type Namespace } from './model';
+import { type Caller, cancellable, infer, type Namespace } from './model';
 import type { Resources } from './resources';
 
 export interface RunnerContext {
@@ -24,19 +24,21 @@ export class Runner {
   report!: LoadReport;
   /** The jobs that the model has not finished. A decoupled model's stay here after its batch has returned. */
   private readonly open = new Map<number, Job>();
-  private readonly streamingCalls = new Map<number, AbortController>();
+  private readonly calls = new Map<number, AbortController>();
+  private readonly caller: Caller;
   private lastKey = 0;
 
   constructor(
-    private readonly spec: ModelSpec,
+    spec: ModelSpec,
     hosting: Hosting,
     private readonly context: RunnerContext,
   ) {
+    this.caller = { name: spec.config.name, version: spec.version, worker: this };
     const listener = (message: ModelMessage, respond: Respond) => this.receive(message, respond);
     this.worker = new Worker(context.resources.hosts, spec, hosting, listener, context.log);
     this.worker.onDeath((reason) => {
       for (const job of this.open.values()) job.end(new ServingError('WORKER_DIED', reason));
-      for (const call of this.streamingCalls.values()) call.abort();
+      this.cancelCalls();
     });
   }
 
@@ -54,7 +56,10 @@ export class Runner {
       const key = ++this.lastKey;
       job.startedAt ??= performance.now();
       this.open.set(key, job);
-      void job.ended.then(() => this.open.delete(key));
+      void job.ended.then((error) => {
+        this.open.delete(key);
+        if (error?.code === 'CANCELLED' && this.open.size === 0) this.cancelCalls();
+      });
       return { ...job.request, key };
     });
     try {
@@ -70,7 +75,7 @@ export class Runner {
   private conclude(key: number, outcome: Outcome): void {
     const job = this.open.get(key);
     if (!outcome.deferred) this.deliver({ key, final: true, parts: [outcome] });
-    else if (outcome.reschedule && job && !job.isOver) job.onReschedule?.();
+    else if (job && !job.isOver) (outcome.reschedule ? job.onReschedule : job.onReleased)?.();
   }
 
   private deliver({ key, final, parts }: Omit<Delivery, 'kind'>): void {
@@ -104,17 +109,17 @@ export class Runner {
         void this.call(message, respond);
         break;
       case 'cancel':
-        this.streamingCalls.get(message.id)?.abort();
+        this.calls.get(message.id)?.abort();
         break;
       case 'isCancelled':
         answer(message.id, this.open.get(message.key)?.isOver ?? true);
         break;
       case 'isModelReady': {
-        const isOwn = message.model === this.spec.config.name;
-        const find = () => namespace.find(message.model, message.version);
+        const { model, version } = message;
+        const isOwn = model === this.caller.name && (version ?? this.caller.version) === this.caller.version;
         const ready = isOwn
           ? Promise.resolve(true)
-          : namespace.calling(this.spec.config.name, message.model, find).then((model) => !model.outage);
+          : namespace.call(this.caller, model, version, ({ outage }) => !outage);
         void ready.catch(() => false).then((value) => answer(message.id, value));
         break;
       }
@@ -131,20 +136,27 @@ export class Runner {
     // The call is made for all the worker's jobs, so it may take as long as any of their callers waits.
     const deadlines = [...this.open.values()].map((job) => job.trace.deadline);
     const deadline = deadlines.length > 0 ? Math.max(...deadlines) : performance.now() + resources.timeoutMs;
+    const cancellation = cancellable();
+    this.calls.set(id, cancellation);
+    const trace = { deadline, signal: cancellation.signal };
     try {
-      const last = await namespace.calling(this.spec.config.name, model, async () => {
-        const target = await namespace.find(model, version);
-        if (!streams) return [await infer(target, request, { deadline })];
-        const cancellation = new AbortController();
-        this.streamingCalls.set(id, cancellation);
-        await target.run(request, { deadline, signal: cancellation.signal }, (answer) => reply([answer], true));
+      const last = await namespace.call(this.caller, model, version, async (target) => {
+        if (!streams) return [await infer(target, request, trace)];
+        await target.run(request, trace, (answer) => reply([answer], true));
         return [];
       });
       reply(last);
-    } catch (error) {
-      reply([{ tensors: [], error: ServingError.from(error).toData() }]);
+    } catch (cause) {
+      const error = ServingError.from(cause);
+      // The caller's code may drop the error, and this one is not to be missed.
+      if (error.code === 'CALL_CYCLE') this.context.log.error({ code: error.code }, error.message);
+      reply([{ tensors: [], error: error.toData() }]);
     } finally {
-      this.streamingCalls.delete(id);
+      this.calls.delete(id);
     }
+  }
+
+  private cancelCalls(): void {
+    for (const call of this.calls.values()) call.abort();
   }
 }

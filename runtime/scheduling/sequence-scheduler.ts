@@ -42,7 +42,9 @@ export class SequenceScheduler {
         emit(answer);
       };
       if (this.batching.iterative_sequence) job.onReschedule = () => this.repeat(sequence, turn);
-      void job.ended.then(() => this.finishTurn(sequence, turn));
+      // A model may keep one request's stream open until later ones arrive, unless those need a state from it.
+      if (this.batching.state.length === 0) job.onReleased = () => this.finishTurn(sequence, turn);
+      void job.ended.then((error) => this.finishTurn(sequence, turn, error));
       clearTimeout(sequence.idleTimer);
       sequence.turns.push(turn);
       if (this.isLast(turn)) this.byKey.delete(sequence.key);
@@ -77,7 +79,7 @@ export class SequenceScheduler {
     if (!start) {
       throw invalid(
         `sequence ${idIsText ? quote(id) : id} is not running, so its next request must set sequence_start; ` +
-          `a sequence ends after ${this.idleMs} ms without a request, and when its worker is replaced`,
+          `a sequence ends after ${this.idleMs} ms without a request, when one is abandoned, and when its worker is replaced`,
       );
     }
     const sequence = new Sequence(key, this.inputs);
@@ -97,15 +99,17 @@ export class SequenceScheduler {
 
   private repeat(sequence: Sequence, turn: Turn): void {
     sequence.turns.unshift({ ...turn, mark: { ...turn.mark, start: false } });
-    sequence.isRunning = false;
+    sequence.running = undefined;
   }
 
-  private finishTurn(sequence: Sequence, turn: Turn): void {
+  private finishTurn(sequence: Sequence, turn: Turn, error?: ServingError): void {
     const index = sequence.turns.findIndex(({ job }) => job === turn.job);
-    if (index < 0) sequence.isRunning = false;
-    else sequence.turns.splice(index, 1);
-    // Going on without a request that never ran would give the later ones wrong answers.
-    if (index >= 0 || this.isLast(turn)) this.drop(sequence, 'an earlier request of the sequence did not run');
+    if (index >= 0) sequence.turns.splice(index, 1);
+    else if (sequence.running === turn.job) sequence.running = undefined;
+    else return;
+    // Going on without a request that never ran, or whose state was never read, would give later ones wrong answers.
+    const wasAbandoned = index >= 0 || error?.code === 'CANCELLED' || error?.code === 'TIMEOUT';
+    if (wasAbandoned || this.isLast(turn)) this.drop(sequence, 'an earlier request of the sequence did not finish');
     else if (sequence.turns.length === 0 && this.sequences.has(sequence)) {
       const expire = () => {
         this.drop(sequence, '');
@@ -160,7 +164,7 @@ export class SequenceScheduler {
 
   /** What the model remembered of a sequence went with its worker, so only one that is about to start can go on. */
   private restartOrDrop(sequence: Sequence, waiting: Sequence[]): void {
-    if (sequence.turns[0]?.mark.start && !sequence.isRunning) {
+    if (sequence.turns[0]?.mark.start && !sequence.running) {
       sequence.seat = undefined;
       waiting.push(sequence);
     } else this.drop(sequence, "the sequence's worker died");

@@ -21,7 +21,8 @@ export class Sequence {
   readonly turns: Turn[] = [];
   /** Its place in the batches of one worker. It has none while it waits for one. */
   seat?: { readonly slot: Slot; readonly row: number; readonly runner: Runner };
-  isRunning = false;
+  /** The job whose turn it is. */
+  running?: Job;
   idleTimer?: NodeJS.Timeout;
   private state: ReadonlyMap<string, RawTensor>;
 
@@ -35,7 +36,7 @@ export class Sequence {
   /** How its next request would batch. The state counts, since that may differ in shape between sequences. */
   get next(): Batchable | undefined {
     const [turn] = this.turns;
-    if (!turn || this.isRunning) return undefined;
+    if (!turn || this.running) return undefined;
     const state = [...(turn.mark.start ? this.inputs.initialState : this.state).values()];
     return {
       rows: 1,
@@ -48,7 +49,7 @@ export class Sequence {
   begin(): Turn {
     const turn = this.turns.shift() as Turn;
     const { job, request, mark } = turn;
-    this.isRunning = true;
+    this.running = job;
     if (mark.start) this.state = this.inputs.initialState;
     job.request = {
       ...request,

@@ -72,13 +72,8 @@ async function prepare(request: PoolRequest): Promise<StarterFor> {
   };
   return ({ threads, sharesProcess }, devices) =>
     async (device, slot) => {
-      const spec = {
-        ...common,
-        config: servedConfig(model, version, devices),
-        device,
-        threads,
-        instanceName: `${model.name}_${slot}`,
-      };
+      const config = servedConfig(model, version, devices);
+      const spec = { ...common, config, device, threads, instanceName: `${config.instance_group[0]?.name}_${slot}` };
       const runner = new Runner(spec, { python, shared: sharesProcess }, request);
       await runner.load();
       try {

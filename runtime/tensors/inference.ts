@@ -1,12 +1,12 @@
 import type { ErrorData } from '../../core/errors';
 import type { RawTensor } from './tensor';
 
-/** An integer that is too long for a JavaScript number, as its digits. */
-export interface LongInteger {
+/** A number as it was written, where JavaScript would lose something: a long integer's digits, or the point of 2.0. */
+export interface WrittenNumber {
   readonly digits: string;
 }
 
-export type Parameters = Readonly<Record<string, string | number | boolean | LongInteger>>;
+export type Parameters = Readonly<Record<string, string | number | boolean | WrittenNumber>>;
 
 /** A request's place in a sequence. */
 export interface SequenceMark {

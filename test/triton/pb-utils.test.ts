@@ -82,6 +82,9 @@ class TritonPythonModel:
         "[b'a\\x00', b'\\xc3\\xa9']",
       ],
       ['pb_utils.using_decoupled_model_transaction_policy(json.loads(self.args["model_config"]))', 'False'],
+      ['[np.shares_memory(a, T("a", a).as_numpy()) for a in (np.zeros(4), np.zeros(4)[::2])]', '[True, False]'],
+      ['T.from_dlpack("b", T("a", np.frombuffer(b"ab", np.uint8))).as_numpy().tolist()', '[97, 98]'],
+      ['self.args["model_instance_name"]', "'probe_0_0'"],
       ['np.from_dlpack(T("a", np.arange(3))).tolist()', '[0, 1, 2]'],
       ['T.from_dlpack("a", np.arange(6).reshape(2, 3).T.__dlpack__()).as_numpy().tolist()', '[[0, 3], [1, 4], [2, 5]]'],
       ['T.from_dlpack("b", T("a", np.array([True, False]))).as_numpy().tolist()', '[True, False]'],
@@ -176,6 +179,43 @@ test("a model's own is_ready decides /ping", async () => {
   expect((await server.request('GET', '/ping')).failure).toContain('is_ready() does not return True');
   write(gate, { open: '' });
   await expect.poll(async () => (await server.request('GET', '/ping')).status).toBe(200);
+});
+
+test('a model may call itself for as long as it has workers, and another version of itself', async () => {
+  const recursive = `if x == 0: return x\nx = x - 1\n${callFromPython('"deep"')}\nreturn reply`;
+  const newer = pythonModel(
+    'versioned',
+    `${callFromPython('"versioned", model_version=1')}\nreturn reply`,
+    `${X_TO_Y} ${ONE_WORKER} version_policy { all {} }`,
+  );
+  const models = {
+    ...pythonModel('deep', recursive, `${X_TO_Y} instance_group { count: 3 }`),
+    ...newer,
+    'versioned/2/model.py': newer['versioned/1/model.py'],
+    'versioned/1/model.py': pythonModel('m', 'return x + 1')['m/1/model.py'],
+  };
+  const server = await serve(models, { SMSERVE_DEFAULT_MODEL: 'deep' });
+  expect((await server.invoke(row(2))).outputs).toEqual({ y: [0] });
+  expect((await server.invoke(row(3))).failure).toContain('cycle: deep -> deep');
+  expect((await server.invoke(row(1), forModel('versioned'))).outputs).toEqual({ y: [2] });
+});
+
+test('a caller that leaves cancels its request, and the call that this made', async () => {
+  const waits = 'print("waiting")\nwhile not request.is_cancelled(): time.sleep(0.01)\nprint("cancelled")\nreturn x';
+  const server = await serve({
+    ...pythonModel('outer', `${callFromPython('"inner"')}\nreturn reply`),
+    ...pythonModel('inner', waits),
+  });
+  const leaving = new AbortController();
+  const request = fetch(`${server.url}/invocations`, {
+    method: 'POST',
+    body: JSON.stringify(row(1)),
+    signal: leaving.signal,
+  });
+  await server.waitFor(/waiting/);
+  leaving.abort();
+  await expect(request).rejects.toThrow();
+  await expect.poll(() => server.stdout).toContain('"msg":"cancelled"');
 });
 
 test('two requests that each hold one model of a cycle fail, and do not wait for each other', async () => {

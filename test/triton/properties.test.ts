@@ -79,6 +79,13 @@ describe('the wire codecs', () => {
     );
   });
 
+  test('a string of millions of escapes passes beside a long integer', () => {
+    const id = '"'.repeat(5_000_000);
+    const body = Buffer.from(`{"id": ${JSON.stringify(id)}, "inputs": [], "parameters": {"seed": 9007199254740993}}`);
+    const { request } = decodeRequest(body, '', config);
+    expect([request.id === id, request.parameters]).toEqual([true, { seed: { digits: '9007199254740993' } }]);
+  });
+
   test('the special floats keep their values in JSON', () => {
     const bytes = bufferOf(new Float32Array([-0, Number.NaN, Number.NEGATIVE_INFINITY, 1e-45, 3.4028234e38]));
     const { body, contentType } = asRequest([{ name: 'x', datatype: 'FP32', shape: [5], bytes }], []);

@@ -73,7 +73,7 @@ class TritonPythonModel:
       ...chain('breaks', ['count', 'picky']),
       ...pythonModel(
         'gathers',
-        `${STREAM_FROM('count')}\nreturn np.concatenate([r.output_tensors()[0].as_numpy() for r in reply], axis=1)`,
+        `${STREAM_FROM('count')}\nassert len(list(reply)) == 3\nreturn np.concatenate([r.output_tensors()[0].as_numpy() for r in reply], axis=1)`,
       ),
       ...pythonModel(
         'quits',
@@ -82,7 +82,7 @@ class TritonPythonModel:
       ...pythonModel('flagless', `${callFromPython('"count"')}\nreturn reply`),
       ...pythonModel(
         'sends',
-        'request.get_response_sender().send(pb_utils.InferenceResponse([pb_utils.Tensor("y", x)], parameters={"n": 2**60}), flags=1)',
+        'request.get_response_sender().send(pb_utils.InferenceResponse([pb_utils.Tensor("y", x)], parameters={"n": 2**60, "f": 2.0}), flags=1)',
       ),
       ...pythonModel(
         'shaped',
@@ -101,13 +101,13 @@ class TritonPythonModel:
     const reply = await post(
       'shaped',
       'generate',
-      '{"id": "r", "x": [1, 2, 3, 4], "seed": 9007199254740993, "parameters": {"top_p": 0.5}}',
+      '{"id": "r", "x": [1, 2, 3, 4], "seed": 9007199254740993, "parameters": {"top_p": 0.5, "heat": 2.0}}',
     );
     expect(reply.json).toEqual({
       id: 'r',
       model_name: 'shaped',
       model_version: '1',
-      y: ['(1, 2, 2)', '{"seed": 9007199254740993, "top_p": 0.5}'],
+      y: ['(1, 2, 2)', '{"seed": 9007199254740993, "top_p": 0.5, "heat": 2.0}'],
     });
   });
 
@@ -169,7 +169,7 @@ class TritonPythonModel:
 
   test('an ordinary model may use its sender, and give parameters', async () => {
     expect((await server.invoke(row(1), forModel('sends'))).text).toContain(
-      '"parameters":{"n":1152921504606846976},"outputs"',
+      '"parameters":{"n":1152921504606846976,"f":2.0},"outputs"',
     );
   });
 });
@@ -187,6 +187,26 @@ test('the time limit of a stream is on silence', async () => {
   const { events } = await server.invoke({ x: 1 });
   expect(events.map(({ y }) => y)).toEqual([...new Array(30).fill(2), undefined]);
   expect(events.at(-1).error).toMatch(/ran out of time|stopped after running/);
+});
+
+test("a sequence's next request runs while the stream of an earlier one is open", async () => {
+  const source = `
+class TritonPythonModel:
+    def execute(self, requests):
+        sender, x = requests[0].get_response_sender(), requests[0].inputs()[0].as_numpy()
+        if requests[0].flags() == 1: self.first = sender
+        else: sender.send(flags=1)
+        self.first.send(pb_utils.InferenceResponse([pb_utils.Tensor("y", x)]), flags=int(requests[0].flags() == 2))
+`;
+  const config = `${X_TO_Y} model_transaction_policy { decoupled: true } sequence_batching { max_sequence_idle_microseconds: 100000000 }`;
+  const server = await serve(pythonSource('m', source, config), { SAGEMAKER_TRITON_INFERENCE_TYPE: 'generate_stream' });
+  const first = await fetch(`${server.url}/invocations`, {
+    method: 'POST',
+    body: '{"x": 1.0, "sequence_id": 1, "sequence_start": true}',
+  });
+  await server.invoke({ x: 2, sequence_id: 1 });
+  await server.invoke({ x: 3, sequence_id: 1, sequence_end: true });
+  expect((await first.text()).match(/"y":\d/g)).toEqual(['"y":1', '"y":2', '"y":3']);
 });
 
 test('decoupled steps side by side are refused by name', async () => {

@@ -66,6 +66,8 @@ def _require_support() -> None:
 
 def export_capsule(array: Any, datatype: str) -> Any:
     _require_support()
+    # This form of DLPack cannot say that memory is read-only, so NumPy refuses to export such an array.
+    array = array if array.flags.writeable else array.copy()
     capsule = (array.view(np.uint8) if datatype == "BOOL" else array).__dlpack__()
     if datatype in _DISGUISED:
         _head_of(capsule).type_code = _DISGUISED[datatype]

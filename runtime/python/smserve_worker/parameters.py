@@ -1,7 +1,8 @@
-"""The parameters of requests and responses. An integer too long for JavaScript travels as ``{"digits": text}``."""
+"""The parameters of requests and responses. A number that JavaScript would alter travels as ``{"digits": text}``."""
 
 from __future__ import annotations
 
+import json
 import math
 from typing import Any
 
@@ -20,11 +21,12 @@ def parameters_to_wire(parameters: Any) -> Message:
         is_valid = isinstance(value, (bool, int, str)) or (isinstance(value, float) and math.isfinite(value))
         if not isinstance(key, str) or not is_valid:
             raise TritonModelException(f"parameter {key!r} needs a str key and a bool, number or str, got {value!r}")
-    return {
-        key: {"digits": str(value)} if isinstance(value, int) and abs(value) > _LARGEST_EXACT else value
-        for key, value in parameters.items()
-    }
+    return {key: {"digits": json.dumps(value)} if _loses_form(value) else value for key, value in parameters.items()}
 
 
 def parameters_from_wire(wire: Message) -> dict[str, Any]:
-    return {key: int(value["digits"]) if isinstance(value, dict) else value for key, value in wire.items()}
+    return {key: json.loads(value["digits"]) if isinstance(value, dict) else value for key, value in wire.items()}
+
+
+def _loses_form(value: object) -> bool:
+    return value.is_integer() if isinstance(value, float) else isinstance(value, int) and abs(value) > _LARGEST_EXACT

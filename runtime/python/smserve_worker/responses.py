@@ -94,17 +94,24 @@ class ResponseIterator:
     def __init__(self, call_id: int) -> None:
         self._call_id = call_id
         self._is_done = False
+        self._responses: list[InferenceResponse] = []
+        self._position = 0
 
     def __iter__(self) -> ResponseIterator:
+        # As in Triton, a stream that has ended can be read again.
+        if self._is_done and self._position == len(self._responses):
+            self._position = 0
         return self
 
     def __next__(self) -> InferenceResponse:
-        if not self._is_done:
+        if self._position == len(self._responses) and not self._is_done:
             reply = current.channel.next_reply(self._call_id)
             self._is_done = not reply.get("more")
-            if reply["parts"]:
-                return response_from_wire(reply["parts"][0])
-        raise StopIteration
+            self._responses.extend(response_from_wire(part) for part in reply["parts"])
+        if self._position == len(self._responses):
+            raise StopIteration
+        self._position += 1
+        return self._responses[self._position - 1]
 
     def cancel(self) -> None:
         if not self._is_done:

@@ -68,8 +68,8 @@ class Tensor:
             raise TritonModelException(f"tensor '{name}' has the dtype {numpy_array.dtype}, which cannot be sent")
         self._name = name
         self._datatype = datatype
-        # A copy, as in Triton: models reuse one buffer for the responses of a batch.
-        self._array: Array = np.array(numpy_array, order="C")
+        # As in Triton, contiguous numbers are shared with the caller's array, and strings are taken as they are now.
+        self._array: Array = (np.array if datatype == "BYTES" else np.asarray)(numpy_array, order="C")
 
     def name(self) -> str:
         return self._name

@@ -72,6 +72,8 @@ class TritonModel:
         reschedule = request._release_flags == RELEASE_RESCHEDULE
         if reschedule and not self.config.get("sequence_batching", {}).get("iterative_sequence"):
             raise TritonModelException("rescheduling a request needs sequence_batching { iterative_sequence: true }")
+        if reschedule and response is not None:
+            raise TritonModelException("execute() must return None for a request that it reschedules")
         if response is not None:
             return response_to_wire(response)
         if not (reschedule or self._is_decoupled or request._sender_was_taken):
