@@ -48,12 +48,8 @@ const BACKEND_OF_PLATFORM = new Map([
   ['torch_aoti', 'pytorch'],
 ]);
 
-export function isBackend(name: string): name is BackendName {
-  return Object.hasOwn(BACKENDS, name);
-}
-
 export function traitsOf(backend: string): BackendTraits | undefined {
-  return isBackend(backend) ? BACKENDS[backend] : undefined;
+  return Object.hasOwn(BACKENDS, backend) ? BACKENDS[backend as BackendName] : undefined;
 }
 
 /** The backend that a config names, directly or through its platform. */
