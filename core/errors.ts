@@ -92,6 +92,10 @@ export class ServingError extends Error {
   }
 }
 
+export function invalidConfig(message: string): ServingError {
+  return new ServingError('CONFIG_INVALID', message);
+}
+
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }

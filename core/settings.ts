@@ -5,6 +5,9 @@ export type Environment = Readonly<Record<string, string | undefined>>;
 
 export const TRITON_PREFIX = 'SAGEMAKER_TRITON_';
 
+/** Workers leave the rest of memory to requests in flight. Synthesis infers by this, and the runtime holds to it. */
+export const MEMORY_SHARE_FOR_WORKERS = 0.8;
+
 interface ValueType<T> {
   /** What a valid value looks like, for error messages. */
   readonly expected: string;

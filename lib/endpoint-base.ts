@@ -125,8 +125,8 @@ export abstract class EndpointBase extends Construct implements IGrantable {
     reportingFor(this, () => {
       const { instanceType, instanceCount = 1, runtime = Runtime.bundled(), ...props } = this.baseProps;
       const environment = new ContainerEnvironment(props.environment);
-      environment.setFromProp('workersPerVcpu', 'workersPerVcpu', props.workersPerVcpu);
-      environment.setFromProp('modelRevision', 'modelRevision', props.modelRevision);
+      environment.setFromProp('workersPerVcpu', props.workersPerVcpu);
+      environment.setFromProp('modelRevision', props.modelRevision);
       const served = bindModels(environment);
       environment.infer('workersPerVcpu', String(inferWorkersPerVcpu(served.models ?? [], instanceType)));
       const image = runtime._bind(this, instanceType, served.models);

@@ -3,13 +3,11 @@ import { Readable } from 'node:stream';
 import { text } from 'node:stream/consumers';
 import { type FastifyInstance, type FastifyReply, type FastifyRequest, fastify } from 'fastify';
 import { messageOf } from '../../core/errors';
+import { CUSTOM_ATTRIBUTES_HEADER, TARGET_MODEL_HEADER } from '../../core/platform';
 import type { Invocation, LocalEndpoint } from './endpoint';
 import { PLATFORM_HEADER_CHARACTERS, PLATFORM_PAYLOAD_BYTES, PLATFORM_STREAM_TIME_FACTOR } from './limits';
-import { TARGET_MODEL_HEADER } from './model-cache';
 import { PlatformError } from './platform-error';
 import { payloadEvents } from './response-stream';
-
-const CUSTOM_ATTRIBUTES_HEADER = 'x-amzn-sagemaker-custom-attributes';
 
 /** The platform removes every other header of the caller's. */
 const PASSED_HEADERS = [

@@ -4,11 +4,12 @@ import type { IncomingMessage } from 'node:http';
 import { join, resolve } from 'node:path';
 import { messageOf, ServingError } from '../../core/errors';
 import { assertExists } from '../../core/packing/unpack';
+import { TARGET_MODEL_HEADER } from '../../core/platform';
 import { isEndpointVariable, variableOf } from '../../core/settings';
 import { quote, quoteAll, suggest } from '../../core/text';
 import type { EndpointDefinition } from './assembly';
 import { Container, type ContainerReply } from './container';
-import { ModelCache, TARGET_MODEL_HEADER } from './model-cache';
+import { ModelCache } from './model-cache';
 import { PlatformError } from './platform-error';
 
 export interface Invocation {

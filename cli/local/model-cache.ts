@@ -2,12 +2,11 @@ import { createHash } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf } from '../../core/errors';
 import { openModel } from '../../core/packing/unpack';
+import { TARGET_MODEL_HEADER } from '../../core/platform';
 import type { Container, ContainerReply, ContainerRequest } from './container';
 import { PlatformError } from './platform-error';
 
 const RETRY_MS = 20;
-
-export const TARGET_MODEL_HEADER = 'x-amzn-sagemaker-target-model';
 
 /** The platform's side of a multi-model container: it loads an archive on first use, and evicts when told 507. */
 export class ModelCache {
@@ -45,7 +44,7 @@ export class ModelCache {
     }
   }
 
-  /** Whether an archive other than the one being loaded is in the container, or entering or leaving it. */
+  /** Whether an archive other than the one being loaded is in the container or on its way in. */
   private get isCrowded(): boolean {
     return this.loaded.size + this.loading.size > 1;
   }

@@ -141,3 +141,8 @@ export function suppliedInputsOf({ sequence_batching }: ModelConfig): string[] {
     ...(sequence_batching?.state.map((state) => state.input_name) ?? []),
   ];
 }
+
+/** The outputs that the sequence batcher keeps as state, and callers do not see. */
+export function stateOutputsOf({ sequence_batching }: ModelConfig): string[] {
+  return sequence_batching?.state.map((state) => state.output_name) ?? [];
+}

@@ -22,9 +22,9 @@ export function bindArchive(
 ): BoundArchive {
   const { model, defaultModel, preloadModels } = props;
   requireProp(model?._path !== undefined, 'model', "ModelSource.fromAsset('models/mine')");
-  environment.setFromProp('defaultModel', 'defaultModel', defaultModel);
+  environment.setFromProp('defaultModel', defaultModel);
   // An empty variable counts as unset, so a list of no names is a lone comma.
-  environment.setFromProp('preloadModels', 'preloadModels', preloadModels && (preloadModels.join(',') || ','));
+  environment.setFromProp('preloadModels', preloadModels && (preloadModels.join(',') || ','));
   if (model._bucket) return { bucket: model._bucket, key: model._path, isMultiModel: false };
 
   const [staged] = stageModels(scope, [{ path: model._path }]);

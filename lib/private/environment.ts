@@ -14,8 +14,8 @@ export function fitsInVariable(text: string): boolean {
 /** A container's variables. What the user set, by a prop or by name, beats what is inferred. */
 export class ContainerEnvironment {
   private readonly variables: Record<string, string>;
-  /** The prop behind each setting that has one. */
-  private readonly props = new Map<SettingName, string>();
+  /** The settings that came from the prop of the same name. */
+  private readonly props = new Set<SettingName>();
 
   constructor(given: Readonly<Record<string, string>> = {}) {
     this.variables = { ...given };
@@ -44,7 +44,7 @@ export class ContainerEnvironment {
 
   /** Where a setting's value came from, in the user's terms. */
   sourceOf(setting: SettingName): string {
-    return this.props.get(setting) ?? `environment.${variablesSet(setting, this.variables)[0]}`;
+    return this.props.has(setting) ? setting : `environment.${variablesSet(setting, this.variables)[0]}`;
   }
 
   /** A setting's value as the runtime will read it. Undefined if only a deployment can tell. */
@@ -55,13 +55,13 @@ export class ContainerEnvironment {
     return isToken ? undefined : readSetting(setting, this.variables);
   }
 
-  setFromProp(setting: SettingName, prop: string, value: string | number | undefined): void {
+  setFromProp(setting: SettingName, value: string | number | undefined): void {
     if (value === undefined) return;
     const text =
       typeof value === 'number' && Token.isUnresolved(value) ? Token.asString(Token.asAny(value)) : String(value);
     const { type } = SETTINGS[setting];
     if (!Token.isUnresolved(text) && (!text.trim() || type.parse(text) === undefined)) {
-      throw new Error(`${prop} is ${quote(text)}; it must be ${type.expected}`);
+      throw new Error(`${setting} is ${quote(text)}; it must be ${type.expected}`);
     }
     const meaningOf = (variable: string, written = '') =>
       Token.isUnresolved(written) ? written : String([readSetting(setting, { [variable]: written })].flat().sort());
@@ -70,10 +70,10 @@ export class ContainerEnvironment {
     );
     if (rival)
       throw new Error(
-        `${prop} is ${quote(text)}, but environment sets ${rival} to ${quote(this.variables[rival] ?? '')}; keep one`,
+        `${setting} is ${quote(text)}, but environment sets ${rival} to ${quote(this.variables[rival] ?? '')}; keep one`,
       );
     this.variables[variableOf(setting)] = text;
-    this.props.set(setting, prop);
+    this.props.add(setting);
   }
 
   infer(setting: SettingName, value: string): void {

@@ -1,8 +1,8 @@
 import type { ModelDescription } from '../../core/archive/description';
+import { MEMORY_SHARE_FOR_WORKERS } from '../../core/settings';
 import type { InstanceType } from '../instance-type';
 
 const WORKER_OVERHEAD_BYTES = 100 * 2 ** 20;
-const MEMORY_SHARE_FOR_WORKERS = 0.8;
 
 /**
  * One worker for each vCPU, or fewer where that many copies of the largest model's files would not fit in memory.

@@ -1,14 +1,14 @@
 import type Sharp from 'sharp';
 import { elementCount, formatShape, modelShape } from '../../core/config/shapes';
 import type { ModelConfig } from '../../core/config/types';
-import { messageOf } from '../../core/errors';
+import { invalidConfig, messageOf } from '../../core/errors';
 import { quote } from '../../core/text';
 import { InputError, type StepRequest, type Tensor, type TensorRecord, tensor } from '../step';
 import { bufferOf } from '../tensors/tensor';
 import type { Backend } from './backend';
 import { requirePackage } from './packages';
-import { invalidConfig, StepParameters } from './ready-step';
 import { loadStep } from './step-model';
+import { StepParameters } from './step-parameters';
 
 /** Callers' bytes reach only these decoders. SVG and the like can refer to other files. */
 const DECODERS = ['Jpeg', 'Png', 'Webp', 'Nsgif', 'Tiff'].map((format) => `VipsForeignLoad${format}Buffer`);
@@ -33,6 +33,12 @@ interface ImageSettings {
   readonly scale: readonly number[];
   readonly mean: readonly number[];
   readonly std: readonly number[];
+}
+
+interface OpenedImage {
+  readonly image: ReturnType<typeof Sharp>;
+  /** With its EXIF orientation applied. */
+  readonly size: { readonly width: number; readonly height: number };
 }
 
 /** The `smserve_image` step: encoded images in, a resized and normalised tensor out. */
@@ -136,21 +142,21 @@ function fromBase64(element: Buffer): Buffer {
 }
 
 /** As with Pillow, colour profiles and transparency are ignored, since that is how most models were trained. */
-async function openOpaque(sharp: typeof Sharp, file: Buffer): Promise<ReturnType<typeof Sharp>> {
+async function openOpaque(sharp: typeof Sharp, file: Buffer): Promise<OpenedImage> {
   const image = sharp(file, { autoOrient: true, ignoreIcc: true });
-  if (!(await image.metadata()).hasAlpha) return image;
+  const { hasAlpha, autoOrient: size } = await image.metadata();
+  if (!hasAlpha) return { image, size };
   // A pass of its own, because resizing would first multiply the colours by their transparency.
   const { data, info } = await image.removeAlpha().toColourspace('srgb').raw().toBuffer({ resolveWithObject: true });
-  return sharp(data, { raw: { width: info.width, height: info.height, channels: 3 } });
+  return { image: sharp(data, { raw: { width: info.width, height: info.height, channels: 3 } }), size };
 }
 
 /** Gives rows of pixels with their channels together, one byte each. */
 async function decode(sharp: typeof Sharp, file: Buffer, settings: ImageSettings): Promise<Buffer> {
   const { width, height, shorterSide, interpolation: kernel } = settings;
-  let image = await openOpaque(sharp, file);
+  let { image, size: source } = await openOpaque(sharp, file);
   if (shorterSide) {
     // torchvision's arithmetic, to the pixel: Resize truncates, and CenterCrop rounds halves to even.
-    const source = (await image.metadata()).autoOrient;
     const scaled = (side: number) => Math.floor((shorterSide * side) / Math.min(source.width, source.height));
     const margin = (excess: number) => Math.floor(excess / 2) + Number(excess % 4 === 3);
     const [wide, high] = [scaled(source.width), scaled(source.height)];

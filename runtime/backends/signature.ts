@@ -1,7 +1,7 @@
 import { configFrom } from '../../core/config/parse';
 import { formatShape, modelShape, shapesAgree } from '../../core/config/shapes';
-import { type ModelConfig, suppliedInputsOf, type TensorConfig } from '../../core/config/types';
-import { ServingError } from '../../core/errors';
+import { type ModelConfig, stateOutputsOf, suppliedInputsOf, type TensorConfig } from '../../core/config/types';
+import { invalidConfig } from '../../core/errors';
 import { quote, suggest } from '../../core/text';
 import { configTypeOf, type Datatype } from '../tensors/datatypes';
 
@@ -30,7 +30,7 @@ export function completeConfig(config: ModelConfig, signature: Signature): Model
   }
   const missing = signature.input.find(({ name }) => !declaredInputs(complete).includes(name));
   if (missing)
-    throw conflict(`the model file needs input ${quote(missing.name)}, which the config does not declare; add it`);
+    throw invalidConfig(`the model file needs input ${quote(missing.name)}, which the config does not declare; add it`);
   return complete;
 }
 
@@ -42,18 +42,11 @@ function hasGaps({ data_type, dims }: TensorConfig): boolean {
   return data_type === 'TYPE_INVALID' || dims.length === 0;
 }
 
-function conflict(message: string): ServingError {
-  return new ServingError('CONFIG_INVALID', message);
-}
-
 function derive(config: ModelConfig, signature: Signature): ModelConfig {
   const canBatch = [...signature.input, ...signature.output].every(({ shape }) => shape[0] === -1);
   const declaresNothing = config.input.length + config.output.length === 0;
   const maxBatchSize = config.max_batch_size || (canBatch && declaresNothing ? DERIVED_MAX_BATCH_SIZE : 0);
-  const hidden = [
-    ...suppliedInputsOf(config),
-    ...(config.sequence_batching?.state.map((state) => state.output_name) ?? []),
-  ];
+  const hidden = [...suppliedInputsOf(config), ...stateOutputsOf(config)];
   const fromFile = ({ name, datatype, shape }: TensorSignature) => {
     const dims = maxBatchSize > 0 ? shape.slice(1) : shape;
     return { name, data_type: configTypeOf(datatype), ...(dims.length > 0 ? { dims } : { dims: [1], reshape: {} }) };
@@ -85,11 +78,13 @@ function checkTensor(
   const actual = actuals.find(({ name }) => name === tensor.name);
   if (!actual) {
     const names = actuals.map(({ name }) => name);
-    throw conflict(`the config declares ${label}, which the model file does not have; ${suggest(tensor.name, names)}`);
+    throw invalidConfig(
+      `the config declares ${label}, which the model file does not have; ${suggest(tensor.name, names)}`,
+    );
   }
   const actualType = configTypeOf(actual.datatype);
   if (tensor.data_type !== actualType) {
-    throw conflict(
+    throw invalidConfig(
       `${label} is ${tensor.data_type} in the config, but ${actualType} in the model file; correct data_type`,
     );
   }
@@ -99,7 +94,7 @@ function checkTensor(
   if (batchSizeIsFixed || !shapesAgree(declared, actual.shape)) {
     const fix = batchSizeIsFixed ? 'set max_batch_size: 0 and give the whole shape in dims' : 'correct dims';
     const batchNote = config.max_batch_size > 0 ? ' (the batch, then dims)' : '';
-    throw conflict(
+    throw invalidConfig(
       `${label} is ${formatShape(declared)} in the config${batchNote}, but ${formatShape(actual.shape)} in the model file; ${fix}`,
     );
   }

@@ -2,13 +2,13 @@ import { readFileSync } from 'node:fs';
 import { basename } from 'node:path';
 import { formatShape, modelShape } from '../../core/config/shapes';
 import type { ModelConfig } from '../../core/config/types';
-import { messageOf } from '../../core/errors';
+import { invalidConfig, messageOf } from '../../core/errors';
 import { decodeText, quote, suggest } from '../../core/text';
 import { type StepRequest, type TensorRecord, tensor, texts } from '../step';
 import type { Backend } from './backend';
 import { requirePackage } from './packages';
-import { invalidConfig, StepParameters } from './ready-step';
 import { loadStep } from './step-model';
+import { StepParameters } from './step-parameters';
 
 // The part of the `tokenizers` package that we use. Declaring it here keeps its 64 MB out of a development install.
 interface Encoding {

@@ -1,12 +1,11 @@
-import { createHash } from 'node:crypto';
-import { createReadStream, existsSync, statSync } from 'node:fs';
+import { existsSync, statSync } from 'node:fs';
 import { basename, delimiter, join, resolve } from 'node:path';
-import { pipeline } from 'node:stream/promises';
 import { extract } from 'tar';
 import { isInside } from '../../core/archive/files';
 import { ServingError } from '../../core/errors';
 import { quote } from '../../core/text';
 import type { Logger } from '../logger';
+import { hashFile } from './hash-file';
 import { installOnce } from './install';
 
 /**
@@ -42,8 +41,6 @@ export async function openExecutionEnvironment(
 
 /** By content, so that the archives of a multi-model endpoint share one copy of an environment that they all carry. */
 async function unpack(file: string, log: Logger): Promise<string> {
-  const hash = createHash('sha256');
-  await pipeline(createReadStream(file, { highWaterMark: 2 ** 20 }), hash);
   // Its links are kept as they are, also absolute ones: this is code that is about to run with all our rights anyway.
   const fill = (cwd: string) =>
     extract({
@@ -55,7 +52,7 @@ async function unpack(file: string, log: Logger): Promise<string> {
       filter: (path) => isInside(cwd, resolve(cwd, path)),
     });
   return installOnce(
-    { area: 'python', label: `the environment ${basename(file)}`, identity: hash.digest('hex'), fill },
+    { area: 'python', label: `the environment ${basename(file)}`, identity: await hashFile(file), fill },
     log,
   );
 }

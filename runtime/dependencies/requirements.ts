@@ -1,9 +1,9 @@
-import { createHash } from 'node:crypto';
 import { existsSync, readFileSync, statSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
 import { ModelFiles } from '../../core/archive/files';
 import { hashEntries, packEntries } from '../../core/packing/pack';
 import { decodeText } from '../../core/text';
+import { hashFile } from './hash-file';
 
 /**
  * What a requirements file installs, as values to compare: its text, and the content of the files and folders beside
@@ -22,7 +22,7 @@ export async function identifyRequirements(file: string, seen = new Set<string>(
     const stats = existsSync(path) ? statSync(path) : undefined;
     if (stats?.isDirectory()) identity.push(await hashEntries(packEntries(new ModelFiles(path))));
     else if (stats && /\.(txt|in)$/.test(path)) identity.push(...(await identifyRequirements(path, seen)));
-    else if (stats?.isFile()) identity.push(createHash('sha256').update(readFileSync(path)).digest('hex'));
+    else if (stats?.isFile()) identity.push(await hashFile(path));
   }
   return identity;
 }

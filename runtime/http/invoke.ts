@@ -1,6 +1,7 @@
 import type { FastifyReply, FastifyRequest } from 'fastify';
 import { modelNamed } from '../../core/archive/call-graph';
 import { ServingError } from '../../core/errors';
+import { CUSTOM_ATTRIBUTES_HEADER } from '../../core/platform';
 import type { Settings } from '../../core/settings';
 import { plural, quote } from '../../core/text';
 import { binaryContentType, checkedJsonSize, jsonSizeOf } from '../protocol/content-type';
@@ -57,7 +58,7 @@ export function invoke(http: FastifyRequest, reply: FastifyReply, invocation: In
 
 /** The attributes have no set format, so any of the usual separators may stand around ours. */
 function chosenModel(http: FastifyRequest, archive: LoadedArchive): string {
-  const chosen = /(?:^|[\s,;&])model=([^\s,;&]*)/.exec(headerOf(http, 'x-amzn-sagemaker-custom-attributes') ?? '')?.[1];
+  const chosen = /(?:^|[\s,;&])model=([^\s,;&]*)/.exec(headerOf(http, CUSTOM_ATTRIBUTES_HEADER) ?? '')?.[1];
   return chosen === undefined
     ? archive.entryName
     : modelNamed(archive.description, chosen, 'the custom attribute').name;

@@ -1,5 +1,6 @@
 import type { FastifyInstance, FastifyRequest } from 'fastify';
 import { ServingError } from '../../core/errors';
+import { TARGET_MODEL_HEADER } from '../../core/platform';
 import { decodeText } from '../../core/text';
 import type { Logger } from '../logger';
 import type { ArchiveRegistry, RegisteredArchive } from '../scheduling/archive-registry';
@@ -61,7 +62,7 @@ function summarise({ name, url }: RegisteredArchive): { modelName: string; model
 }
 
 function targetModelOf(request: FastifyRequest): string | undefined {
-  return headerOf(request, 'x-amzn-sagemaker-target-model');
+  return headerOf(request, TARGET_MODEL_HEADER);
 }
 
 function readLoadRequest(request: FastifyRequest): { name: string; url: string } {

@@ -13,14 +13,18 @@ export interface Batchable {
 /** Either the number of requests to take from the head of the queue, or how long to wait for more. */
 export type BatchDecision = { readonly take: number } | { readonly waitMs: number };
 
-export function batchable(config: ModelConfig, { tensors }: ModelRequest): Batchable {
-  const rows = config.max_batch_size > 0 ? (tensors[0]?.shape[0] ?? 1) : 1;
+/** A request to a model that does not batch counts as one row. */
+export function rowsOf(config: ModelConfig, { tensors }: ModelRequest): number {
+  return config.max_batch_size > 0 ? (tensors[0]?.shape[0] ?? 1) : 1;
+}
+
+export function batchable(config: ModelConfig, request: ModelRequest): Batchable {
   const isRagged = (name: string) => config.input.some((input) => input.name === name && input.allow_ragged_batch);
   const shapes =
     (config.dynamic_batching ?? config.sequence_batching)
-      ? tensors.map(({ name, shape }) => `${name}\0${isRagged(name) ? '' : shape.slice(1)}`)
+      ? request.tensors.map(({ name, shape }) => `${name}\0${isRagged(name) ? '' : shape.slice(1)}`)
       : [];
-  return { rows, signature: shapes.sort().join('\0'), queuedAt: performance.now() };
+  return { rows: rowsOf(config, request), signature: shapes.sort().join('\0'), queuedAt: performance.now() };
 }
 
 /**

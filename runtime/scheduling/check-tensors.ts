@@ -1,5 +1,5 @@
 import { convertShape, formatShape, modelShape, wireShape } from '../../core/config/shapes';
-import type { ModelConfig, TensorConfig } from '../../core/config/types';
+import { type ModelConfig, stateOutputsOf, type TensorConfig } from '../../core/config/types';
 import { ServingError } from '../../core/errors';
 import { firstDuplicate, quote, suggest } from '../../core/text';
 import { datatypeOf } from '../tensors/datatypes';
@@ -22,7 +22,6 @@ function describe(config: ModelConfig, tensor: TensorConfig): string {
 
 /** Checks a request against a model. It returns the request as the model sees it: reshaped, with its outputs listed. */
 export function checkRequest(config: ModelConfig, request: ModelRequest): ModelRequest {
-  const model = `model ${quote(config.name)}`;
   const given = namesOf(request.tensors);
   const repeated = firstDuplicate(given);
   if (repeated !== undefined)
@@ -33,7 +32,7 @@ export function checkRequest(config: ModelConfig, request: ModelRequest): ModelR
   if (missing) {
     throw new ServingError(
       'INPUT_MISSING',
-      `${model} needs input ${quote(missing.name)}, ${describe(config, missing)}, which the request lacks`,
+      `model ${quote(config.name)} needs input ${quote(missing.name)}, ${describe(config, missing)}, which the request lacks`,
     );
   }
   if (config.max_batch_size > 0) checkRows(config, request.tensors);
@@ -41,7 +40,10 @@ export function checkRequest(config: ModelConfig, request: ModelRequest): ModelR
   const declared = namesOf(config.output);
   const unknown = request.outputs.find((name) => !declared.includes(name));
   if (unknown !== undefined) {
-    throw new ServingError('OUTPUT_UNKNOWN', `${model} has no output ${quote(unknown)}; ${suggest(unknown, declared)}`);
+    throw new ServingError(
+      'OUTPUT_UNKNOWN',
+      `model ${quote(config.name)} has no output ${quote(unknown)}; ${suggest(unknown, declared)}`,
+    );
   }
   return { ...request, tensors, outputs: request.outputs.length > 0 ? request.outputs : declared };
 }
@@ -117,11 +119,10 @@ export function selectOutputs(
     }
     return { ...tensor, shape: convertShape(tensor.shape, declared, wireShape(config, output)) };
   });
-  const declared = [
-    ...namesOf(config.output),
-    ...(config.sequence_batching?.state.map((state) => state.output_name) ?? []),
-  ];
-  const stray = selected.length === 0 ? tensors.find((tensor) => !declared.includes(tensor.name)) : undefined;
+  if (selected.length > 0) return selected;
+
+  const declared = [...namesOf(config.output), ...stateOutputsOf(config)];
+  const stray = tensors.find((tensor) => !declared.includes(tensor.name));
   if (stray) {
     throw new ServingError(
       'OUTPUT_INVALID',

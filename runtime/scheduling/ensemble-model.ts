@@ -4,6 +4,7 @@ import { validateConfig } from '../../core/config/validate';
 import { ServingError } from '../../core/errors';
 import { quote } from '../../core/text';
 import type { ModelRequest } from '../tensors/inference';
+import { rowsOf } from './batching';
 import { checkRequest, selectOutputs } from './check-tensors';
 import { EnsembleGraph } from './ensemble-graph';
 import { EnsembleRun } from './ensemble-run';
@@ -65,9 +66,8 @@ export class EnsembleModel implements Model {
   async run(unchecked: ModelRequest, trace: Trace, emit: Emit): Promise<void> {
     const { config, graph, namespace } = this;
     const request = checkRequest(config, unchecked);
-    const rows = config.max_batch_size > 0 ? (request.tensors[0]?.shape[0] ?? 1) : 1;
     this.statistics.executions++;
-    await this.statistics.measure(rows, async () => {
+    await this.statistics.measure(rowsOf(config, request), async () => {
       try {
         await new EnsembleRun({
           id: { name: config.name, version: this.version },

@@ -1,8 +1,6 @@
 import type { DynamicBatching, QueuePolicy } from '../../core/config/types';
 import { ServingError } from '../../core/errors';
-import type { Job } from './job';
-
-const MAX_TIMER_MS = 2 ** 31 - 1;
+import { type Job, MAX_TIMER_MS } from './job';
 
 /** Sets keep their order, and let a job leave from the middle. */
 interface Level {

@@ -5,6 +5,9 @@ import type { ModelRequest } from '../tensors/inference';
 import { type Batchable, batchable } from './batching';
 import type { Emit, Trace } from './model';
 
+/** The longest delay that `setTimeout` takes. A longer one fires at once. */
+export const MAX_TIMER_MS = 2 ** 31 - 1;
+
 /** A request on its way through one model. It ends exactly once: by the model, by a failure or by its deadline. */
 export class Job implements Batchable {
   readonly rows: number;

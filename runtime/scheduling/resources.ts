@@ -1,11 +1,8 @@
-import type { Settings } from '../../core/settings';
+import { MEMORY_SHARE_FOR_WORKERS, type Settings } from '../../core/settings';
 import type { Logger } from '../logger';
 import type { Machine } from '../machine';
 import { Hosts } from '../workers/hosts';
 import { ModelMetrics } from './model-metrics';
-
-/** Extra workers leave the rest of memory to requests in flight. */
-const MEMORY_SHARE_FOR_WORKERS = 0.8;
 
 /** What all models of a server share. */
 export class Resources {

@@ -3,13 +3,12 @@ import { ServingError } from '../../core/errors';
 import { quote } from '../../core/text';
 import type { SequenceMark } from '../tensors/inference';
 import { type Batchable, decideBatch } from './batching';
-import { Job } from './job';
+import { Job, MAX_TIMER_MS } from './job';
 import { Sequence, type Turn } from './sequence';
 import type { SequenceInputs } from './sequence-inputs';
 import { isFree, type Slot, type WorkerPool } from './worker-pool';
 
 const DEFAULT_IDLE_MICROSECONDS = 1_000_000;
-const MAX_TIMER_MS = 2 ** 31 - 1;
 
 /** Triton's sequence batcher. `direct` gives each sequence a fixed row of a batch, and `oldest` batches across them. */
 export class SequenceScheduler {

@@ -1,11 +1,7 @@
 // What the image and tokenizer steps share: they are set up by their config.pbtxt alone.
 import { type ModelConfig, parametersOf } from '../../core/config/types';
-import { ServingError } from '../../core/errors';
+import { invalidConfig, type ServingError } from '../../core/errors';
 import { quote, suggest } from '../../core/text';
-
-export function invalidConfig(message: string): ServingError {
-  return new ServingError('CONFIG_INVALID', message);
-}
 
 /** A config's parameters. One that the step does not know is an error, since a slip would silently change answers. */
 export class StepParameters<Key extends string> {

@@ -1,0 +1,5 @@
+// SageMaker's headers, which the emulator writes and the server reads. Lower case, as Node gives them.
+
+export const TARGET_MODEL_HEADER = 'x-amzn-sagemaker-target-model';
+
+export const CUSTOM_ATTRIBUTES_HEADER = 'x-amzn-sagemaker-custom-attributes';
