@@ -109,15 +109,9 @@ class TritonPythonModel:
 });
 
 describe('what is loaded', () => {
-  const loadedIn = (server: Server) =>
-    server.logs
-      .filter(({ event }) => event === 'loaded')
-      .map(({ model }) => model)
-      .sort();
-
   test('with no settings, the entry model and all that it calls, each with a line in the log', async () => {
     const server = await serve(pipeline());
-    expect(loadedIn(server)).toEqual(['batcher', 'double', 'embedder', 'increment']);
+    expect(server.loadedModels).toEqual(['batcher', 'double', 'embedder', 'increment']);
     expect(server.loaded('double')).toMatchObject({ level: 'info', backend: 'onnxruntime', device: 'cpu', workers: 1 });
     expect((await server.invoke(row(1, 2))).json).toMatchObject({ model_name: 'batcher', outputs: [{ data: [3, 5] }] });
   });
@@ -135,7 +129,7 @@ describe('what is loaded', () => {
 
   test('a model that is not preloaded loads on its first call', async () => {
     const server = await serve(pipeline(), { SMSERVE_PRELOAD_MODELS: ',' });
-    expect(loadedIn(server)).toEqual(['batcher']);
+    expect(server.loadedModels).toEqual(['batcher']);
     expect((await server.invoke(row(1))).outputs).toEqual({ y: [3] });
   });
 

@@ -1,8 +1,7 @@
-import { join } from 'node:path';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { decideBatch } from '../../runtime/scheduling/batching';
 import { folder } from '../support/files';
-import { chain, declare, ensemble, ONE_WORKER, onnxModel, pythonModel, waitForFile, X_TO_Y } from '../support/models';
+import { chain, declare, ensemble, meet, ONE_WORKER, onnxModel, pythonModel, X_TO_Y } from '../support/models';
 import { forModel, input, row, type Server, serve, startFailure } from '../support/server';
 
 // With a delay this long, only a full batch is ever sent.
@@ -89,10 +88,7 @@ describe('ensembles', () => {
     // Each branch waits until the other has begun, so they finish only if they run side by side.
     const meeting = folder();
     const branch = (own: string, other: string, result: string) =>
-      pythonModel(
-        own,
-        `open(${JSON.stringify(join(meeting, own))}, "w").close()\n${waitForFile(join(meeting, other))}\nreturn ${result}`,
-      );
+      pythonModel(own, `${meet(meeting, own, other)}\nreturn ${result}`);
     const twoOutputs = X_TO_Y + declare('output', 'z');
     const models = {
       ...branch('left', 'right', 'x + 1'),

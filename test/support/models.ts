@@ -1,4 +1,5 @@
 // Small models for tests. Unless told otherwise, each takes `x` and gives `y`, both FP32 rows of any length.
+import { join } from 'node:path';
 import { type Files, onnx } from './files';
 
 export function declare(kind: 'input' | 'output', name: string, type = 'FP32', dims = '-1', more = ''): string {
@@ -55,6 +56,11 @@ export function waitForFile(path: string): string {
   return `while not os.path.exists(${JSON.stringify(path)}): time.sleep(0.01)`;
 }
 
+/** Python that goes on only once the other party has reached its own `meet` in the same folder. */
+export function meet(place: string, own: string, other: string): string {
+  return `open(${JSON.stringify(join(place, own))}, "w").close()\n${waitForFile(join(place, other))}`;
+}
+
 export function stepModel(name: string, source: string, config = X_TO_Y, file = 'model.ts'): Files {
   return { [`${name}/config.pbtxt`]: config, [`${name}/1/${file}`]: source };
 }
@@ -79,11 +85,12 @@ export function ensemble(name: string, steps: StepWiring[], config = X_TO_Y): Fi
 }
 
 /** An ensemble that passes `x` through the models in turn. */
-export function chain(name: string, models: string[]): Files {
+export function chain(name: string, models: string[], config = X_TO_Y): Files {
   const link = (index: number) => (index === 0 ? 'x' : index === models.length ? 'y' : `t${index}`);
   return ensemble(
     name,
     models.map((model, index) => [model, { x: link(index) }, { y: link(index + 1) }]),
+    config,
   );
 }
 

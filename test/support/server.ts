@@ -66,6 +66,11 @@ export class Server extends Program {
     return this.logs.find((record) => record.event === 'loaded' && record.model === model);
   }
 
+  /** The names of the models loaded so far, sorted. */
+  get loadedModels() {
+    return this.logs.flatMap(({ event, model }) => (event === 'loaded' ? model : [])).sort();
+  }
+
   async until(event: 'listening' | 'ready') {
     const [, port] = await this.waitFor(new RegExp(`"event":"${event}".*?"port":(\\d+)`));
     this.url = `http://127.0.0.1:${port}`;

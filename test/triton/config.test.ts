@@ -219,9 +219,7 @@ describe("flags in Triton's variables", () => {
 
   test('load models at start, and a wrong name is an error', async () => {
     const env = { SAGEMAKER_TRITON_DEFAULT_MODEL_NAME: 'double --load-model=increment' };
-    expect(
-      (await serve(pipeline(), env)).logs.flatMap(({ event, model }) => (event === 'loaded' ? model : [])).sort(),
-    ).toEqual(['double', 'increment']);
+    expect((await serve(pipeline(), env)).loadedModels).toEqual(['double', 'increment']);
     expect(await startFailure(pipeline(), { SAGEMAKER_TRITON_LOG_INFO: 'true --load-model=embeder' })).toContain(
       "--load-model in SAGEMAKER_TRITON_LOG_INFO names 'embeder'",
     );

@@ -3,12 +3,6 @@ import { chain, declare, ensemble, onnxModel, pythonModel, X_TO_Y } from '../sup
 import { forModel, input, row, type Server, serve } from '../support/server';
 
 const THREE = declare('input', 'x', 'FP32', '3') + declare('output', 'y', 'FP32', '3');
-const through = (...models: string[]) =>
-  models.map((model, index): Parameters<typeof ensemble>[1][0] => [
-    model,
-    { x: index ? 't' : 'x' },
-    { y: index === models.length - 1 ? 'y' : 't' },
-  ]);
 
 let server: Server;
 beforeAll(async () => {
@@ -16,8 +10,8 @@ beforeAll(async () => {
   const models = {
     ...pythonModel('plain', 'assert x.shape == (3,)\nreturn x + 1', THREE),
     ...pythonModel('batched', 'assert x.shape == (1, 3)\nreturn x * 2', `max_batch_size: 8 ${THREE}`),
-    ...ensemble('gains', through('plain', 'batched'), THREE),
-    ...ensemble('loses', through('plain'), `max_batch_size: 1 ${THREE}`),
+    ...chain('gains', ['plain', 'batched'], THREE),
+    ...chain('loses', ['plain'], `max_batch_size: 1 ${THREE}`),
     ...pythonModel('partial', 'return x', X_TO_Y + declare('output', 'z')),
     ...ensemble('passes', [['partial', { x: 'x' }, { y: 'y', z: 'z' }]], X_TO_Y + declare('output', 'z')),
     ...ensemble('needs', [

@@ -5,11 +5,11 @@ import { folder, OLD_PYTHON, write } from '../support/files';
 import {
   callFromPython,
   declare,
+  meet,
   ONE_WORKER,
   parameter,
   pythonModel,
   pythonSource,
-  waitForFile,
   X_TO_Y,
 } from '../support/models';
 import { output } from '../support/processes';
@@ -35,11 +35,7 @@ describe.each([
     let server: Server;
     beforeAll(async () => {
       const meeting = folder();
-      const meets = (own: string, other: string) =>
-        pythonModel(
-          own,
-          `open(${JSON.stringify(join(meeting, own))}, "w").close()\n${waitForFile(join(meeting, other))}\nreturn x`,
-        );
+      const meets = (own: string, other: string) => pythonModel(own, `${meet(meeting, own, other)}\nreturn x`);
       const fans = `
 import asyncio
 class TritonPythonModel:
@@ -223,7 +219,7 @@ test('two requests that each hold one model of a cycle fail, and do not wait for
   const half = (own: string, other: string) =>
     pythonModel(
       own,
-      `open(${JSON.stringify(join(meeting, own))}, "w").close()\n${waitForFile(join(meeting, other))}\n${callFromPython(`"${other}"`)}\nreturn reply`,
+      `${meet(meeting, own, other)}\n${callFromPython(`"${other}"`)}\nreturn reply`,
       X_TO_Y + ONE_WORKER,
     );
   const server = await serve({ ...half('a', 'b'), ...half('b', 'a') }, { SMSERVE_DEFAULT_MODEL: 'a' });
