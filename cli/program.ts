@@ -1,5 +1,6 @@
 import { Command, InvalidArgumentError, Option } from 'commander';
 import { ServingError } from '../core/errors';
+import { DEFAULT_VERSIONS } from '../core/python/frameworks';
 import { portNumber, SETTINGS } from '../core/settings';
 import { version } from '../package.json';
 import { LOCAL_PORT, PLATFORM_TIME_LIMIT_SECONDS } from './local/limits';
@@ -14,8 +15,12 @@ function parserOf<T>(type: { expected: string; parse(text: string): T | undefine
 
 function addPair(text: string, pairs: readonly [string, string][] = []): [string, string][] {
   const [, name, path] = /^([^=]+)=(.+)$/s.exec(text) ?? [];
-  if (!name || !path) throw new InvalidArgumentError('It must be a name, "=" and a path.');
+  if (!name || !path) throw new InvalidArgumentError('It must be a name, "=" and a value.');
   return [...pairs, [name, path]];
+}
+
+function addItem(text: string, items: readonly string[] = []): string[] {
+  return [...items, text];
 }
 
 /** Each command is imported only when it runs, so that none pays for another's libraries. */
@@ -78,6 +83,21 @@ function createProgram(): Command {
     .argument('<MODEL>', 'a folder or archive')
     .requiredOption('-o, --output <FILE>', 'the archive to write')
     .action(async (model, options) => (await import('./pack.js')).pack(model, options));
+
+  program
+    .command('image')
+    .description('write the Docker build context for these models, as synthesis does')
+    .argument('[MODEL...]', 'folders or archives; with none, name what the image needs with --backend')
+    .requiredOption('-o, --output <DIR>', 'the folder to write')
+    .option('--gpu', 'the CUDA image, in place of the one for the CPU')
+    .option('--backend <NAME>', 'add onnx, steps, python, tensorflow, pytorch, tensorrt or dali (repeatable)', addItem)
+    .option('--requirement <SPEC>', 'add a requirement to every Python environment (repeatable)', addItem)
+    .option('--apt <PACKAGE>', 'add a Debian or Ubuntu package (repeatable)', addItem)
+    .option('--framework <NAME=VERSION>', 'the version of tensorflow, torch, tensorrt or dali (repeatable)', addPair)
+    .option('--python-version <VERSION>', `the version of Python (default: ${DEFAULT_VERSIONS.python})`)
+    .option('--cuda-version <VERSION>', `the version of CUDA, which implies --gpu (default: ${DEFAULT_VERSIONS.cuda})`)
+    .option('--python-index-url <URL>', 'a private index, which is searched before the public one')
+    .action(async (models, options) => (await import('./image.js')).image(models, options));
 
   return program;
 }

@@ -1,5 +1,7 @@
 import { ServingError } from '../core/errors';
+import { readImageSettings } from '../core/image/settings';
 import { readSettings, type Settings } from '../core/settings';
+import { BUNDLE_DIRECTORY } from '../runtime/bundle';
 import { createLogger } from '../runtime/logger';
 import { Server } from '../runtime/serve';
 import { stopSignal } from './signals';
@@ -12,7 +14,10 @@ export async function serve(model: string | undefined, options: ServeOptions): P
   const stopping = stopSignal();
   let server: Server | undefined;
   try {
-    const settings = { ...readSettings(process.env), ...options };
+    const settings = {
+      ...readSettings({ ...readImageSettings(BUNDLE_DIRECTORY)?.variables, ...process.env }),
+      ...options,
+    };
     log.level = settings.logLevel;
     server = new Server(model, settings, log);
     const signal = await Promise.race([server.start().then(() => stopping), stopping]);

@@ -4,4 +4,6 @@ export const ENDPOINT_METADATA_KEY = 'cdk-sagemaker-serving';
 export interface EndpointMetadata {
   /** The id of the construct, which is a short name for the endpoint on a laptop. */
   readonly constructId: string;
+  /** The settings that the image is built with, so that a laptop installs the same. */
+  readonly imageVariables?: Readonly<Record<string, string>>;
 }

@@ -3,3 +3,6 @@
 export const TARGET_MODEL_HEADER = 'x-amzn-sagemaker-target-model';
 
 export const CUSTOM_ATTRIBUTES_HEADER = 'x-amzn-sagemaker-custom-attributes';
+
+/** The start of a path under the folder where SageMaker mounts an archive, which is how scripts name its files. */
+export const MOUNTED_PATH = /^\/opt\/ml\/model(\/|$)/;

@@ -41,6 +41,10 @@ export function megabytes(bytes: number): string {
   return `${Math.round(bytes / 2 ** 20)} MB`;
 }
 
+export function hasByteOrderMark([first, second, third]: Uint8Array): boolean {
+  return first === 0xef ? second === 0xbb && third === 0xbf : (first ?? 0) + (second ?? 0) === 0xff + 0xfe;
+}
+
 /** Decodes a text file as editors save it: UTF-8 with or without a byte order mark, or UTF-16 with one. */
 export function decodeText(bytes: Uint8Array): string {
   if (bytes[0] === 0xff && bytes[1] === 0xfe) return new TextDecoder('utf-16le').decode(bytes);

@@ -105,7 +105,6 @@ export abstract class EndpointBase extends Construct implements IGrantable {
       endpointName: reportingFor(this, () => endpointNameOf(this, baseProps.endpointName)),
       endpointConfigName: this.cfnEndpointConfig.attrEndpointConfigName,
     });
-    this.cfnEndpoint.addMetadata(ENDPOINT_METADATA_KEY, { constructId: id } satisfies EndpointMetadata);
 
     this.endpointName = this.cfnEndpoint.attrEndpointName;
     this.endpointArn = this.cfnEndpoint.ref;
@@ -128,8 +127,11 @@ export abstract class EndpointBase extends Construct implements IGrantable {
       environment.setFromProp('workersPerVcpu', props.workersPerVcpu);
       environment.setFromProp('modelRevision', props.modelRevision);
       const served = bindModels(environment);
-      environment.infer('workersPerVcpu', String(inferWorkersPerVcpu(served.models ?? [], instanceType)));
-      const image = runtime._bind(this, instanceType, served.models);
+      const models = served.archives?.flatMap(({ description }) => description.models) ?? [];
+      environment.infer('workersPerVcpu', String(inferWorkersPerVcpu(models, instanceType)));
+      const image = runtime._bind(this, instanceType, served.archives);
+      const metadata: EndpointMetadata = { constructId: this.node.id, imageVariables: image.variables };
+      this.cfnEndpoint.addMetadata(ENDPOINT_METADATA_KEY, metadata);
 
       this.cfnModel.primaryContainer = {
         image: image.uri,

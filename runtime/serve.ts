@@ -5,7 +5,7 @@ import { describeArchive } from '../core/archive/describe';
 import { ModelFiles } from '../core/archive/files';
 import { ServingError } from '../core/errors';
 import { type OpenedModel, openModel } from '../core/packing/unpack';
-import { type Settings, variableOf, variablesSet } from '../core/settings';
+import { type Settings, unusedFrameworkVariables, variableOf, variablesSet } from '../core/settings';
 import { megabytes, plural } from '../core/text';
 import { readTritonFlags } from '../core/triton-variables';
 import { createApp } from './http/app';
@@ -64,7 +64,7 @@ export class Server {
       { event: 'listening', host, port, vcpus, gpus, memoryBytes },
       `listening on ${host}:${port} with ${plural(vcpus, 'vCPU')}, ${plural(gpus, 'GPU')} and ${megabytes(memoryBytes)}`,
     );
-    for (const unused of readTritonFlags(process.env).unused)
+    for (const unused of [...readTritonFlags(process.env).unused, ...unusedFrameworkVariables(process.env)])
       this.log.warn({ event: 'notice' }, `${unused} has no effect here`);
     if (!this.registry) this.archive = await this.loadArchive();
     // Whatever the log level, since `smserve local` learns the port from this line.
@@ -88,7 +88,7 @@ export class Server {
     const { settings, resources, log } = this;
     this.opened = await openModel(this.path);
     const root = this.opened.directory;
-    const description = describeArchive(new ModelFiles(root));
+    const description = describeArchive(new ModelFiles(root), settings);
     const [variable = variableOf('defaultModel')] = variablesSet('defaultModel', process.env);
     const entry =
       settings.defaultModel === undefined

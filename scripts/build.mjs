@@ -32,7 +32,11 @@ execFileSync(process.execPath, [join('node_modules', 'typescript', 'bin', 'tsc')
 });
 
 const { metafile } = buildSync({
-  entryPoints: { smserve: 'bin/smserve.ts', 'node-worker': 'runtime/workers/node-worker.ts' },
+  entryPoints: {
+    smserve: 'bin/smserve.ts',
+    'node-worker': 'runtime/workers/node-worker.ts',
+    'setup/install-environments': 'runtime/image/install-environments.ts',
+  },
   outdir: BUNDLE,
   bundle: true,
   platform: 'node',
@@ -42,6 +46,7 @@ const { metafile } = buildSync({
 });
 chmodSync(join(BUNDLE, 'smserve.js'), 0o755);
 writeFileSync(join(BUNDLE, 'THIRD-PARTY-NOTICES.txt'), thirdPartyNotices(Object.keys(metafile.inputs)));
+cpSync(join('runtime', 'image', 'check-providers.sh'), join(BUNDLE, 'setup', 'check-providers.sh'));
 for (const name of ['Dockerfile', 'package.json', 'package-lock.json', 'python']) {
   cpSync(join('runtime', name), join(BUNDLE, name), {
     recursive: true,

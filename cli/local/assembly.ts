@@ -102,7 +102,7 @@ function defineEndpoint(
     endpointName: resolveText(endpoint.Properties?.EndpointName, template),
     variantName: variant?.VariantName ?? '',
     isMultiModel,
-    environment: Object.fromEntries(variables),
+    environment: { ...metadata.imageVariables, ...Object.fromEntries(variables) },
     archives: new Map(archives),
   };
 }

@@ -1,9 +1,10 @@
 import { posix } from 'node:path';
-import { BACKENDS, backendOfFiles, declaredBackend, type RuntimePackage, traitsOf } from '../backends';
+import { backendOfFiles, CONFIG_BACKENDS, declaredBackend, type RuntimePackage, traitsOf } from '../backends';
 import { configFrom, parseConfig } from '../config/parse';
 import { supportFor } from '../config/support';
 import { type ModelConfig, parametersOf, stepsOf } from '../config/types';
 import { ServingError } from '../errors';
+import { readNeeds } from '../python/needs';
 import { quote, quoteAll, suggest } from '../text';
 import type { ModelDescription, ModelVersion } from './description';
 import type { ModelFiles } from './files';
@@ -44,7 +45,6 @@ export function describeModel(files: ModelFiles, location: ModelLocation): Model
     versions: [],
     calls: [],
     packages: [],
-    requirements: [],
     notices: [],
   };
   try {
@@ -119,7 +119,9 @@ function backendOf(files: ModelFiles, config: ModelConfig, folders: readonly Ver
   const directory = folders.at(-1)?.directory ?? '';
   const chosenFile = config.default_model_filename;
   const exists = (name: string) =>
-    chosenFile ? posix.extname(chosenFile) === posix.extname(name) : files.has(posix.join(directory, name));
+    chosenFile
+      ? posix.extname(chosenFile) === posix.extname(name) && name !== 'saved_model.pb'
+      : files.has(posix.join(directory, name));
   const backend = declaredBackend(config) ?? backendOfFiles(exists);
   if (backend === undefined) {
     throw new ServingError(
@@ -128,11 +130,11 @@ function backendOf(files: ModelFiles, config: ModelConfig, folders: readonly Ver
         `set backend in its ${CONFIG_FILE}`,
     );
   }
-  if (!traitsOf(backend)) {
+  if (!CONFIG_BACKENDS.includes(backend)) {
     throw new ServingError(
       'CONFIG_UNSUPPORTED',
       `model ${quote(config.name)} needs the ${quote(backend)} backend, which this runtime does not have; ` +
-        suggest(backend, Object.keys(BACKENDS)),
+        suggest(backend, CONFIG_BACKENDS),
     );
   }
   return backend;
@@ -144,15 +146,16 @@ function describeVersion(
   backend: string,
   folder: VersionFolder,
 ): ModelVersion {
-  const sizeBytes = files.filesUnder(folder.directory).reduce((sum, entry) => sum + Number(entry.stats.size), 0);
-  const defaults = traitsOf(backend)?.files ?? [];
+  const sizeBytes = files.sizeOf(folder.directory);
+  const defaults = model.config.platform === 'tensorflow_graphdef' ? ['model.graphdef'] : traitsOf(backend).files;
   if (defaults.length === 0) return { ...folder, sizeBytes };
 
   const names = model.config.default_model_filename ? [model.config.default_model_filename] : defaults;
   const paths = names.map((name) => posix.join(folder.directory, name));
-  // A large ONNX model is a folder that holds the graph and its weights.
+  // A SavedModel is a folder that holds the graph and its weights, and so is a large ONNX model.
+  const graph = backend === 'tensorflow' ? 'saved_model.pb' : 'model.onnx';
   const file = paths
-    .map((path) => (files.isDirectory(path) ? posix.join(path, 'model.onnx') : path))
+    .map((path) => (files.isDirectory(path) ? posix.join(path, graph) : path))
     .find((path) => files.has(path));
   if (file === undefined) {
     throw new ServingError(
@@ -168,11 +171,14 @@ function needsOf(
   files: ModelFiles,
   model: ModelDescription,
   { top, siblings }: ModelLocation,
-): Pick<ModelDescription, 'calls' | 'packages' | 'requirements'> {
-  const packages: RuntimePackage[] = [...(traitsOf(model.backend)?.packages ?? [])];
-  if (model.backend !== 'python' && model.backend !== 'javascript') {
-    return { calls: model.calls, packages, requirements: [] };
-  }
+): Pick<ModelDescription, 'calls' | 'packages' | 'python'> {
+  const traits = traitsOf(model.backend);
+  const packages: RuntimePackage[] = [...(traits.packages ?? [])];
+  const folders = [model.directory, ...model.versions.map((version) => version.directory)];
+  const hasOwnEnvironment = model.backend === 'python' && parametersOf(model.config).EXECUTION_ENV_PATH;
+  const python = traits.python && !hasOwnEnvironment ? readNeeds(files, top, folders, traits.python) : undefined;
+  if (model.backend !== 'python' && model.backend !== 'javascript') return { calls: model.calls, packages, python };
+
   const scans = scanSources(files, model, model.backend);
   const strings = scans.flatMap((scan) => scan.strings);
   const named = scans.flatMap((scan) => scan.targets);
@@ -181,15 +187,9 @@ function needsOf(
     named.push(...strings, ...Object.values(parametersOf(model.config)));
   const calls = siblings.filter((name) => name !== model.name && named.includes(name));
 
-  if (model.backend === 'javascript') {
+  if (model.backend === 'javascript')
     packages.push(...(['onnxruntime-node', 'sharp', 'tokenizers'] as const).filter((name) => strings.includes(name)));
-    return { calls, packages, requirements: [] };
-  }
-  const folders = new Set([top, model.directory, ...model.versions.map((version) => version.directory)]);
-  const requirements = [...folders]
-    .map((folder) => posix.join(folder, 'requirements.txt'))
-    .filter((path) => files.has(path));
-  return { calls, packages, requirements };
+  return { calls, packages, python };
 }
 
 function scanSources(files: ModelFiles, model: ModelDescription, language: keyof typeof SOURCE_FILES): CodeScan[] {

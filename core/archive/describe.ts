@@ -3,33 +3,91 @@ import { backendOfFiles } from '../backends';
 import { ServingError } from '../errors';
 import { quoteAll } from '../text';
 import { CONFIG_FILE, describeModel, versionFolders } from './describe-model';
-import type { ArchiveDescription } from './description';
+import type { ArchiveDescription, ModelDescription } from './description';
 import type { ModelFiles } from './files';
 import { MANIFEST_FILE, readManifest } from './manifest';
+import { describeToolkit, findToolkitScripts, findTorchFiles } from './pytorch-toolkit';
+import { describeTensorflowServing, findSavedModels } from './tensorflow-serving';
+import { describeTorchserve, TORCHSERVE_MANIFEST } from './torchserve';
+
+export interface DescribeOptions {
+  /** The value of SAGEMAKER_PROGRAM, which names the script of a PyTorch archive. */
+  readonly program?: string;
+}
 
 /** Reads a model folder of any supported layout into the one description that everything else works from. */
-export function describeArchive(files: ModelFiles): ArchiveDescription {
-  const top = skipWrapperFolders(files, '');
+export function describeArchive(files: ModelFiles, { program }: DescribeOptions = {}): ArchiveDescription {
+  const tops = possibleTops(files, '');
+  const { top, models } = readContainerLayout(files, tops, program) ?? readTritonLayout(files);
   const manifest = [MANIFEST_FILE, posix.join(top, MANIFEST_FILE)].find((path) => files.has(path));
   const { defaultModel } = manifest ? readManifest(files, manifest) : {};
+  return { models, defaultModel };
+}
 
+interface Layout {
+  /** The folder that holds the models, inside any that only wrap it. */
+  readonly top: string;
+  readonly models: ModelDescription[];
+}
+
+/** The root, and each folder that is alone in the one before: `tar czf model.tar.gz folder` wraps everything in one. */
+function possibleTops(files: ModelFiles, directory: string): string[] {
+  const [only, ...others] = subfolders(files, directory);
+  const wraps = only && others.length === 0 && only !== 'code' && !/^\d+$/.test(only);
+  return [directory, ...(wraps ? possibleTops(files, posix.join(directory, only)) : [])];
+}
+
+/** The layouts of AWS's PyTorch and TensorFlow containers. A config.pbtxt rules them out. */
+function readContainerLayout(files: ModelFiles, tops: readonly string[], program?: string): Layout | undefined {
+  const foldersAt = (top: string) => [top, ...subfolders(files, top).map((name) => posix.join(top, name))];
+  const holding = (top: string, file: string) => foldersAt(top).filter((folder) => files.has(posix.join(folder, file)));
+  if (tops.some((top) => holding(top, CONFIG_FILE).length > 0)) return undefined;
+
+  for (const top of tops) {
+    const [first, ...others] = holding(top, TORCHSERVE_MANIFEST);
+    if (first === top || (first !== undefined && others.length === 0))
+      return { top: first, models: [describeTorchserve(files, first, first)] };
+    if (first !== undefined)
+      return { top, models: [first, ...others].map((each) => describeTorchserve(files, top, each)) };
+
+    const savedModels = findSavedModels(files, top);
+    const isTensorflow =
+      savedModels.length > 0 && !savedModels.some(({ directory }) => directory.endsWith('.savedmodel'));
+    const scripts = findToolkitScripts(files, top, program, isTensorflow);
+    const hasOtherModel =
+      isTensorflow ||
+      files.has(posix.join(top, 'model.onnx')) ||
+      modelFolders(files, top).some((name) => hasTritonLayout(files, posix.join(top, name)));
+    if (scripts.length > 0 || (findTorchFiles(files, top).length > 0 && !hasOtherModel))
+      return { top, models: [describeToolkit(files, top, scripts, program)] };
+    // A SavedModel is found at any depth, so the top is where the code is, or else the root.
+    const codeTop = tops.find((each) => ['code', 'inference.py'].some((name) => files.has(posix.join(each, name))));
+    if (isTensorflow && top === (codeTop ?? ''))
+      return { top, models: describeTensorflowServing(files, top, savedModels) };
+  }
+  return undefined;
+}
+
+function readTritonLayout(files: ModelFiles): Layout {
+  const top = skipWrapperFolders(files, '');
   const names = modelFolders(files, top);
   // A loose model file in a subfolder, such as a checkpoint, does not displace the model at the top.
   const isRepository = names.some((name) => hasTritonLayout(files, posix.join(top, name)));
   if (files.has(posix.join(top, CONFIG_FILE)) || (!isRepository && isModel(files, top))) {
-    return { models: [describeModel(files, { directory: top, top, siblings: [] })], defaultModel };
+    return { top, models: [describeModel(files, { directory: top, top, siblings: [] })] };
   }
   if (names.length === 0) {
     throw new ServingError(
       'ARCHIVE_LAYOUT',
-      `found no model; expected a file named model.onnx, or folders such as NAME/${CONFIG_FILE} and NAME/1/model.py, ` +
-        `but the top level holds ${files.children(top).length > 0 ? quoteAll(files.children(top)) : 'nothing'}`,
+      `found no model; expected model.onnx, 1/saved_model.pb, code/inference.py, a .mar file, or folders such as ` +
+        `NAME/${CONFIG_FILE} and NAME/1/model.py, but the top level holds ` +
+        (files.children(top).length > 0 ? quoteAll(files.children(top)) : 'nothing'),
     );
   }
   const models = names.map((name) =>
     describeModel(files, { name, directory: posix.join(top, name), top, siblings: names }),
   );
-  return { models, defaultModel };
+  return { top, models };
 }
 
 function hasTritonLayout(files: ModelFiles, directory: string): boolean {
@@ -58,7 +116,7 @@ function modelFolders(files: ModelFiles, directory: string): string[] {
     const path = posix.join(directory, name);
     return /^\d+$/.test(name)
       ? files.has(posix.join(path, CONFIG_FILE))
-      : name !== 'model.onnx' && isModel(files, path);
+      : !/^model\.(onnx|savedmodel)$/.test(name) && isModel(files, path);
   });
 }
 

@@ -1,6 +1,7 @@
 import type { RuntimePackage } from '../backends';
 import type { ModelConfig } from '../config/types';
 import type { ErrorData } from '../errors';
+import type { PythonNeeds } from '../python/needs';
 
 // Paths are relative to the top of the archive, with forward slashes. A description is plain data: it crosses
 // processes and is cached.
@@ -13,6 +14,37 @@ export interface ModelVersion {
   readonly sizeBytes: number;
 }
 
+export interface SavedModel {
+  readonly name: string;
+  readonly version: number;
+  readonly directory: string;
+}
+
+/** What a TorchServe model's YAML config says of how to run it. */
+export interface HandlerTuning {
+  readonly minWorkers?: number;
+  readonly maxWorkers?: number;
+  readonly batchSize?: number;
+  /** In milliseconds. */
+  readonly maxBatchDelay?: number;
+  /** In seconds. */
+  readonly responseTimeout?: number;
+}
+
+/** The parts of an archive that was made for AWS's TensorFlow or PyTorch container. */
+export interface HandlerLayout {
+  /** The user's script, if there is one. */
+  readonly script?: string;
+  /** In its place, a handler that comes with TorchServe. */
+  readonly module?: string;
+  /** The function that a TorchServe manifest names. */
+  readonly entryFunction?: string;
+  readonly importPath: readonly string[];
+  readonly savedModels?: readonly SavedModel[];
+  readonly configFile?: string;
+  readonly tuning?: HandlerTuning;
+}
+
 export interface ModelDescription {
   readonly name: string;
   readonly directory: string;
@@ -23,8 +55,10 @@ export interface ModelDescription {
   /** An ensemble's steps, or the models of the archive that this one's code calls. */
   readonly calls: readonly string[];
   readonly packages: readonly RuntimePackage[];
-  /** The `requirements.txt` files that apply to it. */
-  readonly requirements: readonly string[];
+  /** Set for a model that runs in Python, unless it brings an environment of its own. */
+  readonly python?: PythonNeeds;
+  /** Set for a model that takes HTTP bodies. */
+  readonly handler?: HandlerLayout;
   /** What is in its config or its folder, and has no effect. */
   readonly notices: readonly string[];
   /** Why it cannot load. This matters only once something needs the model. */

@@ -6,6 +6,10 @@ import { compareText, decodeText, quote } from '../text';
 /** What editors, archivers and tools leave behind. Keeping it would make a hash depend on the machine. */
 const CLUTTER = /^(\.git|\.DS_Store|\._.*|__MACOSX|__pycache__|\.ipynb_checkpoints|cdk\.out)$/;
 
+export function isClutter(name: string): boolean {
+  return CLUTTER.test(name);
+}
+
 export interface FileEntry {
   /** Relative to the root, with forward slashes. */
   readonly path: string;
@@ -47,6 +51,12 @@ export class ModelFiles {
     });
   }
 
+  /** The size of a file, or of all that a folder holds. */
+  sizeOf(path: string): number {
+    if (!this.isDirectory(path)) return Number(this.byPath.get(path)?.stats.size ?? 0);
+    return this.filesUnder(path).reduce((sum, { stats }) => sum + Number(stats.size), 0);
+  }
+
   readText(path: string): string {
     try {
       return decodeText(readFileSync(join(this.root, path)));
@@ -63,7 +73,7 @@ export class ModelFiles {
         `${quote(directory)} links to a folder that holds it; remove the link`,
       );
     }
-    const names = this.attempt(directory, () => readdirSync(real)).filter((name) => !CLUTTER.test(name));
+    const names = this.attempt(directory, () => readdirSync(real)).filter((name) => !isClutter(name));
     const children = names.sort(compareText).map((name) => {
       const path = posix.join(directory, name);
       const stats = this.attempt(path, () => statSync(join(real, name), { bigint: true }));

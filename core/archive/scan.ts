@@ -7,9 +7,11 @@ interface Token {
 
 const QUOTED = String.raw`"(?:[^"\\\n]|\\[^])*"|'(?:[^'\\\n]|\\[^])*'`;
 
+export const PYTHON_TOKEN = String.raw`#.*|([rRbBuUfF]{0,2})("""(?:[^\\]|\\[^])*?"""|'''(?:[^\\]|\\[^])*?'''|${QUOTED})|([\w.]+|==|\S)`;
+
 /** Each matches a comment, a string with its prefix, or one piece of code. That is all it takes to find names. */
 const TOKEN_PATTERNS: Record<Language, RegExp> = {
-  python: new RegExp(String.raw`#.*|([rRbBuUfF]{0,2})("""[^]*?"""|'''[^]*?'''|${QUOTED})|([\w.]+|==|\S)`, 'g'),
+  python: new RegExp(PYTHON_TOKEN, 'g'),
   javascript: new RegExp(String.raw`//.*|/\*[^]*?\*/|()(${QUOTED}|\x60[^\x60]*\x60)|([\w$]+|===?|\S)`, 'g'),
 };
 

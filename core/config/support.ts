@@ -1,17 +1,20 @@
+import { traitsOf } from '../backends';
 import { quote } from '../text';
 import type { ModelConfig } from './types';
 
 /** A config field by its path, with `*` for each entry of a list, and what to say of it. */
 type Rule = readonly [path: string, remark: string];
 
+const NO_SPECIAL_TENSORS = 'build the TensorRT plan with ordinary, linear inputs and outputs';
+
 /** Fields that would change a model's answers if they were ignored. */
 const REFUSED: readonly Rule[] = [
   ['batch_input', 'have the caller or a step compute that tensor'],
   ['batch_output', 'have the model return a row for each row of the request'],
-  ['input.*.is_shape_tensor', 'it is a feature of TensorRT'],
-  ['output.*.is_shape_tensor', 'it is a feature of TensorRT'],
-  ['input.*.is_non_linear_format_io', 'it is a feature of TensorRT'],
-  ['output.*.is_non_linear_format_io', 'it is a feature of TensorRT'],
+  ['input.*.is_shape_tensor', NO_SPECIAL_TENSORS],
+  ['output.*.is_shape_tensor', NO_SPECIAL_TENSORS],
+  ['input.*.is_non_linear_format_io', NO_SPECIAL_TENSORS],
+  ['output.*.is_non_linear_format_io', NO_SPECIAL_TENSORS],
   ['cc_model_filenames', 'name one file with default_model_filename'],
   ['model_operations.op_library_filename', 'load the library from a Python model'],
   ['model_repository_agents.agents', 'do their work before packing the model'],
@@ -46,13 +49,28 @@ const WITHOUT_EFFECT: readonly Rule[] = [
   ['ensemble_scheduling.max_inflight_requests', NOT_TUNABLE],
 ];
 
-const ONNX_PARAMETERS = [
-  'intra_op_thread_count',
-  'inter_op_thread_count',
-  'execution_mode',
-  'enable_mem_arena',
-  'enable_mem_pattern',
-];
+/** The parameters that each backend reads. Users' code reads its own, and the ready steps refuse unknown ones. */
+const KNOWN_PARAMETERS: Readonly<Record<string, readonly string[]>> = {
+  onnxruntime: [
+    'intra_op_thread_count',
+    'inter_op_thread_count',
+    'execution_mode',
+    'enable_mem_arena',
+    'enable_mem_pattern',
+  ],
+  tensorflow: ['TF_NUM_INTRA_THREADS', 'TF_NUM_INTER_THREADS', 'TF_GRAPH_TAG', 'TF_SIGNATURE_DEF', 'TF_INIT_OPS_FILE'],
+  pytorch: [
+    'INFERENCE_MODE',
+    'DISABLE_OPTIMIZED_EXECUTION',
+    'DISABLE_CUDNN',
+    'INTRA_OP_THREAD_COUNT',
+    'INTER_OP_THREAD_COUNT',
+  ],
+  tensorrt: [],
+  dali: ['num_threads', 'split_along_outer_axis'],
+  identity: ['execute_delay_ms'],
+  ensemble: [],
+};
 
 export interface Support {
   /** Why the model must not load. */
@@ -80,7 +98,7 @@ export function supportFor(config: ModelConfig, backend: string): Support {
 
 function* refusedFor(config: ModelConfig, backend: string): Generator<Rule> {
   if (config.runtime.endsWith('.py')) yield ['runtime', 'make that file the model.py of a Python model'];
-  if (backend === 'onnxruntime')
+  if (traitsOf(backend).isEngine)
     yield ['input.*.allow_ragged_batch', 'remove it, and only requests of one shape will share a batch'];
   if (backend !== 'python' && backend !== 'ensemble') {
     yield ['model_transaction_policy.decoupled', 'only a Python model can give several answers'];
@@ -101,9 +119,8 @@ function* withoutEffectFor(config: ModelConfig, backend: string): Generator<Rule
   }
 }
 
-/** Users' code reads its own parameters, and the ready steps refuse unknown ones. */
 function unusedParameters(config: ModelConfig, backend: string): Rule[] {
-  const known = { onnxruntime: ONNX_PARAMETERS, identity: ['execute_delay_ms'], ensemble: [] as string[] }[backend];
+  const known = KNOWN_PARAMETERS[backend];
   const unused = known ? Object.keys(config.parameters).filter((key) => !known.includes(key)) : [];
   return unused.map((key) => [`parameter ${quote(key)}`, NOT_TUNABLE]);
 }

@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import type { ArchiveDescription } from '../archive/description';
 import { cacheDirectory } from '../cache';
 import { systemCode } from '../errors';
+import type { Recipe } from '../python/needs';
 
 const KEEP_UNUSED_MS = 14 * 24 * 3600 * 1000;
 
@@ -12,6 +13,7 @@ export interface SourceRecord {
   readonly fingerprint: string;
   readonly hash: string;
   readonly description: ArchiveDescription;
+  readonly recipes: readonly Recipe[];
 }
 
 /**

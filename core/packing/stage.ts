@@ -1,10 +1,12 @@
 import { createHash } from 'node:crypto';
 import { type BigIntStats, existsSync, mkdirSync, rmSync, statSync } from 'node:fs';
 import { join } from 'node:path';
-import { describeArchive } from '../archive/describe';
+import { type DescribeOptions, describeArchive } from '../archive/describe';
 import type { ArchiveDescription } from '../archive/description';
 import { ModelFiles } from '../archive/files';
 import type { Manifest } from '../archive/manifest';
+import type { Recipe } from '../python/needs';
+import { storeRecipes } from '../python/recipe-store';
 import { megabytes } from '../text';
 import { changedWhilePacking, hashEntries, packEntries, writeArchive } from './pack';
 import { PackCache } from './pack-cache';
@@ -13,7 +15,7 @@ import { assertExists, openModel } from './unpack';
 /** From this size on, packing takes long enough that silence would look like a hang. */
 const ANNOUNCE_BYTES = 200 * 2 ** 20;
 
-export interface StageRequest {
+export interface StageRequest extends DescribeOptions {
   /** The absolute path of a folder or an archive. */
   readonly path: string;
   readonly manifest?: Manifest;
@@ -24,6 +26,7 @@ export interface StagedModel {
   /** The absolute path of the packed archive. */
   readonly file: string;
   readonly description: ArchiveDescription;
+  readonly recipes: readonly Recipe[];
 }
 
 /** Puts a model's packed archive into `directory`. An unchanged model is neither read nor packed again. */
@@ -36,17 +39,21 @@ export async function stageModel(request: StageRequest, directory: string): Prom
   const fileOf = (hash: string) => join(directory, `asset.${hash}.tar.gz`);
   const isAvailable = (hash: string) => existsSync(fileOf(hash)) || cache.restore(hash, fileOf(hash));
 
+  const isStored = (recipe: Recipe) => !recipe.directory || existsSync(recipe.directory);
+
   const fingerprint = fingerprintOf(path);
   const known = cache.recordOf(source);
-  if (known?.fingerprint === fingerprint && isAvailable(known.hash)) {
-    return { hash: known.hash, file: fileOf(known.hash), description: known.description };
+  if (known?.fingerprint === fingerprint && known.recipes.every(isStored) && isAvailable(known.hash)) {
+    const { hash, description, recipes } = known;
+    return { hash, file: fileOf(hash), description, recipes };
   }
 
   // Unpack beside the output: the system's temporary folder is often held in memory.
   const opened = await openModel(path, directory);
   try {
     const files = new ModelFiles(opened.directory);
-    const description = { ...describeArchive(files), ...manifest };
+    const description = { ...describeArchive(files, request), ...manifest };
+    const recipes = await storeRecipes(description, files.root);
     const entries = packEntries(files, manifest);
     const hash = await hashEntries(entries);
     const mustPack = !isAvailable(hash);
@@ -60,8 +67,8 @@ export async function stageModel(request: StageRequest, directory: string): Prom
       throw changedWhilePacking(path);
     }
     if (mustPack) cache.store(hash, fileOf(hash));
-    cache.remember(source, { fingerprint, hash, description });
-    return { hash, file: fileOf(hash), description };
+    cache.remember(source, { fingerprint, hash, description, recipes });
+    return { hash, file: fileOf(hash), description, recipes };
   } finally {
     await opened.close();
   }

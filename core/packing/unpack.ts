@@ -1,11 +1,19 @@
-import { existsSync, readdirSync, realpathSync, statSync } from 'node:fs';
-import { mkdtemp, open, rm } from 'node:fs/promises';
+import { createReadStream, existsSync, readdirSync, realpathSync, statSync } from 'node:fs';
+import { mkdir, mkdtemp, open, rm, symlink } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
-import { join } from 'node:path';
-import { extract } from 'tar';
-import { isInside } from '../archive/files';
+import { basename, dirname, join, resolve } from 'node:path';
+import { extract, Parser, type ReadEntry } from 'tar';
+import { isClutter, isInside } from '../archive/files';
 import { messageOf, ServingError } from '../errors';
 import { quote } from '../text';
+import { UnpackBudget } from './unpack-limits';
+import { unzip } from './unzip';
+
+/** Up to this size a tar is read twice, so that one made to fill a disk is refused before any of it is written. */
+const LIST_FIRST_BYTES = 16 * 2 ** 20;
+
+/** What marks a folder as a model in its own right, so that a .mar file in it is only luggage. */
+const OTHER_LAYOUTS = ['MAR-INF', 'config.pbtxt', 'code/inference.py'];
 
 /** A model as a folder on disk. */
 export interface OpenedModel {
@@ -20,38 +28,104 @@ export function assertExists(path: string): void {
   }
 }
 
-/** Gives a folder as it is, and unpacks an archive into a new one under `scratch`. */
+/** Gives a folder as it is. An archive, and the .mar files in either, are unpacked into a new one under `scratch`. */
 export async function openModel(path: string, scratch: string = tmpdir()): Promise<OpenedModel> {
   assertExists(path);
-  if (statSync(path).isDirectory()) return { directory: path, close: async () => {} };
+  const isFolder = statSync(path).isDirectory();
+  if (isFolder && findMarFiles(path).length === 0) return { directory: path, close: async () => {} };
 
-  const directory = realpathSync(await mkdtemp(join(scratch, 'smserve-model-')));
-  const close = () => rm(directory, { recursive: true, force: true });
+  const temporary = realpathSync(await mkdtemp(join(scratch, 'smserve-model-')));
+  const close = () => rm(temporary, { recursive: true, force: true, maxRetries: 3 });
   try {
-    await assertTar(path);
-    await extract({ file: path, cwd: directory, strict: true, preserveOwner: false, chmod: true, processUmask: 0o022 });
-    assertLinksStayInside(directory, directory);
-    return { directory, close };
+    const folder = isFolder ? resolve(path) : await unpack(path, join(temporary, 'model'), path);
+    const marFiles = findMarFiles(folder);
+    return { directory: marFiles.length > 0 ? await openStore(marFiles, join(temporary, 'store')) : folder, close };
   } catch (error) {
     await close();
-    throw new ServingError('ARCHIVE_UNREADABLE', `cannot unpack ${path}: ${reasonOf(error)}`);
+    throw error;
   }
 }
 
-async function assertTar(path: string): Promise<void> {
+/** The .mar files at the top, or in a folder that is alone there, such as `model_store`. */
+function findMarFiles(directory: string, depth = 0): string[] {
+  if (depth > 3 || OTHER_LAYOUTS.some((name) => existsSync(join(directory, name)))) return [];
+  const paths = readdirSync(directory).flatMap((name) => (isClutter(name) ? [] : join(directory, name)));
+  const folders = paths.filter((path) => statSync(path, { throwIfNoEntry: false })?.isDirectory());
+  const marFiles = paths.filter((path) => path.endsWith('.mar') && !folders.includes(path));
+  const [only] = folders;
+  return marFiles.length === 0 && only && folders.length === 1 ? findMarFiles(only, depth + 1) : marFiles;
+}
+
+/** One .mar becomes the top of the folder, and several a folder each. What lay beside them is linked in. */
+async function openStore(marFiles: readonly string[], directory: string): Promise<string> {
+  for (const file of marFiles)
+    await unpack(file, marFiles.length > 1 ? join(directory, basename(file, '.mar')) : directory, basename(file));
+  const store = dirname(marFiles[0] ?? '');
+  for (const name of readdirSync(store)) {
+    if (!name.endsWith('.mar') && !existsSync(join(directory, name)))
+      await symlink(join(store, name), join(directory, name));
+  }
+  return directory;
+}
+
+async function unpack(file: string, directory: string, label: string): Promise<string> {
+  try {
+    await mkdir(directory, { recursive: true });
+    await ((await formatOf(file)) === 'zip' ? unzip : untar)(file, directory);
+    assertLinksStayInside(directory, directory);
+    return directory;
+  } catch (error) {
+    throw new ServingError('ARCHIVE_UNREADABLE', `cannot unpack ${label}: ${reasonOf(error)}`);
+  }
+}
+
+/** By content, since names mislead: browsers unzip a .tar.gz and keep its name. */
+async function formatOf(path: string): Promise<'tar' | 'zip'> {
   const file = await open(path);
-  const { buffer } = await file.read(Buffer.alloc(262), 0, 262, 0).finally(() => file.close());
-  if (buffer.readUInt16BE(0) === 0x1f8b || buffer.toString('latin1', 257) === 'ustar') return;
-  throw new Error(
-    buffer.toString('latin1', 0, 2) === 'PK'
-      ? 'it is a zip file; unzip it and give the folder'
-      : 'it is not a tar archive; give a .tar.gz, or the folder that holds the model',
+  const { buffer, bytesRead } = await file.read(Buffer.alloc(262), 0, 262, 0).finally(() => file.close());
+  if (buffer.readUInt16BE(0) === 0x1f8b || buffer.toString('latin1', 257) === 'ustar') return 'tar';
+  if (buffer.toString('latin1', 0, 2) === 'PK') return 'zip';
+  if (bytesRead === 0) throw new Error('it is empty; download or pack it again');
+  throw new Error('it is not a tar or zip archive; give a .tar.gz, or the folder that holds the model');
+}
+
+async function untar(file: string, directory: string): Promise<void> {
+  const pass = (start: (filter: (path: string, entry: unknown) => boolean) => Parser) =>
+    new Promise<void>((resolve, reject) => {
+      const budget = new UnpackBudget(file, directory);
+      const source = createReadStream(file, { highWaterMark: 2 ** 20 });
+      const fail = (error: unknown) => {
+        source.destroy();
+        reject(error);
+      };
+      const parser = start((path, entry) => {
+        try {
+          budget.admit(path, (entry as ReadEntry).size);
+          return true;
+        } catch (error) {
+          parser.abort(error as Error);
+          return false;
+        }
+      });
+      parser.on('error', fail).on('close', resolve);
+      source.on('error', fail).pipe(parser as unknown as NodeJS.WritableStream);
+    });
+  // The budget has a ratio of its own.
+  const options = { strict: true, maxDecompressionRatio: Number.POSITIVE_INFINITY };
+  if (statSync(file).size <= LIST_FIRST_BYTES)
+    await pass((filter) => new Parser({ ...options, filter, onReadEntry: (entry) => entry.resume() }));
+  await pass((filter) =>
+    extract({ ...options, filter, cwd: directory, preserveOwner: false, chmod: true, processUmask: 0o022 }),
   );
 }
 
 function reasonOf(error: unknown): string {
   const reason = messageOf(error);
-  if (/unexpected end of file|truncated/i.test(reason)) return 'it is cut short; download or pack it again';
+  if (/unexpected end of file|truncated|end of central directory|unexpected EOF/i.test(reason))
+    return 'it is cut short; download or pack it again';
+  const [, escaping] = /^(?:invalid relative|absolute) path: (.*)/s.exec(reason) ?? [];
+  if (escaping)
+    return `entry ${quote(escaping)} would land outside the folder; pack it again from inside the model's folder`;
   const entry = (error as { entry?: { path?: string } }).entry?.path;
   return entry ? `entry ${quote(entry)}: ${reason}` : reason;
 }

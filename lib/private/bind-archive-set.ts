@@ -35,7 +35,7 @@ export function bindArchiveSet(
     );
   }
   if (models && (bucket || prefix !== undefined)) throw new Error('give either models, or bucket and prefix, not both');
-  if (models) return bindAssets(scope, models, defaultModels ?? {});
+  if (models) return bindAssets(scope, models, defaultModels ?? {}, environment.read('program'));
   if (!bucket)
     throw new Error("give models, as in { 'a.tar.gz': ModelSource.fromAsset('a') }, or an existing bucket and prefix");
   if (defaultModels)
@@ -56,6 +56,7 @@ function bindAssets(
   scope: Construct,
   models: Record<string, ModelSource>,
   defaultModels: Record<string, string>,
+  program: string | undefined,
 ): ServedModels {
   const names = Object.keys(models).sort(compareText);
   if (names.length === 0) throw new Error('models is empty; give at least one, or a bucket and prefix to fill later');
@@ -65,7 +66,7 @@ function bindAssets(
 
   const staged = stageModels(
     scope,
-    names.map((name) => stageRequest(name, models[name], defaultModels[name])),
+    names.map((name) => ({ ...stageRequest(name, models[name], defaultModels[name]), program })),
   );
   const archives = new Map(names.map((name, index) => [name, staged[index] as StagedModel]));
   for (const [name, { description }] of archives) checkArchive(name, description, defaultModels[name]);
@@ -79,7 +80,7 @@ function bindAssets(
     bucket,
     key: prefix,
     isMultiModel: true,
-    models: staged.flatMap(({ description }) => description.models),
+    archives: staged,
     assetKeys: names.map((name) => prefix + name),
   };
 }

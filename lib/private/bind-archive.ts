@@ -27,11 +27,11 @@ export function bindArchive(
   environment.setFromProp('preloadModels', preloadModels && (preloadModels.join(',') || ','));
   if (model._bucket) return { bucket: model._bucket, key: model._path, isMultiModel: false };
 
-  const [staged] = stageModels(scope, [{ path: model._path }]);
+  const [staged] = stageModels(scope, [{ path: model._path, program: environment.read('program') }]);
   if (!staged) throw new Error(`${model._path} was not packed`);
   const entry = chooseModels(staged.description, environment);
   const { bucket, prefix } = publishArchives(scope, staged.hash, new Map([[ARCHIVE_NAME, staged]]));
-  return { bucket, key: prefix + ARCHIVE_NAME, isMultiModel: false, models: staged.description.models, entry };
+  return { bucket, key: prefix + ARCHIVE_NAME, isMultiModel: false, archives: [staged], entry };
 }
 
 function chooseModels(archive: ArchiveDescription, environment: ContainerEnvironment): ModelDescription | undefined {

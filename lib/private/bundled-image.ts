@@ -1,19 +1,21 @@
-import { cpSync, rmSync, writeFileSync } from 'node:fs';
-import { join, resolve } from 'node:path';
+import { createHash } from 'node:crypto';
+import { existsSync } from 'node:fs';
+import { resolve } from 'node:path';
+import { Token } from 'aws-cdk-lib';
 import type { IRepository } from 'aws-cdk-lib/aws-ecr';
 import { DockerImageAsset, Platform } from 'aws-cdk-lib/aws-ecr-assets';
 import type { Construct } from 'constructs';
-import type { ModelDescription } from '../../core/archive/description';
-import type { RuntimePackage } from '../../core/backends';
-import { manifestWith, readRuntimeManifest } from '../../core/runtime-manifest';
+import { INDEX_SECRET, writeBuildContext } from '../../core/image/context';
+import { type ImageOptions, type ImagePlan, type KnownArchive, planImage } from '../../core/image/plan';
+import { variableOf } from '../../core/settings';
 import type { InstanceType } from '../instance-type';
 import { stageOf } from './model-assets';
 import { warn } from './report';
 
 const BUNDLE_DIRECTORY = resolve(__dirname, '..', '..', 'smserve');
 
-/** These go together: ONNX Runtime's provider links CUDA 13, which needs the AMI's driver 580. */
-const CUDA = { image: 'nvidia/cuda:13.0.2-cudnn-runtime-ubuntu24.04', ami: 'al2023-ami-sagemaker-inference-gpu-4-1' };
+/** It has driver 580, which CUDA 13 needs. */
+const CUDA_AMI = 'al2023-ami-sagemaker-inference-gpu-4-1';
 
 const TOO_OLD_FOR_CUDA = ['p2', 'p3'];
 const TOO_NEW_FOR_AMI = ['g7'];
@@ -24,37 +26,39 @@ export interface ServingImage {
   readonly uri: string;
   readonly repository: IRepository;
   readonly inferenceAmiVersion?: string;
+  /** The settings that it is built with, where they are not the defaults. */
+  readonly variables?: ImagePlan['variables'];
 }
 
-export interface BundledImageProps {
+export interface BundledImageProps extends ImageOptions {
   readonly instanceType: InstanceType;
-  readonly models?: readonly ModelDescription[];
+  readonly archives?: readonly KnownArchive[];
   readonly inferenceAmiVersion?: string;
   readonly buildOutputs?: string[];
 }
 
 /** Declares the image asset. It holds no weights, so retraining a model does not rebuild it. */
 export function bundledImage(scope: Construct, props: BundledImageProps): ServingImage {
-  const { instanceType, models } = props;
+  const { instanceType, archives, inferenceAmiVersion, buildOutputs = ['type=docker'], ...options } = props;
   checkInstanceType(scope, instanceType);
-  const needsPython = models?.some((model) => model.backend === 'python') ?? true;
+  const [unresolved] = Object.entries(options).find(([, value]) => Token.isUnresolved(JSON.stringify(value))) ?? [];
+  if (unresolved)
+    throw new Error(`${unresolved} goes into the image, so it must be known at synthesis; pass plain text`);
+  const plan = planImage(options, instanceType.hasGpu, archives);
   const asset = new DockerImageAsset(scope, 'Image', {
-    directory: stageBuildContext(
-      scope,
-      models?.flatMap((model) => model.packages),
-    ),
+    directory: stageBuildContext(scope, plan),
     platform: Platform.LINUX_AMD64,
-    outputs: props.buildOutputs ?? ['type=docker'],
-    buildArgs: {
-      ...(instanceType.hasGpu ? { FLAVOR: 'cuda', BASE_IMAGE: CUDA.image } : { FLAVOR: 'cpu' }),
-      WITH_PYTHON: String(needsPython),
-    },
+    outputs: buildOutputs,
+    buildSecrets: options.pythonIndexUrl
+      ? { [INDEX_SECRET]: `env=${variableOf('pythonIndexCredentials')}` }
+      : undefined,
   });
   const needsAmi = instanceType.hasGpu && !TOO_NEW_FOR_AMI.includes(instanceType.family);
   return {
     uri: asset.imageUri,
     repository: asset.repository,
-    inferenceAmiVersion: props.inferenceAmiVersion ?? (needsAmi ? CUDA.ami : undefined),
+    inferenceAmiVersion: inferenceAmiVersion ?? (needsAmi ? CUDA_AMI : undefined),
+    variables: Object.keys(plan.variables).length > 0 ? plan.variables : undefined,
   };
 }
 
@@ -78,16 +82,15 @@ function checkInstanceType(scope: Construct, { name, family, gpuName }: Instance
   }
 }
 
-/** The built server, with a manifest of the packages that these models need, or of all where they are unknown. */
-function stageBuildContext(scope: Construct, needed: readonly RuntimePackage[] | undefined): string {
-  const manifest = readRuntimeManifest(BUNDLE_DIRECTORY);
-  const packages = (Object.keys(manifest.dependencies) as RuntimePackage[]).filter(
-    (name) => needed?.includes(name) ?? true,
-  );
+/** The contexts that this process has written. One from an earlier run may hold another version of the server. */
+const written = new Set<string>();
+
+function stageBuildContext(scope: Construct, plan: ImagePlan): string {
   // The CDK remembers a folder's hash by its path, so each content needs a path of its own.
-  const directory = resolve(stageOf(scope).assetOutdir, ['smserve-image', ...packages].join('_'));
-  rmSync(directory, { recursive: true, force: true });
-  cpSync(BUNDLE_DIRECTORY, directory, { recursive: true, filter: (path) => !path.endsWith('__pycache__') });
-  writeFileSync(join(directory, 'package.json'), manifestWith(manifest, packages));
+  const content = JSON.stringify({ ...plan, recipes: plan.recipes.map(({ id }) => id) });
+  const name = `smserve-image.${createHash('sha256').update(content).digest('hex').slice(0, 16)}`;
+  const directory = resolve(stageOf(scope).assetOutdir, name);
+  if (!written.has(directory) || !existsSync(directory)) writeBuildContext(plan, BUNDLE_DIRECTORY, directory);
+  written.add(directory);
   return directory;
 }

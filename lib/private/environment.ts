@@ -1,5 +1,13 @@
 import { Token } from 'aws-cdk-lib';
-import { readSetting, SETTINGS, type SettingName, type Settings, variableOf, variablesSet } from '../../core/settings';
+import {
+  IMAGE_SETTINGS,
+  readSetting,
+  SETTINGS,
+  type SettingName,
+  type Settings,
+  variableOf,
+  variablesSet,
+} from '../../core/settings';
 import { compareText, quote } from '../../core/text';
 
 const LIMITS = { entries: 100, bytesEach: 1024, bytesInAll: 32 * 1024 };
@@ -30,6 +38,12 @@ export class ContainerEnvironment {
     const [reserved] = RESERVED.flatMap((setting) => variablesSet(setting, given));
     if (reserved)
       throw new Error(`environment sets ${reserved}, which is for SageMaker and the image to set; remove it`);
+    const ofImage = IMAGE_SETTINGS.find((setting) => this.isSet(setting));
+    if (ofImage) {
+      throw new Error(
+        `environment sets ${variableOf(ofImage)}, which the image is built with; use runtime: Runtime.bundled({ ${ofImage} })`,
+      );
+    }
     for (const setting of Object.keys(SETTINGS) as SettingName[]) this.read(setting);
   }
 

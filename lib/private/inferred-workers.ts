@@ -1,4 +1,5 @@
 import type { ModelDescription } from '../../core/archive/description';
+import { traitsOf } from '../../core/backends';
 import { MEMORY_SHARE_FOR_WORKERS } from '../../core/settings';
 import type { InstanceType } from '../instance-type';
 
@@ -11,7 +12,7 @@ const WORKER_OVERHEAD_BYTES = 100 * 2 ** 20;
 export function inferWorkersPerVcpu(models: readonly ModelDescription[], { vcpus, memory }: InstanceType): number {
   if (!vcpus || !memory) return 1;
   const largest = models
-    .filter(({ backend }) => backend === 'python' || backend === 'javascript')
+    .filter(({ backend }) => traitsOf(backend).runsCode)
     .flatMap(({ versions }) => versions)
     .reduce((most, { sizeBytes }) => Math.max(most, sizeBytes), 0);
   const fitting = Math.floor((memory.toBytes() * MEMORY_SHARE_FOR_WORKERS) / (largest + WORKER_OVERHEAD_BYTES));

@@ -1,5 +1,7 @@
+import type { HandlerLayout } from '../../core/archive/description';
 import type { BackendName, RuntimePackage } from '../../core/backends';
 import type { ModelConfig } from '../../core/config/types';
+import type { SettingName, Settings } from '../../core/settings';
 import type { ModelRequest, ModelResult } from '../tensors/inference';
 
 export interface Device {
@@ -7,6 +9,16 @@ export interface Device {
   readonly kind: 'CPU' | 'GPU' | 'MODEL';
   readonly index: number;
 }
+
+/** The settings that handlers read in their workers. */
+export const HANDLER_SETTINGS = [
+  'defaultAccept',
+  'torchDecodesInput',
+  'tfsDefaultModel',
+  'tfsIntraOpThreads',
+  'tfsInterOpThreads',
+  'tfsHandlerThreads',
+] as const satisfies SettingName[];
 
 /** Everything that a worker needs to load one copy of a model. Paths are absolute. */
 export interface ModelSpec {
@@ -22,6 +34,8 @@ export interface ModelSpec {
   readonly instanceName: string;
   readonly device: Device;
   readonly threads: number;
+  /** For a model that takes HTTP bodies. Its paths start from `root`. */
+  readonly handler?: HandlerLayout & Partial<Settings> & { readonly root: string };
 }
 
 /** Calls another model of the archive. A failure comes back in the result. */

@@ -1,15 +1,15 @@
 import { isUtf8 } from 'node:buffer';
 import type * as Ort from 'onnxruntime-common';
+import { completeConfig, type TensorSignature } from '../../core/config/signature';
 import { parametersOf } from '../../core/config/types';
 import { messageOf, ServingError } from '../../core/errors';
 import { variableOf } from '../../core/settings';
 import { quote } from '../../core/text';
-import type { Datatype } from '../tensors/datatypes';
+import { configTypeOf, type Datatype } from '../tensors/datatypes';
 import { bufferOf, dataOf, type RawTensor, toBytes } from '../tensors/tensor';
 import type { Backend, ModelSpec } from './backend';
 import { executeMerged } from './merged-batch';
 import { requirePackage } from './packages';
-import { completeConfig, type TensorSignature } from './signature';
 
 const ORT_TYPES = {
   BOOL: 'bool',
@@ -99,7 +99,7 @@ function signatureOf(values: readonly Ort.InferenceSession.ValueMetadata[]): Ten
     if (!value.isTensor || !datatype) return [];
     return {
       name: value.name,
-      datatype,
+      dataType: configTypeOf(datatype),
       shape: value.shape.map((size) => (typeof size === 'number' && size >= 0 ? size : -1)),
     };
   });

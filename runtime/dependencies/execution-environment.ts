@@ -7,16 +7,13 @@ import { quote } from '../../core/text';
 import type { Logger } from '../logger';
 import { hashFile } from './hash-file';
 import { installOnce } from './install';
+import type { Python } from './python';
 
 /**
  * The interpreter of a model's `EXECUTION_ENV_PATH`: a conda-pack archive, or an environment's folder. The worker runs
  * on that interpreter itself, so unlike Triton's it may be of any Python version.
  */
-export async function openExecutionEnvironment(
-  written: string,
-  modelDirectory: string,
-  log: Logger,
-): Promise<{ executable: string; variables: NodeJS.ProcessEnv }> {
+export async function openExecutionEnvironment(written: string, modelDirectory: string, log: Logger): Promise<Python> {
   const invalid = (problem: string) =>
     new ServingError('CONFIG_INVALID', `EXECUTION_ENV_PATH is ${quote(written)}, ${problem}`);
   const path = resolve(modelDirectory, written.replace(/^\$\$TRITON_MODEL_DIRECTORY/, '.'));

@@ -5,10 +5,15 @@ import { mkdtemp, rename, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { cacheDirectory } from '../../core/cache';
 import { ServingError, systemCode } from '../../core/errors';
-import type { Logger } from '../logger';
 
 const PROGRESS_EVERY_MS = 10_000;
-const QUOTED_LINES = 8;
+const QUOTED_LINES = { first: 4, last: 12 };
+
+/** The part of a logger that installing uses. The image's build has no other. */
+export interface InstallLog {
+  info(fields: object, message: string): void;
+  warn(fields: object, message: string): void;
+}
 
 export interface Installation {
   readonly area: string;
@@ -25,7 +30,7 @@ const running = new Map<string, Promise<void>>();
  * Returns a cache folder, filling it on first use. It is built aside and renamed into place, so a failed or
  * interrupted install is never mistaken for a whole one, and processes that race need no lock.
  */
-export async function installOnce(installation: Installation, log: Logger): Promise<string> {
+export async function installOnce(installation: Installation, log: InstallLog): Promise<string> {
   const identity = JSON.stringify([installation.identity, process.platform, process.arch]);
   const directory = join(
     cacheDirectory(installation.area),
@@ -40,7 +45,7 @@ export async function installOnce(installation: Installation, log: Logger): Prom
   return directory;
 }
 
-async function fill(installation: Installation, directory: string, log: Logger): Promise<void> {
+async function fill(installation: Installation, directory: string, log: InstallLog): Promise<void> {
   const { label } = installation;
   const started = Date.now();
   const elapsed = () => `${Math.round((Date.now() - started) / 1000)} s`;
@@ -67,16 +72,34 @@ async function fill(installation: Installation, directory: string, log: Logger):
   }
 }
 
-/** Runs a program without a shell and returns its output. A failure quotes the program's own last lines. */
-export function run(program: string, args: readonly string[], cwd?: string): Promise<string> {
+/** Runs a program without a shell and returns its output. A failure quotes the program's own reason. */
+export function run(
+  program: string,
+  args: readonly string[],
+  { cwd, env }: { cwd?: string; env?: NodeJS.ProcessEnv } = {},
+): Promise<string> {
   return new Promise((resolve, reject) => {
     const abandon = () => child.kill('SIGKILL');
     process.prependOnceListener('exit', abandon);
-    const child = execFile(program, args, { cwd, maxBuffer: 2 ** 26 }, (error, stdout, stderr) => {
+    const options = { cwd, env: { ...process.env, ...env }, maxBuffer: 2 ** 26 };
+    const child = execFile(program, args, options, (error, stdout, stderr) => {
       process.off('exit', abandon);
       if (!error) return resolve(stdout);
-      const said = (stderr.trim() || stdout.trim() || error.message).split('\n').slice(-QUOTED_LINES).join('\n');
+      const said = reasonIn(stderr.trim() || stdout.trim() || error.message);
       reject(new Error(systemCode(error) === 'ENOENT' ? `${program} was not found` : said));
     });
   });
+}
+
+/** An installer names what failed first, and a failed build's own error comes last. */
+function reasonIn(output: string): string {
+  const all = output.split('\n').filter((line) => line.trim());
+  const lines = all.slice(
+    Math.max(
+      all.findIndex((line) => /^\s*(error|×|npm err)/i.test(line)),
+      0,
+    ),
+  );
+  const { first, last } = QUOTED_LINES;
+  return (lines.length > first + last ? [...lines.slice(0, first), '...', ...lines.slice(-last)] : lines).join('\n');
 }

@@ -3,6 +3,7 @@ import { copyFile, writeFile } from 'node:fs/promises';
 import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import type { RuntimePackage } from '../../core/backends';
+import { ServingError } from '../../core/errors';
 import { manifestWith, readRuntimeManifest } from '../../core/runtime-manifest';
 import { BUNDLE_DIRECTORY } from '../bundle';
 import type { Logger } from '../logger';
@@ -15,6 +16,13 @@ import { installOnce, run } from './install';
 export async function locatePackage(name: RuntimePackage, log: Logger): Promise<string> {
   const manifest = readRuntimeManifest(BUNDLE_DIRECTORY);
   const version = manifest.dependencies[name];
+  if (!version) {
+    const backend = name === 'onnxruntime-node' ? 'ONNX' : 'STEPS';
+    throw new ServingError(
+      'INSTALL_FAILED',
+      `it needs ${name}, and this image was built without it; add Backend.${backend} to the runtime's backends`,
+    );
+  }
   const nearby = createRequire(join(BUNDLE_DIRECTORY, 'package.json'));
   const found = nearby.resolve
     .paths(name)
@@ -33,7 +41,7 @@ export async function locatePackage(name: RuntimePackage, log: Logger): Promise<
         await copyFile(lockfile, join(partial, 'package-lock.json'));
         // The only install script among these downloads CUDA libraries, and fails where it cannot.
         const flags = ['--ignore-scripts', '--no-audit', '--no-fund', '--no-global', '--include=optional'];
-        await run('npm', ['install', '--prefix', partial, ...flags], partial);
+        await run('npm', ['install', '--prefix', partial, ...flags], { cwd: partial });
       },
     },
     log,

@@ -1,12 +1,19 @@
-import { basename, dirname, join } from 'node:path';
+import { existsSync, readdirSync, statSync } from 'node:fs';
+import { mkdtemp, rm } from 'node:fs/promises';
+import { delimiter, dirname, join } from 'node:path';
+import { cacheDirectory } from '../../core/cache';
 import { messageOf, ServingError } from '../../core/errors';
-import { variableOf } from '../../core/settings';
+import { ENVIRONMENTS_FOLDER, readImageSettings } from '../../core/image/settings';
+import { DEFAULT_VERSIONS } from '../../core/python/frameworks';
+import { type PythonNeeds, recipeId, writeRecipe } from '../../core/python/needs';
+import { type Settings, variableOf } from '../../core/settings';
 import { quote } from '../../core/text';
+import { BUNDLE_DIRECTORY } from '../bundle';
 import type { Logger } from '../logger';
+import { createEnvironment, type EnvironmentTarget, interpreterIn, satisfies } from './environment';
 import { installOnce, run } from './install';
-import { identifyRequirements } from './requirements';
 
-const DEFAULT_PYTHON = 'python3';
+const BAKED = join(BUNDLE_DIRECTORY, ENVIRONMENTS_FOLDER);
 
 const PROBE = `
 import importlib.util, json, sys
@@ -19,49 +26,91 @@ interface Interpreter {
   readonly hasNumpy: boolean;
 }
 
+export interface Python {
+  readonly executable: string;
+  readonly variables?: NodeJS.ProcessEnv;
+}
+
+type Target = EnvironmentTarget & Pick<Settings, 'python'>;
+
 const probed = new Map<string, Promise<Interpreter>>();
+const satisfying = new Map<string, Promise<string | undefined>>();
 
 /**
- * Finds the interpreter for a Python model. One that the user named is taken as it is. Otherwise `python3` serves if
- * it has NumPy and the model lists no requirements, and else an environment is made from it, in the cache.
+ * Finds the interpreter for a model. The first that there is serves: the one that the user named, one of the image's,
+ * `python3` if NumPy is all that is needed, and one that is made in the cache.
  */
-export async function locatePython(
-  chosen: string | undefined,
-  requirements: readonly string[],
-  log: Logger,
-): Promise<string> {
-  const base = await probe(chosen ?? DEFAULT_PYTHON);
-  if (chosen && !base.hasNumpy) {
-    throw new ServingError(
-      'SETTING_INVALID',
-      `${variableOf('python')} names ${quote(chosen)}, which has no NumPy; install it there`,
-    );
-  }
-  if (chosen || (base.hasNumpy && requirements.length === 0)) return base.executable;
+export async function locatePython(needs: PythonNeeds, root: string, target: Target, log: Logger): Promise<Python> {
+  if (target.python) return activated(await chosenInterpreter(target.python));
 
-  const interpreterIn = (environment: string) => join(environment, 'bin', 'python');
+  const id = await recipeId(needs, root);
+  const withRecipe = async <T>(work: (recipe: string) => Promise<T>): Promise<T> => {
+    const recipe = await mkdtemp(join(cacheDirectory('recipes'), 'partial-'));
+    return writeRecipe(needs, root, recipe)
+      .then(() => work(recipe))
+      .finally(() => rm(recipe, { recursive: true, force: true }));
+  };
+  if (existsSync(BAKED) && !satisfying.has(id)) satisfying.set(id, findBaked(id, target, withRecipe));
+  const baked = await satisfying.get(id);
+  if (baked) return activated(interpreterIn(baked));
+
+  const { pythonVersion, requirements, frameworkVersions, pythonIndexUrl, cudaVersion, hasGpu } = target;
+  if (needs.packages.length + needs.requirements.lines.length === 1 && !pythonVersion && !requirements) {
+    const base = await probe('python3').catch(() => undefined);
+    if (base?.hasNumpy) return { executable: base.executable };
+  }
   const directory = await installOnce(
     {
       area: 'python',
-      label: ['NumPy', ...requirements.map((file) => `${basename(dirname(file))}/${basename(file)}`)].join(' and '),
+      label: [...needs.packages, ...needs.requirements.files].join(', '),
       identity: [
-        base.executable,
-        base.version,
-        await Promise.all(requirements.map((file) => identifyRequirements(file))),
+        id,
+        DEFAULT_VERSIONS,
+        pythonVersion,
+        requirements,
+        frameworkVersions,
+        pythonIndexUrl,
+        cudaVersion,
+        hasGpu,
       ],
-      async fill(partial) {
-        await run(base.executable, ['-m', 'venv', partial]);
-        const wanted = ['numpy', ...requirements.flatMap((file) => ['--requirement', file])];
-        await run(
-          interpreterIn(partial),
-          ['-m', 'pip', 'install', '--disable-pip-version-check', ...wanted],
-          dirname(requirements.at(-1) ?? partial),
-        );
-      },
+      fill: (partial) => withRecipe((recipe) => createEnvironment(partial, recipe, target, log)),
     },
     log,
+  ).catch((error: unknown) => {
+    if (!readImageSettings(BUNDLE_DIRECTORY)) throw error;
+    const advice = "To have it in the image, name it in the runtime's backends and requirements.";
+    throw new ServingError('INSTALL_FAILED', `${messageOf(error)}\n${advice}`);
+  });
+  return activated(interpreterIn(directory));
+}
+
+async function findBaked(
+  id: string,
+  target: Target,
+  withRecipe: (work: (recipe: string) => Promise<string | undefined>) => Promise<string | undefined>,
+): Promise<string | undefined> {
+  if (existsSync(join(BAKED, id))) return join(BAKED, id);
+  // An archive that the build did not see.
+  return withRecipe(async (recipe) => {
+    for (const name of readdirSync(BAKED))
+      if (await satisfies(join(BAKED, name), recipe, target)) return join(BAKED, name);
+    return undefined;
+  });
+}
+
+/** Models start the programs that their packages install, by name. */
+function activated(executable: string): Python {
+  return { executable, variables: { PATH: [dirname(executable), process.env.PATH].filter(Boolean).join(delimiter) } };
+}
+
+async function chosenInterpreter(chosen: string): Promise<string> {
+  const isFolder = chosen.includes('/') && statSync(chosen, { throwIfNoEntry: false })?.isDirectory();
+  const { executable, hasNumpy } = await probe(isFolder ? interpreterIn(chosen) : chosen);
+  if (hasNumpy) return executable;
+  throw new ServingError(
+    'SETTING_INVALID',
+    `${variableOf('python')} names ${quote(chosen)}, which has no NumPy; install it there`,
   );
-  return interpreterIn(directory);
 }
 
 function probe(command: string): Promise<Interpreter> {

@@ -9,10 +9,11 @@ import { decodeRequest } from '../protocol/decode';
 import { encodeResponse } from '../protocol/encode';
 import { decodeGenerateRequest, encodeGenerated } from '../protocol/generate';
 import type { LoadedArchive } from '../scheduling/loaded-archive';
-import { cancellable, infer, type Model, type Trace } from '../scheduling/model';
+import { cancellable, infer } from '../scheduling/model';
 import { contentTypeOf, headerOf } from './app';
 import { decompressedBody } from './body';
 import { sendEvents } from './events';
+import { answerHandler, type HandlerExchange } from './handler';
 
 /** How Triton's own HTTP protocol says what SageMaker's content type does. */
 const JSON_SIZE_HEADER = 'inference-header-content-length';
@@ -27,16 +28,13 @@ export interface Invocation {
   readonly target?: { readonly name: string; readonly version?: number };
   /** The name that replies give the entry model, where that is not its own. */
   readonly entryAlias?: string;
+  /** The platform's name for the archive, on a multi-model endpoint. */
+  readonly archiveName?: string;
 }
 
-interface Exchange {
-  readonly http: FastifyRequest;
-  readonly reply: FastifyReply;
-  readonly body: Buffer;
-  readonly model: Model;
+interface Exchange extends HandlerExchange {
   /** The name that the caller knows the model by. */
   readonly modelName: string;
-  readonly trace: Trace;
 }
 
 /** Answers one inference request, of any type and by any route. */
@@ -44,13 +42,17 @@ export function invoke(http: FastifyRequest, reply: FastifyReply, invocation: In
   const { archive, type, target, entryAlias } = invocation;
   const departure = cancellable();
   reply.raw.once('close', () => reply.raw.writableEnded || departure.abort());
-  const trace = { deadline: performance.now() + invocation.timeoutMs, signal: departure.signal };
+  const arrival = performance.now();
   return archive.serve(async () => {
     const name = target?.name ?? chosenModel(http, archive);
+    const { handler } = modelNamed(archive.description, name, 'the request');
+    const ownLimit = handler?.tuning?.responseTimeout;
+    const trace = { deadline: arrival + (ownLimit ? ownLimit * 1000 : invocation.timeoutMs), signal: departure.signal };
     const model = await archive.find(name, target?.version);
     const modelName = (name === archive.entryName && entryAlias) || name;
     const exchange = { http, reply, body: await decompressedBody(http), model, modelName, trace };
-    if (type === 'infer') await answerInfer(exchange, target !== undefined);
+    if (handler) await answerHandler(exchange, invocation.archiveName);
+    else if (type === 'infer') await answerInfer(exchange, target !== undefined);
     else await answerGenerate(exchange, type === 'generate_stream');
     return reply;
   });
@@ -59,9 +61,12 @@ export function invoke(http: FastifyRequest, reply: FastifyReply, invocation: In
 /** The attributes have no set format, so any of the usual separators may stand around ours. */
 function chosenModel(http: FastifyRequest, archive: LoadedArchive): string {
   const chosen = /(?:^|[\s,;&])model=([^\s,;&]*)/.exec(headerOf(http, CUSTOM_ATTRIBUTES_HEADER) ?? '')?.[1];
-  return chosen === undefined
-    ? archive.entryName
-    : modelNamed(archive.description, chosen, 'the custom attribute').name;
+  if (chosen === undefined) return archive.entryName;
+  // A handler reads the attributes too, and this one may be meant for it.
+  const { models } = archive.description;
+  const isForHandler =
+    models[0]?.handler && !models.some(({ name, backend }) => name === chosen && backend === 'torchserve');
+  return isForHandler ? archive.entryName : modelNamed(archive.description, chosen, 'the custom attribute').name;
 }
 
 async function answerInfer({ http, reply, body, model, modelName, trace }: Exchange, isV2: boolean): Promise<void> {

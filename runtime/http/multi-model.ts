@@ -48,6 +48,7 @@ export function addMultiModelRoutes(
       archive,
       type: 'infer',
       entryAlias: targetModelOf(request) ?? name,
+      archiveName: name,
       timeoutMs,
     }).catch((error: unknown) => {
       throw error instanceof ServingError && error.status === 404

@@ -3,6 +3,7 @@ import { ServingError } from '../../core/errors';
 import { decodeText, quote, quoteAll } from '../../core/text';
 import type { RawTensor } from '../tensors/tensor';
 import { readFileTensor, readNpyTensor, readRawTensor } from './bare-request';
+import { textOf } from './charset';
 import { jsonSizeOf, mediaTypeOf, NPY_MEDIA_TYPE } from './content-type';
 import { type DecodedRequest, decodeKserveRequest } from './kserve-request';
 
@@ -27,7 +28,7 @@ export function decodeRequest(body: Buffer, contentType: string, config: ModelCo
   if (mediaType.startsWith('image/') || mediaType === 'application/x-image') {
     return bareRequest(readFileTensor(body, mediaType, config));
   }
-  const text = decodeText(body);
+  const text = textOf(body, contentType);
   // Many HTTP clients label any string as plain text, JSON included.
   if (mediaType === 'text/plain' && !(/^\s*\{/.test(text) && text.includes('"inputs"'))) {
     return bareRequest(readFileTensor(Buffer.from(text), mediaType, config));

@@ -4,6 +4,7 @@ import { describeArchive } from '../../core/archive/describe';
 import { isInside, ModelFiles } from '../../core/archive/files';
 import { MANIFEST_FILE } from '../../core/archive/manifest';
 import { messageOf, ServingError } from '../../core/errors';
+import { type OpenedModel, openModel } from '../../core/packing/unpack';
 import { megabytes, quote } from '../../core/text';
 import type { Logger } from '../logger';
 import { LoadedArchive } from './loaded-archive';
@@ -17,6 +18,7 @@ export interface RegisteredArchive {
   readonly name: string;
   readonly url: string;
   readonly archive: LoadedArchive;
+  readonly opened: OpenedModel;
 }
 
 /** The archives of a multi-model endpoint. The platform decides what is loaded, and learns of a lack of room by a 507. */
@@ -45,17 +47,24 @@ export class ArchiveRegistry {
   load(name: string, url: string, label: string): Promise<void> {
     return this.inTurn(name, async () => {
       if (this.loaded.has(name)) throw new ServingError('MODEL_ALREADY_LOADED', `${quote(name)} is already loaded`);
-      const archive = await this.loadWithinMemory(this.folderAt(url), this.log.child({ archive: label }));
-      this.loaded.set(name, { name, url, archive });
+      const opened = await openModel(this.folderAt(url));
+      try {
+        const archive = await this.loadWithinMemory(opened.directory, this.log.child({ archive: label }));
+        this.loaded.set(name, { name, url, archive, opened });
+      } catch (error) {
+        await opened.close();
+        throw error;
+      }
     });
   }
 
   /** Resolves once its requests are answered and its workers are gone. */
   unload(name: string): Promise<void> {
     return this.inTurn(name, async () => {
-      const { archive } = this.get(name);
+      const { archive, opened } = this.get(name);
       this.loaded.delete(name);
       await archive.stop();
+      await opened.close();
     });
   }
 
@@ -81,7 +90,7 @@ export class ArchiveRegistry {
 
   private async loadWithinMemory(root: string, log: Logger): Promise<LoadedArchive> {
     const { resources } = this;
-    const description = describeArchive(new ModelFiles(root));
+    const description = describeArchive(new ModelFiles(root), resources.settings);
     const entry = entryModel(
       description,
       `name it in the endpoint's defaultModels, or in the archive's ${MANIFEST_FILE}`,

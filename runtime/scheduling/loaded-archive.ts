@@ -6,6 +6,7 @@ import { quote } from '../../core/text';
 import type { Logger } from '../logger';
 import { ActiveCalls } from './active-calls';
 import { BackendModel } from './backend-model';
+import { tune } from './container-tuning';
 import { EnsembleModel } from './ensemble-model';
 import type { Caller, Model, Namespace } from './model';
 import type { Resources } from './resources';
@@ -158,8 +159,8 @@ export class LoadedArchive implements Namespace {
     }
     try {
       return await BackendModel.load({
+        ...tune(model, resources.settings),
         root,
-        model,
         version,
         isAlone: model === this.loneModel,
         namespace: this,

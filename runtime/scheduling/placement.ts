@@ -7,7 +7,7 @@ import { plural } from '../../core/text';
 import type { Device } from '../backends/backend';
 import type { Machine } from '../machine';
 
-/** From this size on, an ONNX model gets a process of its own, and threads before copies. */
+/** From this size on, an engine gets threads before copies, and an ONNX model a process of its own. */
 const LARGE_MODEL_BYTES = 16 * 2 ** 20;
 
 /** Beyond these, one run of a model gains little from another thread. */
@@ -24,6 +24,9 @@ export interface PlacementInput {
   readonly cpuBudget: number;
   /** Keeps the model on the CPU, whatever its config asks for. */
   readonly cpuOnly: boolean;
+  /** The number of workers in all, and a cap on it, where a variable sets them. */
+  readonly workers?: number;
+  readonly mostWorkers?: number;
 }
 
 export interface Placement {
@@ -52,29 +55,33 @@ export function modelAsksForGpu(model: PlacementInput['model']): boolean {
 export function place(input: PlacementInput): Placement {
   const { model, machine, cpuBudget } = input;
   const groups = groupsOf(model);
-  const [first = CPU, ...others] = groups.flatMap((group) =>
+  const offered = groups.flatMap((group) =>
     devicesOf(group, input).flatMap((device): Device[] => new Array(Math.max(group.count, 1)).fill(device)),
   );
-  const isOnnx = model.backend === 'onnxruntime';
-  const isLarge = isOnnx && input.sizeBytes >= LARGE_MODEL_BYTES;
+  const { workers: fixedCount, mostWorkers = Number.POSITIVE_INFINITY } = input;
+  const length = fixedCount ?? Math.min(offered.length, mostWorkers);
+  const [first = CPU, ...others] = Array.from({ length }, (_, index) => offered[index % offered.length] as Device);
+  const { isEngine } = traitsOf(model.backend);
+  const isLarge = isEngine && input.sizeBytes >= LARGE_MODEL_BYTES;
   const common = {
     devices: [first, ...others],
-    sharesProcess: (isOnnx && !isLarge) || model.backend === 'identity',
+    sharesProcess: (model.backend === 'onnxruntime' && !isLarge) || model.backend === 'identity',
   } as const;
   const threadsFor = (workers: number) => {
     const share = Math.max(1, Math.floor(machine.vcpus / workers));
-    return isOnnx ? Math.min(share, isLarge ? MOST_THREADS.large : MOST_THREADS.small) : share;
+    return isEngine ? Math.min(share, isLarge ? MOST_THREADS.large : MOST_THREADS.small) : share;
   };
 
-  const countIsOpen = first.kind === 'CPU' && groups.length === 1 && groups.every((group) => group.count < 1);
+  const countIsOpen =
+    first.kind === 'CPU' && !fixedCount && groups.length === 1 && groups.every((group) => group.count < 1);
   if (!countIsOpen) return { ...common, extraWorkers: 0, threads: threadsFor(1 + others.length) };
-  const workers = isLarge ? Math.min(cpuBudget, Math.ceil(machine.vcpus / MOST_THREADS.large)) : cpuBudget;
+  const workers = Math.min(cpuBudget, mostWorkers, isLarge ? Math.ceil(machine.vcpus / MOST_THREADS.large) : cpuBudget);
   return { ...common, extraWorkers: workers - 1, threads: threadsFor(workers) };
 }
 
 function devicesOf(group: InstanceGroup, { model, machine, cpuOnly }: PlacementInput): Device[] {
   if (group.kind === 'KIND_MODEL') return [{ kind: 'MODEL', index: 0 }];
-  const takesFreeGpu = group.kind === 'KIND_AUTO' && machine.gpus > 0 && traitsOf(model.backend)?.usesGpu;
+  const takesFreeGpu = group.kind === 'KIND_AUTO' && machine.gpus > 0 && traitsOf(model.backend).gpu;
   if (cpuOnly || !(asksForGpu(group) || takesFreeGpu)) return [CPU];
 
   if (machine.gpus === 0) {

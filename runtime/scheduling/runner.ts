@@ -13,6 +13,8 @@ export interface RunnerContext {
   readonly namespace: Namespace;
   readonly resources: Resources;
   readonly log: Logger;
+  /** The model's own limit on a request, in place of the server's. */
+  readonly timeoutSeconds?: number;
 }
 
 type Respond = (reply: Reply) => void;
@@ -46,12 +48,16 @@ export class Runner {
     return this.open.size;
   }
 
+  private get timeoutMs(): number {
+    return (this.context.timeoutSeconds ?? this.context.resources.settings.timeoutSeconds) * 1000;
+  }
+
   async load(): Promise<void> {
     this.report = await this.worker.load();
   }
 
   /** Resolves when the worker can take another batch. Failures go to the jobs. */
-  async run(jobs: readonly Job[], limitMs = this.context.resources.timeoutMs): Promise<void> {
+  async run(jobs: readonly Job[], limitMs = this.timeoutMs): Promise<void> {
     const parts = jobs.map((job) => {
       const key = ++this.lastKey;
       job.startedAt ??= performance.now();
@@ -91,7 +97,7 @@ export class Runner {
         return;
       }
       // The limit is on silence, since a stream may rightly last longer than any one request.
-      job.trace.deadline = performance.now() + this.context.resources.timeoutMs;
+      job.trace.deadline = performance.now() + this.timeoutMs;
       this.worker.noteProgress();
     } catch (error) {
       job.end(ServingError.from(error));

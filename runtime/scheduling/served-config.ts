@@ -13,7 +13,7 @@ export function servedConfig(
 ): ModelConfig {
   const common = {
     ...config,
-    platform: config.platform || platformOf(backend),
+    platform: config.platform || platformOf(backend, version.file),
     version_policy: config.version_policy ?? { latest: { num_versions: 1 } },
   };
   if (backend === 'ensemble') return configFrom(common);
@@ -24,7 +24,9 @@ export function servedConfig(
   return configFrom({
     ...common,
     backend,
-    default_model_filename: config.default_model_filename || posix.basename(version.file ?? ''),
+    default_model_filename:
+      config.default_model_filename ||
+      (version.file ? posix.relative(version.directory, version.file).split('/')[0] : ''),
     instance_group: groups.map((group, index) => {
       const isPlaced = group.kind === 'KIND_AUTO' || group.kind === 'KIND_GPU';
       const kind = isPlaced ? (gpus.length > 0 ? 'KIND_GPU' : 'KIND_CPU') : group.kind;

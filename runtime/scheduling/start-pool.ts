@@ -1,16 +1,17 @@
 import { join } from 'node:path';
-import type { ModelDescription, ModelVersion } from '../../core/archive/description';
-import type { BackendName } from '../../core/backends';
+import type { ModelVersion } from '../../core/archive/description';
+import { type BackendName, traitsOf } from '../../core/backends';
 import { type ModelConfig, parametersOf } from '../../core/config/types';
 import { validateConfig } from '../../core/config/validate';
 import { messageOf, ServingError } from '../../core/errors';
 import { plural } from '../../core/text';
-import type { Device } from '../backends/backend';
+import { type Device, HANDLER_SETTINGS } from '../backends/backend';
 import { openExecutionEnvironment } from '../dependencies/execution-environment';
 import { locatePackage } from '../dependencies/node-packages';
 import { locatePython } from '../dependencies/python';
 import type { Logger } from '../logger';
 import type { Hosting } from '../workers/hosts';
+import type { Tuning } from './container-tuning';
 import type { Namespace } from './model';
 import { modelAsksForGpu, type Placement, place } from './placement';
 import type { Resources } from './resources';
@@ -19,10 +20,9 @@ import { servedConfig } from './served-config';
 import { warmUp } from './warm-up';
 import { type StartWorker, WorkerPool } from './worker-pool';
 
-export interface PoolRequest {
+export interface PoolRequest extends Tuning {
   /** The folder that the description's paths start from. */
   readonly root: string;
-  readonly model: ModelDescription;
   readonly version: ModelVersion;
   /** It is the only model that runs anything, so it takes all its workers at once. */
   readonly isAlone: boolean;
@@ -41,6 +41,13 @@ export interface StartedPool {
 /** Gets what a model needs, decides where it runs, and starts its workers. */
 export async function startPool(request: PoolRequest): Promise<StartedPool> {
   const { model, resources, log } = request;
+  const { gpu } = traitsOf(model.backend);
+  if (gpu === 'only' && resources.machine.gpus === 0) {
+    throw new ServingError(
+      'CONFIG_UNSUPPORTED',
+      `the ${model.backend} backend runs only on a GPU, and this machine has none; use a GPU instance type, or the model as ONNX`,
+    );
+  }
   const starterFor = await prepare(request);
   const { gpuFallback } = resources.settings;
   if (gpuFallback && resources.machine.gpus === 0 && modelAsksForGpu(model)) {
@@ -50,7 +57,8 @@ export async function startPool(request: PoolRequest): Promise<StartedPool> {
   try {
     return await startPlaced(request, starterFor, false);
   } catch (error) {
-    if (!gpuFallback || !/cuda|gpu/i.test(messageOf(error)) || resources.machine.gpus === 0) throw error;
+    if (!gpuFallback || gpu === 'only' || !/cuda|gpu/i.test(messageOf(error)) || resources.machine.gpus === 0)
+      throw error;
     log.warn(`it cannot use this machine's GPU, so it runs on the CPU: ${messageOf(error)}`);
     return startPlaced(request, starterFor, true);
   }
@@ -60,7 +68,8 @@ type StarterFor = (placement: Placement, devices: readonly Device[]) => StartWor
 
 async function prepare(request: PoolRequest): Promise<StarterFor> {
   const { root, model, version, log } = request;
-  const python = model.backend === 'python' ? await pythonFor(request) : undefined;
+  const python = await pythonFor(request);
+  const handlerSettings = Object.fromEntries(HANDLER_SETTINGS.map((name) => [name, request.resources.settings[name]]));
   const located = await Promise.all(model.packages.map(async (name) => [name, await locatePackage(name, log)]));
   const common = {
     backend: model.backend as BackendName,
@@ -69,6 +78,7 @@ async function prepare(request: PoolRequest): Promise<StarterFor> {
     versionDirectory: join(root, version.directory),
     file: version.file ? join(root, version.file) : '',
     packages: Object.fromEntries(located),
+    handler: model.handler && { ...model.handler, ...handlerSettings, root },
   };
   return ({ threads, sharesProcess }, devices) =>
     async (device, slot) => {
@@ -88,18 +98,24 @@ async function prepare(request: PoolRequest): Promise<StarterFor> {
 }
 
 async function pythonFor({ root, model, resources, log }: PoolRequest): Promise<Hosting['python']> {
-  const environment = parametersOf(model.config).EXECUTION_ENV_PATH;
-  if (environment) return openExecutionEnvironment(environment, join(root, model.directory), log);
-  const requirements = model.requirements.map((path) => join(root, path));
-  return { executable: await locatePython(resources.settings.python, requirements, log) };
+  const { settings, machine } = resources;
+  if (model.python) return locatePython(model.python, root, { ...settings, hasGpu: machine.gpus > 0 }, log);
+  const environment = model.backend === 'python' ? parametersOf(model.config).EXECUTION_ENV_PATH : undefined;
+  return environment ? openExecutionEnvironment(environment, join(root, model.directory), log) : undefined;
 }
 
 async function startPlaced(request: PoolRequest, starterFor: StarterFor, cpuOnly: boolean): Promise<StartedPool> {
   const { model, version, resources, log } = request;
-  const input = { model, sizeBytes: version.sizeBytes, machine: resources.machine, cpuBudget: resources.cpuBudget };
+  const input = {
+    ...request,
+    sizeBytes: version.sizeBytes,
+    machine: resources.machine,
+    cpuBudget: resources.cpuBudget,
+  };
   const offered = place({ ...input, cpuOnly });
   // Python code that was merely offered a GPU is a CPU model, unless its first worker opens CUDA.
-  const gpuIsOptional = model.backend === 'python' && offered.devices[0].kind === 'GPU' && !modelAsksForGpu(model);
+  const gpuIsOptional =
+    traitsOf(model.backend).gpu === 'offered' && offered.devices[0].kind === 'GPU' && !modelAsksForGpu(model);
   const cautious = gpuIsOptional ? place({ ...input, cpuOnly: true }) : offered;
 
   const pool = new WorkerPool(starterFor(cautious, offered.devices), resources, log);

@@ -1,17 +1,24 @@
 import { join } from 'node:path';
 import type { ModelSpec } from '../backends/backend';
 import { BUNDLE_DIRECTORY } from '../bundle';
+import type { Python } from '../dependencies/python';
 import type { Logger } from '../logger';
 import { WorkerProcess } from './worker-process';
 
 /** Bounds how many models one crash or one slow model can hold up. */
 const MODELS_PER_SHARED_HOST = 100;
 
-const THREAD_VARIABLES = ['OMP_NUM_THREADS', 'MKL_NUM_THREADS', 'OPENBLAS_NUM_THREADS', 'RAYON_NUM_THREADS'];
+const THREAD_VARIABLES = [
+  'OMP_NUM_THREADS',
+  'MKL_NUM_THREADS',
+  'OPENBLAS_NUM_THREADS',
+  'RAYON_NUM_THREADS',
+  'TF_NUM_INTRAOP_THREADS',
+];
 
 export interface Hosting {
   /** The interpreter, for a model that runs in Python. */
-  readonly python?: { readonly executable: string; readonly variables?: NodeJS.ProcessEnv };
+  readonly python?: Python;
   /** Whether the model may live in a process with others. */
   readonly shared: boolean;
 }
@@ -107,6 +114,9 @@ function workerEnvironment(threads: number): NodeJS.ProcessEnv {
     PYTHONUNBUFFERED: '1',
     PYTHONDONTWRITEBYTECODE: '1',
     PYTHONIOENCODING: 'utf-8:backslashreplace',
+    // TensorFlow would take all of a GPU's memory, and fill the log with its start-up.
+    TF_FORCE_GPU_ALLOW_GROWTH: 'true',
+    TF_CPP_MIN_LOG_LEVEL: '1',
     ...process.env,
     ORT_DISABLE_TELEMETRY: '1',
   };

@@ -1,4 +1,5 @@
 // What the front and its workers say to each other. python/smserve_worker speaks the same messages.
+import type { Signature } from '../../core/config/signature';
 import type { ModelConfig } from '../../core/config/types';
 import type { ErrorData } from '../../core/errors';
 import type { ModelSpec } from '../backends/backend';
@@ -38,6 +39,8 @@ export interface Reply {
   readonly error?: ErrorData;
   /** After a load: the completed config, if the backend changed it. */
   readonly config?: ModelConfig;
+  /** After a load: the model file's tensors, from which the front completes the config. */
+  readonly signature?: Signature;
   /** After a load: whether the process has opened a GPU. */
   readonly openedGpu?: boolean;
   /** After a load: whether the model has a readiness check of its own. */

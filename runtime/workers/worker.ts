@@ -1,7 +1,10 @@
+import { traitsOf } from '../../core/backends';
 import { configFrom } from '../../core/config/parse';
+import { completeConfig } from '../../core/config/signature';
 import type { ModelConfig } from '../../core/config/types';
-import { messageOf } from '../../core/errors';
+import { messageOf, ServingError } from '../../core/errors';
 import type { ModelSpec } from '../backends/backend';
+import { executeMerged } from '../backends/merged-batch';
 import type { Logger } from '../logger';
 import type { Hosting, Hosts, Lease } from './hosts';
 import type { KeyedRequest, Outcome } from './messages';
@@ -21,6 +24,8 @@ export interface LoadReport {
 /** One copy of a model, in a process that it may share with other models. It runs one batch at a time. */
 export class Worker {
   private readonly lease: Lease;
+  /** An engine in Python leaves it to us to join a batch's rows and to share out the answer. */
+  private readonly takesOneRequest: boolean;
   private watchdog?: NodeJS.Timeout;
 
   constructor(
@@ -31,6 +36,8 @@ export class Worker {
     private readonly log: Logger,
   ) {
     this.lease = hosts.lease(spec, hosting, log);
+    const { isEngine, python, takesBodies } = traitsOf(spec.backend);
+    this.takesOneRequest = Boolean(isEngine && python && !takesBodies);
     // Only users' code sends messages, and that never shares a process.
     if (!hosting.shared) this.lease.process.onMessage = listener;
   }
@@ -51,25 +58,41 @@ export class Worker {
   async load(): Promise<LoadReport> {
     const { process, copy } = this.lease;
     const before = process.residentBytes;
-    const reply = await process.request({ kind: 'load', copy, spec: this.spec }).catch(async (error: unknown) => {
+    try {
+      const reply = await process.request({ kind: 'load', copy, spec: this.spec });
+      const { signature, openedGpu = false, checksReadiness = false } = reply;
+      const given = reply.config ? configFrom(reply.config) : this.spec.config;
+      const config = signature ? completeConfig(given, signature) : given;
+      return { config, openedGpu, checksReadiness, costBytes: Math.max(process.residentBytes - before, 1) };
+    } catch (error) {
       await this.lease.release();
       throw error;
-    });
-    const { openedGpu = false, checksReadiness = false } = reply;
-    const config = reply.config ? configFrom(reply.config) : this.spec.config;
-    return { config, openedGpu, checksReadiness, costBytes: Math.max(process.residentBytes - before, 1) };
+    }
   }
 
   /** A model cannot be interrupted, so one that runs past the limit loses its process. */
   async execute(parts: readonly KeyedRequest[], limitMs: number): Promise<readonly Outcome[]> {
-    const { process, copy } = this.lease;
+    const { process } = this.lease;
     this.watchdog = setTimeout(() => process.kill(`was stopped after running for ${limitMs / 1000} s`), limitMs);
     try {
-      return (await process.request({ kind: 'execute', copy, parts })).parts ?? [];
+      return await (this.takesOneRequest ? this.executeJoined(parts) : this.executeParts(parts));
     } finally {
       clearTimeout(this.watchdog);
       this.watchdog = undefined;
     }
+  }
+
+  private async executeParts(parts: readonly KeyedRequest[]): Promise<readonly Outcome[]> {
+    const { process, copy } = this.lease;
+    return (await process.request({ kind: 'execute', copy, parts })).parts ?? [];
+  }
+
+  private executeJoined(parts: readonly KeyedRequest[]): Promise<Outcome[]> {
+    return executeMerged(parts, async (tensors, outputs) => {
+      const [outcome] = await this.executeParts([{ key: 0, tensors, outputs, parameters: {} }]);
+      if (outcome?.error) throw ServingError.fromData(outcome.error);
+      return [...(outcome?.tensors ?? [])];
+    });
   }
 
   /** Starts the time limit anew, for a model that is streaming answers. */

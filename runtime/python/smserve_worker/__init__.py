@@ -1,1 +1,1 @@
-"""Runs one Python model for the front process. It needs only NumPy, and Python 3.8 or later."""
+"""Runs one model for the front. It needs Python 3.8 or later, NumPy, and the model's framework."""

@@ -8,6 +8,8 @@ from smserve_worker.channel import Channel
 class Context:
     channel: Channel
     model_directory: str = ""
+    #: The folder under which all code is the user's.
+    code_directory: str | None = None
 
 
 current = Context()

@@ -1,4 +1,4 @@
-"""The errors of ``pb_utils``, and their codes in the front's catalogue."""
+"""The errors of the worker and of ``pb_utils``, and their codes in the front's catalogue."""
 
 from __future__ import annotations
 
@@ -10,6 +10,14 @@ class TritonModelException(Exception):
 
     def message(self) -> str:
         return str(self)
+
+
+class Refusal(Exception):
+    """A failure that our own code has explained, with its code in the front's catalogue. It needs no traceback."""
+
+    def __init__(self, code: str, message: str) -> None:
+        super().__init__(message)
+        self.code = code
 
 
 class TritonError:

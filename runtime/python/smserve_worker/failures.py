@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import os
+import re
 import traceback
 
 from smserve_worker.channel import Message
 from smserve_worker.context import current
+from smserve_worker.errors import Refusal
 from smserve_worker.logger import Logger
 
 _OWN_DIRECTORY = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
@@ -14,13 +16,30 @@ _OWN_DIRECTORY = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
 
 def report(error: BaseException, code: str = "MODEL_FAILED") -> Message:
     """Logs the traceback, and returns the error with its place in the model's own code."""
+    if isinstance(error, Refusal):
+        return {"code": error.code, "message": str(error)}
     Logger.log_error("".join(traceback.format_exception(type(error), error, error.__traceback__)).rstrip())
     own = [
         frame
         for frame in traceback.extract_tb(error.__traceback__)
-        if frame.filename.startswith(os.path.dirname(current.model_directory))
+        if current.code_directory
+        and frame.filename.startswith(current.code_directory)
         and not frame.filename.startswith(_OWN_DIRECTORY)
     ]
     place = f" ({os.path.basename(own[-1].filename)}, line {own[-1].lineno})" if own else ""
-    hint = "; list its package in a requirements.txt beside model.py" if isinstance(error, ModuleNotFoundError) else ""
-    return {"code": code, "message": f"{type(error).__name__}: {error}{place}{hint}"}
+    return {"code": code, "message": f"{type(error).__name__}: {error}{place}{_hint(error)}"}
+
+
+def _hint(error: BaseException) -> str:
+    if isinstance(error, ModuleNotFoundError):
+        named = os.environ.get("SMSERVE_PYTHON")
+        return (
+            f"; install its package in {named}, which SMSERVE_PYTHON names"
+            if named
+            else "; list its package in a requirements.txt"
+        )
+    if "cannot open shared object file" in str(error):
+        return "; add the system package that has this library to the runtime's aptPackages"
+    if re.search("bytearray indices must be|'bytearray' object has no attribute '(get|items|keys)'", str(error)):
+        return "; a TorchServe handler that expects parsed JSON needs TS_DECODE_INPUT_REQUEST=true"
+    return ""

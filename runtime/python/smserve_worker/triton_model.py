@@ -13,6 +13,7 @@ from smserve_worker.channel import Message
 from smserve_worker.context import current
 from smserve_worker.errors import TritonModelException
 from smserve_worker.failures import report
+from smserve_worker.model import Model
 from smserve_worker.model_config import ModelConfig
 from smserve_worker.requests import RELEASE_RESCHEDULE, InferenceRequest, request_from_wire
 from smserve_worker.responses import response_to_wire
@@ -21,9 +22,12 @@ if TYPE_CHECKING:
     from smserve_worker.coroutines import Coroutines
 
 
-class TritonModel:
+class TritonModel(Model):
+    config: Message
+
     def __init__(self, spec: Message) -> None:
         current.model_directory = spec["versionDirectory"]
+        current.code_directory = spec["modelDirectory"]
         model_class = _import_model_class(spec)
         self.config = _completed_config(model_class, spec["config"])
         self.checks_readiness = hasattr(model_class, "is_ready")

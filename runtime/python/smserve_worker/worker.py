@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import glob
+import importlib
 import os
 import resource
 import signal
@@ -13,19 +14,34 @@ import sys
 from smserve_worker.channel import Channel, ChannelClosed, Message
 from smserve_worker.context import current
 from smserve_worker.failures import report
-from smserve_worker.triton_model import TritonModel
+from smserve_worker.model import Model
 
 _CHANNEL_FD = 3
 
+#: The module and class of each backend. Importing one imports its framework.
+_ADAPTERS = {
+    "python": ("triton_model", "TritonModel"),
+    "tensorflow": ("engines.tensorflow_model", "TensorflowModel"),
+    "pytorch": ("engines.torchscript", "TorchscriptModel"),
+    "tensorrt": ("engines.tensorrt_plan", "TensorrtModel"),
+    "dali": ("engines.dali_pipeline", "DaliModel"),
+    "tensorflow_serving": ("handlers.tfs_server", "TensorflowServer"),
+    "tensorflow_handler": ("handlers.tfs_script", "TensorflowScript"),
+    "pytorch_toolkit": ("handlers.toolkit", "ToolkitModel"),
+    "torchserve": ("handlers.torchserve", "TorchserveModel"),
+}
+
 
 class Worker:
-    _model: TritonModel
+    _model: Model
 
     def perform(self, command: Message) -> Message:
         if command["kind"] == "load":
-            self._model = TritonModel(command["spec"])
+            module, name = _ADAPTERS[command["spec"]["backend"]]
+            self._model = getattr(importlib.import_module(f"smserve_worker.{module}"), name)(command["spec"])
             return {
                 "config": self._model.config,
+                "signature": self._model.signature,
                 "checksReadiness": self._model.checks_readiness,
                 "openedGpu": _has_opened_gpu(),
                 "residentBytes": _resident_bytes(),

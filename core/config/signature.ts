@@ -1,16 +1,15 @@
-import { configFrom } from '../../core/config/parse';
-import { formatShape, modelShape, shapesAgree } from '../../core/config/shapes';
-import { type ModelConfig, stateOutputsOf, suppliedInputsOf, type TensorConfig } from '../../core/config/types';
-import { invalidConfig } from '../../core/errors';
-import { quote, suggest } from '../../core/text';
-import { configTypeOf, type Datatype } from '../tensors/datatypes';
+import { invalidConfig } from '../errors';
+import { quote, suggest } from '../text';
+import { configFrom } from './parse';
+import { formatShape, modelShape, shapesAgree } from './shapes';
+import { type ConfigDataType, type ModelConfig, stateOutputsOf, suppliedInputsOf, type TensorConfig } from './types';
 
 /** The batch size that Triton gives a model that can batch and has no config. */
 const DERIVED_MAX_BATCH_SIZE = 4;
 
 export interface TensorSignature {
   readonly name: string;
-  readonly datatype: Datatype;
+  readonly dataType: ConfigDataType;
   /** -1 for a size that may vary. Empty for a scalar, and for an unknown rank. */
   readonly shape: readonly number[];
 }
@@ -47,9 +46,9 @@ function derive(config: ModelConfig, signature: Signature): ModelConfig {
   const declaresNothing = config.input.length + config.output.length === 0;
   const maxBatchSize = config.max_batch_size || (canBatch && declaresNothing ? DERIVED_MAX_BATCH_SIZE : 0);
   const hidden = [...suppliedInputsOf(config), ...stateOutputsOf(config)];
-  const fromFile = ({ name, datatype, shape }: TensorSignature) => {
+  const fromFile = ({ name, dataType, shape }: TensorSignature) => {
     const dims = maxBatchSize > 0 ? shape.slice(1) : shape;
-    return { name, data_type: configTypeOf(datatype), ...(dims.length > 0 ? { dims } : { dims: [1], reshape: {} }) };
+    return { name, data_type: dataType, ...(dims.length > 0 ? { dims } : { dims: [1], reshape: {} }) };
   };
   const tensorsOf = (kind: 'input' | 'output') => {
     const derived = signature[kind].filter(({ name }) => !hidden.includes(name)).map(fromFile);
@@ -82,7 +81,7 @@ function checkTensor(
       `the config declares ${label}, which the model file does not have; ${suggest(tensor.name, names)}`,
     );
   }
-  const actualType = configTypeOf(actual.datatype);
+  const actualType = actual.dataType;
   if (tensor.data_type !== actualType) {
     throw invalidConfig(
       `${label} is ${tensor.data_type} in the config, but ${actualType} in the model file; correct data_type`,

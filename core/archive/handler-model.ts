@@ -1,0 +1,42 @@
+import { posix } from 'node:path';
+import type { BackendName } from '../backends';
+import { configFrom } from '../config/parse';
+import { ServingError } from '../errors';
+import type { ModelDescription } from './description';
+import type { ModelFiles } from './files';
+
+/** The one tensor of a handler's requests and of its answers: the bytes of an HTTP body. */
+export const BODY_TENSOR = 'body';
+
+type Details = Partial<Pick<ModelDescription, 'calls' | 'handler' | 'notices' | 'python' | 'versions'>>;
+
+/** Describes a model that takes HTTP bodies. Like any other, one that is broken carries its problem with it. */
+export function describeHandler(
+  files: ModelFiles,
+  { name, backend, directory }: { name: string; backend: BackendName; directory: string },
+  details: () => Details,
+): ModelDescription {
+  const body = { name: BODY_TENSOR, data_type: 'TYPE_UINT8', dims: [-1] };
+  const known: ModelDescription = {
+    name,
+    directory,
+    backend,
+    config: configFrom({ name, max_batch_size: 1, input: [{ ...body, allow_ragged_batch: true }], output: [body] }),
+    versions: [{ version: 1, directory, sizeBytes: files.sizeOf(directory) }],
+    calls: [],
+    packages: [],
+    notices: [],
+  };
+  try {
+    return { ...known, ...details() };
+  } catch (error) {
+    if (!(error instanceof ServingError)) throw error;
+    return { ...known, problem: error.toData() };
+  }
+}
+
+/** The folders that a script imports from: its own, and those where AWS's containers and SDK put code. */
+export function importPathOf(top: string, script: string): string[] {
+  const own = posix.dirname(script).replace(/^\.$/, '');
+  return [...new Set([own, posix.join(own, 'lib'), posix.join(top, 'code'), posix.join(top, 'code/lib'), top])];
+}

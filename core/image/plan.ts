@@ -1,0 +1,119 @@
+import type { ModelDescription } from '../archive/description';
+import type { RuntimePackage } from '../backends';
+import { ServingError } from '../errors';
+import { DEFAULT_VERSIONS, type FrameworkVersions } from '../python/frameworks';
+import { needsOfPackages, type PythonNeeds, type Recipe, recipeIdWith } from '../python/needs';
+import { SETTINGS, variableOf } from '../settings';
+import { compareText, quote, suggest } from '../text';
+import type { ImageSettings } from './settings';
+
+/** What to put in an image for archives that cannot be read beforehand. */
+export const DECLARED_BACKENDS = {
+  onnx: { npm: ['onnxruntime-node'] },
+  steps: { npm: ['jiti', 'sharp', 'tokenizers'] },
+  python: { python: [] },
+  tensorflow: { python: ['tensorflow', 'requests'] },
+  pytorch: { python: ['torch', 'torchvision', 'torchserve', 'pyyaml', 'captum', 'sagemaker-inference'] },
+  tensorrt: { python: ['tensorrt', 'cuda-bindings'] },
+  dali: { python: ['dali'] },
+} as const satisfies Record<string, DeclaredBackend>;
+
+interface DeclaredBackend {
+  readonly npm?: readonly RuntimePackage[];
+  readonly python?: readonly string[];
+}
+
+/** The light ones, for archives of which nothing is known. */
+const DEFAULT_BACKENDS = ['onnx', 'steps', 'python'];
+
+const APT_PACKAGE = /^[a-z\d][a-z\d+.-]*[a-z\d+](=[\w.+:~-]+)?$/;
+
+/** What the user chose for an image. The constructs and `smserve image` take the same. */
+export interface ImageOptions {
+  readonly backends?: readonly string[];
+  readonly requirements?: readonly string[];
+  readonly aptPackages?: readonly string[];
+  readonly pythonIndexUrl?: string;
+  readonly pythonVersion?: string;
+  readonly cudaVersion?: string;
+  readonly frameworkVersions?: FrameworkVersions;
+}
+
+/** An archive that has been read. */
+export interface KnownArchive {
+  readonly description: { readonly models: readonly ModelDescription[] };
+  readonly recipes: readonly Recipe[];
+}
+
+/** Everything that decides an image's content, beside the server itself. Weights are no part of it. */
+export interface ImagePlan extends ImageSettings {
+  readonly cudaVersion: string;
+  readonly npmPackages: readonly RuntimePackage[];
+  readonly aptPackages: readonly string[];
+  readonly recipes: readonly Recipe[];
+}
+
+/** `archives` is undefined where they cannot be seen. */
+export function planImage(options: ImageOptions, hasGpu: boolean, archives?: readonly KnownArchive[]): ImagePlan {
+  const declared = (options.backends ?? (archives ? [] : DEFAULT_BACKENDS)).map(declaredBackend);
+  const models = archives?.flatMap(({ description }) => description.models) ?? [];
+  const asRecipe = (needs: PythonNeeds): Recipe => ({ id: recipeIdWith(needs), needs });
+  const all = [
+    ...(archives?.flatMap((archive) => archive.recipes) ?? []),
+    ...declared.flatMap(({ python }) => (python ? asRecipe(needsOfPackages(python)) : [])),
+  ];
+  const recipes = [...new Map(all.map((recipe) => [recipe.id, recipe])).values()];
+  const lines = [...recipes.flatMap(({ needs }) => needs.requirements.lines), ...(options.requirements ?? [])];
+  const badApt = options.aptPackages?.find((name) => !APT_PACKAGE.test(name));
+  if (badApt !== undefined) {
+    throw new ServingError(
+      'USAGE',
+      `aptPackages has ${quote(badApt)}; give one package name in each, such as 'ffmpeg'`,
+    );
+  }
+  return {
+    hasGpu,
+    variables: imageVariables(options),
+    cudaVersion: options.cudaVersion ?? DEFAULT_VERSIONS.cuda,
+    npmPackages: sortedSet([...models.flatMap((model) => model.packages), ...declared.flatMap(({ npm = [] }) => npm)]),
+    aptPackages: sortedSet([
+      // python3 is there to fetch uv, and is the models' own where it has the version that they need.
+      ...(recipes.length > 0 ? ['ca-certificates', 'libgomp1', 'python3', 'python3-venv'] : []),
+      ...(lines.some((line) => line.includes('git+')) ? ['git'] : []),
+      ...(options.aptPackages ?? []),
+    ]),
+    recipes: recipes.sort((a, b) => compareText(a.id, b.id)),
+  };
+}
+
+function sortedSet<T extends string>(items: readonly T[]): T[] {
+  return [...new Set(items)].sort(compareText);
+}
+
+function declaredBackend(name: string): DeclaredBackend {
+  if (Object.hasOwn(DECLARED_BACKENDS, name)) return DECLARED_BACKENDS[name as keyof typeof DECLARED_BACKENDS];
+  throw new ServingError(
+    'USAGE',
+    `backends has ${quote(String(name))}; ${suggest(String(name), Object.keys(DECLARED_BACKENDS))}`,
+  );
+}
+
+function imageVariables(options: ImageOptions): Record<string, string> {
+  const versions = Object.entries(options.frameworkVersions ?? {}).filter(([, version]) => version !== undefined);
+  const texts = {
+    pythonVersion: options.pythonVersion,
+    cudaVersion: options.cudaVersion,
+    pythonIndexUrl: options.pythonIndexUrl,
+    frameworkVersions: sortedSet(versions.map((pair) => pair.join('='))).join(',') || undefined,
+    requirements: options.requirements?.join('\n') || undefined,
+  };
+  const entries = (Object.keys(texts) as (keyof typeof texts)[]).flatMap((name) => {
+    const text = texts[name];
+    if (text === undefined) return [];
+    const { type } = SETTINGS[name];
+    if (typeof text === 'string' && type.parse(text) !== undefined) return [[variableOf(name), text]];
+    const shown = String(text).replace(/\/\/[^/]*@/, '//...@');
+    throw new ServingError('USAGE', `${name} is ${quote(shown)}; it must be ${type.expected}`);
+  });
+  return Object.fromEntries(entries);
+}

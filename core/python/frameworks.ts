@@ -1,0 +1,50 @@
+/** The versions that an environment has unless its requirements or the user say otherwise. */
+export const DEFAULT_VERSIONS = {
+  // The newest for which TensorFlow 2.12 to 2.15 and torch 2.0 have wheels, which older archives pin.
+  python: '3.11',
+  // ONNX Runtime's provider links CUDA 13.
+  cuda: '13.0.2',
+  uv: '0.13.15',
+  numpy: '2.4.6',
+  tensorflow: '2.22.0',
+  // Not the newest: torch 2.16 cannot load TorchScript.
+  torch: '2.13.0',
+  tensorrt: '11.4.0.106',
+  dali: '2.4.0',
+} as const;
+
+export const FRAMEWORKS = ['tensorflow', 'torch', 'tensorrt', 'dali'] as const;
+
+export type Framework = (typeof FRAMEWORKS)[number];
+
+export type FrameworkVersions = Readonly<Partial<Record<Framework, string>>>;
+
+export function isFramework(name: string): name is Framework {
+  return FRAMEWORKS.includes(name as Framework);
+}
+
+/** Packages that install the same files under different names, so that an environment can hold only one of each. */
+const TWINS = [
+  /^(tensorflow(-cpu|-gpu|-macos|-cpu-aws)?|tf-nightly(-cpu)?)$/,
+  /^tensorrt(-cu\d+)?$/,
+  /^nvidia-dali(-nightly|-weekly)?-cuda\d+$/,
+  /^opencv(-contrib)?-python(-headless)?$/,
+  /^pillow(-simd)?$/,
+];
+
+export function areTwins(a: string, b: string): boolean {
+  return a !== b && TWINS.some((family) => family.test(a) && family.test(b));
+}
+
+/** The requirement that installs a package. Only frameworks differ from their names, by the machine. */
+export function requirementFor(
+  name: string,
+  target: { readonly hasGpu: boolean; readonly cudaVersion: string },
+): string {
+  const [cuda] = target.cudaVersion.split('.');
+  if (name === 'tensorrt') return `tensorrt-cu${cuda}`;
+  if (name === 'dali') return `nvidia-dali-cuda${cuda}0`;
+  if (name !== 'tensorflow') return name;
+  if (target.hasGpu) return 'tensorflow[and-cuda]';
+  return process.platform === 'linux' && process.arch === 'x64' ? 'tensorflow-cpu' : 'tensorflow';
+}

@@ -1,0 +1,116 @@
+import { posix } from 'node:path';
+import type { ModelFiles } from '../archive/files';
+import { ServingError } from '../errors';
+import { MOUNTED_PATH } from '../platform';
+import { compareText, quote } from '../text';
+
+/** What some `requirements.txt` files ask for, in a form that does not depend on where they lie or how they were saved. */
+export interface RequirementSet {
+  /** The files that it was read from, with those that they include. */
+  readonly files: readonly string[];
+  /** Options in their order, then requirements, sorted. */
+  readonly lines: readonly string[];
+  readonly constraints: readonly string[];
+  /** The wheels and folders of the archive that lines name. A line has each as its `localName`. */
+  readonly local: readonly string[];
+}
+
+export const NO_REQUIREMENTS: RequirementSet = { files: [], lines: [], constraints: [], local: [] };
+
+const OPTION = /^(-[rcef]|--(?:requirement|constraint|editable|find-links)(?=[\s=]))[\s=]*(.+)$/;
+const REMOTE = /^(?!file:)[a-z][\w+]*:\/\/|^git[+@]/i;
+const PATH_REQUIREMENT = /^([\w.[\], -]+@\s*)?((?:file:|[./]|[\w.+-]+\/)[^\s;[]*|[^\s;[]+\.(?:whl|zip|tar\.gz))(.*)$/;
+
+export function localName(local: readonly string[], index: number): string {
+  return `local/${index}/${posix.basename(local[index] ?? '') || 'package'}`;
+}
+
+/** The package that a line names, as indexes spell it. A wheel's file name begins with it. */
+export function packageNameOf(line: string): string | undefined {
+  const name = /([\w.]+)-\d[^/]*\.whl\b/.exec(line)?.[1] ?? /^[a-z\d][\w.-]*(?![\w.-]*[+:/])/i.exec(line)?.[0];
+  return line.startsWith('-') ? undefined : name?.toLowerCase().replace(/[-_.]+/g, '-');
+}
+
+/** Reads those of these files that exist, as one set. */
+export function readRequirements(files: ModelFiles, top: string, paths: readonly string[]): RequirementSet {
+  const reader = new RequirementReader(files, top);
+  for (const path of paths.filter((each) => files.has(each))) reader.read(path, reader.lines);
+  const isOption = (line: string) => line.startsWith('-');
+  const lines = [...reader.lines];
+  return {
+    files: [...reader.seen],
+    lines: [...lines.filter(isOption), ...lines.filter((line) => !isOption(line)).sort(compareText)],
+    constraints: [...reader.constraints].sort(compareText),
+    local: reader.local,
+  };
+}
+
+class RequirementReader {
+  readonly seen = new Set<string>();
+  readonly lines = new Set<string>();
+  readonly constraints = new Set<string>();
+  readonly local: string[] = [];
+
+  constructor(
+    private readonly files: ModelFiles,
+    private readonly top: string,
+  ) {}
+
+  read(file: string, into: Set<string>): void {
+    if (this.seen.has(file)) return;
+    this.seen.add(file);
+    for (const [line, text] of entriesOf(this.files.readText(file))) {
+      const find = (written: string) => this.find(written, file, line);
+      const [, option = '', argument = text] = OPTION.exec(text) ?? [];
+      const kind = option.replace(/^-+/, '')[0];
+      // An editable install would point into a folder that is gone by the time that the model runs.
+      if (REMOTE.test(argument)) into.add(kind === 'e' ? argument : text);
+      else if (kind === 'r') this.read(find(argument), into);
+      else if (kind === 'c') this.read(find(argument), this.constraints);
+      else if (kind === 'f') into.add(`--find-links ${this.carry(find(argument))}`);
+      else {
+        const [, name = '', path, rest] =
+          PATH_REQUIREMENT.exec(kind === 'e' && !/^[./]/.test(argument) ? `./${argument}` : argument) ?? [];
+        into.add(path && !REMOTE.test(path) ? `${name}${this.carry(find(path))}${rest}` : text);
+      }
+    }
+  }
+
+  private carry(path: string): string {
+    if (!this.local.includes(path)) this.local.push(path);
+    return `./${localName(this.local, this.local.indexOf(path))}`;
+  }
+
+  private find(written: string, file: string, line: number): string {
+    const path = written.replace(/^file:(\/\/)?/, '');
+    const folders = MOUNTED_PATH.test(path)
+      ? ['', this.top]
+      : path.startsWith('/')
+        ? []
+        : [posix.dirname(file), this.top];
+    const found = folders
+      .map((folder) => posix.join(folder, path.replace(MOUNTED_PATH, '')).replace(/^\.\/?$|\/$/, ''))
+      .find((candidate) => candidate === '' || this.files.has(candidate));
+    if (found !== undefined) return found;
+    throw new ServingError(
+      'REQUIREMENTS_INVALID',
+      `${file}:${line}: ${quote(written)} is not in the archive; put it there, or name the package and its version instead`,
+    );
+  }
+}
+
+/** A file's entries with their line numbers: continued lines are joined, and comments are dropped. */
+export function entriesOf(text: string): [line: number, text: string][] {
+  const entries: [number, string][] = [];
+  let pending = '';
+  for (const [index, line] of [...text.split(/\r\n?|\n/), ''].entries()) {
+    pending += line.replace(/(^|\s)#.*/, '').trimEnd();
+    if (pending.endsWith('\\')) {
+      pending = pending.slice(0, -1);
+      continue;
+    }
+    if (pending.trim()) entries.push([index + 1, pending.trim().replace(/\s+/g, ' ')]);
+    pending = '';
+  }
+  return entries;
+}

@@ -1,0 +1,75 @@
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import { cacheDirectory } from '../../core/cache';
+import { messageOf } from '../../core/errors';
+import { DEFAULT_VERSIONS } from '../../core/python/frameworks';
+import type { Settings } from '../../core/settings';
+import { type InstallLog, installOnce, run } from './install';
+
+export type IndexSettings = Pick<Settings, 'pythonIndexUrl' | 'pythonIndexCredentials'>;
+
+/** pip's settings, and uv's names for them. uv reads none of pip's, and a company's machines have only those. */
+const PIP_SETTINGS = {
+  'index-url': 'UV_DEFAULT_INDEX',
+  'extra-index-url': 'UV_EXTRA_INDEX_URL',
+  'find-links': 'UV_FIND_LINKS',
+  'trusted-host': 'UV_INSECURE_HOST',
+};
+
+/** The uv on the PATH, or else one that pip fetches into the cache. */
+export async function locateUv(settings: IndexSettings, log: InstallLog): Promise<string> {
+  if (await run('uv', ['--version']).catch(() => false)) return 'uv';
+  const wanted = `uv==${DEFAULT_VERSIONS.uv}`;
+  const fill = async (partial: string) => {
+    await run('python3', ['-m', 'venv', partial]).catch((error: unknown) => {
+      throw new Error(`install uv, or Python 3 with its venv module (${messageOf(error)})`);
+    });
+    const install = (env?: NodeJS.ProcessEnv) =>
+      run(join(partial, 'bin', 'python'), ['-m', 'pip', 'install', '--disable-pip-version-check', wanted], { env });
+    // A private index may be the only one within reach, or may hold only private packages.
+    await (settings.pythonIndexUrl
+      ? install({ PIP_INDEX_URL: withCredentials(settings) }).catch(() => install())
+      : install());
+  };
+  return join(await installOnce({ area: 'tools', label: 'uv', identity: wanted, fill }, log), 'bin', 'uv');
+}
+
+/** The variables to run uv with. Unlike flags, those that an older uv does not know do no harm. */
+export async function uvVariables(settings: IndexSettings): Promise<NodeJS.ProcessEnv> {
+  const [username, password] = splitCredentials(settings);
+  return {
+    UV_CACHE_DIR: cacheDirectory('uv'),
+    UV_SYSTEM_CERTS: 'true',
+    UV_HTTP_TIMEOUT: '300',
+    ...(await pipSettings()),
+    ...Object.fromEntries(Object.entries(process.env).filter(([name]) => name.startsWith('UV_'))),
+    // It comes before the public index, and a package that it has is taken from nowhere else.
+    ...(settings.pythonIndexUrl && { UV_INDEX: `private=${settings.pythonIndexUrl}` }),
+    ...(username && { UV_INDEX_PRIVATE_USERNAME: username, UV_INDEX_PRIVATE_PASSWORD: password }),
+    NO_COLOR: '1',
+  };
+}
+
+function splitCredentials({ pythonIndexCredentials = '' }: IndexSettings): [username: string, password: string] {
+  const [username = '', ...rest] = pythonIndexCredentials.split(':');
+  return [username, rest.join(':')];
+}
+
+function withCredentials(settings: IndexSettings): string {
+  const url = new URL(settings.pythonIndexUrl ?? '');
+  const [username, password] = splitCredentials(settings).map(encodeURIComponent);
+  return Object.assign(url, { username, password }).href;
+}
+
+async function pipSettings(): Promise<NodeJS.ProcessEnv> {
+  const listing = await run('python3', ['-m', 'pip', 'config', 'list']).catch(() => '');
+  const entries = Object.entries(PIP_SETTINGS).flatMap(([key, variable]) => {
+    const written =
+      process.env[`PIP_${key.toUpperCase().replaceAll('-', '_')}`] ??
+      [...listing.matchAll(new RegExp(`^(?:global|install)\\.${key}='(.*)'$`, 'gm'))].at(-1)?.[1];
+    // pip passes over a folder that is not there, and uv would stop.
+    const values = written?.split(/\s|\\n/).filter((value) => value && (!value.startsWith('/') || existsSync(value)));
+    return values?.length ? [[variable, values.join(key === 'find-links' ? ',' : ' ')]] : [];
+  });
+  return Object.fromEntries(entries);
+}

@@ -1,0 +1,64 @@
+// A handler takes the request as it came and writes its own answer. Both travel as one tensor, with headers as parameters.
+import { validateHeaderName, validateHeaderValue } from 'node:http';
+import type { FastifyReply, FastifyRequest } from 'fastify';
+import { BODY_TENSOR } from '../../core/archive/handler-model';
+import { ServingError } from '../../core/errors';
+import { quote } from '../../core/text';
+import { asPlainUtf8 } from '../protocol/charset';
+import { infer, type Model, type Trace } from '../scheduling/model';
+import { contentTypeOf } from './app';
+
+/** These describe one connection, so they are passed on in neither direction. */
+const HOP_HEADERS = ['connection', 'content-length', 'keep-alive', 'transfer-encoding'];
+
+export interface HandlerExchange {
+  readonly http: FastifyRequest;
+  readonly reply: FastifyReply;
+  readonly body: Buffer;
+  readonly model: Model;
+  readonly trace: Trace;
+}
+
+/** `archiveName` is the platform's name for the archive, on a multi-model endpoint. */
+export async function answerHandler(
+  { http, reply, model, trace, ...exchange }: HandlerExchange,
+  archiveName?: string,
+): Promise<void> {
+  const { body, contentType } = asPlainUtf8(exchange.body, contentTypeOf(http));
+  // The body has been decompressed.
+  const headers = {
+    ...http.headers,
+    'content-type': contentType,
+    'content-encoding': undefined,
+    ':archive': archiveName,
+  };
+  const passed = Object.entries(headers).filter(([name, value]) => value !== undefined && !HOP_HEADERS.includes(name));
+  const request = {
+    tensors: [{ name: BODY_TENSOR, datatype: 'UINT8', shape: [1, body.length], bytes: body } as const],
+    outputs: [],
+    parameters: Object.fromEntries(passed.map(([name, value]) => [name, String(value)])),
+  };
+  const { tensors, parameters = {} } = await infer(model, request, trace);
+  const { ':status': status = 200, ...answered } = parameters;
+
+  const kept = Object.entries(answered).filter(([name]) => !HOP_HEADERS.includes(name));
+  const sent = kept.map(([name, value]) => [name, checkedHeader(name, String(value))]);
+  if (!(Number(status) >= 200 && Number(status) <= 599))
+    throw new ServingError('OUTPUT_INVALID', `the handler set the status ${status}; use one from 200 to 599`);
+  // To the platform, 404 means that the archive is not loaded, and it would load it and try again.
+  const code = status === 404 && archiveName !== undefined ? 400 : Number(status);
+  void reply.code(code).headers(Object.fromEntries(sent)).send(tensors[0]?.bytes);
+}
+
+function checkedHeader(name: string, value: string): string {
+  try {
+    validateHeaderName(name);
+    validateHeaderValue(name, value);
+    return value;
+  } catch {
+    throw new ServingError(
+      'OUTPUT_INVALID',
+      `the handler set the header ${quote(name)} to ${quote(value)}, which HTTP cannot carry; use printable ASCII`,
+    );
+  }
+}

@@ -1,0 +1,105 @@
+"""A DALI pipeline, serialised or as Python source. DALI takes samples of any sizes, so it joins its own batches."""
+
+from __future__ import annotations
+
+import runpy
+from typing import Any
+
+import numpy as np
+from nvidia import dali
+
+from smserve_worker.channel import Message
+from smserve_worker.engines import engine
+from smserve_worker.errors import Refusal
+from smserve_worker.failures import report
+from smserve_worker.model import Model
+from smserve_worker.tensors import Tensor, tensor_to_wire
+
+#: What DALI takes, for a config that sets no limit and so has the rows in its dims.
+_UNLIMITED_ROWS = 256
+
+#: A pipeline's device_id field with the value for none, -99999. DALI has no argument that removes a saved device, but
+#: in a protocol buffer the last value of a field counts.
+_NO_DEVICE = bytes.fromhex("40e1f2f9ffffffffffff01")
+
+
+class DaliModel(Model):
+    def __init__(self, spec: Message) -> None:
+        config, device = spec["config"], spec["device"]
+        engine.require_declared(config, "a DALI pipeline")
+        self._outputs = engine.declared_names(config, "output")
+        self._split = engine.parameter(spec, "split_along_outer_axis").split(":")
+        self._options = {
+            "batch_size": config["max_batch_size"] or _UNLIMITED_ROWS,
+            "num_threads": engine.count_parameter(spec, "num_threads", spec["threads"]),
+            "device_id": device["index"] if device["kind"] == "GPU" else None,
+            "prefetch_queue_depth": 1,
+            "exec_async": False,
+            "exec_pipelined": False,
+        }
+        try:
+            self._serialized = _serialize(spec["file"], self._options["device_id"])
+            self._pipeline = self._build()
+        except RuntimeError as error:
+            if device["kind"] == "GPU" or not any(word in str(error) for word in ("GPU", "CUDA")):
+                raise
+            raise Refusal(
+                "CONFIG_UNSUPPORTED",
+                "the pipeline has an operator with device='mixed' or 'gpu', and this model has no GPU; "
+                f"use a GPU instance type, or device='cpu' throughout ({_reason(error)})",
+            ) from None
+
+    def execute(self, parts: list[Message]) -> list[Message]:
+        try:
+            return self._run(parts)
+        except Exception as error:
+            # A pipeline that has failed cannot run again.
+            self._pipeline = self._build()
+            if len(parts) > 1:
+                return [self.execute([part])[0] for part in parts]
+            is_bad_input = isinstance(error, (RuntimeError, ValueError)) and "decod" in str(error).lower()
+            cause = Refusal("MODEL_REJECTED_INPUT", _reason(error)) if is_bad_input else error
+            return [{"tensors": [], "error": report(cause)}]
+
+    def _build(self) -> Any:
+        return dali.Pipeline.deserialize(self._serialized, **self._options)
+
+    def _run(self, parts: list[Message]) -> list[Message]:
+        requests = [{name: each.as_numpy() for name, each in engine.inputs_of(part).items()} for part in parts]
+        for name in requests[0]:
+            self._pipeline.feed_input(name, [row for request in requests for row in map(np.asarray, request[name])])
+        results = [batch.as_cpu() for batch in self._pipeline.run()]
+        if len(results) < len(self._outputs):
+            raise Refusal(
+                "OUTPUT_INVALID", f"the config declares {self._outputs}, but the pipeline gives {len(results)}"
+            )
+
+        answers, start = [], 0
+        for part, request in zip(parts, requests):
+            rows = range(start, start + len(next(iter(request.values()))))
+            start = rows.stop
+            tensors = [
+                self._join(name, batch, rows) for name, batch in zip(self._outputs, results) if name in part["outputs"]
+            ]
+            answers.append({"tensors": [tensor_to_wire(tensor) for tensor in tensors]})
+        return answers
+
+    def _join(self, name: str, batch: Any, rows: range) -> Tensor:
+        samples = [np.array(batch[row]) for row in rows]
+        return Tensor(name, np.concatenate(samples) if name in self._split else np.stack(samples))
+
+
+def _serialize(path: str, device_id: int | None) -> bytes:
+    with open(path, "rb") as file:
+        content = file.read()
+    if not (path.endswith(".py") or b"autoserialize" in content):
+        return content + _NO_DEVICE if device_id is None else content
+    marked = {value for value in runpy.run_path(path).values() if getattr(value, "_is_autoserialize", False) is True}
+    if len(marked) != 1:
+        raise Refusal("LOAD_FAILED", f"exactly one pipeline must be marked @autoserialize, and {len(marked)} are")
+    return bytes(marked.pop()(device_id=device_id).serialize())
+
+
+def _reason(error: BaseException) -> str:
+    """DALI's messages end in the stack of its C++ code."""
+    return " ".join(str(error).split("Stacktrace")[0].split("C++ context")[0].split())

@@ -1,0 +1,53 @@
+"""HTTP requests and answers as they travel: the body is one tensor, and the headers are its parameters."""
+
+from __future__ import annotations
+
+import json
+from typing import Any, Callable, NamedTuple
+
+from smserve_worker.channel import Message
+from smserve_worker.failures import report
+
+JSON = "application/json"
+NPY = "application/x-npy"
+CSV = "text/csv"
+CUSTOM_ATTRIBUTES = "x-amzn-sagemaker-custom-attributes"
+
+
+class Request(NamedTuple):
+    body: bytes
+    #: In lower case. Those that begin with a colon are our own.
+    headers: dict[str, str]
+
+
+def request_of(part: Message) -> Request:
+    return Request(bytes(part["tensors"][0]["bytes"]), part["parameters"])
+
+
+def to_part(body: str | bytes | bytearray, headers: dict[str, Any]) -> Message:
+    content = body.encode() if isinstance(body, str) else body
+    tensor = {"name": "body", "datatype": "UINT8", "shape": [1, len(content)], "bytes": content}
+    return {"tensors": [tensor], "parameters": {name: value for name, value in headers.items() if value is not None}}
+
+
+def answer(body: str | bytes | bytearray, content_type: str | None, status: int = 200) -> Message:
+    return to_part(body, {"content-type": None if content_type is None else str(content_type), ":status": int(status)})
+
+
+def chosen_failure(status: int, message: object) -> Message:
+    """A failure whose status the model chose, in the form that the server gives its own."""
+    code = "MODEL_REJECTED_INPUT" if status < 500 else "MODEL_FAILED"
+    return answer(json.dumps({"error": str(message), "code": code}), JSON, status)
+
+
+def attempt(work: Callable[..., Message], *arguments: Any) -> Message:
+    """Gives the answer to one request, or its failure, so that the others of its batch are spared."""
+    try:
+        return work(*arguments)
+    except Exception as error:
+        return {"tensors": [], "error": report(error)}
+
+
+def media_types(header: str | None) -> list[str]:
+    """The types in a Content-Type or Accept header, without their parameters."""
+    return [entry.split(";")[0].strip().lower() for entry in (header or "").split(",")]
