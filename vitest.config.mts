@@ -17,6 +17,7 @@ export default defineConfig({
       PATH: [resolve('.cache/python/bin'), process.env.PATH].join(delimiter),
       SMSERVE_CACHE_DIR: resolve('.cache/smserve'),
       ORT_DISABLE_TELEMETRY: '1',
+      HF_HUB_DISABLE_TELEMETRY: '1',
       AWS_ACCESS_KEY_ID: 'test',
       AWS_SECRET_ACCESS_KEY: 'test',
       AWS_REGION: 'us-east-1',

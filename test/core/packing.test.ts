@@ -115,8 +115,8 @@ describe('unpacking fails, and leaves nothing behind,', () => {
       "'link'",
     ],
     ['on a file that is cut short', () => fs.readFileSync(tarOf(folder(MODEL))).subarray(0, 120), 'cut short'],
-    ['on a zip', () => Buffer.from('PK\x03\x04'), 'it is a zip file'],
-    ['on anything else', () => Buffer.from(''), 'it is not a tar archive'],
+    ['on a zip that is cut short', () => Buffer.from('PK\x03\x04'), 'cut short'],
+    ['on anything else', () => Buffer.from('text'), 'it is not a tar or zip archive'],
   ])('%s', async (_title, content, message) => {
     const scratch = folder();
     await expect(openModel(join(folder({ 'a.tar.gz': content() }), 'a.tar.gz'), scratch)).rejects.toThrow(message);

@@ -2,13 +2,12 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, expect, test } from 'vitest';
-import { emulate } from '../support/emulator';
-import { folder, ROOT } from '../support/files';
+import { emulateExample, exampleFolder, minilmDirectly } from '../support/examples';
 import { declare, parameter } from '../support/models';
 import { output } from '../support/processes';
 import { input, serve } from '../support/server';
 
-const EXAMPLE = join(ROOT, 'examples/embeddings');
+const EXAMPLE = exampleFolder('embeddings');
 
 // More than one chunk of the batcher, in no order of length, with one text that must be cut.
 const TEXTS = [
@@ -21,37 +20,19 @@ const TEXTS = [
   ...Array.from({ length: 15 }, (_, index) => `Sentence ${index} ${'and more '.repeat((index * 7) % 11)}`),
 ];
 
-/** Each text by itself and with no padding, by ONNX Runtime's and the tokenizer's own Python packages. */
-const REFERENCE = `
-import json, sys
-import numpy as np, onnxruntime, tokenizers
-tokenizer = tokenizers.Tokenizer.from_file("models/tokenizer/1/tokenizer.json")
-tokenizer.no_padding()
-tokenizer.enable_truncation(256)
-session = onnxruntime.InferenceSession("models/transformer/1/model.onnx", providers=["CPUExecutionProvider"])
-results = []
-for text in sys.argv[1:]:
-    ids = np.array([tokenizer.encode(text).ids])
-    mean = session.run(None, {"input_ids": ids, "attention_mask": ids * 0 + 1, "token_type_ids": ids * 0})[0][0].mean(axis=0)
-    results.append({"ids": ids[0].tolist(), "embedding": (mean / np.linalg.norm(mean)).tolist()})
-print(json.dumps(results))
-`;
-
 let reference: { ids: number[]; embedding: number[] }[];
 beforeAll(async () => {
-  await output(['python3', 'download.py'], { cwd: EXAMPLE, env: { HF_HUB_DISABLE_TELEMETRY: '1' } });
-  reference = JSON.parse(await output(['python3', '-c', REFERENCE, ...TEXTS], { cwd: EXAMPLE }));
+  await output(['python3', 'download.py'], { cwd: EXAMPLE });
+  reference = await minilmDirectly(TEXTS);
 });
 
 test("boto3 with tritonclient's binary bodies gets the reference's embeddings through smserve local", {
   timeout: 300_000,
 }, async () => {
-  const assembly = folder();
-  await output([process.execPath, join(ROOT, 'dist/examples/embeddings/app.js')], { env: { CDK_OUTDIR: assembly } });
-  expect(readFileSync(join(assembly, 'EmbeddingsExample.template.json'), 'utf8')).toContain(
+  const local = await emulateExample('embeddings');
+  expect(readFileSync(join(local.assembly, 'EmbeddingsExample.template.json'), 'utf8')).toContain(
     '"embedder,tokenizer,transformer,pooler"',
   );
-  const local = await emulate(assembly);
   const env = { AWS_ENDPOINT_URL_SAGEMAKER_RUNTIME: local.url, AWS_DEFAULT_REGION: 'us-east-1' };
   const embeddings: number[][] = JSON.parse(
     await output(['python3', 'client.py', 'Embeddings', ...TEXTS], { cwd: EXAMPLE, env }),

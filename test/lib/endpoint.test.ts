@@ -1,5 +1,3 @@
-import { readFileSync } from 'node:fs';
-import { join } from 'node:path';
 import { App, Stack } from 'aws-cdk-lib';
 import { Template } from 'aws-cdk-lib/assertions';
 import { Role, ServicePrincipal } from 'aws-cdk-lib/aws-iam';
@@ -8,8 +6,8 @@ import { Bucket } from 'aws-cdk-lib/aws-s3';
 import { describe, expect, test } from 'vitest';
 import { InstanceType, ModelSource, MultiModelEndpoint, Runtime, SingleModelEndpoint } from '../../dist/lib';
 import { folder } from '../support/files';
-import { onnxModel, pipeline } from '../support/models';
-import { asset, CPU, containerOf, GPU, newStack, propertiesOf, warningsOf } from '../support/stacks';
+import { onnxModel } from '../support/models';
+import { asset, assetsOf, CPU, containerOf, GPU, newStack, propertiesOf, warningsOf } from '../support/stacks';
 
 const model = asset(onnxModel('m', 'double'));
 
@@ -21,17 +19,6 @@ function single(props: object = {}, stack = newStack()) {
 function multi(props: object, stack = newStack()) {
   new MultiModelEndpoint(stack, 'E', { instanceType: CPU, ...props });
   return stack;
-}
-
-function assetsOf(stack: Stack) {
-  const { directory } = App.of(stack).synth();
-  const { files, dockerImages } = JSON.parse(readFileSync(join(directory, 'Test.assets.json'), 'utf8'));
-  const keys = Object.values(files).flatMap(({ destinations }) =>
-    Object.values(destinations).map(({ objectKey }) => objectKey),
-  );
-  const [image] = Object.values(dockerImages).map(({ source }) => source);
-  const read = (name: string) => readFileSync(join(directory, image.directory, name), 'utf8');
-  return { keys: keys.filter((key) => key.endsWith('.gz')), image, read };
 }
 
 const variantOf = (stack: Stack) => propertiesOf(stack, 'AWS::SageMaker::EndpointConfig').ProductionVariants[0];
@@ -81,8 +68,8 @@ describe('the image', () => {
     expect(assetsOf(stack).image).toMatchObject({
       platform: 'linux/amd64',
       dockerOutputs: ['type=docker'],
-      dockerBuildArgs: { FLAVOR: 'cuda', BASE_IMAGE: expect.stringContaining('cuda:13.') },
     });
+    expect(assetsOf(stack).read('Dockerfile')).toMatch(/^ARG BASE_IMAGE=nvidia\/cuda:13\..*^ARG FLAVOR=cuda$/ms);
     expect(variantOf(stack).InferenceAmiVersion).toBe('al2023-ami-sagemaker-inference-gpu-4-1');
     expect(variantOf(single({ runtime: Runtime.bundled({ inferenceAmiVersion: 'other' }) })).InferenceAmiVersion).toBe(
       'other',
@@ -91,7 +78,9 @@ describe('the image', () => {
 
   test('is plain on a CPU type', () => {
     const stack = single({ instanceType: CPU });
-    expect(assetsOf(stack).image.dockerBuildArgs).toEqual({ FLAVOR: 'cpu', WITH_PYTHON: 'false' });
+    const { read } = assetsOf(stack);
+    expect(read('Dockerfile')).not.toContain('nvidia');
+    expect(read('apt-packages.txt')).toBe('');
     expect(variantOf(stack)).not.toHaveProperty('InferenceAmiVersion');
   });
 
@@ -100,22 +89,6 @@ describe('the image', () => {
     expect(dockerfile).toContain('com.amazonaws.sagemaker.capabilities.multi-models=true');
     expect(dockerfile).toContain('com.amazonaws.sagemaker.capabilities.accept-bind-to-port=true');
     expect(dockerfile).toContain('ORT_DISABLE_TELEMETRY=1');
-  });
-
-  test('holds what the models need, and everything where they cannot be seen', () => {
-    const contentOf = (stack: Stack) => {
-      const { image, read } = assetsOf(stack);
-      return [image.dockerBuildArgs.WITH_PYTHON, ...Object.keys(JSON.parse(read('package.json')).dependencies)];
-    };
-    expect(contentOf(single({ model: asset(pipeline()) }))).toEqual(['true', 'onnxruntime-node']);
-    const stack = newStack();
-    expect(contentOf(multi({ bucket: new Bucket(stack, 'B') }, stack))).toEqual([
-      'true',
-      'jiti',
-      'onnxruntime-node',
-      'sharp',
-      'tokenizers',
-    ]);
   });
 
   test('stays the same when only the weights change, while the archive moves', () => {

@@ -1,8 +1,7 @@
 import { readdirSync } from 'node:fs';
-import { beforeAll, describe, expect, test } from 'vitest';
-import { identifyRequirements } from '../../runtime/dependencies/requirements';
+import { beforeAll, expect, test } from 'vitest';
 import { folder } from '../support/files';
-import { callFromPython, declare, ONE_WORKER, pythonModel, pythonSource, X_TO_Y } from '../support/models';
+import { callFromPython, declare, pythonModel, pythonSource, X_TO_Y } from '../support/models';
 import { forModel, input, row, type Server, serve, startFailure } from '../support/server';
 
 const TEXT = declare('input', 'x', 'STRING') + declare('output', 'y', 'STRING');
@@ -94,41 +93,4 @@ test.each([
   ],
 ])('a model that cannot load says why: %#', async (model, message) => {
   expect(await startFailure(model)).toContain(message);
-});
-
-describe('dependencies', () => {
-  const needsSix = {
-    ...pythonModel('m', 'import six\nreturn x * six.PY3', X_TO_Y + ONE_WORKER),
-    'm/requirements.txt': 'six==1.16.0\n',
-  };
-
-  test('requirements are installed into the cache once', async () => {
-    const env = { SMSERVE_CACHE_DIR: folder() };
-    const first = await serve(needsSix, env);
-    expect((await first.invoke(row(3))).outputs).toEqual({ y: [3] });
-    expect(first.stdout).toContain('installing NumPy and m/requirements.txt');
-    expect((await serve(needsSix, env)).stdout).not.toContain('installing');
-  });
-
-  test("a failed install quotes the installer's reason and leaves nothing", async () => {
-    const cache = folder();
-    const failure = await startFailure({ ...needsSix, 'm/requirements.txt': 'six=1' }, { SMSERVE_CACHE_DIR: cache });
-    expect(failure).toMatch(/^INSTALL_FAILED: .*cannot install .*Invalid requirement: 'six=1'/s);
-    expect(readdirSync(`${cache}/python`)).toEqual([]);
-  });
-
-  test('requirements with the same text differ if the files that they name do', async () => {
-    const identityOf = (code: string) => {
-      const files = { 'requirements.txt': '-r base.txt # shared', 'base.txt': './mylib[extra]', 'mylib/a.py': code };
-      return identifyRequirements(`${folder(files)}/requirements.txt`);
-    };
-    expect(await identityOf('K = 2')).toEqual(await identityOf('K = 2'));
-    expect(await identityOf('K = 2')).not.toEqual(await identityOf('K = 3'));
-  });
-
-  test('a missing Python is named', async () => {
-    expect(await startFailure(needsSix, { SMSERVE_PYTHON: 'python0' })).toContain(
-      'need Python 3.8 or later, but python0 was not found',
-    );
-  });
 });

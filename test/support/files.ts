@@ -43,5 +43,5 @@ export function under(prefix: string, files: Files): Files {
 
 /** A model from make_onnx_models.py. */
 export function onnx(name: string): Buffer {
-  return readFileSync(join(ROOT, '.cache/onnx', `${name}.onnx`));
+  return readFileSync(join(ROOT, '.cache/models/onnx', `${name}.onnx`));
 }

@@ -1,3 +1,5 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { App, Stack } from 'aws-cdk-lib';
 import { Annotations, Match, Template } from 'aws-cdk-lib/assertions';
 import { InstanceType, ModelSource } from '../../dist/lib';
@@ -26,4 +28,16 @@ export function warningsOf(stack: Stack): string[] {
   return Annotations.fromStack(stack)
     .findWarning('*', Match.anyValue())
     .map(({ entry }) => String(entry.data));
+}
+
+export function assetsOf(stack: Stack) {
+  const { directory } = App.of(stack).synth();
+  const { files, dockerImages } = JSON.parse(readFileSync(join(directory, 'Test.assets.json'), 'utf8'));
+  const keys = Object.values(files).flatMap(({ destinations }) =>
+    Object.values(destinations).map(({ objectKey }) => objectKey),
+  );
+  const [image] = Object.values(dockerImages).map(({ source }) => source);
+  const context = join(directory, image.directory);
+  const read = (name: string) => readFileSync(join(context, name), 'utf8');
+  return { keys: keys.filter((key) => key.endsWith('.gz')), image, context, read };
 }

@@ -1,0 +1,199 @@
+// What goes into the image's build context. test/e2e/image.test.ts builds one.
+import { existsSync, readdirSync } from 'node:fs';
+import { join } from 'node:path';
+import { CfnParameter } from 'aws-cdk-lib';
+import { Bucket } from 'aws-cdk-lib/aws-s3';
+import { expect, test } from 'vitest';
+import { Backend, ModelSource, MultiModelEndpoint, Runtime, SingleModelEndpoint } from '../../dist/lib';
+import { emulate } from '../support/emulator';
+import { type Files, folder, ROOT } from '../support/files';
+import { onnxModel, pipeline } from '../support/models';
+import { output, run, smserve } from '../support/processes';
+import { answering } from '../support/python-index';
+import { asset, assetsOf, CPU, containerOf, GPU, newStack } from '../support/stacks';
+
+const SAVED = {
+  '1/saved_model.pb': 'weights',
+  'code/lib/requirements.txt': 'librosa\n',
+  'code/inference.py': 'handler = 1',
+};
+
+function single(files: Files, options = {}, props = {}) {
+  const stack = newStack();
+  new SingleModelEndpoint(stack, 'E', {
+    model: asset(files),
+    instanceType: CPU,
+    runtime: Runtime.bundled(options),
+    ...props,
+  });
+  return stack;
+}
+
+function fromBucket(options = {}) {
+  const stack = newStack();
+  new MultiModelEndpoint(stack, 'E', {
+    bucket: new Bucket(stack, 'B'),
+    instanceType: CPU,
+    runtime: Runtime.bundled(options),
+  });
+  return stack;
+}
+
+/** Its npm packages, and then what each Python environment is made from. */
+function contentOf(stack) {
+  const { context, read } = assetsOf(stack);
+  const ids = existsSync(join(context, 'setup/recipes')) ? readdirSync(join(context, 'setup/recipes')) : [];
+  const recipes = ids.map(
+    (id) => `${read(`setup/recipes/${id}/packages.txt`)}${read(`setup/recipes/${id}/requirements.txt`)}`,
+  );
+  return [
+    Object.keys(JSON.parse(read('server/package.json')).dependencies).join(' '),
+    ...recipes.map((text) => text.trim().replaceAll('\n', ' ')).sort(),
+  ];
+}
+
+test('it holds only what the models need', () => {
+  expect(contentOf(single(onnxModel('m', 'double')))).toEqual(['onnxruntime-node']);
+  expect(contentOf(single(pipeline()))).toEqual(['onnxruntime-node', 'numpy']);
+  expect(contentOf(single(SAVED))).toEqual(['', 'numpy requests tensorflow librosa']);
+});
+
+test('archives with the same needs share an environment', () => {
+  const stack = newStack();
+  const models = {
+    'a.tar.gz': SAVED,
+    'b.tar.gz': { ...SAVED, '1/saved_model.pb': 'other' },
+    'c.tar.gz': answering('1', 'import torch'),
+  };
+  new MultiModelEndpoint(stack, 'E', {
+    models: Object.fromEntries(Object.entries(models).map(([name, files]) => [name, asset(files)])),
+    instanceType: CPU,
+  });
+  expect(contentOf(stack)).toEqual(['', 'numpy requests tensorflow librosa', 'numpy torch']);
+});
+
+test('for a bucket it holds the light backends, or those that are named', () => {
+  expect(contentOf(fromBucket())).toEqual(['jiti onnxruntime-node sharp tokenizers', 'numpy']);
+  expect(contentOf(fromBucket({ backends: [Backend.TENSORFLOW, Backend.DALI] }))).toEqual([
+    '',
+    'dali numpy',
+    'numpy requests tensorflow',
+  ]);
+});
+
+test('new weights, code or comments keep the image, and a new requirement does not', () => {
+  const imageOf = (changes: Files) => containerOf(single({ ...SAVED, ...changes })).Image;
+  const same = {
+    '1/saved_model.pb': 'new',
+    'code/inference.py': 'handler = 2',
+    'code/lib/requirements.txt': '# audio\r\nlibrosa',
+  };
+  expect(imageOf(same)).toEqual(imageOf({}));
+  expect(imageOf({ 'code/lib/requirements.txt': 'librosa==0.11.0' })).not.toEqual(imageOf({}));
+});
+
+test("the archive's own wheel goes into it, also from a packed archive whose copy is gone", async () => {
+  const archive = join(folder(), 'model.tar.gz');
+  await output(
+    smserve(
+      'pack',
+      folder({ ...SAVED, 'requirements.txt': './a-1-py3-none-any.whl', 'a-1-py3-none-any.whl': 'wheel' }),
+      '-o',
+      archive,
+    ),
+  );
+  const { context, read } = assetsOf(single({}, {}, { model: ModelSource.fromAsset(archive) }));
+  const [id] = readdirSync(join(context, 'setup/recipes'));
+  expect(read(`setup/recipes/${id}/local/0/a-1-py3-none-any.whl`)).toBe('wheel');
+});
+
+test('smserve image writes the same context as synthesis', async () => {
+  const options = {
+    aptPackages: ['ffmpeg'],
+    requirements: ['soxr; os_name == "posix"'],
+    pythonVersion: '3.12',
+    cudaVersion: '12.4.1',
+    frameworkVersions: { tensorflow: '2.19.0' },
+    pythonIndexUrl: 'https://example.com/simple',
+  };
+  const { context, read, image } = assetsOf(single(SAVED, options, { instanceType: GPU }));
+  expect(read('Dockerfile')).toContain('ARG BASE_IMAGE=nvidia/cuda:12.4.1-cudnn-runtime-ubuntu22.04');
+  expect(read('apt-packages.txt')).toContain('ffmpeg\n');
+  expect(image.dockerBuildSecrets).toEqual({ 'python-index': 'env=SMSERVE_PYTHON_INDEX_CREDENTIALS' });
+
+  const written = join(folder(), 'context');
+  const flags =
+    '--apt ffmpeg --python-version 3.12 --cuda-version 12.4.1 --framework tensorflow=2.19.0 --python-index-url https://example.com/simple';
+  await output(smserve('image', '-o', written));
+  await output(
+    smserve('image', folder(SAVED), '-o', written, ...flags.split(' '), '--requirement', options.requirements[0]),
+  );
+  expect(await run(['diff', '-r', context, written])).toMatchObject({ code: 0, stdout: '' });
+});
+
+test('smserve image leaves a folder of other files alone', async () => {
+  const mine = folder({ Dockerfile: 'mine' });
+  expect((await run(smserve('image', '-o', mine))).stderr).toContain('holds something other than a build context');
+  expect(readdirSync(mine)).toEqual(['Dockerfile']);
+});
+
+test("smserve local installs the runtime's requirements too", async () => {
+  const stack = single(answering('six.__version__', 'import six'), { requirements: ['six==1.15.0'] });
+  const local = await emulate(stack.node.root.synth().directory);
+  expect((await local.send('E', {})).Body.transformToString()).toContain('1.15.0');
+});
+
+test.each([
+  [{ aptPackages: ['curl; reboot'] }, "aptPackages has 'curl; reboot'"],
+  [{ aptPackages: ['-oDebug'] }, "aptPackages has '-oDebug'"],
+  [{ cudaVersion: '13\nRUN x' }, 'it must be a version from 12 on with three parts'],
+  [{ pythonVersion: '3.7' }, 'it must be a version from 3.8 on'],
+  [{ pythonVersion: 3.1 }, "pythonVersion is '3.1'"],
+  [{ requirements: ['requirements.txt'] }, 'it must be requirements such as librosa==0.11.0'],
+  [{ frameworkVersions: { pytorch: '2.5' } }, 'for any of tensorflow, torch, tensorrt, dali'],
+  [{ backends: ['tensorflw'] }, "did you mean 'tensorflow'"],
+  [
+    { pythonIndexUrl: 'https://me:pw@example.com' },
+    "is 'https://...@example.com'; it must be an http or https address with no password",
+  ],
+  [{ pythonIndexUrl: new CfnParameter(newStack(), 'P').valueAsString }, 'must be known at synthesis'],
+])('%j is refused', (options, message) => {
+  expect(() => single(SAVED, options)).toThrow(message);
+});
+
+test('a setting of the image cannot be a variable of the endpoint', () => {
+  expect(() => single(SAVED, {}, { environment: { SMSERVE_PYTHON_VERSION: '3.12' } })).toThrow(
+    'use runtime: Runtime.bundled({ pythonVersion })',
+  );
+});
+
+test.skipIf(process.platform !== 'linux')(
+  "the CUDA image's check names a library that the provider lacks",
+  async () => {
+    const modules = folder({ 'onnxruntime-node/empty.c': '' });
+    const cwd = join(modules, 'onnxruntime-node');
+    const check = () => run(['sh', join(ROOT, 'runtime/image/check-providers.sh'), modules]);
+    expect(await check()).toMatchObject({ code: 1, stderr: expect.stringContaining('left no CUDA provider') });
+
+    const elsewhere = folder();
+    const link = (file: string, ...needs: string[]) =>
+      output(
+        [
+          'cc',
+          '-shared',
+          'empty.c',
+          '-o',
+          file,
+          '-Wl,--no-as-needed',
+          `-L${elsewhere}`,
+          ...needs.map((name) => `-l:${name}`),
+        ],
+        { cwd },
+      );
+    for (const name of ['libcuda.so.1', 'libcudnn.so.99']) await link(join(elsewhere, name));
+    await link('libonnxruntime_providers_cuda.so', 'libcuda.so.1', 'libcudnn.so.99');
+    expect(await check()).toMatchObject({ code: 1, stderr: expect.stringContaining('needs libcudnn.so.99, which') });
+    await link('libcudnn.so.99');
+    expect((await check()).code).toBe(0);
+  },
+);

@@ -1,0 +1,106 @@
+// Requirements that are installed at load, with the real uv.
+import { readdirSync } from 'node:fs';
+import { delimiter, join } from 'node:path';
+import { expect, test } from 'vitest';
+import { folder, under } from '../support/files';
+import { ONE_WORKER, pythonModel, X_TO_Y } from '../support/models';
+import { answering, INDEX_CREDENTIALS, privateIndex, wheel } from '../support/python-index';
+import { row, Server, serve, startFailure } from '../support/server';
+
+const ONE = { SAGEMAKER_MODEL_SERVER_WORKERS: '1' };
+const needsSix = {
+  ...pythonModel('m', 'import six\nreturn x * six.PY3', X_TO_Y + ONE_WORKER),
+  'm/requirements.txt': 'six==1.16.0\n',
+};
+
+test('requirements are installed into the cache once, by a uv that is fetched where there is none', async () => {
+  const PATH = process.env.PATH.split(delimiter)
+    .filter((each) => !each.includes('.cache'))
+    .join(delimiter);
+  const env = { SMSERVE_CACHE_DIR: folder(), PATH };
+  const first = await serve(needsSix, env);
+  expect((await first.invoke(row(3))).outputs).toEqual({ y: [3] });
+  expect(first.stdout).toMatch(/installing numpy, m\/requirements.txt.*the environment has numpy==2.4.6, six==1.16.0/s);
+  expect((await serve(needsSix, env)).stdout).not.toContain('installing');
+});
+
+test.each([
+  ['six=1', /^INSTALL_FAILED: .*cannot install .*six=1/s],
+  ['six==99', /^INSTALL_FAILED: .*there is no version of six==99/s],
+])("a failed install of %s quotes the installer's reason and leaves nothing", async (line, failure) => {
+  const cache = folder();
+  expect(await startFailure({ ...needsSix, 'm/requirements.txt': line }, { SMSERVE_CACHE_DIR: cache })).toMatch(
+    failure,
+  );
+  expect([...readdirSync(join(cache, 'python')), ...readdirSync(join(cache, 'recipes'))]).toEqual([]);
+});
+
+test('requirements replace a pinned default that does not suit them', async () => {
+  const [file, content] = await wheel('old', '1.0', 0, 'numpy<2');
+  const files = { ...answering('numpy.__version__[:2]', 'import numpy'), [file]: content, 'requirements.txt': file };
+  expect((await (await serve(files, ONE)).invoke('')).json).toEqual(['1.']);
+});
+
+test("wheels and source folders of the archive are installed, and the archive's files stay as they were", async () => {
+  const [first, second] = [await wheel('first', '1.0', 1), await wheel('second', '1.0', 2)];
+  const root = folder({
+    ...answering('first.VALUE, second.VALUE, third.VALUE', 'import first, second, third'),
+    'code/lib/requirements.txt': Buffer.from(`\uFEFF/opt/ml/model/${first[0]}\r\n-r more.txt\r\n`, 'utf16le'),
+    'code/lib/more.txt': '--find-links wheels\nsecond\n-e ./source',
+    [first[0]]: first[1],
+    [`wheels/${second[0]}`]: second[1],
+    'source/setup.py': 'import setuptools; setuptools.setup(name="third", version="1", py_modules=["third"])',
+    'source/third.py': 'VALUE = 3',
+  });
+  const before = readdirSync(root, { recursive: true });
+  expect((await (await serve(root, ONE)).invoke('')).json).toEqual([1, 2, 3]);
+  expect(readdirSync(root, { recursive: true })).toEqual(before);
+});
+
+test('archives load side by side, each with its own requirements, while /ping answers', async () => {
+  let open: (value?: unknown) => void;
+  const gate = new Promise((resolve) => {
+    open = resolve;
+  });
+  const index = await privateIndex([await wheel('inhouse', '1.0', 1), await wheel('inhouse', '2.0', 2)], gate);
+  const versions = { a: '1.0', b: '2.0', c: '1.0' };
+  const archives = Object.entries(versions).map(([name, version]) =>
+    under(name, {
+      ...answering('inhouse.VALUE', 'import inhouse'),
+      'code/requirements.txt': `inhouse==${version} # ${name}`,
+    }),
+  );
+  const root = folder(Object.assign({}, ...archives));
+  const env = {
+    SMSERVE_PYTHON_INDEX_URL: index.url,
+    SMSERVE_PYTHON_INDEX_CREDENTIALS: INDEX_CREDENTIALS,
+    SMSERVE_CACHE_DIR: folder(),
+  };
+  const server = await new Server(root, { args: ['--multi-model', '--port', '0'], env }).until('ready');
+
+  const names = Object.keys(versions);
+  const loads = Promise.all(
+    names.map((name) => server.request('POST', '/models', { model_name: name, url: join(root, name) })),
+  );
+  await expect.poll(() => index.downloads.length, { timeout: 100_000 }).toBeGreaterThan(0);
+  expect((await server.request('GET', '/ping')).status).toBe(200);
+  open();
+  expect((await loads).map(({ text }) => text)).toEqual(['', '', '']);
+  const answers = await Promise.all(names.map((name) => server.request('POST', `/models/${name}/invoke`, '')));
+  expect(answers.map(({ json }) => json)).toEqual([[1], [2], [1]]);
+  expect(readdirSync(join(env.SMSERVE_CACHE_DIR, 'python'))).toHaveLength(2);
+  expect(server.stdout).not.toContain('s3cret');
+});
+
+test('two servers that install the same at once both get it', async () => {
+  const env = { SMSERVE_CACHE_DIR: folder() };
+  const servers = await Promise.all([serve(needsSix, env), serve(needsSix, env)]);
+  for (const server of servers) expect((await server.invoke(row(3))).outputs).toEqual({ y: [3] });
+  expect(readdirSync(join(env.SMSERVE_CACHE_DIR, 'python'))).toHaveLength(1);
+});
+
+test('a missing Python is named', async () => {
+  expect(await startFailure(needsSix, { SMSERVE_PYTHON: 'python0' })).toContain(
+    'need Python 3.8 or later, but python0 was not found',
+  );
+});
