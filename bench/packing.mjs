@@ -26,7 +26,7 @@ function measure(label, output) {
     encoding: 'utf8',
   });
   const [outcome = '', peakKib] = printed.trim().split('\n');
-  if (!JSON.parse(outcome).staged) throw new Error(outcome);
+  if (!JSON.parse(outcome)[0].staged) throw new Error(outcome);
   console.log(
     `${label}: ${((performance.now() - started) / 1000).toFixed(1)} s, peak ${Math.round(Number(peakKib) / 1024)} MB`,
   );

@@ -1,6 +1,5 @@
 import { existsSync, mkdirSync, readdirSync, statSync } from 'node:fs';
 import { resolve } from 'node:path';
-import { assertLoadable } from '../core/archive/call-graph';
 import { ServingError } from '../core/errors';
 import { CONTEXT_ENTRIES, INDEX_SECRET, writeBuildContext } from '../core/image/context';
 import { type ImageOptions, type KnownArchive, planImage } from '../core/image/plan';
@@ -8,7 +7,7 @@ import { storeRecipes } from '../core/python/recipe-store';
 import { variableOf } from '../core/settings';
 import { plural } from '../core/text';
 import { BUNDLE_DIRECTORY } from '../runtime/bundle';
-import { withArchive } from './with-archive';
+import { withSoundArchive } from './with-archive';
 
 export interface ImageCommandOptions extends Pick<ImageOptions, 'pythonVersion' | 'pythonIndexUrl' | 'cudaVersion'> {
   readonly output: string;
@@ -23,27 +22,25 @@ export interface ImageCommandOptions extends Pick<ImageOptions, 'pythonVersion' 
 export async function image(models: readonly string[], options: ImageCommandOptions): Promise<void> {
   const { output, backend, requirement, apt, framework = [] } = options;
   assertReplaceable(output);
+  const chosen = {
+    ...options,
+    backends: backend,
+    requirements: requirement,
+    aptPackages: apt,
+    frameworkVersions: Object.fromEntries(framework),
+  };
+  // A wrong option is named before any archive is read.
+  planImage(chosen, false);
   const archives: KnownArchive[] = [];
   for (const model of models) {
-    const read = withArchive(model, async ({ files, description }) => {
-      for (const each of description.models) assertLoadable(description, each);
-      return { description, recipes: await storeRecipes(description, files.root) };
-    });
     archives.push(
-      await read.catch((error: unknown) => Promise.reject(ServingError.from(error, 'USAGE').within(model))),
+      await withSoundArchive(model, chosen, async ({ files, description }) => ({
+        description,
+        recipes: await storeRecipes(description, files.root),
+      })),
     );
   }
-  const plan = planImage(
-    {
-      ...options,
-      backends: backend,
-      requirements: requirement,
-      aptPackages: apt,
-      frameworkVersions: Object.fromEntries(framework),
-    },
-    Boolean(options.gpu || options.cudaVersion),
-    models.length > 0 ? archives : undefined,
-  );
+  const plan = planImage(chosen, Boolean(options.gpu || options.cudaVersion), models.length > 0 ? archives : undefined);
   mkdirSync(output, { recursive: true });
   writeBuildContext(plan, BUNDLE_DIRECTORY, resolve(output));
 

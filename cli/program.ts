@@ -29,6 +29,17 @@ function createProgram(): Command {
   program.showHelpAfterError('Add --help for usage.');
 
   program
+    .command('check')
+    .description('find what would fail a deploy, and show what the archive holds')
+    .argument('<MODEL>', 'a folder or archive, or one config.pbtxt')
+    .option('--json', 'print the models and findings as JSON')
+    .option('--run', 'also install what it needs, load it, and send it a request')
+    .option('--request <FILE>', 'the request for --run, in place of a made-up one')
+    .option('--default-model <NAME>', 'the model that answers, where more than one could')
+    .option('--instance-type <TYPE>', 'also check it against an instance type, such as ml.g5.xlarge')
+    .action(async (model, options) => (await import('./check.js')).check(model, options));
+
+  program
     .command('local')
     .description('run the endpoints of a synthesised CDK app behind the SageMaker Runtime API, on loopback')
     .argument('[CDK_OUT]', 'the folder that cdk synth wrote', 'cdk.out')

@@ -6,3 +6,6 @@ export const CUSTOM_ATTRIBUTES_HEADER = 'x-amzn-sagemaker-custom-attributes';
 
 /** The start of a path under the folder where SageMaker mounts an archive, which is how scripts name its files. */
 export const MOUNTED_PATH = /^\/opt\/ml\/model(\/|$)/;
+
+/** The largest body of a real-time request, and of its answer. */
+export const PLATFORM_PAYLOAD_BYTES = 6_291_456;

@@ -41,6 +41,20 @@ export function megabytes(bytes: number): string {
   return `${Math.round(bytes / 2 ** 20)} MB`;
 }
 
+export function gigabytes(bytes: number): string {
+  return `${(bytes / 2 ** 30).toFixed(1)} GB`;
+}
+
+export function byteCount(bytes: number): string {
+  if (bytes >= 2 ** 20) return bytes >= 2 ** 30 ? gigabytes(bytes) : megabytes(bytes);
+  return bytes >= 1024 ? `${Math.round(bytes / 1024)} KB` : `${bytes} B`;
+}
+
+/** Text for a terminal, in which a name from an archive must not move the cursor. */
+export function visible(text: string): string {
+  return text.replace(/\p{Cc}/gu, (character) => `\\x${character.charCodeAt(0).toString(16).padStart(2, '0')}`);
+}
+
 export function hasByteOrderMark([first, second, third]: Uint8Array): boolean {
   return first === 0xef ? second === 0xbb && third === 0xbf : (first ?? 0) + (second ?? 0) === 0xff + 0xfe;
 }

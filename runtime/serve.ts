@@ -1,11 +1,12 @@
 import { resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { entryModel, modelNamed, modelsCalledBy, modelsFlagged } from '../core/archive/call-graph';
+import { choiceOfVariables } from '../core/archive/call-graph';
 import { describeArchive } from '../core/archive/describe';
 import { ModelFiles } from '../core/archive/files';
+import { selectOrThrow } from '../core/checks/preflight';
 import { ServingError } from '../core/errors';
 import { type OpenedModel, openModel } from '../core/packing/unpack';
-import { type Settings, unusedFrameworkVariables, variableOf, variablesSet } from '../core/settings';
+import { type Settings, unusedFrameworkVariables } from '../core/settings';
 import { megabytes, plural } from '../core/text';
 import { readTritonFlags } from '../core/triton-variables';
 import { createApp } from './http/app';
@@ -89,13 +90,7 @@ export class Server {
     this.opened = await openModel(this.path);
     const root = this.opened.directory;
     const description = describeArchive(new ModelFiles(root), settings);
-    const [variable = variableOf('defaultModel')] = variablesSet('defaultModel', process.env);
-    const entry =
-      settings.defaultModel === undefined
-        ? entryModel(description, `set ${variable}`)
-        : modelNamed(description, settings.defaultModel, variable);
-    const listed = settings.preloadModels?.map((name) => modelNamed(description, name, variableOf('preloadModels')));
-    const preload = [...(listed ?? modelsCalledBy(description, entry)), ...modelsFlagged(description, process.env)];
+    const { entry, preload } = selectOrThrow(description, choiceOfVariables(process.env));
     return LoadedArchive.load({ root, description, entry, preload, hasServerToItself: true, resources, log });
   }
 }

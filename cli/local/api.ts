@@ -3,9 +3,9 @@ import { Readable } from 'node:stream';
 import { text } from 'node:stream/consumers';
 import { type FastifyInstance, type FastifyReply, type FastifyRequest, fastify } from 'fastify';
 import { messageOf } from '../../core/errors';
-import { CUSTOM_ATTRIBUTES_HEADER, TARGET_MODEL_HEADER } from '../../core/platform';
+import { CUSTOM_ATTRIBUTES_HEADER, PLATFORM_PAYLOAD_BYTES, TARGET_MODEL_HEADER } from '../../core/platform';
 import type { Invocation, LocalEndpoint } from './endpoint';
-import { PLATFORM_HEADER_CHARACTERS, PLATFORM_PAYLOAD_BYTES, PLATFORM_STREAM_TIME_FACTOR } from './limits';
+import { PLATFORM_HEADER_CHARACTERS, PLATFORM_STREAM_TIME_FACTOR } from './limits';
 import { PlatformError } from './platform-error';
 import { payloadEvents } from './response-stream';
 

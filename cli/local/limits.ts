@@ -6,6 +6,5 @@ export const LOCAL_ACCOUNT = '123456789012';
 export const PLATFORM_TIME_LIMIT_SECONDS = 60;
 /** A response stream gets eight minutes. */
 export const PLATFORM_STREAM_TIME_FACTOR = 8;
-export const PLATFORM_PAYLOAD_BYTES = 6_291_456;
 export const PLATFORM_HEADER_CHARACTERS = 1024;
 export const PLATFORM_MESSAGE_CHARACTERS = 2048;

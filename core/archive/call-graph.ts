@@ -1,22 +1,76 @@
-import { checkEnsemble } from '../config/ensemble';
-import { type ModelConfig, stepsOf } from '../config/types';
 import { ServingError } from '../errors';
-import type { Environment } from '../settings';
+import { failWith } from '../findings';
+import { type Environment, readSetting, type SettingName, variableOf, variablesSet } from '../settings';
 import { quote, quoteAll, suggest } from '../text';
 import { readTritonFlags } from '../triton-variables';
 import type { ArchiveDescription, ModelDescription } from './description';
+
+/** A setting's value, and what to call its source in a message, as in "defaultModel". */
+export interface Sourced<T> {
+  readonly value: T;
+  readonly source: string;
+}
+
+/** What the user said of which models to load. */
+export interface ModelChoice {
+  readonly defaultModel?: Sourced<string>;
+  readonly preloadModels?: Sourced<readonly string[]>;
+  /** The container's variables, as far as they are known. */
+  readonly variables: Environment;
+  /** On a multi-model endpoint, flags in Triton's variables load nothing. */
+  readonly isMultiModel?: boolean;
+  /** How to settle a tie between entry models, as in "set defaultModel". */
+  readonly howToChoose: string;
+}
+
+export interface Selection {
+  readonly entry: ModelDescription;
+  /** What loads beside it, without the models that flags add. */
+  readonly listed: readonly ModelDescription[];
+  /** All that loads beside it. */
+  readonly preload: readonly ModelDescription[];
+}
+
+/** The choice that a container's own variables make. */
+export function choiceOfVariables(variables: Environment): ModelChoice {
+  const sourced = <T>(value: T | undefined, name: SettingName) =>
+    value === undefined ? undefined : { value, source: variablesSet(name, variables)[0] ?? '' };
+  return {
+    defaultModel: sourced(readSetting('defaultModel', variables), 'defaultModel'),
+    preloadModels: sourced(readSetting('preloadModels', variables), 'preloadModels'),
+    variables,
+    howToChoose: `set ${variableOf('defaultModel')}`,
+  };
+}
+
+/** The model that answers, and those that load with it. */
+export function selectModels(archive: ArchiveDescription, choice: ModelChoice): Selection {
+  const { defaultModel, preloadModels, variables } = choice;
+  const entry = defaultModel
+    ? modelNamed(archive, defaultModel.value, defaultModel.source)
+    : entryModel(archive, choice.howToChoose);
+  const listed =
+    preloadModels?.value.map((name) => modelNamed(archive, name, preloadModels.source)) ??
+    modelsCalledBy(archive, entry);
+  const flagged = readTritonFlags(choice.isMultiModel ? {} : variables).loadModels.flatMap(({ name, variable }) =>
+    name === '*' ? archive.models : modelNamed(archive, name, `--load-model in ${variable}`),
+  );
+  return { entry, listed, preload: [...listed, ...flagged] };
+}
 
 /** Finds a model by name. `subject` says where the name came from, as in "defaultModel". */
 export function modelNamed(archive: ArchiveDescription, name: string, subject: string): ModelDescription {
   const model = archive.models.find((candidate) => candidate.name === name);
   if (model) return model;
-  // A lone model with a broken config has no name to match.
-  const [only] = archive.models;
-  if (archive.models.length === 1 && only?.problem) throw ServingError.fromData(only.problem);
+  // A lone model whose config does not parse has no name to match.
+  const [only, ...others] = archive.models;
+  if (only && others.length === 0 && !only.backend && only.problem) return only;
   const names = archive.models.map((candidate) => candidate.name);
-  throw new ServingError(
-    'MODEL_NOT_FOUND',
-    `${subject} names ${quote(name)}, which is not in the archive; ${suggest(name, names)}`,
+  return failWith(
+    'MODEL_UNKNOWN',
+    {},
+    `${subject} names ${quote(name)}, which is not in the archive`,
+    suggest(name, names),
   );
 }
 
@@ -28,52 +82,25 @@ export function entryModel(archive: ArchiveDescription, howToChoose: string): Mo
   const uncalled = archive.models.filter((model) => !called.has(model.name));
   const [only] = uncalled;
   if (only && uncalled.length === 1) return only;
-
-  // A broken config or a misspelt step leaves other models uncalled, and is then the real cause.
-  for (const model of archive.models) assertLoadable(archive, model);
   const names = (models: readonly ModelDescription[]) => quoteAll(models.map((model) => model.name));
   const tie = only
     ? `nothing calls any of ${names(uncalled)}`
     : `${names(archive.models)} are all called by one another`;
-  throw new ServingError('DEFAULT_MODEL_AMBIGUOUS', `cannot tell which model should answer: ${tie}; ${howToChoose}`);
+  return failWith('ENTRY_AMBIGUOUS', {}, `cannot tell which model should answer: ${tie}`, howToChoose);
 }
 
-/** Every model that `start` calls, directly or through others, nearest first. */
+/** Every model of the archive that `start` calls, directly or through others, nearest first. */
 export function modelsCalledBy(archive: ArchiveDescription, start: ModelDescription): ModelDescription[] {
   const reached = new Set([start]);
   for (const model of reached) {
-    for (const name of model.calls) reached.add(modelNamed(archive, name, `a step of ensemble ${quote(model.name)}`));
+    for (const name of model.calls) for (const called of archive.models) if (called.name === name) reached.add(called);
   }
   return [...reached].slice(1);
 }
 
-/** The models that `--load-model` flags in Triton's variables ask for. */
-export function modelsFlagged(archive: ArchiveDescription, environment: Environment): ModelDescription[] {
-  return readTritonFlags(environment).loadModels.flatMap(({ name, variable }) =>
-    name === '*' ? archive.models : modelNamed(archive, name, `--load-model in ${variable}`),
-  );
-}
-
 /** Throws what is known, without loading it, to stop a model or one of its steps from loading. */
-export function assertLoadable(
-  archive: ArchiveDescription,
-  model: ModelDescription,
-  path: readonly string[] = [],
-): void {
+export function assertLoadable(archive: ArchiveDescription, model: ModelDescription): void {
   if (model.problem) throw ServingError.fromData(model.problem);
   if (model.backend !== 'ensemble') return;
-  if (path.includes(model.name)) {
-    throw new ServingError(
-      'ENSEMBLE_INVALID',
-      `an ensemble is a step of itself: ${[...path, model.name].join(' -> ')}`,
-    );
-  }
-  const stepModel = (name: string) => modelNamed(archive, name, `a step of ensemble ${quote(model.name)}`);
-  for (const step of stepsOf(model.config)) assertLoadable(archive, stepModel(step.model_name), [...path, model.name]);
-  checkEnsemble(model.config, (step) => finalConfig(stepModel(step.model_name)));
-}
-
-/** A config that loading cannot add to. These two backends may derive tensors and a batch size from the model. */
-function finalConfig(model: ModelDescription): ModelConfig | undefined {
-  return model.backend === 'onnxruntime' || model.backend === 'python' ? undefined : model.config;
+  for (const name of model.calls) assertLoadable(archive, modelNamed(archive, name, 'a step'));
 }

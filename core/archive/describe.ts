@@ -1,12 +1,13 @@
 import { posix } from 'node:path';
 import { backendOfFiles } from '../backends';
-import { ServingError } from '../errors';
+import { inspectModels } from '../checks/inspect';
+import { failWith } from '../findings';
 import { quoteAll } from '../text';
 import { CONFIG_FILE, describeModel, versionFolders } from './describe-model';
 import type { ArchiveDescription, ModelDescription } from './description';
 import type { ModelFiles } from './files';
 import { MANIFEST_FILE, readManifest } from './manifest';
-import { describeToolkit, findToolkitScripts, findTorchFiles } from './pytorch-toolkit';
+import { definesAny, describeToolkit, findToolkitScripts, findTorchFiles } from './pytorch-toolkit';
 import { describeTensorflowServing, findSavedModels } from './tensorflow-serving';
 import { describeTorchserve, TORCHSERVE_MANIFEST } from './torchserve';
 
@@ -21,7 +22,7 @@ export function describeArchive(files: ModelFiles, { program }: DescribeOptions 
   const { top, models } = readContainerLayout(files, tops, program) ?? readTritonLayout(files);
   const manifest = [MANIFEST_FILE, posix.join(top, MANIFEST_FILE)].find((path) => files.has(path));
   const { defaultModel } = manifest ? readManifest(files, manifest) : {};
-  return { models, defaultModel };
+  return { ...inspectModels(files, top, models), defaultModel };
 }
 
 interface Layout {
@@ -33,7 +34,12 @@ interface Layout {
 /** The root, and each folder that is alone in the one before: `tar czf model.tar.gz folder` wraps everything in one. */
 function possibleTops(files: ModelFiles, directory: string): string[] {
   const [only, ...others] = subfolders(files, directory);
-  const wraps = only && others.length === 0 && only !== 'code' && !/^\d+$/.test(only);
+  const holdsCode = () => files.isDirectory(posix.join(directory, only ?? '', 'code'));
+  const wraps =
+    only &&
+    others.length === 0 &&
+    only !== 'code' &&
+    (!/^\d+$/.test(only) || (holdsCode() && findSavedModels(files, directory).length === 0));
   return [directory, ...(wraps ? possibleTops(files, posix.join(directory, only)) : [])];
 }
 
@@ -57,6 +63,7 @@ function readContainerLayout(files: ModelFiles, tops: readonly string[], program
     const hasOtherModel =
       isTensorflow ||
       files.has(posix.join(top, 'model.onnx')) ||
+      isPythonModel(files, top) ||
       modelFolders(files, top).some((name) => hasTritonLayout(files, posix.join(top, name)));
     if (scripts.length > 0 || (findTorchFiles(files, top).length > 0 && !hasOtherModel))
       return { top, models: [describeToolkit(files, top, scripts, program)] };
@@ -70,18 +77,25 @@ function readContainerLayout(files: ModelFiles, tops: readonly string[], program
 
 function readTritonLayout(files: ModelFiles): Layout {
   const top = skipWrapperFolders(files, '');
-  const names = modelFolders(files, top);
+  const found = modelFolders(files, top);
   // A loose model file in a subfolder, such as a checkpoint, does not displace the model at the top.
-  const isRepository = names.some((name) => hasTritonLayout(files, posix.join(top, name)));
+  const isRepository = found.some((name) => hasTritonLayout(files, posix.join(top, name)));
+  // Nor is a folder of scripts beside the models a model for holding a model.py.
+  const isScripts = (folder: string) =>
+    !hasTritonLayout(files, folder) &&
+    files.has(posix.join(folder, 'model.py')) &&
+    !files.has(posix.join(folder, 'model.onnx')) &&
+    !isPythonModel(files, folder);
+  const names = found.filter((name) => !(isRepository && isScripts(posix.join(top, name))));
   if (files.has(posix.join(top, CONFIG_FILE)) || (!isRepository && isModel(files, top))) {
     return { top, models: [describeModel(files, { directory: top, top, siblings: [] })] };
   }
   if (names.length === 0) {
-    throw new ServingError(
+    failWith(
       'ARCHIVE_LAYOUT',
-      `found no model; expected model.onnx, 1/saved_model.pb, code/inference.py, a .mar file, or folders such as ` +
-        `NAME/${CONFIG_FILE} and NAME/1/model.py, but the top level holds ` +
-        (files.children(top).length > 0 ? quoteAll(files.children(top)) : 'nothing'),
+      { file: top },
+      `found no model: the top level holds ${files.children(top).length > 0 ? quoteAll(files.children(top)) : 'nothing'}`,
+      `give it a model.onnx, 1/saved_model.pb, code/inference.py or .mar file, or folders such as NAME/${CONFIG_FILE} and NAME/1/model.py`,
     );
   }
   const models = names.map((name) =>
@@ -92,6 +106,11 @@ function readTritonLayout(files: ModelFiles): Layout {
 
 function hasTritonLayout(files: ModelFiles, directory: string): boolean {
   return files.has(posix.join(directory, CONFIG_FILE)) || versionFolders(files, directory).length > 0;
+}
+
+function isPythonModel(files: ModelFiles, directory: string): boolean {
+  const script = posix.join(directory, 'model.py');
+  return files.has(script) && definesAny(files, script, ['TritonPythonModel']);
 }
 
 function isModel(files: ModelFiles, directory: string): boolean {

@@ -1,7 +1,11 @@
 import type { RuntimePackage } from '../backends';
+import type { Signature } from '../config/signature';
+import type { ConfigSource } from '../config/source';
 import type { ModelConfig } from '../config/types';
 import type { ErrorData } from '../errors';
+import type { Finding } from '../findings';
 import type { PythonNeeds } from '../python/needs';
+import type { CodeFacts } from './code';
 
 // Paths are relative to the top of the archive, with forward slashes. A description is plain data: it crosses
 // processes and is cached.
@@ -12,12 +16,18 @@ export interface ModelVersion {
   /** The model file, where the backend has one. */
   readonly file?: string;
   readonly sizeBytes: number;
+  /** For an engine: how much of that it is sure to load. */
+  readonly weightBytes?: number;
+  /** The config with its gaps filled, where that can be known without loading the model. */
+  readonly config?: ModelConfig;
 }
 
 export interface SavedModel {
   readonly name: string;
   readonly version: number;
   readonly directory: string;
+  /** Its default signature. */
+  readonly signature?: Signature;
 }
 
 /** What a TorchServe model's YAML config says of how to run it. */
@@ -49,7 +59,9 @@ export interface ModelDescription {
   readonly name: string;
   readonly directory: string;
   readonly backend: string;
+  /** As it was written. */
   readonly config: ModelConfig;
+  readonly source: ConfigSource;
   /** The versions that the version policy serves, oldest first. */
   readonly versions: readonly ModelVersion[];
   /** An ensemble's steps, or the models of the archive that this one's code calls. */
@@ -59,9 +71,10 @@ export interface ModelDescription {
   readonly python?: PythonNeeds;
   /** Set for a model that takes HTTP bodies. */
   readonly handler?: HandlerLayout;
-  /** What is in its config or its folder, and has no effect. */
-  readonly notices: readonly string[];
-  /** Why it cannot load. This matters only once something needs the model. */
+  /** Set for a model that runs the user's code. */
+  readonly code?: CodeFacts;
+  readonly findings: readonly Finding[];
+  /** Those of its findings that stop it from loading. This matters only once something needs the model. */
   readonly problem?: ErrorData;
 }
 
@@ -70,4 +83,6 @@ export interface ArchiveDescription {
   readonly models: readonly ModelDescription[];
   /** The entry model, where the archive's manifest names one. */
   readonly defaultModel?: string;
+  /** Those that belong to no one model. */
+  readonly findings: readonly Finding[];
 }

@@ -1,6 +1,7 @@
 import { type BigIntStats, readdirSync, readFileSync, realpathSync, statSync } from 'node:fs';
 import { isAbsolute, join, posix, relative, sep } from 'node:path';
-import { messageOf, ServingError, systemCode } from '../errors';
+import { messageOf, systemCode } from '../errors';
+import { failWith } from '../findings';
 import { compareText, decodeText, quote } from '../text';
 
 /** What editors, archivers and tools leave behind. Keeping it would make a hash depend on the machine. */
@@ -18,6 +19,9 @@ export interface FileEntry {
 
 /** The listing of a model folder, with links followed and clutter left out. No content is read until asked for. */
 export class ModelFiles {
+  /** What was left out, and the symbolic links that were followed. */
+  readonly clutter: string[] = [];
+  readonly links: string[] = [];
   private readonly byPath = new Map<string, FileEntry>();
   private readonly childNames = new Map<string, string[]>();
 
@@ -57,28 +61,36 @@ export class ModelFiles {
     return this.filesUnder(path).reduce((sum, { stats }) => sum + Number(stats.size), 0);
   }
 
+  readBytes(path: string): Buffer {
+    return this.attempt(path, () => readFileSync(join(this.root, path)));
+  }
+
   readText(path: string): string {
-    try {
-      return decodeText(readFileSync(join(this.root, path)));
-    } catch (error) {
-      throw this.unreadable(path, error);
-    }
+    return decodeText(this.readBytes(path));
   }
 
   private walk(directory: string, ancestors: readonly string[]): void {
     const real = realpathSync(join(this.root, directory));
-    if (ancestors.includes(real)) {
-      throw new ServingError(
+    if (ancestors.includes(real))
+      failWith(
         'ARCHIVE_UNREADABLE',
-        `${quote(directory)} links to a folder that holds it; remove the link`,
+        { file: directory },
+        `${quote(directory)} links to a folder that holds it`,
+        'remove the link',
       );
+    const listing = this.attempt(directory, () => readdirSync(real, { withFileTypes: true })).sort((a, b) =>
+      compareText(a.name, b.name),
+    );
+    for (const entry of listing) {
+      if (isClutter(entry.name)) this.clutter.push(posix.join(directory, entry.name));
+      else if (entry.isSymbolicLink()) this.links.push(posix.join(directory, entry.name));
     }
-    const names = this.attempt(directory, () => readdirSync(real)).filter((name) => !isClutter(name));
-    const children = names.sort(compareText).map((name) => {
+    const names = listing.map(({ name }) => name).filter((name) => !isClutter(name));
+    const children = names.map((name) => {
       const path = posix.join(directory, name);
       const stats = this.attempt(path, () => statSync(join(real, name), { bigint: true }));
       if (!stats.isFile() && !stats.isDirectory()) {
-        throw new ServingError('ARCHIVE_UNREADABLE', `${quote(path)} is not a file or a folder; remove it`);
+        failWith('ARCHIVE_UNREADABLE', { file: path }, `${quote(path)} is not a file or a folder`, 'remove it');
       }
       if (stats.isDirectory()) this.walk(path, [...ancestors, real]);
       return { name, path, stats, isEmpty: stats.isDirectory() && this.children(path).length === 0 };
@@ -105,13 +117,14 @@ export class ModelFiles {
     try {
       return read();
     } catch (error) {
-      throw this.unreadable(path, error);
+      const reason = systemCode(error) === 'ENOENT' ? 'it is a link to nothing' : messageOf(error);
+      return failWith(
+        'ARCHIVE_UNREADABLE',
+        { file: path },
+        `cannot read ${quote(path)}: ${reason}`,
+        'mend or remove it',
+      );
     }
-  }
-
-  private unreadable(path: string, error: unknown): ServingError {
-    const reason = systemCode(error) === 'ENOENT' ? 'it is a link to nothing; mend or remove it' : messageOf(error);
-    return new ServingError('ARCHIVE_UNREADABLE', `cannot read ${quote(path)}: ${reason}`);
   }
 }
 

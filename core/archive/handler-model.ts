@@ -1,16 +1,17 @@
 import { posix } from 'node:path';
 import type { BackendName } from '../backends';
 import { configFrom } from '../config/parse';
-import { ServingError } from '../errors';
+import { NO_SOURCE } from '../config/source';
+import { findingsOf } from '../findings';
 import type { ModelDescription } from './description';
 import type { ModelFiles } from './files';
 
 /** The one tensor of a handler's requests and of its answers: the bytes of an HTTP body. */
 export const BODY_TENSOR = 'body';
 
-type Details = Partial<Pick<ModelDescription, 'calls' | 'handler' | 'notices' | 'python' | 'versions'>>;
+type Details = Partial<Pick<ModelDescription, 'code' | 'findings' | 'handler' | 'python' | 'versions'>>;
 
-/** Describes a model that takes HTTP bodies. Like any other, one that is broken carries its problem with it. */
+/** Describes a model that takes HTTP bodies. Like any other, one that is broken carries its findings with it. */
 export function describeHandler(
   files: ModelFiles,
   { name, backend, directory }: { name: string; backend: BackendName; directory: string },
@@ -25,13 +26,13 @@ export function describeHandler(
     versions: [{ version: 1, directory, sizeBytes: files.sizeOf(directory) }],
     calls: [],
     packages: [],
-    notices: [],
+    source: NO_SOURCE,
+    findings: [],
   };
   try {
     return { ...known, ...details() };
   } catch (error) {
-    if (!(error instanceof ServingError)) throw error;
-    return { ...known, problem: error.toData() };
+    return { ...known, findings: findingsOf(error) };
   }
 }
 

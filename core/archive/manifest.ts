@@ -1,4 +1,5 @@
-import { messageOf, ServingError } from '../errors';
+import { messageOf } from '../errors';
+import { FindingError, failWith, finding } from '../findings';
 import type { ModelFiles } from './files';
 
 /** An optional file at the top of an archive, for what a multi-model endpoint cannot say in its environment. */
@@ -16,9 +17,13 @@ export function writeManifest(manifest: Manifest): string {
 
 export function readManifest(files: ModelFiles, path: string): Manifest {
   const invalid = (reason: string) =>
-    new ServingError(
-      'ARCHIVE_LAYOUT',
-      `${path} ${reason}; it should read ${writeManifest({ defaultModel: 'NAME' }).trim()}`,
+    new FindingError(
+      finding(
+        'ARCHIVE_LAYOUT',
+        { file: path },
+        `it ${reason}`,
+        `it should read ${writeManifest({ defaultModel: 'NAME' }).trim()}`,
+      ),
     );
   let content: { format?: unknown; defaultModel?: unknown } | null;
   try {
@@ -27,7 +32,7 @@ export function readManifest(files: ModelFiles, path: string): Manifest {
     throw invalid(`is not JSON (${messageOf(error)})`);
   }
   if (typeof content?.format === 'number' && content.format > FORMAT) {
-    throw new ServingError('ARCHIVE_LAYOUT', `${path} has format ${content.format}; upgrade cdk-sagemaker-serving`);
+    failWith('ARCHIVE_LAYOUT', { file: path }, `it has format ${content.format}`, 'upgrade cdk-sagemaker-serving');
   }
   if (content?.format !== FORMAT) throw invalid('has no valid "format"');
   const { defaultModel } = content;

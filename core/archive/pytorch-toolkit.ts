@@ -1,6 +1,6 @@
 // The layout of AWS's PyTorch container: weights at the top, and functions such as model_fn in code/inference.py.
 import { posix } from 'node:path';
-import { ServingError } from '../errors';
+import { type Finding, failWith, finding } from '../findings';
 import { MOUNTED_PATH } from '../platform';
 import { readProgram } from '../python/imports';
 import { readNeeds } from '../python/needs';
@@ -8,6 +8,7 @@ import { IN_PYTORCH_CONTAINER, packagesFor } from '../python/preinstalled';
 import { scanPython } from '../python/scan';
 import { variableOf } from '../settings';
 import { quote, quoteAll } from '../text';
+import { codeFactsOf } from './code';
 import type { ModelDescription } from './description';
 import type { ModelFiles } from './files';
 import { describeHandler, importPathOf } from './handler-model';
@@ -23,7 +24,7 @@ function scriptsIn(files: ModelFiles, top: string): string[] {
     .filter((path) => path.endsWith('.py') && !files.isDirectory(path));
 }
 
-function definesAny(files: ModelFiles, script: string, names: readonly string[]): boolean {
+export function definesAny(files: ModelFiles, script: string, names: readonly string[]): boolean {
   const { definitions } = scanPython(files.readText(script));
   return names.some((name) => definitions.has(name));
 }
@@ -45,7 +46,9 @@ export function findToolkitScripts(
   // TensorFlow's training scripts have a model_fn and an input_fn too, which mean something else.
   if (hasSavedModel) return named && definesAny(files, named, ['predict_fn', 'transform_fn']) ? [named] : [];
   if (named) return definesAny(files, named, ['*', ...TOOLKIT_FUNCTIONS]) ? [named] : [];
-  return scriptsIn(files, top).filter((script) => definesAny(files, script, TOOLKIT_FUNCTIONS));
+  return scriptsIn(files, top).filter(
+    (script) => definesAny(files, script, TOOLKIT_FUNCTIONS) && !definesAny(files, script, ['TritonPythonModel']),
+  );
 }
 
 /** The files that the default `model_fn` could load. */
@@ -63,28 +66,26 @@ export function describeToolkit(
   return describeHandler(files, { name: 'model', backend: 'pytorch_toolkit', directory: top }, () => {
     const script = chooseScript(files, top, scripts, program);
     const defined = script ? scanPython(files.readText(script)).definitions : new Map<string, number>();
-    const rival = STAGES.find((name) => defined.has(name));
-    if (defined.has('transform_fn') && rival) {
-      throw new ServingError(
-        'HANDLER_INVALID',
-        `${script}:${defined.get(rival)}: ${rival} would never be called, because transform_fn replaces it; keep one`,
-      );
+    const findings: Finding[] = [];
+    for (const rival of defined.has('transform_fn') ? STAGES.filter((name) => defined.has(name)) : []) {
+      const cause = `${rival} would never be called, because transform_fn replaces it`;
+      findings.push(finding('HANDLER_INVALID', { file: script, line: defined.get(rival) }, cause, 'keep one'));
+    }
+    const weights = findTorchFiles(files, top);
+    if (!defined.has('model_fn') && !defined.has('*') && weights.length !== 1) {
+      const cause = `with no model_fn, the model must be model.pt or the only .pt or .pth file, but the archive has ${quoteAll(weights)}`;
+      const fix = `keep one TorchScript file, or define model_fn in ${script ?? `code/${DEFAULT_PROGRAM}`}`;
+      findings.push(finding('HANDLER_INVALID', { file: script }, cause, fix));
     }
 
     const importPath = script ? importPathOf(top, script) : [];
-    const packages = packagesFor(readProgram(files, script ? [script] : [], importPath).imports, IN_PYTORCH_CONTAINER);
-    const weights = findTorchFiles(files, top);
-    const mayLoadItself = defined.has('model_fn') || defined.has('*');
-    if (!mayLoadItself && weights.length !== 1) {
-      throw new ServingError(
-        'HANDLER_INVALID',
-        `with no model_fn, the model must be model.pt or the only .pt or .pth file, but the archive has ` +
-          `${quoteAll(weights)}; keep one TorchScript file, or define model_fn in ${script ?? `code/${DEFAULT_PROGRAM}`}`,
-      );
-    }
+    const code = readProgram(files, script ? [script] : [], importPath);
+    const packages = packagesFor(code.imports, IN_PYTORCH_CONTAINER);
     const file = !defined.has('model_fn') && weights.length === 1 ? weights[0] : undefined;
     return {
+      findings,
       handler: { script, importPath },
+      code: codeFactsOf(files, code),
       python: readNeeds(files, top, importPath, file ? ['torch', ...packages] : packages),
       versions: [{ version: 1, directory: top, file, sizeBytes: files.sizeOf(top) }],
     };
@@ -99,25 +100,24 @@ function chooseScript(
 ): string | undefined {
   const variable = variableOf('program');
   if (scripts.length > 1) {
-    throw new ServingError(
-      'HANDLER_INVALID',
-      `${quoteAll(scripts)} could each be the handler; name one in ${variable}, or call it ${DEFAULT_PROGRAM}`,
-    );
+    const fix = `name one in ${variable}, or call it ${DEFAULT_PROGRAM}`;
+    failWith('HANDLER_INVALID', { file: scripts[0] }, `${quoteAll(scripts)} could each be the handler`, fix);
   }
+  if (scripts.length > 0) return scripts[0];
+
   // AWS's container would silently use its defaults here.
   const stemOf = (path: string) => posix.basename(path, '.py');
-  const expected = scriptsIn(files, top).find((path) => stemOf(path) === stemOf(program ?? DEFAULT_PROGRAM));
-  if (scripts.length === 0 && expected) {
-    throw new ServingError(
-      'HANDLER_INVALID',
-      `${expected} defines none of ${quoteAll(TOOLKIT_FUNCTIONS)}, so nothing in it would be called; define one, or remove the file`,
-    );
+  const file = scriptsIn(files, top).find((path) => stemOf(path) === stemOf(program ?? DEFAULT_PROGRAM));
+  if (file) {
+    const cause = `it defines none of ${quoteAll(TOOLKIT_FUNCTIONS)}, so nothing in it would be called`;
+    failWith('HANDLER_INVALID', { file, line: 1 }, cause, 'define one, or remove the file');
   }
-  if (scripts.length === 0 && program && stemOf(program) !== stemOf(DEFAULT_PROGRAM)) {
-    throw new ServingError(
+  if (program && stemOf(program) !== stemOf(DEFAULT_PROGRAM))
+    failWith(
       'HANDLER_INVALID',
-      `${variable} names ${quote(program)}, which is not in the archive; put it in the archive's code folder`,
+      {},
+      `${variable} names ${quote(program)}, which is not in the archive`,
+      "put it in the archive's code folder",
     );
-  }
-  return scripts[0];
+  return undefined;
 }

@@ -3,6 +3,8 @@ export type Language = 'python' | 'javascript';
 interface Token {
   readonly kind: 'string' | 'code';
   readonly text: string;
+  /** Where it begins in the source. */
+  readonly index: number;
 }
 
 const QUOTED = String.raw`"(?:[^"\\\n]|\\[^])*"|'(?:[^'\\\n]|\\[^])*'`;
@@ -16,18 +18,18 @@ const TOKEN_PATTERNS: Record<Language, RegExp> = {
 };
 
 function tokenize(source: string, language: Language): Token[] {
-  return [...source.matchAll(TOKEN_PATTERNS[language])].flatMap(([, prefix, quoted, code]): Token[] => {
-    if (code) return [{ kind: 'code', text: code }];
+  return [...source.matchAll(TOKEN_PATTERNS[language])].flatMap(({ 1: prefix, 2: quoted, 3: code, index }): Token[] => {
+    if (code) return [{ kind: 'code', text: code, index }];
     if (!quoted) return [];
     const interpolated = /f/i.test(prefix ?? '') ? quoted.includes('{') : /^`.*\$\{/s.test(quoted);
     const quoteLength = /^("""|''')/.test(quoted) ? 3 : 1;
-    return [{ kind: interpolated ? 'code' : 'string', text: quoted.slice(quoteLength, -quoteLength) }];
+    return [{ kind: interpolated ? 'code' : 'string', text: quoted.slice(quoteLength, -quoteLength), index }];
   });
 }
 
 export interface CodeScan {
   /** The model names that calls spell out, directly or through a variable that only ever holds such names. */
-  readonly targets: string[];
+  readonly targets: { readonly name: string; readonly line: number }[];
   /** Whether some call works its target out while it runs. */
   readonly hasComputedTarget: boolean;
   readonly strings: string[];
@@ -40,7 +42,9 @@ export function scanCode(source: string, language: Language): CodeScan {
     valuesOf(target, tokens),
   );
   return {
-    targets: calls.flatMap((names) => names ?? []),
+    targets: calls.flatMap((names = []) =>
+      names.map(({ text, index }) => ({ name: text, line: source.slice(0, index).split('\n').length })),
+    ),
     hasComputedTarget: calls.includes(undefined),
     strings: tokens.filter((token) => token.kind === 'string').map((token) => token.text),
   };
@@ -80,15 +84,15 @@ function argumentsAt(tokens: readonly Token[], start: number): Token[][] {
 }
 
 /** The strings that an expression can be, or undefined where that takes running it. */
-function valuesOf(expression: readonly Token[], tokens: readonly Token[]): string[] | undefined {
+function valuesOf(expression: readonly Token[], tokens: readonly Token[]): Token[] | undefined {
   const [only] = expression;
   if (!only || expression.length > 1) return undefined;
-  if (only.kind === 'string') return [only.text];
+  if (only.kind === 'string') return [only];
   const assignments = tokens.flatMap((token, index) =>
     isCode(token, only.text) && isCode(tokens[index + 1], '=') ? [tokens.slice(index + 2, index + 4)] : [],
   );
   const plain = assignments.every(
     ([value, next]) => value?.kind === 'string' && !isCode(next, '+', '%', 'if', '.format'),
   );
-  return assignments.length > 0 && plain ? assignments.flatMap(([value]) => value?.text ?? []) : undefined;
+  return assignments.length > 0 && plain ? assignments.flatMap(([value]) => value ?? []) : undefined;
 }

@@ -1,11 +1,12 @@
 // The layout of AWS's TensorFlow Serving container: NAME/VERSION/saved_model.pb at any depth, and code/inference.py.
 import { posix } from 'node:path';
-import { ServingError } from '../errors';
+import { type Finding, finding } from '../findings';
 import { readProgram } from '../python/imports';
 import { readNeeds } from '../python/needs';
 import { IN_TENSORFLOW_CONTAINER, packagesFor } from '../python/preinstalled';
 import { scanPython } from '../python/scan';
 import { firstDuplicate, quote, quoteAll } from '../text';
+import { codeFactsOf } from './code';
 import type { ModelDescription, SavedModel } from './description';
 import type { ModelFiles } from './files';
 import { describeHandler, importPathOf } from './handler-model';
@@ -44,48 +45,51 @@ export function describeTensorflowServing(
     (path) => files.has(path),
   );
   const importPath = script ? importPathOf(top, script) : [];
+  const code = readProgram(files, script ? [script] : [], importPath);
   // Both share one environment, in which requirements can also choose the version of TensorFlow.
-  const needs = () => {
-    const imported = packagesFor(
-      readProgram(files, script ? [script] : [], importPath).imports,
-      IN_TENSORFLOW_CONTAINER,
-    );
-    return readNeeds(files, top, folders, ['tensorflow', 'requests', ...imported]);
-  };
+  const python = readNeeds(files, top, folders, [
+    'tensorflow',
+    'requests',
+    ...packagesFor(code.imports, IN_TENSORFLOW_CONTAINER),
+  ]);
 
   const name = savedModels[0]?.name ?? 'model';
-  const server = describeHandler(files, { name, backend: 'tensorflow_serving', directory: top }, () => {
-    checkDistinct(savedModels);
-    return { handler: { importPath: [], savedModels }, python: needs() };
-  });
+  const server = describeHandler(files, { name, backend: 'tensorflow_serving', directory: top }, () => ({
+    handler: { importPath: [], savedModels },
+    python,
+    findings: repeatFindings(savedModels),
+  }));
   if (!script) return [server];
 
   const place = { name: name === 'inference' ? 'handler' : 'inference', directory: top };
-  const handler = describeHandler(files, { ...place, backend: 'tensorflow_handler' }, () => {
-    checkFunctions(files, script);
-    return {
-      handler: { script, importPath, savedModels },
-      python: server.python ?? needs(),
-      versions: [{ version: 1, directory: top, sizeBytes: 0 }],
-    };
-  });
+  const handler = describeHandler(files, { ...place, backend: 'tensorflow_handler' }, () => ({
+    handler: { script, importPath, savedModels },
+    code: codeFactsOf(files, code),
+    python,
+    versions: [{ version: 1, directory: top, sizeBytes: 0 }],
+    findings: functionFindings(files, script),
+  }));
   return [{ ...handler, calls: [name] }, server];
 }
 
-function checkDistinct(savedModels: readonly SavedModel[]): void {
+function repeatFindings(savedModels: readonly SavedModel[]): Finding[] {
   const keyOf = ({ name, version }: SavedModel) => `version ${version} of ${quote(name)}`;
   const repeated = firstDuplicate(savedModels.map(keyOf));
-  if (repeated === undefined) return;
+  if (repeated === undefined) return [];
   const folders = savedModels.filter((model) => keyOf(model) === repeated).map(({ directory }) => directory);
-  throw new ServingError('ARCHIVE_LAYOUT', `${quoteAll(folders)} are each ${repeated}; keep one, or rename a folder`);
+  return [
+    finding(
+      'ARCHIVE_LAYOUT',
+      { file: folders[0] },
+      `${quoteAll(folders)} are each ${repeated}`,
+      'keep one, or rename a folder',
+    ),
+  ];
 }
 
-function checkFunctions(files: ModelFiles, script: string): void {
-  const { definitions } = scanPython(files.readText(script));
-  if (['*', ...TENSORFLOW_FUNCTIONS].some((name) => definitions.has(name))) return;
-  throw new ServingError(
-    'HANDLER_INVALID',
-    `${script} defines none of ${quoteAll(TENSORFLOW_FUNCTIONS)}, so nothing in it would be called; ` +
-      'define one, or remove the file',
-  );
+function functionFindings(files: ModelFiles, file: string): Finding[] {
+  const { definitions } = scanPython(files.readText(file));
+  if (['*', ...TENSORFLOW_FUNCTIONS].some((name) => definitions.has(name))) return [];
+  const cause = `it defines none of ${quoteAll(TENSORFLOW_FUNCTIONS)}, so nothing in it would be called`;
+  return [finding('HANDLER_INVALID', { file, line: 1 }, cause, 'define one, or remove the file')];
 }

@@ -1,11 +1,13 @@
 // TorchServe's layout: MAR-INF/MANIFEST.json names a handler. A .mar file is a zip of it, and is unpacked by now.
 import { posix } from 'node:path';
-import { parse as parseYaml } from 'yaml';
-import { messageOf, ServingError } from '../errors';
+import { parse as parseYaml, YAMLError } from 'yaml';
+import { messageOf } from '../errors';
+import { failWith } from '../findings';
 import { readProgram } from '../python/imports';
 import { readNeeds } from '../python/needs';
 import { IN_PYTORCH_CONTAINER, packagesFor } from '../python/preinstalled';
 import { quote, quoteAll } from '../text';
+import { codeFactsOf } from './code';
 import type { HandlerTuning, ModelDescription } from './description';
 import type { ModelFiles } from './files';
 import { describeHandler, importPathOf } from './handler-model';
@@ -29,10 +31,8 @@ export function describeTorchserve(files: ModelFiles, top: string, directory: st
       const candidates = [written, posix.basename(written)].map((path) => posix.join(directory, path));
       const found = candidates.find((path) => files.has(path));
       if (found) return found;
-      throw new ServingError(
-        'HANDLER_INVALID',
-        `${manifestFile} has the ${key} ${quote(written)}, but the archive holds ${quoteAll(files.children(directory))}; add the file`,
-      );
+      const cause = `it has the ${key} ${quote(written)}, but the archive holds ${quoteAll(files.children(directory))}`;
+      return failWith('HANDLER_INVALID', { file: manifestFile }, cause, 'add the file');
     };
 
     const [written = '', entryFunction] = String(manifest.handler).split(':');
@@ -43,7 +43,8 @@ export function describeTorchserve(files: ModelFiles, top: string, directory: st
       : fileNamed('handler', written.endsWith('.py') ? written : `${written.replaceAll('.', '/')}.py`);
     const importPath = [...new Set([directory, ...(script ? importPathOf(directory, script) : [])])];
     const sources = [script, fileNamed('modelFile')].filter((path) => path !== undefined);
-    const imports = [...readProgram(files, sources, importPath).imports, { module, names: [] }];
+    const code = readProgram(files, sources, importPath);
+    const imports = [...code.imports, { module, names: [] }];
     const configFile = fileNamed('configFile');
     const packages = [
       ...packagesFor(imports, IN_PYTORCH_CONTAINER),
@@ -60,6 +61,7 @@ export function describeTorchserve(files: ModelFiles, top: string, directory: st
         configFile,
         tuning: configFile ? readTuning(files, configFile) : undefined,
       },
+      code: codeFactsOf(files, code),
       python: readNeeds(files, top, [directory], packages, requirementsFile ? [requirementsFile] : []),
     };
   });
@@ -67,14 +69,14 @@ export function describeTorchserve(files: ModelFiles, top: string, directory: st
 
 function readManifestModel(files: ModelFiles, path: string): ManifestModel {
   const invalid = (reason: string) =>
-    new ServingError('HANDLER_INVALID', `${path} ${reason}; write the archive again with torch-model-archiver`);
+    failWith('HANDLER_INVALID', { file: path }, `it ${reason}`, 'write the archive again with torch-model-archiver');
   let model: ManifestModel | undefined;
   try {
     model = JSON.parse(files.readText(path))?.model;
   } catch (error) {
-    throw invalid(`is not JSON (${messageOf(error)})`);
+    return invalid(`is not JSON (${messageOf(error)})`);
   }
-  if (typeof model?.handler !== 'string' || !model.handler) throw invalid('names no handler');
+  if (typeof model?.handler !== 'string' || !model.handler) return invalid('names no handler');
   return model;
 }
 
@@ -83,13 +85,19 @@ function readTuning(files: ModelFiles, path: string): HandlerTuning {
   try {
     config = parseYaml(files.readText(path), { uniqueKeys: false, logLevel: 'error' });
   } catch (error) {
-    throw new ServingError('CONFIG_SYNTAX', `${path} is not YAML: ${messageOf(error).split('\n')[0]}`);
+    const line = error instanceof YAMLError ? error.linePos?.[0].line : undefined;
+    failWith(
+      'CONFIG_SYNTAX',
+      { file: path, line },
+      `it is not YAML: ${messageOf(error).split('\n')[0]}`,
+      'correct the line',
+    );
   }
   const entries = TUNING_KEYS.flatMap((key) => {
     const value = config?.[key] ?? 0;
     if (Number.isInteger(value) && Number(value) >= 0)
       return value || key === 'maxBatchDelay' ? [[key, config?.[key]]] : [];
-    throw new ServingError('CONFIG_INVALID', `${path}: ${key} is ${quote(String(value))}; make it a whole number`);
+    return failWith('CONFIG_INVALID', { file: path }, `${key} is ${quote(String(value))}`, 'make it a whole number');
   });
   return Object.fromEntries(entries);
 }

@@ -1,6 +1,7 @@
 import { parse, type Root, type Type } from 'protobufjs';
 import * as textformat from 'protobufjs/ext/textformat.js';
-import { messageOf, ServingError } from '../errors';
+import { messageOf } from '../errors';
+import { failWith } from '../findings';
 import { quote, suggest } from '../text';
 import { MODEL_CONFIG_SCHEMA } from './schema';
 import type { ModelConfig } from './types';
@@ -8,11 +9,11 @@ import type { ModelConfig } from './types';
 let parsedSchema: Root | undefined;
 
 function schema(): Root {
-  parsedSchema ??= parse(MODEL_CONFIG_SCHEMA, { keepCase: true }).root;
+  parsedSchema ??= parse(MODEL_CONFIG_SCHEMA, { keepCase: true }).root.resolveAll() as Root;
   return parsedSchema;
 }
 
-function configType(): Type {
+export function configType(): Type {
   return schema().lookupType('ModelConfig');
 }
 
@@ -49,7 +50,11 @@ function parseMessage(text: string, file: string): ConfigMessage {
   } catch (error) {
     const reason = messageOf(error);
     const [, cause = reason, line = lineOfFailure(text, reason)] = /^(.*) \(line (\d+)\)$/s.exec(reason) ?? [];
-    throw new ServingError('CONFIG_SYNTAX', `${file}:${line}: ${explain(cause)}`);
+    const [
+      message = '',
+      fix = 'correct this line, which is protobuf text: strings go in quotes, and comments after #',
+    ] = explain(cause).split('; ');
+    return failWith('CONFIG_SYNTAX', { file, line: Number(line) }, message, fix);
   }
 }
 
@@ -98,7 +103,8 @@ function explain(cause: string): string {
   const [, type, field, problem] = /^(\S+)\.(\w+): (.*)$/.exec(cause) ?? [];
   if (type && field && problem) {
     const values = schema().lookupType(type).fields[field]?.resolvedType;
-    if (values && 'values' in values) return `${field} must be one of ${Object.keys(values.values).join(', ')}`;
+    if (values && 'values' in values)
+      return `${field} must be one of ${Object.keys(values.values).join(', ')}; write one of those, with no quotes`;
     return problem === 'multiple values' ? `${field} is given twice; keep one` : `${field}: ${problem}`;
   }
   const [, group] = /^(\w+): multiple values$/.exec(cause) ?? [];

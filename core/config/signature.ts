@@ -1,7 +1,8 @@
-import { invalidConfig } from '../errors';
+import { type Finding, throwIfAny } from '../findings';
 import { quote, suggest } from '../text';
 import { configFrom } from './parse';
 import { formatShape, modelShape, shapesAgree } from './shapes';
+import { type ConfigSource, NO_SOURCE, reporterFor } from './source';
 import { type ConfigDataType, type ModelConfig, stateOutputsOf, suppliedInputsOf, type TensorConfig } from './types';
 
 /** The batch size that Triton gives a model that can batch and has no config. */
@@ -20,17 +21,42 @@ export interface Signature {
   readonly output: readonly TensorSignature[];
 }
 
-/** Fills in the tensors that a config leaves out, as Triton does, and checks those that it declares. */
+/** Fills in the tensors that a config leaves out, and throws unless those that it declares are the model's. */
 export function completeConfig(config: ModelConfig, signature: Signature): ModelConfig {
-  const isComplete = (tensors: readonly TensorConfig[]) => tensors.length > 0 && !tensors.some(hasGaps);
-  const complete = isComplete(config.input) && isComplete(config.output) ? config : derive(config, signature);
-  for (const kind of ['input', 'output'] as const) {
-    for (const tensor of complete[kind]) checkTensor(complete, kind, tensor, signature[kind]);
-  }
-  const missing = signature.input.find(({ name }) => !declaredInputs(complete).includes(name));
-  if (missing)
-    throw invalidConfig(`the model file needs input ${quote(missing.name)}, which the config does not declare; add it`);
+  const complete = deriveConfig(config, signature);
+  throwIfAny(signatureFindings(complete, signature, NO_SOURCE));
   return complete;
+}
+
+/** Fills in the tensors that a config leaves out, as Triton does. One that leaves out none is returned itself. */
+export function deriveConfig(config: ModelConfig, signature: Signature): ModelConfig {
+  const isComplete = (tensors: readonly TensorConfig[]) => tensors.length > 0 && !tensors.some(hasGaps);
+  return isComplete(config.input) && isComplete(config.output) ? config : derive(config, signature);
+}
+
+export function signatureFindings(config: ModelConfig, signature: Signature, source: ConfigSource): Finding[] {
+  const mismatch = (path: string, message: string, fix: string) =>
+    reporterFor(source)('TENSOR_MISMATCH', path, message, fix);
+  const found = (['input', 'output'] as const).flatMap((kind) =>
+    config[kind].flatMap((tensor, index) =>
+      [...mismatches(config, kind, tensor, signature[kind])].map(([field, message, fix]) =>
+        mismatch(`${kind}.${index}.${field}`, message, fix),
+      ),
+    ),
+  );
+  // A misspelt input has been reported, and would be again as the one that it leaves out.
+  if (config.input.some(({ name }) => !signature.input.some((actual) => actual.name === name))) return found;
+  const missing = signature.input.filter(({ name }) => !declaredInputs(config).includes(name));
+  return [
+    ...found,
+    ...missing.map(({ name, dataType, shape }) =>
+      mismatch(
+        'input',
+        `the model file needs input ${quote(name)}, which the config does not declare`,
+        `add it: it is ${dataType} ${formatShape(shape)}`,
+      ),
+    ),
+  ];
 }
 
 function declaredInputs(config: ModelConfig): string[] {
@@ -67,34 +93,38 @@ function derive(config: ModelConfig, signature: Signature): ModelConfig {
   });
 }
 
-function checkTensor(
+function* mismatches(
   config: ModelConfig,
   kind: string,
   tensor: TensorConfig,
   actuals: readonly TensorSignature[],
-): void {
+): Generator<[field: string, message: string, fix: string]> {
   const label = `${kind} ${quote(tensor.name)}`;
   const actual = actuals.find(({ name }) => name === tensor.name);
   if (!actual) {
-    const names = actuals.map(({ name }) => name);
-    throw invalidConfig(
-      `the config declares ${label}, which the model file does not have; ${suggest(tensor.name, names)}`,
-    );
+    yield [
+      'name',
+      `the config declares ${label}, which the model file does not have`,
+      suggest(
+        tensor.name,
+        actuals.map(({ name }) => name),
+      ),
+    ];
+    return;
   }
-  const actualType = actual.dataType;
-  if (tensor.data_type !== actualType) {
-    throw invalidConfig(
-      `${label} is ${tensor.data_type} in the config, but ${actualType} in the model file; correct data_type`,
-    );
-  }
-  if (actual.shape.length === 0) return;
+  if (tensor.data_type !== actual.dataType)
+    yield [
+      'data_type',
+      `${label} is ${tensor.data_type} in the config, but ${actual.dataType} in the model file`,
+      'correct data_type',
+    ];
   const declared = modelShape(config, tensor);
   const batchSizeIsFixed = config.max_batch_size > 1 && actual.shape[0] !== -1;
-  if (batchSizeIsFixed || !shapesAgree(declared, actual.shape)) {
-    const fix = batchSizeIsFixed ? 'set max_batch_size: 0 and give the whole shape in dims' : 'correct dims';
-    const batchNote = config.max_batch_size > 0 ? ' (the batch, then dims)' : '';
-    throw invalidConfig(
-      `${label} is ${formatShape(declared)} in the config${batchNote}, but ${formatShape(actual.shape)} in the model file; ${fix}`,
-    );
-  }
+  if (actual.shape.length === 0 || (!batchSizeIsFixed && shapesAgree(declared, actual.shape))) return;
+  const batchNote = config.max_batch_size > 0 ? ' (the batch, then dims)' : '';
+  yield [
+    'dims',
+    `${label} is ${formatShape(declared)} in the config${batchNote}, but ${formatShape(actual.shape)} in the model file`,
+    batchSizeIsFixed ? 'set max_batch_size: 0 and give the whole shape in dims' : 'correct dims',
+  ];
 }

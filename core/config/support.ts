@@ -1,5 +1,7 @@
-import { traitsOf } from '../backends';
-import { quote } from '../text';
+import { CONFIG_BACKENDS, traitsOf } from '../backends';
+import type { Finding } from '../findings';
+import { quote, suggest } from '../text';
+import { type ConfigSource, reporterFor } from './source';
 import type { ModelConfig } from './types';
 
 /** A config field by its path, with `*` for each entry of a list, and what to say of it. */
@@ -72,28 +74,37 @@ const KNOWN_PARAMETERS: Readonly<Record<string, readonly string[]>> = {
   ensemble: [],
 };
 
-export interface Support {
-  /** Why the model must not load. */
-  readonly refusals: string[];
-  /** What in its config has no effect. */
-  readonly notices: string[];
+/** Names the fields that this runtime does not act on, so that none is ignored silently. */
+export function supportFindings(config: ModelConfig, backend: string, source: ConfigSource): Finding[] {
+  const report = reporterFor(source);
+  const inUse = (rules: readonly Rule[]) => rules.filter(([path]) => isSet(config, path.split('.')));
+  const nameOf = (path: string) => path.replaceAll('.*', '');
+  const noEffect = (path: string, name: string, reason: string) =>
+    report('CONFIG_NO_EFFECT', path, `${name} has no effect: ${reason}`, 'it can stay');
+  const known = KNOWN_PARAMETERS[backend];
+  const unusedParameters = known ? Object.keys(config.parameters).filter((key) => !known.includes(key)) : [];
+  return [
+    ...inUse([...REFUSED, ...refusedFor(config, backend)]).map(([path, fix]) =>
+      report('CONFIG_UNSUPPORTED', path, `${nameOf(path)} is not supported`, fix),
+    ),
+    ...inUse([...WITHOUT_EFFECT, ...withoutEffectFor(config, backend)]).map(([path, reason]) =>
+      noEffect(path, nameOf(path), reason),
+    ),
+    ...unusedParameters.map((key) => noEffect(`parameters.${key}`, `parameter ${quote(key)}`, NOT_TUNABLE)),
+  ];
 }
 
-/** Sorts out the fields that this runtime does not act on, so that none is ignored silently. */
-export function supportFor(config: ModelConfig, backend: string): Support {
-  const inUse = (rules: readonly Rule[]) =>
-    rules
-      .filter(([path]) => isSet(config, path.split('.')))
-      .map(([path, remark]): Rule => [path.replaceAll('.*', ''), remark]);
-  return {
-    refusals: inUse([...REFUSED, ...refusedFor(config, backend)]).map(
-      ([field, fix]) => `${field} is not supported; ${fix}`,
+/** For a backend that is not one of ours. */
+export function backendFindings(config: ModelConfig, backend: string, source: ConfigSource): Finding[] {
+  const cause = `model ${quote(config.name || 'model')} needs the ${quote(backend)} backend, which this runtime does not have`;
+  return [
+    reporterFor(source)(
+      'BACKEND_UNSUPPORTED',
+      config.backend ? 'backend' : 'platform',
+      cause,
+      suggest(backend, CONFIG_BACKENDS),
     ),
-    notices: [
-      ...inUse([...WITHOUT_EFFECT, ...withoutEffectFor(config, backend)]),
-      ...unusedParameters(config, backend),
-    ].map(([field, reason]) => `${field} has no effect: ${reason}`),
-  };
+  ];
 }
 
 function* refusedFor(config: ModelConfig, backend: string): Generator<Rule> {
@@ -117,12 +128,6 @@ function* withoutEffectFor(config: ModelConfig, backend: string): Generator<Rule
   if (config.max_batch_size === 0 && config.input.length > 0 && config.output.length > 0) {
     yield ['dynamic_batching', 'max_batch_size is 0, so requests are only queued'];
   }
-}
-
-function unusedParameters(config: ModelConfig, backend: string): Rule[] {
-  const known = KNOWN_PARAMETERS[backend];
-  const unused = known ? Object.keys(config.parameters).filter((key) => !known.includes(key)) : [];
-  return unused.map((key) => [`parameter ${quote(key)}`, NOT_TUNABLE]);
 }
 
 function isSet(value: unknown, [key, ...rest]: readonly string[]): boolean {

@@ -7,7 +7,7 @@ import { constants, createGzip } from 'node:zlib';
 import { Header, Pax } from 'tar';
 import type { ModelFiles } from '../archive/files';
 import { MANIFEST_FILE, type Manifest, writeManifest } from '../archive/manifest';
-import { ServingError } from '../errors';
+import { FindingError, finding } from '../findings';
 import { compareText, quote } from '../text';
 
 const BLOCK_BYTES = 512;
@@ -93,9 +93,8 @@ async function* contentOf(entry: PackEntry): AsyncGenerator<Buffer> {
   if (size !== entry.size) throw changedWhilePacking(quote(entry.path));
 }
 
-export function changedWhilePacking(what: string): ServingError {
-  return new ServingError(
-    'ARCHIVE_UNREADABLE',
-    `${what} changed while it was being packed; wait for the writer and try again`,
+export function changedWhilePacking(what: string): FindingError {
+  return new FindingError(
+    finding('ARCHIVE_UNREADABLE', {}, `${what} changed while it was being packed`, 'wait for the writer and try again'),
   );
 }

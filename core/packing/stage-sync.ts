@@ -1,6 +1,7 @@
 import { spawnSync } from 'node:child_process';
 import { join } from 'node:path';
-import { type ErrorData, ServingError } from '../errors';
+import { ServingError } from '../errors';
+import type { Finding } from '../findings';
 import type { StagedModel, StageRequest } from './stage';
 
 export interface StageJob {
@@ -8,10 +9,14 @@ export interface StageJob {
   readonly directory: string;
 }
 
-export type StageOutcome = { readonly staged: StagedModel[] } | { readonly error: ErrorData };
+/** A model with errors is not staged. */
+export interface StageOutcome {
+  readonly staged?: StagedModel;
+  readonly findings: readonly Finding[];
+}
 
 /** Stages models from synchronous code, all in one child process, and returns them in the order given. */
-export function stageModelsSync(job: StageJob): StagedModel[] {
+export function stageModelsSync(job: StageJob): StageOutcome[] {
   const child = spawnSync(process.execPath, [join(__dirname, 'child.js')], {
     input: JSON.stringify(job),
     stdio: ['pipe', 'pipe', 'inherit'],
@@ -22,7 +27,5 @@ export function stageModelsSync(job: StageJob): StagedModel[] {
     const reason = child.error?.message ?? child.signal ?? `exit code ${child.status}`;
     throw new ServingError('INTERNAL', `the process that packs models stopped (${reason}); its output is above`);
   }
-  const outcome: StageOutcome = JSON.parse(child.stdout);
-  if ('error' in outcome) throw ServingError.fromData(outcome.error);
-  return outcome.staged;
+  return JSON.parse(child.stdout);
 }

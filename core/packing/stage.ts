@@ -1,24 +1,25 @@
 import { createHash } from 'node:crypto';
 import { type BigIntStats, existsSync, mkdirSync, rmSync, statSync } from 'node:fs';
 import { join } from 'node:path';
-import { type DescribeOptions, describeArchive } from '../archive/describe';
 import type { ArchiveDescription } from '../archive/description';
 import { ModelFiles } from '../archive/files';
 import type { Manifest } from '../archive/manifest';
+import { type ReadOptions, readArchive } from '../archive/read';
+import { type Deployment, preflight } from '../checks/preflight';
+import { type Finding, isError, throwIfAny } from '../findings';
 import type { Recipe } from '../python/needs';
 import { storeRecipes } from '../python/recipe-store';
-import { megabytes } from '../text';
 import { changedWhilePacking, hashEntries, packEntries, writeArchive } from './pack';
 import { PackCache } from './pack-cache';
+import { withProgress } from './progress';
 import { assertExists, openModel } from './unpack';
 
-/** From this size on, packing takes long enough that silence would look like a hang. */
-const ANNOUNCE_BYTES = 200 * 2 ** 20;
-
-export interface StageRequest extends DescribeOptions {
+export interface StageRequest extends ReadOptions {
   /** The absolute path of a folder or an archive. */
   readonly path: string;
   readonly manifest?: Manifest;
+  /** What to check it against. With errors, it is not packed. */
+  readonly deployment?: Deployment;
 }
 
 export interface StagedModel {
@@ -27,15 +28,21 @@ export interface StagedModel {
   readonly file: string;
   readonly description: ArchiveDescription;
   readonly recipes: readonly Recipe[];
+  readonly findings: readonly Finding[];
 }
 
 /** Puts a model's packed archive into `directory`. An unchanged model is neither read nor packed again. */
 export async function stageModel(request: StageRequest, directory: string): Promise<StagedModel> {
-  const { path, manifest } = request;
+  const { path, manifest, deployment } = request;
   assertExists(path);
   mkdirSync(directory, { recursive: true });
   const cache = new PackCache();
-  const source = JSON.stringify(request);
+  const source = JSON.stringify({ ...request, deployment: undefined });
+  const judge = (description: ArchiveDescription) => {
+    const findings = deployment ? preflight(description, deployment).findings : [];
+    if (findings.some(isError)) throwIfAny(findings);
+    return findings;
+  };
   const fileOf = (hash: string) => join(directory, `asset.${hash}.tar.gz`);
   const isAvailable = (hash: string) => existsSync(fileOf(hash)) || cache.restore(hash, fileOf(hash));
 
@@ -45,30 +52,27 @@ export async function stageModel(request: StageRequest, directory: string): Prom
   const known = cache.recordOf(source);
   if (known?.fingerprint === fingerprint && known.recipes.every(isStored) && isAvailable(known.hash)) {
     const { hash, description, recipes } = known;
-    return { hash, file: fileOf(hash), description, recipes };
+    return { hash, file: fileOf(hash), description, recipes, findings: judge(description) };
   }
 
   // Unpack beside the output: the system's temporary folder is often held in memory.
   const opened = await openModel(path, directory);
   try {
-    const files = new ModelFiles(opened.directory);
-    const description = { ...describeArchive(files, request), ...manifest };
+    const { files, description: read } = readArchive(opened, request);
+    const description = { ...read, ...manifest };
+    const findings = judge(description);
     const recipes = await storeRecipes(description, files.root);
     const entries = packEntries(files, manifest);
-    const hash = await hashEntries(entries);
+    const hash = await withProgress(`Reading ${path}`, entries, hashEntries);
     const mustPack = !isAvailable(hash);
-    if (mustPack) {
-      const size = entries.reduce((sum, entry) => sum + entry.size, 0);
-      if (size >= ANNOUNCE_BYTES) console.error(`Packing ${path} (${megabytes(size)}), once for this content`);
-      await writeArchive(entries, fileOf(hash));
-    }
+    if (mustPack) await withProgress(`Packing ${path}`, entries, (counted) => writeArchive(counted, fileOf(hash)));
     if (fingerprintOf(path) !== fingerprint) {
       if (mustPack) rmSync(fileOf(hash));
       throw changedWhilePacking(path);
     }
     if (mustPack) cache.store(hash, fileOf(hash));
     cache.remember(source, { fingerprint, hash, description, recipes });
-    return { hash, file: fileOf(hash), description, recipes };
+    return { hash, file: fileOf(hash), description, recipes, findings };
   } finally {
     await opened.close();
   }

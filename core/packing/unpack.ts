@@ -4,8 +4,10 @@ import { tmpdir } from 'node:os';
 import { basename, dirname, join, resolve } from 'node:path';
 import { extract, Parser, type ReadEntry } from 'tar';
 import { isClutter, isInside } from '../archive/files';
-import { messageOf, ServingError } from '../errors';
-import { quote } from '../text';
+import { repair } from '../checks/repairs';
+import { messageOf } from '../errors';
+import { type Finding, failWith } from '../findings';
+import { quote, quoteAll } from '../text';
 import { UnpackBudget } from './unpack-limits';
 import { unzip } from './unzip';
 
@@ -18,13 +20,15 @@ const OTHER_LAYOUTS = ['MAR-INF', 'config.pbtxt', 'code/inference.py'];
 /** A model as a folder on disk. */
 export interface OpenedModel {
   readonly directory: string;
+  /** What was unusual about its format. */
+  readonly repairs: readonly Finding[];
   /** Removes the folder if it is a temporary copy. */
   close(): Promise<void>;
 }
 
 export function assertExists(path: string): void {
   if (!existsSync(path)) {
-    throw new ServingError('ARCHIVE_UNREADABLE', `${path} does not exist; give a model folder or a .tar.gz archive`);
+    failWith('ARCHIVE_UNREADABLE', {}, `${path} does not exist`, 'give a model folder or a .tar.gz archive');
   }
 }
 
@@ -32,14 +36,17 @@ export function assertExists(path: string): void {
 export async function openModel(path: string, scratch: string = tmpdir()): Promise<OpenedModel> {
   assertExists(path);
   const isFolder = statSync(path).isDirectory();
-  if (isFolder && findMarFiles(path).length === 0) return { directory: path, close: async () => {} };
+  if (isFolder && findMarFiles(path).length === 0) return { directory: path, repairs: [], close: async () => {} };
 
   const temporary = realpathSync(await mkdtemp(join(scratch, 'smserve-model-')));
   const close = () => rm(temporary, { recursive: true, force: true, maxRetries: 3 });
   try {
-    const folder = isFolder ? resolve(path) : await unpack(path, join(temporary, 'model'), path);
+    const folder = isFolder ? resolve(path) : join(temporary, 'model');
+    const oddities = isFolder ? [] : await unpack(path, folder, path);
     const marFiles = findMarFiles(folder);
-    return { directory: marFiles.length > 0 ? await openStore(marFiles, join(temporary, 'store')) : folder, close };
+    if (marFiles.length > 0) oddities.push(`unpacked ${quoteAll(marFiles.map((file) => basename(file)))}`);
+    const directory = marFiles.length > 0 ? await openStore(marFiles, join(temporary, 'store')) : folder;
+    return { directory, repairs: oddities.map((oddity) => repair('REPAIR_ARCHIVE_FORMAT', undefined, oddity)), close };
   } catch (error) {
     await close();
     throw error;
@@ -68,28 +75,40 @@ async function openStore(marFiles: readonly string[], directory: string): Promis
   return directory;
 }
 
-async function unpack(file: string, directory: string, label: string): Promise<string> {
+/** Returns the ways in which it is not the gzipped tar that SageMaker takes. */
+async function unpack(file: string, directory: string, label: string): Promise<string[]> {
   try {
     await mkdir(directory, { recursive: true });
-    await ((await formatOf(file)) === 'zip' ? unzip : untar)(file, directory);
+    const format = await formatOf(file);
+    const hasPrefixes = format === 'zip' ? await unzip(file, directory) : await untar(file, directory);
     assertLinksStayInside(directory, directory);
-    return directory;
+    return [
+      ...(format === 'gzip' ? [] : [`the archive is a ${format} file, and is packed again as a .tar.gz`]),
+      ...(hasPrefixes ? ["dropped the './' before each name"] : []),
+    ];
   } catch (error) {
-    throw new ServingError('ARCHIVE_UNREADABLE', `cannot unpack ${label}: ${reasonOf(error)}`);
+    const [, cause = reasonOf(error), fix = 'download or pack it again'] =
+      /^(.*); ([^;]*)$/s.exec(reasonOf(error)) ?? [];
+    return failWith('ARCHIVE_UNREADABLE', {}, `cannot unpack ${label}: ${cause}`, fix);
   }
 }
 
 /** By content, since names mislead: browsers unzip a .tar.gz and keep its name. */
-async function formatOf(path: string): Promise<'tar' | 'zip'> {
+async function formatOf(path: string): Promise<'gzip' | 'plain tar' | 'zip'> {
   const file = await open(path);
   const { buffer, bytesRead } = await file.read(Buffer.alloc(262), 0, 262, 0).finally(() => file.close());
-  if (buffer.readUInt16BE(0) === 0x1f8b || buffer.toString('latin1', 257) === 'ustar') return 'tar';
+  if (buffer.readUInt16BE(0) === 0x1f8b) return 'gzip';
+  if (buffer.toString('latin1', 257) === 'ustar') return 'plain tar';
   if (buffer.toString('latin1', 0, 2) === 'PK') return 'zip';
+  if (buffer.toString('latin1').startsWith('version https://git-lfs'))
+    throw new Error('it is a Git LFS pointer; run git lfs pull');
   if (bytesRead === 0) throw new Error('it is empty; download or pack it again');
   throw new Error('it is not a tar or zip archive; give a .tar.gz, or the folder that holds the model');
 }
 
-async function untar(file: string, directory: string): Promise<void> {
+/** Returns whether its names begin with `./`. */
+async function untar(file: string, directory: string): Promise<boolean> {
+  let hasPrefixes = false;
   const pass = (start: (filter: (path: string, entry: unknown) => boolean) => Parser) =>
     new Promise<void>((resolve, reject) => {
       const budget = new UnpackBudget(file, directory);
@@ -101,6 +120,7 @@ async function untar(file: string, directory: string): Promise<void> {
       const parser = start((path, entry) => {
         try {
           budget.admit(path, (entry as ReadEntry).size);
+          hasPrefixes ||= path.startsWith('./');
           return true;
         } catch (error) {
           parser.abort(error as Error);
@@ -117,6 +137,7 @@ async function untar(file: string, directory: string): Promise<void> {
   await pass((filter) =>
     extract({ ...options, filter, cwd: directory, preserveOwner: false, chmod: true, processUmask: 0o022 }),
   );
+  return hasPrefixes;
 }
 
 function reasonOf(error: unknown): string {

@@ -6,9 +6,13 @@ export interface ExternalImport extends PythonImport {
   readonly file: string;
 }
 
+type When = PythonImport['when'];
+
+const SUREST_FIRST: readonly When[] = ['always', 'deferred', 'guarded'];
+
 export interface Program {
-  /** The source files that the entry files reach by importing, themselves included. */
-  readonly sources: readonly string[];
+  /** The source files that the entry files reach by importing, themselves included, and how surely each runs. */
+  readonly sources: readonly { readonly file: string; readonly when: When }[];
   /** What those import from outside the archive. */
   readonly imports: readonly ExternalImport[];
 }
@@ -20,24 +24,28 @@ const MAX_SOURCE_BYTES = 2 ** 20;
 
 /** Follows imports from the entry files, so that a training script which lies beside them is left out. */
 export function readProgram(files: ModelFiles, entries: readonly string[], importPath: readonly string[]): Program {
-  const sources = new Set(entries);
+  const sources = new Map<string, When>();
   const imports: ExternalImport[] = [];
-  for (const file of sources) {
-    if (files.sizeOf(file) > MAX_SOURCE_BYTES) continue;
-    for (const found of scanPython(files.readText(file)).imports) {
-      if (found.when !== 'always' && VENDORED.test(file)) continue;
-      const [, dots = '', dotted = ''] = /^(\.*)(.*)$/.exec(found.module) ?? [];
-      const parts = dotted.split('.').filter(Boolean);
-      const base = dots
-        ? posix.join(file, '../'.repeat(dots.length))
-        : importPath.find((folder) => holdsModule(files, folder, parts[0] ?? ''));
-      if (base === undefined) imports.push({ ...found, file });
-      // What a guarded import reaches may never run, so its own imports cannot be demanded either.
-      else if (found.when !== 'guarded' || !VENDORED.test(`${base}/`))
-        for (const source of sourcesOf(files, base, parts, found.names)) sources.add(source);
+  // A file is read by the surest way that leads to it, and its imports are no surer than that.
+  const queues: string[][] = [[...entries], [], []];
+  for (const [level, queue] of queues.entries()) {
+    for (const file of queue) {
+      if (sources.has(file) || files.sizeOf(file) > MAX_SOURCE_BYTES) continue;
+      sources.set(file, SUREST_FIRST[level] as When);
+      for (const found of scanPython(files.readText(file)).imports) {
+        const ownLevel = Math.max(level, SUREST_FIRST.indexOf(found.when));
+        if (ownLevel > 0 && VENDORED.test(file)) continue;
+        const [, dots = '', dotted = ''] = /^(\.*)(.*)$/.exec(found.module) ?? [];
+        const parts = dotted.split('.').filter(Boolean);
+        const base = dots
+          ? posix.join(file, '../'.repeat(dots.length))
+          : importPath.find((folder) => holdsModule(files, folder, parts[0] ?? ''));
+        if (base === undefined) imports.push({ ...found, file, when: SUREST_FIRST[ownLevel] as When });
+        else queues[ownLevel]?.push(...sourcesOf(files, base, parts, found.names));
+      }
     }
   }
-  return { sources: [...sources], imports };
+  return { sources: [...sources].map(([file, when]) => ({ file, when })), imports };
 }
 
 /** A folder counts only with code in it, since Python prefers an installed package to one that has none. */

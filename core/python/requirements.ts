@@ -1,8 +1,9 @@
 import { posix } from 'node:path';
 import type { ModelFiles } from '../archive/files';
-import { ServingError } from '../errors';
+import { type Finding, failWith, finding, findingsOf, type Place } from '../findings';
 import { MOUNTED_PATH } from '../platform';
 import { compareText, quote } from '../text';
+import { packageOfModule } from './modules';
 
 /** What some `requirements.txt` files ask for, in a form that does not depend on where they lie or how they were saved. */
 export interface RequirementSet {
@@ -13,9 +14,11 @@ export interface RequirementSet {
   readonly constraints: readonly string[];
   /** The wheels and folders of the archive that lines name. A line has each as its `localName`. */
   readonly local: readonly string[];
+  /** The lines that no installer would take. */
+  readonly findings: readonly Finding[];
 }
 
-export const NO_REQUIREMENTS: RequirementSet = { files: [], lines: [], constraints: [], local: [] };
+export const NO_REQUIREMENTS: RequirementSet = { files: [], lines: [], constraints: [], local: [], findings: [] };
 
 const OPTION = /^(-[rcef]|--(?:requirement|constraint|editable|find-links)(?=[\s=]))[\s=]*(.+)$/;
 const REMOTE = /^(?!file:)[a-z][\w+]*:\/\/|^git[+@]/i;
@@ -42,6 +45,7 @@ export function readRequirements(files: ModelFiles, top: string, paths: readonly
     lines: [...lines.filter(isOption), ...lines.filter((line) => !isOption(line)).sort(compareText)],
     constraints: [...reader.constraints].sort(compareText),
     local: reader.local,
+    findings: reader.findings,
   };
 }
 
@@ -50,6 +54,7 @@ class RequirementReader {
   readonly lines = new Set<string>();
   readonly constraints = new Set<string>();
   readonly local: string[] = [];
+  readonly findings: Finding[] = [];
 
   constructor(
     private readonly files: ModelFiles,
@@ -60,19 +65,27 @@ class RequirementReader {
     if (this.seen.has(file)) return;
     this.seen.add(file);
     for (const [line, text] of entriesOf(this.files.readText(file))) {
-      const find = (written: string) => this.find(written, file, line);
-      const [, option = '', argument = text] = OPTION.exec(text) ?? [];
-      const kind = option.replace(/^-+/, '')[0];
-      // An editable install would point into a folder that is gone by the time that the model runs.
-      if (REMOTE.test(argument)) into.add(kind === 'e' ? argument : text);
-      else if (kind === 'r') this.read(find(argument), into);
-      else if (kind === 'c') this.read(find(argument), this.constraints);
-      else if (kind === 'f') into.add(`--find-links ${this.carry(find(argument))}`);
-      else {
-        const [, name = '', path, rest] =
-          PATH_REQUIREMENT.exec(kind === 'e' && !/^[./]/.test(argument) ? `./${argument}` : argument) ?? [];
-        into.add(path && !REMOTE.test(path) ? `${name}${this.carry(find(path))}${rest}` : text);
+      try {
+        this.readLine(text, (written) => this.find(written, file, line), into);
+        this.findings.push(...nameFindings(text, { file, line }));
+      } catch (error) {
+        this.findings.push(...findingsOf(error));
       }
+    }
+  }
+
+  private readLine(text: string, find: (written: string) => string, into: Set<string>): void {
+    const [, option = '', argument = text] = OPTION.exec(text) ?? [];
+    const kind = option.replace(/^-+/, '')[0];
+    // An editable install would point into a folder that is gone by the time that the model runs.
+    if (REMOTE.test(argument)) into.add(kind === 'e' ? argument : text);
+    else if (kind === 'r') this.read(find(argument), into);
+    else if (kind === 'c') this.read(find(argument), this.constraints);
+    else if (kind === 'f') into.add(`--find-links ${this.carry(find(argument))}`);
+    else {
+      const requirement = kind === 'e' && !/^[./]/.test(argument) ? `./${argument}` : argument;
+      const [, name = '', path, rest] = PATH_REQUIREMENT.exec(requirement) ?? [];
+      into.add(path && !REMOTE.test(path) ? `${name}${this.carry(find(path))}${rest}` : text);
     }
   }
 
@@ -92,11 +105,24 @@ class RequirementReader {
       .map((folder) => posix.join(folder, path.replace(MOUNTED_PATH, '')).replace(/^\.\/?$|\/$/, ''))
       .find((candidate) => candidate === '' || this.files.has(candidate));
     if (found !== undefined) return found;
-    throw new ServingError(
-      'REQUIREMENTS_INVALID',
-      `${file}:${line}: ${quote(written)} is not in the archive; put it there, or name the package and its version instead`,
-    );
+    const fix = 'put it there, or name the package and its version instead';
+    return failWith('REQUIREMENTS_INVALID', { file, line }, `${quote(written)} is not in the archive`, fix);
   }
+}
+
+/** Slips that are common in a file written by hand, or by conda. */
+function nameFindings(text: string, place: Place): Finding[] {
+  const [, name, rest = ''] = /^([\w.-]+)\s*(?:\[[^\]]*\]\s*)?(.*)$/.exec(text) ?? [];
+  if (!name || /^-|\$\{/.test(text) || REMOTE.test(text) || PATH_REQUIREMENT.test(text)) return [];
+  const invalid = (message: string, fix: string) => [finding('REQUIREMENTS_INVALID', place, message, fix)];
+  if (!/^($|[;@(]|--|[<>]|[=!~]=)/.test(rest))
+    return invalid(`${quote(text)} is not a requirement`, 'write one package on each line, as NAME or NAME==VERSION');
+  if (['cv2', 'PIL', 'skimage', 'yaml'].includes(name) || text === 'sklearn')
+    return invalid(
+      `${quote(name)} is the name of a module, not of the package that has it`,
+      `write ${packageOfModule(name)}`,
+    );
+  return [];
 }
 
 /** A file's entries with their line numbers: continued lines are joined, and comments are dropped. */

@@ -1,14 +1,9 @@
 import type { HandlerLayout } from '../../core/archive/description';
 import type { BackendName, RuntimePackage } from '../../core/backends';
 import type { ModelConfig } from '../../core/config/types';
+import type { Device } from '../../core/placement';
 import type { SettingName, Settings } from '../../core/settings';
 import type { ModelRequest, ModelResult } from '../tensors/inference';
-
-export interface Device {
-  /** MODEL means that the model's own code chooses. */
-  readonly kind: 'CPU' | 'GPU' | 'MODEL';
-  readonly index: number;
-}
 
 /** The settings that handlers read in their workers. */
 export const HANDLER_SETTINGS = [

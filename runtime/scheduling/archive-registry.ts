@@ -1,8 +1,8 @@
 import { existsSync, realpathSync, statSync } from 'node:fs';
-import { entryModel, modelsCalledBy } from '../../core/archive/call-graph';
 import { describeArchive } from '../../core/archive/describe';
 import { isInside, ModelFiles } from '../../core/archive/files';
 import { MANIFEST_FILE } from '../../core/archive/manifest';
+import { selectOrThrow } from '../../core/checks/preflight';
 import { messageOf, ServingError } from '../../core/errors';
 import { type OpenedModel, openModel } from '../../core/packing/unpack';
 import { megabytes, quote } from '../../core/text';
@@ -91,11 +91,8 @@ export class ArchiveRegistry {
   private async loadWithinMemory(root: string, log: Logger): Promise<LoadedArchive> {
     const { resources } = this;
     const description = describeArchive(new ModelFiles(root), resources.settings);
-    const entry = entryModel(
-      description,
-      `name it in the endpoint's defaultModels, or in the archive's ${MANIFEST_FILE}`,
-    );
-    const preload = modelsCalledBy(description, entry);
+    const howToChoose = `name it in the endpoint's defaultModels, or in the archive's ${MANIFEST_FILE}`;
+    const { entry, preload } = selectOrThrow(description, { variables: {}, howToChoose });
     const versions = [entry, ...preload].flatMap((model) => model.versions);
     const noRoomBefore = this.lackOfRoom(versions.reduce((sum, version) => sum + version.sizeBytes, 0));
     if (noRoomBefore) throw noRoomBefore;

@@ -1,12 +1,14 @@
 import { join } from 'node:path';
 import { assertLoadable, modelNamed, modelsCalledBy } from '../../core/archive/call-graph';
 import type { ArchiveDescription, ModelDescription, ModelVersion } from '../../core/archive/description';
+import { sortFindings } from '../../core/checks/preflight';
+import { tune } from '../../core/container-tuning';
 import { ServingError } from '../../core/errors';
+import { describeFinding } from '../../core/findings';
 import { quote } from '../../core/text';
 import type { Logger } from '../logger';
 import { ActiveCalls } from './active-calls';
 import { BackendModel } from './backend-model';
-import { tune } from './container-tuning';
 import { EnsembleModel } from './ensemble-model';
 import type { Caller, Model, Namespace } from './model';
 import type { Resources } from './resources';
@@ -28,7 +30,9 @@ export interface ArchiveOptions {
 export class LoadedArchive implements Namespace {
   /** Resolves once the entry model and the preloaded ones can answer. A failure leaves nothing running. */
   static async load(options: ArchiveOptions): Promise<LoadedArchive> {
-    const { entry, preload } = options;
+    const { entry, preload, description, log } = options;
+    for (const found of description.findings)
+      log[found.severity === 'info' ? 'debug' : 'warn']({ event: 'notice', code: found.code }, describeFinding(found));
     const archive = new LoadedArchive(options, [entry, ...preload]);
     try {
       await Promise.all(
@@ -146,7 +150,8 @@ export class LoadedArchive implements Namespace {
   private async loadModel(model: ModelDescription, version: ModelVersion): Promise<Model> {
     const { root, resources } = this.options;
     const log = this.options.log.child({ model: model.name, version: version.version });
-    for (const notice of model.notices) log.warn({ event: 'notice' }, notice);
+    for (const found of sortFindings(model.findings))
+      log.warn({ event: 'notice', code: found.code }, describeFinding(found));
     if (model.backend === 'ensemble') {
       const ensemble = await EnsembleModel.load(
         servedConfig(model, version, []),

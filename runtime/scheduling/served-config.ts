@@ -3,7 +3,7 @@ import type { ModelDescription, ModelVersion } from '../../core/archive/descript
 import { platformOf } from '../../core/backends';
 import { configFrom } from '../../core/config/parse';
 import type { ModelConfig } from '../../core/config/types';
-import type { Device } from '../backends/backend';
+import type { Device } from '../../core/placement';
 
 /** A config with the defaults that Triton writes in before it shows one to a model or a client. */
 export function servedConfig(

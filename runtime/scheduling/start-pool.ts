@@ -3,17 +3,17 @@ import type { ModelVersion } from '../../core/archive/description';
 import { type BackendName, traitsOf } from '../../core/backends';
 import { type ModelConfig, parametersOf } from '../../core/config/types';
 import { validateConfig } from '../../core/config/validate';
+import type { Tuning } from '../../core/container-tuning';
 import { messageOf, ServingError } from '../../core/errors';
+import { assertCanRun, type Device, modelAsksForGpu, type Placement, place } from '../../core/placement';
 import { plural } from '../../core/text';
-import { type Device, HANDLER_SETTINGS } from '../backends/backend';
+import { HANDLER_SETTINGS } from '../backends/backend';
 import { openExecutionEnvironment } from '../dependencies/execution-environment';
 import { locatePackage } from '../dependencies/node-packages';
 import { locatePython } from '../dependencies/python';
 import type { Logger } from '../logger';
 import type { Hosting } from '../workers/hosts';
-import type { Tuning } from './container-tuning';
 import type { Namespace } from './model';
-import { modelAsksForGpu, type Placement, place } from './placement';
 import type { Resources } from './resources';
 import { Runner } from './runner';
 import { servedConfig } from './served-config';
@@ -42,12 +42,7 @@ export interface StartedPool {
 export async function startPool(request: PoolRequest): Promise<StartedPool> {
   const { model, resources, log } = request;
   const { gpu } = traitsOf(model.backend);
-  if (gpu === 'only' && resources.machine.gpus === 0) {
-    throw new ServingError(
-      'CONFIG_UNSUPPORTED',
-      `the ${model.backend} backend runs only on a GPU, and this machine has none; use a GPU instance type, or the model as ONNX`,
-    );
-  }
+  assertCanRun({ model, machine: resources.machine });
   const starterFor = await prepare(request);
   const { gpuFallback } = resources.settings;
   if (gpuFallback && resources.machine.gpus === 0 && modelAsksForGpu(model)) {

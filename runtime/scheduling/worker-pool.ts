@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf } from '../../core/errors';
-import type { Device } from '../backends/backend';
+import type { Device } from '../../core/placement';
 import type { Logger } from '../logger';
 import type { Job } from './job';
 import type { Resources } from './resources';

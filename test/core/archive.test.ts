@@ -1,9 +1,10 @@
 import { symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { assertLoadable, entryModel, modelsCalledBy } from '../../core/archive/call-graph';
+import { entryModel, modelsCalledBy } from '../../core/archive/call-graph';
 import { describeArchive } from '../../core/archive/describe';
 import { ModelFiles } from '../../core/archive/files';
+import { selectOrThrow } from '../../core/checks/preflight';
 import { type Files, folder, under } from '../support/files';
 import {
   chain,
@@ -20,8 +21,7 @@ import {
 const read = (files: Files) => describeArchive(new ModelFiles(folder(files)));
 
 function check(files: Files) {
-  const archive = read(files);
-  assertLoadable(archive, entryModel(archive, 'choose one'));
+  selectOrThrow(read(files), { variables: {}, howToChoose: 'choose one' });
 }
 
 describe('layouts', () => {

@@ -2,6 +2,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { ERROR_STATUS } from '../../core/errors';
+import { FINDINGS } from '../../core/findings';
 import { readSettings, SETTINGS } from '../../core/settings';
 import { ROOT } from '../support/files';
 
@@ -33,11 +34,12 @@ test.each([
   expect(() => readSettings({ [variable]: value })).toThrow(`${variable} is '${value}'; set it to`);
 });
 
-test('the docs list every variable and every error code', () => {
+test('the docs list every variable, error code and finding code', () => {
   const page = (name: string) => readFileSync(join(ROOT, 'docs', name), 'utf8');
   const variables = Object.values(SETTINGS).flatMap((setting) => setting.variables);
   expect(variables.filter((variable) => !page('settings.md').includes(`\`${variable}\``))).toEqual([]);
   expect(
     Object.entries(ERROR_STATUS).filter(([code, status]) => !page('errors.md').includes(`\`${code}\` | ${status}`)),
   ).toEqual([]);
+  expect(Object.keys(FINDINGS).filter((code) => !page('checks.md').includes(`| \`${code}\` |`))).toEqual([]);
 });

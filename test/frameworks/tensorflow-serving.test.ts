@@ -248,7 +248,7 @@ def handler(data, context):
     [
       { 'code/inference.py': 'def predict(x): pass' },
       {},
-      /^HANDLER_INVALID: code\/inference.py defines none of 'handler'/,
+      /^HANDLER_INVALID: code\/inference.py:1: it defines none of 'handler'/,
     ],
     [
       { 'code/inference.py': 'import librosa\ndef handler(d, c): pass' },

@@ -72,7 +72,7 @@ test.each([
   ],
   [
     { 'config.pbtxt': SAVED + parameter('TF_SIGNATURE_DEF', 'x'), ...savedModel('1/model.savedmodel', 'double') },
-    "no signature 'x'; choose from ['negate', 'serving_default']",
+    "no signature 'x'; set the parameter TF_SIGNATURE_DEF: choose from 'negate', 'serving_default'",
   ],
 ])('a config that disagrees with the model is named: %#', async (files, message) => {
   expect(await startFailure(files, WITH_TENSORFLOW)).toContain(message);

@@ -56,7 +56,7 @@ test.each([
 test.each([
   [model('m', 'pair.pt', X_TO_Y), "declares the inputs ['x'], but forward() takes ['left', 'right', 'scale']"],
   [model('m', 'state.pth', X_TO_Y), 'model.pt is not TorchScript'],
-  [model('m', 'double.pt', ''), 'TorchScript does not list its tensors'],
+  [model('m', 'double.pt', ''), 'it has no inputs or outputs; declare them'],
 ])('a model that cannot load says why: %#', async (files, message) => {
   expect(await startFailure(files, WITH_TORCH)).toContain(message);
 });

@@ -25,7 +25,7 @@ test('requirements are installed into the cache once, by a uv that is fetched wh
 });
 
 test.each([
-  ['six=1', /^INSTALL_FAILED: .*cannot install .*six=1/s],
+  ['six>=one', /^INSTALL_FAILED: .*cannot install .*six>=one/s],
   ['six==99', /^INSTALL_FAILED: .*there is no version of six==99/s],
 ])("a failed install of %s quotes the installer's reason and leaves nothing", async (line, failure) => {
   const cache = folder();

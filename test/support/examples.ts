@@ -1,4 +1,4 @@
-import { readFileSync } from 'node:fs';
+import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'vitest';
 import { emulate } from './emulator';
@@ -8,10 +8,16 @@ import { output, type RunOptions } from './processes';
 
 export const exampleFolder = (name: string) => join(ROOT, 'examples', name);
 
-/** Synthesises an example's app, and runs it under `smserve local`, with time for a first call to install. */
+/** Synthesises an example's app, which no check may warn about, and runs it under `smserve local`, with time for a first call to install. */
 export async function emulateExample(name: string, options?: RunOptions) {
   const assembly = folder();
   await output([process.execPath, join(ROOT, 'dist/examples', name, 'app.js')], { env: { CDK_OUTDIR: assembly } });
+  const annotations = readdirSync(assembly).filter((file) => /(manifest|metadata)\.json$/.test(file));
+  const warnings = annotations.flatMap(
+    (file) =>
+      readFileSync(join(assembly, file), 'utf8').match(/(?<=\[ack: cdk-sagemaker-serving:)[A-Z_]+(?=\])/g) ?? [],
+  );
+  expect(warnings).toEqual([]);
   return { assembly, ...(await emulate(assembly, ['--time-limit', '3000'], options)) };
 }
 

@@ -9,6 +9,9 @@ export const EXAMPLE_MODELS = join(ROOT, 'examples/digits/models');
 /** Python 3.8 with NumPy 1, which .ci/run installs. */
 export const OLD_PYTHON = join(ROOT, '.cache/python38');
 
+/** Other people's configs, each beside protobuf's own reading of it. They are not ours to include. */
+export const CONFIG_CORPUS = process.env.TRITON_CONFIG_CORPUS ?? join(ROOT, '../shared/configs');
+
 export type Files = Record<string, string | Uint8Array>;
 
 const cleanups: (() => unknown)[] = [];

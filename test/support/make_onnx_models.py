@@ -77,3 +77,18 @@ save(
     [("y", T.INT32, ["n", "m"]), ("rows", T.INT64, ["n", "m"])],
     zero=np.array(0, np.int64),
 )
+# As older exporters wrote them.
+save(
+    "listed_weights",
+    [("Mul", ["x", "k"], ["y"])],
+    [("x", T.FLOAT, ["n", "m"]), ("k", T.FLOAT, [1])],
+    [("y", T.FLOAT, ["n", "m"])],
+    k=np.array([2], np.float32),
+)
+onnx.save(
+    onnx.load(folder / "double.onnx"),
+    folder / "external.onnx",
+    save_as_external_data=True,
+    location="weights.bin",
+    size_threshold=0,
+)

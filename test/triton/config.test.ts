@@ -1,6 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { parseConfig } from '../../core/config/parse';
-import { supportFor } from '../../core/config/support';
+import { NO_SOURCE } from '../../core/config/source';
+import { supportFindings } from '../../core/config/support';
 import { readTritonFlags } from '../../core/triton-variables';
 import { onnx } from '../support/files';
 import {
@@ -114,7 +115,7 @@ describe('warm-up', () => {
 
   test.each([
     ['raise ValueError("cold")', sample('zero_data: true'), "warm-up sample 'first': ValueError: cold"],
-    ['return x', sample('input_data_file: "absent"'), "'x' has the data file 'absent', which cannot be read"],
+    ['return x', sample('input_data_file: "absent"'), "input_data_file names 'absent', which is not in the archive"],
     ['return x', sample('zero_data: true', 'batch_size: 9'), 'its batch_size is 9, and the model takes at most 8'],
     ['return x', sample('zero_data: true').replace('FP32', 'INT32'), 'takes FP32 [batch, -1], got INT32 [1, 2]'],
   ])('a failure fails the load: %#', async (body, warmup, message) => {
@@ -160,7 +161,10 @@ class TritonPythonModel:
 });
 
 describe('nothing is ignored silently', () => {
-  const support = (config: string, backend = 'onnxruntime') => supportFor(parseConfig(X_TO_Y + config, ''), backend);
+  const support = (config: string) =>
+    supportFindings(parseConfig(X_TO_Y + config, ''), 'onnxruntime', NO_SOURCE).map(
+      ({ severity, message }) => `${severity}: ${message}`,
+    );
 
   test.each([
     ['batch_input { target_name: "n" }', 'batch_input'],
@@ -170,7 +174,7 @@ describe('nothing is ignored silently', () => {
     ['model_repository_agents { agents { name: "decrypt" } }', 'model_repository_agents.agents'],
     ['model_transaction_policy { decoupled: true }', 'model_transaction_policy.decoupled'],
   ])('%s is refused', (config, field) => {
-    expect(support(config).refusals).toEqual([expect.stringContaining(`${field} is not supported`)]);
+    expect(support(config)).toEqual([`error: ${field} is not supported`]);
   });
 
   test.each([
@@ -183,25 +187,25 @@ describe('nothing is ignored silently', () => {
     ['instance_group {} instance_group { passive: true }', 'instance_group.passive'],
     [parameter('cudnn_conv_algo_search', '1'), "parameter 'cudnn_conv_algo_search'"],
   ])('%s gets a notice', (config, field) => {
-    expect(support(config)).toEqual({ refusals: [], notices: [expect.stringContaining(`${field} has no effect`)] });
+    expect(support(config)).toEqual([expect.stringContaining(`info: ${field} has no effect`)]);
   });
 
   test('what is acted on gets neither', () => {
     const config = `optimization { graph { level: 1 } } dynamic_batching {} response_cache { enable: false } ${ONE_WORKER} ${parameter('intra_op_thread_count', '1')}`;
-    expect(support(config)).toEqual({ refusals: [], notices: [] });
+    expect(support(config)).toEqual([]);
   });
 
   test('a refusal fails the load, and notices reach the log', async () => {
     expect(await startFailure(onnxModel('m', 'double', 'batch_output { target_name: "y" }'))).toMatch(
-      /^CONFIG_UNSUPPORTED: m\/config.pbtxt: batch_output is not supported/,
+      /^CONFIG_UNSUPPORTED: m\/config.pbtxt:1: batch_output is not supported/,
     );
     const server = await serve(onnxModel('m', 'double', 'name: "other" response_cache { enable: true }'), {
       SAGEMAKER_TRITON_THREAD_COUNT: '8',
     });
     expect(server.logs.filter(({ event }) => event === 'notice').map(({ msg }) => msg)).toEqual([
       'SAGEMAKER_TRITON_THREAD_COUNT has no effect here',
-      'response_cache.enable has no effect: every request runs the model',
-      "name 'other' has no effect: a model has the name of its folder",
+      "m/config.pbtxt:1: name 'other' has no effect: a model has the name of its folder, which is 'm'; make the two agree, or remove name",
+      'm/config.pbtxt:1: response_cache.enable has no effect: every request runs the model; it can stay',
     ]);
   });
 });

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { parseConfigAsWritten } from '../../core/config/parse';
 import { decodeText } from '../../core/text';
-import { OLD_PYTHON, ROOT } from '../support/files';
+import { CONFIG_CORPUS, OLD_PYTHON, ROOT } from '../support/files';
 import { run, smserve } from '../support/processes';
 
 const SUITES = join(ROOT, 'test/conformance');
@@ -26,14 +26,13 @@ describe.runIf(existsSync(OLD_PYTHON))('on Python 3.8 with NumPy 1', () => {
   );
 });
 
-// Other people's configs, each beside protobuf's own reading of it. They are not ours to include.
-const CONFIGS = process.env.TRITON_CONFIG_CORPUS ?? join(ROOT, '../shared/configs');
-
-test.runIf(existsSync(CONFIGS))('real configs parse as they do in protobuf itself', () => {
-  const files = readdirSync(CONFIGS).filter((name) => name.endsWith('.pbtxt'));
+test.runIf(existsSync(CONFIG_CORPUS))('real configs parse as they do in protobuf itself', () => {
+  const files = readdirSync(CONFIG_CORPUS).filter((name) => name.endsWith('.pbtxt'));
   expect(files.length).toBeGreaterThan(0);
   for (const file of files) {
-    const expected = JSON.parse(readFileSync(join(CONFIGS, file.replace(/pbtxt$/, 'json')), 'utf8'));
-    expect.soft(parseConfigAsWritten(decodeText(readFileSync(join(CONFIGS, file))), file), file).toEqual(expected);
+    const expected = JSON.parse(readFileSync(join(CONFIG_CORPUS, file.replace(/pbtxt$/, 'json')), 'utf8'));
+    expect
+      .soft(parseConfigAsWritten(decodeText(readFileSync(join(CONFIG_CORPUS, file))), file), file)
+      .toEqual(expected);
   }
 });

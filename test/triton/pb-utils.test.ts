@@ -256,7 +256,7 @@ describe('EXECUTION_ENV_PATH', () => {
 
   test('a wrong path is named', async () => {
     expect(await startFailure(withEnvironment('$$TRITON_MODEL_DIRECTORY/absent.tar.gz'))).toContain(
-      "absent.tar.gz', which does not exist",
+      "absent.tar.gz', which is not in the archive",
     );
     expect(await startFailure(withEnvironment('$$TRITON_MODEL_DIRECTORY/1'))).toContain('which has no bin/python');
   });

@@ -1,11 +1,9 @@
-import type { ModelDescription } from '../../core/archive/description';
-import { traitsOf } from '../../core/backends';
-import type { InstanceGroup } from '../../core/config/types';
-import { ServingError } from '../../core/errors';
-import { variableOf } from '../../core/settings';
-import { plural } from '../../core/text';
-import type { Device } from '../backends/backend';
-import type { Machine } from '../machine';
+import type { ModelDescription } from './archive/description';
+import { traitsOf } from './backends';
+import type { InstanceGroup } from './config/types';
+import { failWith } from './findings';
+import { variableOf } from './settings';
+import { plural } from './text';
 
 /** From this size on, an engine gets threads before copies, and an ONNX model a process of its own. */
 const LARGE_MODEL_BYTES = 16 * 2 ** 20;
@@ -13,13 +11,20 @@ const LARGE_MODEL_BYTES = 16 * 2 ** 20;
 /** Beyond these, one run of a model gains little from another thread. */
 const MOST_THREADS = { large: 16, small: 4 };
 
+export interface Device {
+  /** MODEL means that the model's own code chooses. */
+  readonly kind: 'CPU' | 'GPU' | 'MODEL';
+  readonly index: number;
+}
+
 const CPU: Device = { kind: 'CPU', index: 0 };
 const AUTOMATIC: InstanceGroup = { name: '', kind: 'KIND_AUTO', count: 0, gpus: [], passive: false };
 
 export interface PlacementInput {
   readonly model: Pick<ModelDescription, 'backend' | 'config'>;
   readonly sizeBytes: number;
-  readonly machine: Machine;
+  /** `name` is set for an instance type, where this is not the machine that we run on. */
+  readonly machine: { readonly vcpus: number; readonly gpus: number; readonly name?: string };
   /** The number of workers that CPU models share. */
   readonly cpuBudget: number;
   /** Keeps the model on the CPU, whatever its config asks for. */
@@ -51,9 +56,17 @@ export function modelAsksForGpu(model: PlacementInput['model']): boolean {
   return groupsOf(model).some(asksForGpu);
 }
 
+/** Throws for a backend that needs a GPU, where there is none. */
+export function assertCanRun({ model, machine }: Pick<PlacementInput, 'model' | 'machine'>): void {
+  if (traitsOf(model.backend).gpu !== 'only' || machine.gpus > 0) return;
+  const cause = `the ${model.backend} backend runs only on a GPU, and ${machine.name ?? 'this machine'} has none`;
+  failWith('GPU_REQUIRED', {}, cause, 'use a GPU instance type, or the model as ONNX');
+}
+
 /** Decides where a model runs, on how many workers, with how many threads each. */
 export function place(input: PlacementInput): Placement {
   const { model, machine, cpuBudget } = input;
+  assertCanRun(input);
   const groups = groupsOf(model);
   const offered = groups.flatMap((group) =>
     devicesOf(group, input).flatMap((device): Device[] => new Array(Math.max(group.count, 1)).fill(device)),
@@ -84,20 +97,15 @@ function devicesOf(group: InstanceGroup, { model, machine, cpuOnly }: PlacementI
   const takesFreeGpu = group.kind === 'KIND_AUTO' && machine.gpus > 0 && traitsOf(model.backend).gpu;
   if (cpuOnly || !(asksForGpu(group) || takesFreeGpu)) return [CPU];
 
+  const holder = machine.name ?? 'this machine';
   if (machine.gpus === 0) {
-    throw new ServingError(
-      'CONFIG_UNSUPPORTED',
-      'its instance_group asks for a GPU, and this machine has none; use a GPU instance type or KIND_CPU, ' +
-        `or set ${variableOf('gpuFallback')}=true to run it on the CPU`,
-    );
+    const fix = `use a GPU instance type or KIND_CPU, or set ${variableOf('gpuFallback')}=true to run it on the CPU`;
+    failWith('GPU_REQUIRED', {}, `its instance_group asks for a GPU, and ${holder} has none`, fix);
   }
   const absent = group.gpus.find((index) => index < 0 || index >= machine.gpus);
   if (absent !== undefined) {
-    throw new ServingError(
-      'CONFIG_UNSUPPORTED',
-      `its instance_group lists GPU ${absent}, but this machine has ${plural(machine.gpus, 'GPU')}, counted from 0; ` +
-        'correct gpus, or leave it out to use all',
-    );
+    const cause = `its instance_group lists GPU ${absent}, but ${holder} has ${plural(machine.gpus, 'GPU')}, counted from 0`;
+    failWith('GPU_REQUIRED', {}, cause, 'correct gpus, or leave it out to use all');
   }
   const indexes = group.gpus.length > 0 ? group.gpus : [...new Array(machine.gpus).keys()];
   return indexes.map((index) => ({ kind: 'GPU', index }));

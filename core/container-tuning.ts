@@ -1,7 +1,7 @@
 // What the variables of AWS's TensorFlow and PyTorch containers, and a TorchServe model's YAML, mean here.
-import type { ModelDescription } from '../../core/archive/description';
-import { configFrom } from '../../core/config/parse';
-import type { Settings } from '../../core/settings';
+import type { ModelDescription } from './archive/description';
+import { configFrom } from './config/parse';
+import type { Settings } from './settings';
 
 export interface Tuning {
   /** The model, with its batching in its config. */

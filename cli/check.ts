@@ -1,0 +1,122 @@
+import { readFileSync, statSync } from 'node:fs';
+import { join } from 'node:path';
+import { choiceOfVariables } from '../core/archive/call-graph';
+import type { ArchiveDescription } from '../core/archive/description';
+import { checkConfigFile } from '../core/checks/config-file';
+import { gpuFindings, type Instance } from '../core/checks/instance';
+import { type Deployment, preflight, sortFindings } from '../core/checks/preflight';
+import { parseConfigAsWritten } from '../core/config/parse';
+import { ServingError } from '../core/errors';
+import { type Finding, findingsOf, isError } from '../core/findings';
+import { INSTANCE_TYPES } from '../core/instance-table';
+import { assertExists } from '../core/packing/unpack';
+import { readSetting, readSettings } from '../core/settings';
+import { decodeText, quote, suggest } from '../core/text';
+import { summarise, summariseFindings } from './check/summary';
+import { withArchive } from './with-archive';
+
+export interface CheckOptions {
+  readonly json?: boolean;
+  readonly run?: boolean;
+  readonly request?: string;
+  readonly defaultModel?: string;
+  readonly instanceType?: string;
+}
+
+interface Report {
+  readonly models: readonly { readonly name: string; readonly config: object | null }[];
+  readonly findings: readonly Finding[];
+  /** For a person. */
+  readonly summary: readonly string[];
+}
+
+/** Reports all that is known of an archive, or of one config. The exit code is 1 if that includes an error. */
+export async function check(path: string, options: CheckOptions): Promise<void> {
+  const { models, findings, summary } = await reportOn(path, options).catch(
+    (error: unknown): Report => ({ models: [], findings: findingsOf(error), summary: [] }),
+  );
+  const listed = findings.map(({ severity, code, file = null, line = null, message, fix }) => ({
+    severity,
+    code,
+    file,
+    line,
+    message,
+    fix,
+  }));
+  console.log(
+    options.json
+      ? JSON.stringify({ models, findings: listed }, undefined, 2)
+      : [...summary, summariseFindings(findings)].join('\n\n'),
+  );
+  if (findings.some(isError)) process.exitCode = 1;
+}
+
+async function reportOn(path: string, options: CheckOptions): Promise<Report> {
+  assertExists(path);
+  if (path.endsWith('.pbtxt') && statSync(path).isFile()) return reportOnConfig(path, options);
+  const settings = readSettings(process.env);
+  const deployment = deploymentOf(options);
+  return withArchive(path, { pythonVersion: settings.pythonVersion }, async ({ files, description }) => {
+    const { selection, ...verdict } = preflight(description, deployment);
+    const { instance, requirements = [] } = deployment;
+    const known = [
+      ...verdict.findings,
+      ...(instance ? gpuFindings(instance, description.models, settings, requirements) : []),
+    ];
+    const mayRun = (options.run || options.request !== undefined) && selection && !known.some(isError);
+    const trial = mayRun
+      ? await (await import('./check/run.js')).run(files.root, description, selection, known, options.request)
+      : undefined;
+    return {
+      models: description.models.map(({ name, source, backend }) => ({
+        name,
+        config: source.file ? asWritten(join(files.root, source.file)) : { name, backend },
+      })),
+      findings: sortFindings(trial?.findings ?? known),
+      summary: [
+        ...summarise(trial?.description ?? description, selection, deployment, settings),
+        ...(trial?.lines ?? []),
+      ],
+    };
+  });
+}
+
+function reportOnConfig(path: string, { run, request }: CheckOptions): Report {
+  if (run || request !== undefined)
+    throw new ServingError('USAGE', "--run needs the model's folder, not only its config");
+  const { model, findings } = checkConfigFile(decodeText(readFileSync(path)), path);
+  if (!model) return { models: [], findings: sortFindings(findings), summary: [] };
+  const description: ArchiveDescription = { models: [model], findings: [] };
+  const summary = summarise(description, { entry: model, listed: [], preload: [] }, deploymentOf({}), readSettings({}));
+  return { models: [{ name: model.config.name, config: asWritten(path) }], findings: sortFindings(findings), summary };
+}
+
+function asWritten(file: string): object | null {
+  try {
+    return parseConfigAsWritten(decodeText(readFileSync(file)), file);
+  } catch {
+    // The findings say why.
+    return null;
+  }
+}
+
+/** The shell's variables stand in for the endpoint's. */
+function deploymentOf({ defaultModel, instanceType }: CheckOptions): Deployment {
+  const choice = choiceOfVariables(process.env);
+  return {
+    ...choice,
+    defaultModel: defaultModel === undefined ? choice.defaultModel : { value: defaultModel, source: '--default-model' },
+    howToChoose: 'give --default-model here, and defaultModel on the endpoint',
+    instance: instanceType === undefined ? undefined : instanceNamed(instanceType),
+    requirements: readSetting('requirements', process.env),
+  };
+}
+
+function instanceNamed(name: string): Instance {
+  const facts = INSTANCE_TYPES.get(name);
+  if (facts) return { name, ...facts };
+  throw new ServingError(
+    'USAGE',
+    `--instance-type ${quote(name)} is not a known type; ${suggest(name, [...INSTANCE_TYPES.keys()])}`,
+  );
+}

@@ -1,0 +1,131 @@
+// `smserve check --run`: the real server loads the archive, and gets one request.
+import type { Selection } from '../../core/archive/call-graph';
+import type { ArchiveDescription, ModelDescription } from '../../core/archive/description';
+import { elementCount } from '../../core/config/shapes';
+import type { ModelConfig } from '../../core/config/types';
+import { messageOf } from '../../core/errors';
+import { type Finding, finding } from '../../core/findings';
+import { PLATFORM_PAYLOAD_BYTES } from '../../core/platform';
+import { kserveSample, sampleInputs, savedModelInputs, tensorflowSample } from '../../core/sample-request';
+import { readSetting, variableOf } from '../../core/settings';
+import { byteCount, plural } from '../../core/text';
+import type { EncodedBody } from '../../runtime/protocol/encode';
+import { requestBody } from '../invoke-body';
+import { Container } from '../local/container';
+
+export interface Trial {
+  readonly findings: readonly Finding[];
+  /** With the entry model's config as it was completed. */
+  readonly description: ArchiveDescription;
+  readonly lines: readonly string[];
+}
+
+/** `known` is the findings so far. A load settles those about imports that it has performed. */
+export async function run(
+  root: string,
+  archive: ArchiveDescription,
+  { entry, preload }: Selection,
+  known: readonly Finding[],
+  requestFile?: string,
+): Promise<Trial> {
+  const given = requestFile === undefined ? undefined : await requestBody(requestFile, {});
+  const variables = {
+    [variableOf('defaultModel')]: entry.name,
+    [variableOf('gpuFallback')]: 'true',
+    [variableOf('multiModel')]: 'false',
+  };
+  const container = new Container(root, { ...process.env, ...variables }, (line) => console.error(line));
+  try {
+    const failure = await container.ready.catch(messageOf);
+    if (failure) return { findings: [...known, loadFailure(failure, archive)], description: archive, lines: [] };
+
+    const imports = [entry, ...preload].flatMap(
+      ({ code }) => code?.imports.filter(({ when }) => when === 'always') ?? [],
+    );
+    const isSettled = ({ code, file, line }: Finding) =>
+      code === 'IMPORT_UNCERTAIN' && imports.some((each) => each.file === file && each.line === line);
+    const config: ModelConfig = JSON.parse(
+      String(
+        (await container.send({ method: 'GET', path: `/v2/models/${encodeURIComponent(entry.name)}/config` })).body,
+      ),
+    );
+    const completed = { ...entry, versions: entry.versions.map((version) => ({ ...version, config })) };
+    const request = given ?? guessRequest(archive, entry, config);
+    const [found, line] = await send(container, request, given !== undefined);
+    return {
+      findings: [...known.filter((each) => !isSettled(each)), ...found],
+      description: { ...archive, models: archive.models.map((model) => (model === entry ? completed : model)) },
+      lines: [`It loaded${line}.`],
+    };
+  } finally {
+    await container.stop();
+  }
+}
+
+function loadFailure(message: string, { models }: ArchiveDescription): Finding {
+  const [, name, line] = /\(([^()\n]+\.py), line (\d+)\)/.exec(message) ?? [];
+  const model = models.find((each) => message.includes(`model '${each.name}' failed`));
+  const file = model?.code?.sources.find((source) => `/${source.file}`.endsWith(`/${name}`))?.file;
+  const place = file ? { file, line: Number(line) } : { file: model?.versions.at(-1)?.file };
+  return finding('RUN_LOAD_FAILED', place, message, 'mend what it names; the log above has any traceback');
+}
+
+function guessRequest(
+  archive: ArchiveDescription,
+  entry: ModelDescription,
+  config: ModelConfig,
+): EncodedBody | undefined {
+  if (config.model_transaction_policy?.decoupled) return undefined;
+  const inputs = !entry.handler
+    ? sampleInputs(archive, entry, config)
+    : entry.backend === 'tensorflow_serving'
+      ? savedModelInputs(entry, readSetting('tfsDefaultModel', process.env))
+      : undefined;
+  if (!inputs || inputs.some(({ shape }) => elementCount(shape) > PLATFORM_PAYLOAD_BYTES)) return undefined;
+  const sample = entry.handler ? tensorflowSample(inputs) : kserveSample(config, inputs);
+  return sample && { contentType: 'application/json', body: Buffer.from(JSON.stringify(sample)) };
+}
+
+async function send(
+  container: Container,
+  request: EncodedBody | undefined,
+  isGiven: boolean,
+): Promise<[Finding[], string]> {
+  const giveOne = 'give a real one with --request FILE';
+  if (!request)
+    return [
+      [finding('CHECK_SKIPPED', {}, 'no request was sent, because none can be made up for this model', giveOne)],
+      '',
+    ];
+  const started = performance.now();
+  const headers = { 'content-type': request.contentType };
+  const { status, body } = await container.send({ method: 'POST', path: '/invocations', headers, body: request.body });
+  const findings = [request.body, body].flatMap(({ length }, index) =>
+    isGiven && length > PLATFORM_PAYLOAD_BYTES
+      ? finding(
+          'PAYLOAD_TOO_LARGE',
+          {},
+          `the ${index ? 'answer' : 'request'} is ${plural(length, 'byte')}, and SageMaker allows ${PLATFORM_PAYLOAD_BYTES}`,
+          'send less, or use binary tensors',
+        )
+      : [],
+  );
+  if (status < 400)
+    return [findings, `, and answered with ${byteCount(body.length)} in ${Math.ceil(performance.now() - started)} ms`];
+  // A model may rightly refuse zeros, but nothing should kill or hang its worker.
+  const isError = isGiven || /"code":"(WORKER_DIED|TIMEOUT)"/.test(String(body));
+  const cause = `${isGiven ? 'the' : 'a made-up'} request got status ${status}: ${String(body).slice(0, 2000)}`;
+  return [
+    [
+      ...findings,
+      finding(
+        'RUN_REQUEST_FAILED',
+        {},
+        cause,
+        isGiven ? 'mend the request or the model' : giveOne,
+        isError ? 'error' : 'warning',
+      ),
+    ],
+    '',
+  ];
+}

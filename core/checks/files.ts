@@ -1,0 +1,84 @@
+// Whether the files that a model names are there, and are what they seem.
+import { posix } from 'node:path';
+import type { ModelDescription } from '../archive/description';
+import type { ModelFiles } from '../archive/files';
+import { reporterFor } from '../config/source';
+import { parametersOf } from '../config/types';
+import { type Finding, finding } from '../findings';
+import { quote, suggest } from '../text';
+
+const POINTER = { start: 'version https://git-lfs', leastBytes: 100, mostBytes: 1024 };
+const WEIGHTS = /\.(bin|ckpt|h5|joblib|keras|msgpack|npy|npz|onnx|ot|pb|pkl|pth?|safetensors)$/;
+
+export function isPointer(files: ModelFiles, path: string): boolean {
+  const size = files.isDirectory(path) ? 0 : files.sizeOf(path);
+  return size >= POINTER.leastBytes && size <= POINTER.mostBytes && files.readText(path).startsWith(POINTER.start);
+}
+
+function pointerFinding(file: string, isNeeded: boolean): Finding {
+  return finding(
+    'FILE_IS_LFS_POINTER',
+    { file, line: 1 },
+    `this is a Git LFS pointer, not the file itself${isNeeded ? '' : ', which matters if the model reads it'}`,
+    'run git lfs pull, and pack it again',
+    isNeeded ? 'error' : 'warning',
+  );
+}
+
+/** Why a file that must have content cannot be used, if it cannot. */
+export function contentFindings(files: ModelFiles, file: string): Finding[] {
+  if (files.sizeOf(file) === 0)
+    return [finding('FILE_EMPTY', { file }, 'the file is empty', 'download or export it again')];
+  return isPointer(files, file) ? [pointerFinding(file, true)] : [];
+}
+
+/** A clone often has pointers for the formats that nobody uses, so they are errors only where no weights are real. */
+export function pointerFindings(files: ModelFiles, { versions }: ModelDescription): Finding[] {
+  const paths = versions.flatMap(({ directory }) => files.filesUnder(directory).map(({ path }) => path));
+  const pointers = paths.filter((path) => isPointer(files, path));
+  const hasWeights = paths.some((path) => WEIGHTS.test(path) && !pointers.includes(path));
+  return pointers.map((path) => pointerFinding(path, WEIGHTS.test(path) && !hasWeights));
+}
+
+/** The labels, warm-up data, initial states and environment that a config names. */
+export function* namedFileFindings(
+  files: ModelFiles,
+  { config, directory, source }: ModelDescription,
+): Generator<Finding> {
+  const environment = parametersOf(config).EXECUTION_ENV_PATH?.replace(/^\$\$TRITON_MODEL_DIRECTORY\/*/, '');
+  const named: [path: string, field: string, folder: string, name: string | undefined][] = [
+    ...config.output.map(({ label_filename }, index): (typeof named)[number] => [
+      `output.${index}.label_filename`,
+      'label_filename',
+      '',
+      label_filename,
+    ]),
+    ...config.model_warmup.flatMap(({ inputs }, index) =>
+      Object.entries(inputs).map(([name, input]): (typeof named)[number] => [
+        `model_warmup.${index}.inputs.${name}`,
+        'input_data_file',
+        'warmup',
+        input.input_data_file,
+      ]),
+    ),
+    ...(config.sequence_batching?.state ?? []).map(({ initial_state }, index): (typeof named)[number] => [
+      `sequence_batching.state.${index}`,
+      'data_file',
+      'initial_state',
+      initial_state[0]?.data_file,
+    ]),
+    // An absolute path is one of the image's, of which nothing is known here.
+    ['parameters.EXECUTION_ENV_PATH', 'EXECUTION_ENV_PATH', '', environment?.startsWith('/') ? undefined : environment],
+  ];
+  for (const [at, field, folder, name] of named) {
+    if (!name) continue;
+    const path = posix.join(directory, folder, name).replace(/\/$/, '');
+    if (isPointer(files, path)) yield pointerFinding(path, true);
+    if (files.has(path) || path.startsWith('..')) continue;
+    const beside = files
+      .children(posix.dirname(path).replace(/^\.$/, ''))
+      .filter((each) => posix.extname(each) === posix.extname(path));
+    const fix = `put it at ${quote(path)}${beside.length > 0 ? `, or ${suggest(posix.basename(path), beside)}` : ''}`;
+    yield reporterFor(source)('FILE_MISSING', at, `${field} names ${quote(name)}, which is not in the archive`, fix);
+  }
+}

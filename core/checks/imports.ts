@@ -1,0 +1,51 @@
+import { posix } from 'node:path';
+import type { ModelDescription } from '../archive/description';
+import { type Finding, finding } from '../findings';
+import { hasKnownDependencies, packageOfModule, provides } from '../python/modules';
+import { packageNameOf } from '../python/requirements';
+import { isStandardModule } from '../python/standard-library';
+import { quote, quoteAll } from '../text';
+
+/** Packages that bring other dependencies in each version, so only our pinned version's are known. */
+const CHANGEABLE = ['tensorflow', 'torch'];
+
+/** The imports that nothing is known to provide. `extra` is the requirements that every environment gets. */
+export function* importFindings(model: ModelDescription, extra: readonly string[]): Generator<Finding> {
+  const { code, python } = model;
+  if (!code || !python) return;
+  const lines = [...python.requirements.lines.filter((line) => !line.startsWith('-')), ...extra];
+  const packages = [...python.packages, ...lines].flatMap((line) => packageNameOf(line) ?? []);
+  const open = lines.filter((line) => {
+    const name = packageNameOf(line) ?? '';
+    return !hasKnownDependencies(name) || CHANGEABLE.includes(name) || /^[\w.-]+\s*\[/.test(line);
+  });
+  const list =
+    python.requirements.files[0] ??
+    posix.join(model.handler?.script ? posix.dirname(model.handler.script) : model.directory, 'requirements.txt');
+
+  const unconditionalFirst = code.imports.toSorted((a, b) => Number(a.when !== 'always') - Number(b.when !== 'always'));
+  const seen = new Set<string>();
+  for (const { module: dotted, when, file, line } of unconditionalFirst) {
+    const module = dotted.split('.')[0] ?? '';
+    const isOurs = module === 'triton_python_backend_utils';
+    if (when === 'guarded' || seen.has(module) || isOurs || isStandardModule(module)) continue;
+    seen.add(module);
+    if (packages.some((name) => provides(name, module))) continue;
+
+    const fix = `add ${packageOfModule(module)} to ${list}`;
+    const doubt = code.installsPackages
+      ? "the code's own pip install may bring it"
+      : open.length > 0
+        ? `it may come with ${quoteAll(open.map((each) => packageNameOf(each) ?? each))}`
+        : when === 'deferred' && 'it is imported only if its function runs';
+    const cause = `no requirement, file of the archive or backend provides ${quote(module)}`;
+    yield doubt
+      ? finding(
+          'IMPORT_UNCERTAIN',
+          { file, line },
+          `${cause}, but ${doubt}`,
+          `${fix}, or let smserve check --run settle it`,
+        )
+      : finding('IMPORT_MISSING', { file, line }, cause, fix);
+  }
+}

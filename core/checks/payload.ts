@@ -1,0 +1,51 @@
+import type { ModelDescription } from '../archive/description';
+import { elementCount } from '../config/shapes';
+import { reporterFor } from '../config/source';
+import type { TensorConfig } from '../config/types';
+import type { Finding } from '../findings';
+import { PLATFORM_PAYLOAD_BYTES } from '../platform';
+import { quote } from '../text';
+
+/** About what a float takes as JSON, with its comma. */
+const JSON_BYTES_PER_FLOAT = 10;
+
+/** With one row, and 1 for each size that may vary. A string is at least its 4-byte length. */
+function leastBytes(tensors: readonly TensorConfig[], bytesEach = binarySize): number {
+  return tensors.reduce((sum, tensor) => sum + Math.abs(elementCount(tensor.dims)) * bytesEach(tensor), 0);
+}
+
+function binarySize({ data_type }: TensorConfig): number {
+  return data_type === 'TYPE_BOOL' ? 1 : Number(/\d+/.exec(data_type)?.[0] ?? 32) / 8;
+}
+
+/** Whether the smallest request to the entry model, and its answer, can pass through SageMaker. */
+export function* payloadFindings({ name, versions, source, config: written }: ModelDescription): Generator<Finding> {
+  const config = versions.at(-1)?.config ?? written;
+  const report = reporterFor(source.file ? source : { ...source, file: versions.at(-1)?.file });
+  const limit = `and SageMaker allows ${PLATFORM_PAYLOAD_BYTES}`;
+  const required = config.input.filter(({ optional }) => !optional);
+  const asJson = leastBytes(required, ({ data_type }) => (data_type.includes('FP') ? JSON_BYTES_PER_FLOAT : 2));
+
+  if (leastBytes(required) > PLATFORM_PAYLOAD_BYTES) {
+    const cause = `the smallest request to ${quote(name)} is ${leastBytes(required)} bytes even in binary, ${limit}`;
+    yield report(
+      'PAYLOAD_TOO_LARGE',
+      'input',
+      cause,
+      'put a step in front that takes less, such as an image step that takes the JPEG',
+    );
+  } else if (asJson > PLATFORM_PAYLOAD_BYTES) {
+    const cause = `as JSON, a request to ${quote(name)} is about ${asJson} bytes, ${limit}`;
+    yield report('PAYLOAD_TOO_LARGE', 'input', cause, 'send it as binary or as .npy, which fits', 'info');
+  }
+  if (leastBytes(config.output) > PLATFORM_PAYLOAD_BYTES) {
+    const cause = `the smallest whole answer of ${quote(name)} is ${leastBytes(config.output)} bytes even in binary, ${limit}`;
+    yield report(
+      'PAYLOAD_TOO_LARGE',
+      'output',
+      cause,
+      'ask for only some outputs, or add a step that makes less of them',
+      'warning',
+    );
+  }
+}

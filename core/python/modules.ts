@@ -1,0 +1,93 @@
+// Which package gives which module, as far as that can be known without installing it.
+
+/** The packages that give a module of another name, the usual one first. */
+const PACKAGES_OF_MODULE: Readonly<Record<string, string>> = {
+  Bio: 'biopython',
+  Crypto: 'pycryptodome',
+  Levenshtein: 'levenshtein python-levenshtein',
+  OpenSSL: 'pyopenssl',
+  PIL: 'pillow pillow-simd',
+  attr: 'attrs',
+  bs4: 'beautifulsoup4',
+  cuda: 'cuda-bindings cuda-python',
+  cv2: 'opencv-python-headless opencv-python opencv-contrib-python opencv-contrib-python-headless',
+  dateutil: 'python-dateutil',
+  docx: 'python-docx',
+  dotenv: 'python-dotenv',
+  fitz: 'pymupdf',
+  google: 'protobuf',
+  grpc: 'grpcio',
+  jwt: 'pyjwt',
+  magic: 'python-magic',
+  mpl_toolkits: 'matplotlib',
+  paddle: 'paddlepaddle paddlepaddle-gpu',
+  pkg_resources: 'setuptools',
+  serial: 'pyserial',
+  skimage: 'scikit-image',
+  sklearn: 'scikit-learn',
+  tensorflow_serving: 'tensorflow-serving-api',
+  ts: 'torchserve',
+  whisper: 'openai-whisper',
+  yaml: 'pyyaml',
+  zmq: 'pyzmq',
+};
+
+/** Packages of which every dependency is known: the modules that each brings beside its own, apart from NumPy. */
+const BRINGS: Readonly<Record<string, string>> = {
+  boto3: 'botocore dateutil jmespath s3transfer six urllib3',
+  captum: 'contourpy cycler dateutil fontTools kiwisolver matplotlib mpl_toolkits packaging PIL pyparsing six tqdm',
+  'cuda-bindings': '',
+  dali: 'astunparse gast libcst makefun nvidia nvtx optree packaging six typing_extensions wheel yaml',
+  h5py: '',
+  joblib: 'cloudpickle',
+  numpy: '',
+  onnxruntime: 'flatbuffers google mpmath packaging sympy',
+  'opencv-python': '',
+  'opencv-python-headless': '',
+  packaging: '',
+  pandas: 'dateutil pytz six tzdata',
+  pillow: '',
+  psutil: '',
+  'python-dateutil': 'six tzdata',
+  pytz: '',
+  pyyaml: '',
+  requests: 'certifi charset_normalizer idna urllib3',
+  safetensors: '',
+  'sagemaker-inference': 'boto3 botocore dateutil jmespath psutil retrying s3transfer scipy six urllib3',
+  'scikit-learn': 'cloudpickle joblib narwhals scipy threadpoolctl',
+  scipy: '',
+  setuptools: '',
+  six: '',
+  tensorflow:
+    'absl astunparse clang flatbuffers gast google grpc h5py keras markdown_it mdurl ml_dtypes namex opt_einsum optree ' +
+    'packaging pasta pygments rich setuptools six termcolor typing_extensions wheel wrapt',
+  'tensorflow-serving-api': 'google grpc',
+  tensorrt: '',
+  torch: 'filelock fsspec functorch jinja2 markupsafe mpmath networkx setuptools sympy torchgen typing_extensions',
+  torchaudio: '',
+  torchserve: 'packaging PIL psutil wheel',
+  torchvision: 'PIL torch',
+  tqdm: '',
+  'typing-extensions': '',
+  urllib3: '',
+};
+
+function wordsOf(table: Readonly<Record<string, string>>, key: string): string[] {
+  return Object.hasOwn(table, key) ? (table[key]?.split(' ') ?? []) : [];
+}
+
+/** The package to list for a module. */
+export function packageOfModule(module: string): string {
+  return wordsOf(PACKAGES_OF_MODULE, module)[0] ?? module.toLowerCase().replaceAll('_', '-');
+}
+
+export function provides(name: string, module: string): boolean {
+  if (wordsOf(PACKAGES_OF_MODULE, module).includes(name) || wordsOf(BRINGS, name).includes(module)) return true;
+  // Many packages add to their module's name, as faiss-cpu, psycopg2-binary and google-cloud-storage do.
+  const plain = module.toLowerCase().replaceAll('_', '-');
+  return [plain, `py${plain}`, `python-${plain}`].some((stem) => name === stem || name.startsWith(`${stem}-`));
+}
+
+export function hasKnownDependencies(name: string): boolean {
+  return Object.hasOwn(BRINGS, name);
+}
