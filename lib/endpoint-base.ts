@@ -3,15 +3,19 @@ import { Grant, type IGrantable, type IPrincipal, type IRole, Role, ServicePrinc
 import { CfnEndpoint, CfnEndpointConfig, CfnModel } from 'aws-cdk-lib/aws-sagemaker';
 import { Construct } from 'constructs';
 import { ENDPOINT_METADATA_KEY, type EndpointMetadata } from '../core/assembly';
+import { gpuFindings } from '../core/checks/instance';
+import { describeFinding, isError } from '../core/findings';
+import { INSTANCE_TYPES } from '../core/instance-table';
+import { readSettings } from '../core/settings';
 import { nearMatches, quote } from '../core/text';
 import type { InstanceType } from './instance-type';
 import { endpointNameOf } from './private/endpoint-name';
 import { ContainerEnvironment } from './private/environment';
 import { grantHosting } from './private/execution-role';
+import { featureFindings, isolationFindings } from './private/features';
 import { inferWorkersPerVcpu } from './private/inferred-workers';
-import { INSTANCE_TYPES } from './private/instance-table';
-import { reportingFor, requireProp, warn } from './private/report';
-import type { ServedModels } from './private/served-models';
+import { report, reportingFor, requireProp, warn } from './private/report';
+import type { Binding, ServedModels } from './private/served-models';
 import { Runtime } from './runtime';
 
 /** An update must keep the variant's name, so this never changes. */
@@ -53,6 +57,12 @@ export interface EndpointBaseProps {
    * @default - none
    */
   readonly modelRevision?: string;
+
+  /**
+   * Whether to cut the container off from every network. What its models need must then be in the image.
+   * @default false
+   */
+  readonly enableNetworkIsolation?: boolean;
 
   /**
    * The container that serves the models.
@@ -99,7 +109,10 @@ export abstract class EndpointBase extends Construct implements IGrantable {
     this.grantPrincipal = this.role;
 
     // The model and the config are replaced on every change, which a fixed name would block.
-    this.cfnModel = new CfnModel(this, 'Model', { executionRoleArn: this.role.roleArn });
+    this.cfnModel = new CfnModel(this, 'Model', {
+      executionRoleArn: this.role.roleArn,
+      enableNetworkIsolation: baseProps.enableNetworkIsolation,
+    });
     this.cfnEndpointConfig = new CfnEndpointConfig(this, 'Config', { productionVariants: [] });
     this.cfnEndpoint = new CfnEndpoint(this, 'Resource', {
       endpointName: reportingFor(this, () => endpointNameOf(this, baseProps.endpointName)),
@@ -120,15 +133,24 @@ export abstract class EndpointBase extends Construct implements IGrantable {
    * Completes the endpoint. Each kind calls it once, with the way it finds its models and their settings.
    * @internal
    */
-  protected _serve(bindModels: (environment: ContainerEnvironment) => ServedModels): void {
+  protected _serve(bindModels: (binding: Binding) => ServedModels): void {
     reportingFor(this, () => {
       const { instanceType, instanceCount = 1, runtime = Runtime.bundled(), ...props } = this.baseProps;
       const environment = new ContainerEnvironment(props.environment);
       environment.setFromProp('workersPerVcpu', props.workersPerVcpu);
       environment.setFromProp('modelRevision', props.modelRevision);
-      const served = bindModels(environment);
+      const { pythonVersion, requirements = [], backends } = runtime._options;
+      const facts = INSTANCE_TYPES.get(instanceType.name);
+      const instance = facts && { ...facts, name: instanceType.name };
+      const served = bindModels({ environment, pythonVersion, deployment: { instance, requirements } });
       const models = served.archives?.flatMap(({ description }) => description.models) ?? [];
       environment.infer('workersPerVcpu', String(inferWorkersPerVcpu(models, instanceType)));
+      const settings = readSettings(environment.knownVariables);
+      report(this, [
+        ...environment.findings,
+        ...(instance ? gpuFindings(instance, models, settings, requirements) : []),
+      ]);
+      this.validateLater(served, backends !== undefined);
       const image = runtime._bind(this, instanceType, served.archives);
       const metadata: EndpointMetadata = { constructId: this.node.id, imageVariables: image.variables };
       this.cfnEndpoint.addMetadata(ENDPOINT_METADATA_KEY, metadata);
@@ -157,6 +179,22 @@ export abstract class EndpointBase extends Construct implements IGrantable {
         },
       ];
     });
+  }
+
+  /** At the end of synthesis, so that what a user sets on the L1 resources is checked too. */
+  private validateLater(served: ServedModels, hasBackends: boolean): void {
+    const validate = () => {
+      const findings = [
+        ...featureFindings(this.cfnEndpointConfig, this.instanceType, served),
+        ...isolationFindings(this.cfnModel, served, hasBackends),
+      ];
+      report(
+        this,
+        findings.filter((found) => !isError(found)),
+      );
+      return findings.filter(isError).map((found) => `${found.code}: ${describeFinding(found)}`);
+    };
+    this.node.addValidation({ validate });
   }
 
   private checkProps(): void {

@@ -12,9 +12,9 @@ export interface EnsembleEndpointProps extends ArchiveEndpointProps {}
 export class EnsembleEndpoint extends EndpointBase {
   public constructor(scope: Construct, id: string, props: EnsembleEndpointProps) {
     super(scope, id, props);
-    this._serve((environment) => {
-      const archive = bindArchive(this, props, environment);
-      if (archive.entry?.calls.length === 0 && !environment.isSet('preloadModels')) {
+    this._serve((binding) => {
+      const archive = bindArchive(this, props, binding);
+      if (archive.entry?.calls.length === 0 && !binding.environment.isSet('preloadModels')) {
         warn(
           this,
           'notAPipeline',

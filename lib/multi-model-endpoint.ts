@@ -38,7 +38,7 @@ export interface MultiModelEndpointProps extends EndpointBaseProps {
 export class MultiModelEndpoint extends EndpointBase {
   public constructor(scope: Construct, id: string, props: MultiModelEndpointProps) {
     super(scope, id, props);
-    this._serve((environment) => bindArchiveSet(this, props, environment));
+    this._serve((binding) => bindArchiveSet(this, props, binding));
     if (this.instanceType.hasGpu) {
       warn(
         this,

@@ -1,7 +1,7 @@
 import type { Construct } from 'constructs';
 import type { KnownArchive } from '../core/image/plan';
 import type { InstanceType } from './instance-type';
-import { bundledImage, type ServingImage } from './private/bundled-image';
+import { bundledImage, checkImageOptions, type ServingImage } from './private/bundled-image';
 
 /** What the image can be given for archives that synthesis cannot see. */
 export enum Backend {
@@ -111,10 +111,16 @@ export interface BundledRuntimeOptions {
 export class Runtime {
   /** This package's own server, in an image that `cdk deploy` builds: for the CPU or for CUDA, by the instance type. */
   public static bundled(options: BundledRuntimeOptions = {}): Runtime {
+    checkImageOptions(options);
     return new Runtime(options);
   }
 
   private constructor(private readonly options: BundledRuntimeOptions) {}
+
+  /** @internal */
+  public get _options(): BundledRuntimeOptions {
+    return this.options;
+  }
 
   /**
    * `archives` is undefined where synthesis cannot see them.

@@ -1,17 +1,13 @@
 import { createHash } from 'node:crypto';
 import { Token } from 'aws-cdk-lib';
 import type { Construct } from 'constructs';
-import { assertLoadable, entryModel, modelNamed, modelsCalledBy } from '../../core/archive/call-graph';
-import type { ArchiveDescription } from '../../core/archive/description';
-import { ServingError } from '../../core/errors';
 import type { StagedModel, StageRequest } from '../../core/packing/stage';
 import { compareText, quote, suggest } from '../../core/text';
 import type { ModelSource } from '../model-source';
 import type { MultiModelEndpointProps } from '../multi-model-endpoint';
-import type { ContainerEnvironment } from './environment';
 import { ARCHIVE_SUFFIX, publishArchives, stageModels } from './model-assets';
 import { requireProp, warn } from './report';
-import type { ServedModels } from './served-models';
+import type { Binding, ServedModels } from './served-models';
 
 /** Path segments of characters that are safe in an S3 key, a header and a command line alike. */
 const TARGET_NAME = /^(\w[\w.+=@-]*\/)*\w[\w.+=@-]*$/;
@@ -20,11 +16,8 @@ const TARGET_NAME = /^(\w[\w.+=@-]*\/)*\w[\w.+=@-]*$/;
 const MAX_TARGET_LENGTH = 800;
 
 /** Finds a multi-model endpoint's archives: named assets, which it packs and publishes, or a bucket's prefix. */
-export function bindArchiveSet(
-  scope: Construct,
-  props: MultiModelEndpointProps,
-  environment: ContainerEnvironment,
-): ServedModels {
+export function bindArchiveSet(scope: Construct, props: MultiModelEndpointProps, binding: Binding): ServedModels {
+  const { environment } = binding;
   const { models, bucket, prefix, defaultModels } = props;
   for (const setting of ['defaultModel', 'preloadModels'] as const) {
     if (!environment.isSet(setting)) continue;
@@ -35,7 +28,7 @@ export function bindArchiveSet(
     );
   }
   if (models && (bucket || prefix !== undefined)) throw new Error('give either models, or bucket and prefix, not both');
-  if (models) return bindAssets(scope, models, defaultModels ?? {}, environment.read('program'));
+  if (models) return bindAssets(scope, models, defaultModels ?? {}, binding);
   if (!bucket)
     throw new Error("give models, as in { 'a.tar.gz': ModelSource.fromAsset('a') }, or an existing bucket and prefix");
   if (defaultModels)
@@ -56,7 +49,7 @@ function bindAssets(
   scope: Construct,
   models: Record<string, ModelSource>,
   defaultModels: Record<string, string>,
-  program: string | undefined,
+  { environment, pythonVersion, deployment }: Binding,
 ): ServedModels {
   const names = Object.keys(models).sort(compareText);
   if (names.length === 0) throw new Error('models is empty; give at least one, or a bucket and prefix to fill later');
@@ -64,12 +57,23 @@ function bindAssets(
   if (stray !== undefined)
     throw new Error(`defaultModels has the key ${quote(stray)}, which is not in models; ${suggest(stray, names)}`);
 
-  const staged = stageModels(
-    scope,
-    names.map((name) => ({ ...stageRequest(name, models[name], defaultModels[name]), program })),
-  );
+  const requests = names.map((name): StageRequest => {
+    const value = defaultModels[name];
+    return {
+      ...stageRequest(name, models[name], value),
+      program: environment.read('program'),
+      pythonVersion,
+      deployment: {
+        ...deployment,
+        defaultModel: value === undefined ? undefined : { value, source: 'defaultModels' },
+        variables: environment.knownVariables,
+        isMultiModel: true,
+        howToChoose: `set defaultModels: { ${quote(name)}: NAME }`,
+      },
+    };
+  });
+  const staged = stageModels(scope, requests, environment);
   const archives = new Map(names.map((name, index) => [name, staged[index] as StagedModel]));
-  for (const [name, { description }] of archives) checkArchive(name, description, defaultModels[name]);
 
   // Instances cache an archive by its key for good, so any change must move the whole set to a new prefix.
   const setHash = createHash('sha256')
@@ -103,16 +107,4 @@ function stageRequest(name: string, source: ModelSource | undefined, defaultMode
     );
   }
   return { path: source._path, manifest: defaultModel === undefined ? undefined : { defaultModel } };
-}
-
-function checkArchive(name: string, archive: ArchiveDescription, defaultModel: string | undefined): void {
-  try {
-    const entry =
-      defaultModel === undefined
-        ? entryModel(archive, `set defaultModels: { ${quote(name)}: NAME }`)
-        : modelNamed(archive, defaultModel, 'defaultModels');
-    for (const model of [entry, ...modelsCalledBy(archive, entry)]) assertLoadable(archive, model);
-  } catch (error) {
-    throw ServingError.from(error).within(name);
-  }
 }

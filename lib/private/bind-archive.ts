@@ -1,11 +1,14 @@
 import type { Construct } from 'constructs';
-import { assertLoadable, entryModel, modelNamed, modelsCalledBy, modelsFlagged } from '../../core/archive/call-graph';
-import type { ArchiveDescription, ModelDescription } from '../../core/archive/description';
+import { type Selection, selectModels } from '../../core/archive/call-graph';
+import type { ModelDescription } from '../../core/archive/description';
+import { fitsInVariable } from '../../core/checks/environment';
+import type { Deployment } from '../../core/checks/preflight';
+import type { StagedModel } from '../../core/packing/stage';
 import type { ArchiveEndpointProps } from '../archive-endpoint-props';
-import { type ContainerEnvironment, fitsInVariable } from './environment';
+import type { ContainerEnvironment } from './environment';
 import { publishArchives, stageModels } from './model-assets';
 import { requireProp } from './report';
-import type { ServedModels } from './served-models';
+import type { Binding, ServedModels } from './served-models';
 
 const ARCHIVE_NAME = 'model.tar.gz';
 
@@ -15,11 +18,8 @@ export interface BoundArchive extends ServedModels {
 }
 
 /** Packs and publishes an endpoint's one archive, and sets its default and preloaded models. */
-export function bindArchive(
-  scope: Construct,
-  props: ArchiveEndpointProps,
-  environment: ContainerEnvironment,
-): BoundArchive {
+export function bindArchive(scope: Construct, props: ArchiveEndpointProps, binding: Binding): BoundArchive {
+  const { environment, pythonVersion } = binding;
   const { model, defaultModel, preloadModels } = props;
   requireProp(model?._path !== undefined, 'model', "ModelSource.fromAsset('models/mine')");
   environment.setFromProp('defaultModel', defaultModel);
@@ -27,33 +27,27 @@ export function bindArchive(
   environment.setFromProp('preloadModels', preloadModels && (preloadModels.join(',') || ','));
   if (model._bucket) return { bucket: model._bucket, key: model._path, isMultiModel: false };
 
-  const [staged] = stageModels(scope, [{ path: model._path, program: environment.read('program') }]);
-  if (!staged) throw new Error(`${model._path} was not packed`);
-  const entry = chooseModels(staged.description, environment);
+  const deployment: Deployment = {
+    ...binding.deployment,
+    defaultModel: environment.sourced('defaultModel'),
+    preloadModels: environment.sourced('preloadModels'),
+    isEntryUnknown: environment.isSet('defaultModel') && environment.read('defaultModel') === undefined,
+    variables: environment.knownVariables,
+    howToChoose: 'set defaultModel',
+  };
+  const request = { path: model._path, program: environment.read('program'), pythonVersion, deployment };
+  const [staged] = stageModels(scope, [request], environment) as [StagedModel];
+  const selection = deployment.isEntryUnknown ? undefined : selectModels(staged.description, deployment);
+  if (selection) inferVariables(selection, environment);
   const { bucket, prefix } = publishArchives(scope, staged.hash, new Map([[ARCHIVE_NAME, staged]]));
-  return { bucket, key: prefix + ARCHIVE_NAME, isMultiModel: false, archives: [staged], entry };
+  return { bucket, key: prefix + ARCHIVE_NAME, isMultiModel: false, archives: [staged], entry: selection?.entry };
 }
 
-function chooseModels(archive: ArchiveDescription, environment: ContainerEnvironment): ModelDescription | undefined {
-  const chosen = environment.read('defaultModel');
-  const listed = environment
-    .read('preloadModels')
-    ?.map((name) => modelNamed(archive, name, environment.sourceOf('preloadModels')));
-  if (chosen === undefined && environment.isSet('defaultModel')) return undefined;
-
-  const entry =
-    chosen === undefined
-      ? entryModel(archive, 'set defaultModel')
-      : modelNamed(archive, chosen, environment.sourceOf('defaultModel'));
-  const preload = listed ?? modelsCalledBy(archive, entry);
-  for (const model of [entry, ...preload, ...modelsFlagged(archive, environment.knownVariables)])
-    assertLoadable(archive, model);
-
+function inferVariables({ entry, listed }: Selection, environment: ContainerEnvironment): void {
   environment.infer('defaultModel', entry.name);
   // The container works the same list out for itself, so one that cannot be written is simply left out.
-  const names = preload.map((model) => model.name);
+  const names = listed.map((model) => model.name);
   if (names.length > 0 && fitsInVariable(names.join(',')) && !names.some((name) => name.includes(','))) {
     environment.infer('preloadModels', names.join(','));
   }
-  return entry;
 }

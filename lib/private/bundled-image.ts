@@ -37,13 +37,18 @@ export interface BundledImageProps extends ImageOptions {
   readonly buildOutputs?: string[];
 }
 
+/** Throws for an option that no image could be built with. It comes before the models, which may take long to pack. */
+export function checkImageOptions({ inferenceAmiVersion, ...options }: Omit<BundledImageProps, 'instanceType'>): void {
+  const [unresolved] = Object.entries(options).find(([, value]) => Token.isUnresolved(JSON.stringify(value))) ?? [];
+  if (unresolved)
+    throw new Error(`${unresolved} goes into the image, so it must be known at synthesis; pass plain text`);
+  planImage(options, false);
+}
+
 /** Declares the image asset. It holds no weights, so retraining a model does not rebuild it. */
 export function bundledImage(scope: Construct, props: BundledImageProps): ServingImage {
   const { instanceType, archives, inferenceAmiVersion, buildOutputs = ['type=docker'], ...options } = props;
   checkInstanceType(scope, instanceType);
-  const [unresolved] = Object.entries(options).find(([, value]) => Token.isUnresolved(JSON.stringify(value))) ?? [];
-  if (unresolved)
-    throw new Error(`${unresolved} goes into the image, so it must be known at synthesis; pass plain text`);
   const plan = planImage(options, instanceType.hasGpu, archives);
   const asset = new DockerImageAsset(scope, 'Image', {
     directory: stageBuildContext(scope, plan),

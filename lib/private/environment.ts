@@ -1,4 +1,7 @@
 import { Token } from 'aws-cdk-lib';
+import type { Sourced } from '../../core/archive/call-graph';
+import { environmentFindings } from '../../core/checks/environment';
+import type { Finding } from '../../core/findings';
 import {
   IMAGE_SETTINGS,
   readSetting,
@@ -10,14 +13,8 @@ import {
 } from '../../core/settings';
 import { compareText, quote } from '../../core/text';
 
-const LIMITS = { entries: 100, bytesEach: 1024, bytesInAll: 32 * 1024 };
-
 /** Variables that SageMaker or the image sets, and that would stop the endpoint from answering if changed. */
 const RESERVED: readonly SettingName[] = ['multiModel', 'port', 'host'];
-
-export function fitsInVariable(text: string): boolean {
-  return Buffer.byteLength(text) <= LIMITS.bytesEach;
-}
 
 /** A container's variables. What the user set, by a prop or by name, beats what is inferred. */
 export class ContainerEnvironment {
@@ -94,25 +91,24 @@ export class ContainerEnvironment {
     if (!this.isSet(setting)) this.variables[variableOf(setting)] = value;
   }
 
-  /** The variables in a fixed order, once they are known to be within SageMaker's limits. */
+  /** A setting's value with its source, for the checks to name. */
+  sourced<Name extends SettingName>(setting: Name): Sourced<NonNullable<Settings[Name]>> | undefined {
+    const value = this.read(setting);
+    return value === undefined
+      ? undefined
+      : { value: value as NonNullable<Settings[Name]>, source: this.sourceOf(setting) };
+  }
+
+  get findings(): Finding[] {
+    return [
+      ...environmentFindings(
+        Object.entries(this.variables).map(([name, value]) => [name, Token.isUnresolved(value) ? '' : value]),
+      ),
+    ];
+  }
+
+  /** The variables in a fixed order. */
   render(): Record<string, string> {
-    const entries = Object.entries(this.variables).sort(([a], [b]) => compareText(a, b));
-    if (entries.length > LIMITS.entries) {
-      throw new Error(
-        `the environment has ${entries.length} variables with the runtime's own, and SageMaker allows ${LIMITS.entries}`,
-      );
-    }
-    const [tooLong] =
-      entries.find(([name, value]) => !fitsInVariable(name) || !(Token.isUnresolved(value) || fitsInVariable(value))) ??
-      [];
-    const advice = 'put long values in a file in the archive';
-    if (tooLong)
-      throw new Error(
-        `the variable ${quote(tooLong)} is longer than the ${LIMITS.bytesEach} bytes that SageMaker allows; ${advice}`,
-      );
-    const size = Buffer.byteLength(entries.flat().join(''));
-    if (size > LIMITS.bytesInAll)
-      throw new Error(`the environment has ${size} bytes, and SageMaker allows ${LIMITS.bytesInAll}; ${advice}`);
-    return Object.fromEntries(entries);
+    return Object.fromEntries(Object.entries(this.variables).sort(([a], [b]) => compareText(a, b)));
   }
 }

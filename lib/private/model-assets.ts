@@ -1,9 +1,13 @@
-import { relative, resolve } from 'node:path';
+import { join, relative, resolve } from 'node:path';
 import { FileAssetPackaging, Stack, Stage } from 'aws-cdk-lib';
 import { Bucket, type IBucket } from 'aws-cdk-lib/aws-s3';
 import type { Construct } from 'constructs';
+import { isInside } from '../../core/archive/files';
+import { sortFindings } from '../../core/checks/preflight';
 import type { StagedModel, StageRequest } from '../../core/packing/stage';
 import { stageModelsSync } from '../../core/packing/stage-sync';
+import type { ContainerEnvironment } from './environment';
+import { report } from './report';
 
 export const ARCHIVE_SUFFIX = '.tar.gz';
 
@@ -13,9 +17,26 @@ export function stageOf(scope: Construct): Stage {
   return stage;
 }
 
-/** Reads and packs models into the cloud assembly. */
-export function stageModels(scope: Construct, requests: readonly StageRequest[]): StagedModel[] {
-  return stageModelsSync({ requests, directory: resolve(stageOf(scope).assetOutdir) });
+/** Reads, checks and packs models into the cloud assembly. The errors of all, and of the environment, come at once. */
+export function stageModels(
+  scope: Construct,
+  requests: readonly StageRequest[],
+  environment: ContainerEnvironment,
+): StagedModel[] {
+  const outcomes = stageModelsSync({ requests, directory: resolve(stageOf(scope).assetOutdir) });
+  // From the working directory, so that a terminal or an editor can open the place.
+  const findings = outcomes.flatMap((outcome, index) =>
+    outcome.findings.map((found) => ({
+      ...found,
+      file: shortPath(join(requests[index]?.path ?? '', found.file ?? '')),
+    })),
+  );
+  report(scope, sortFindings([...findings, ...environment.findings]));
+  return outcomes.flatMap(({ staged }) => staged ?? []);
+}
+
+function shortPath(path: string): string {
+  return isInside('', path) ? relative('', path) : path;
 }
 
 export interface PublishedArchives {

@@ -1,10 +1,23 @@
 import { Annotations } from 'aws-cdk-lib';
 import type { Construct } from 'constructs';
+import { listFindings } from '../../core/checks/report';
 import { messageOf } from '../../core/errors';
+import { describeFinding, type Finding, isError, placeOf } from '../../core/findings';
 
 /** `id` is what users acknowledge the warning by, so it never changes. */
 export function warn(scope: Construct, id: string, message: string): void {
   Annotations.of(scope).addWarningV2(`cdk-sagemaker-serving:${id}`, message);
+}
+
+/** Errors stop synthesis, all at once. A warning is acknowledged by its code, and a repair is shown as information. */
+export function report(scope: Construct, findings: readonly Finding[]): void {
+  const serious = findings.filter(({ severity }) => severity !== 'info');
+  if (serious.some(isError)) throw new Error(listFindings(serious));
+  for (const found of serious) warn(scope, found.code, describeFinding(found));
+  const notes = findings
+    .filter(({ severity }) => severity === 'info')
+    .map((note) => [placeOf(note), note.message].filter(Boolean).join(': '));
+  if (notes.length > 0) Annotations.of(scope).addInfo(notes.join('\n'));
 }
 
 /** Runs part of a construct's set-up, and leads any error with the construct's path. */

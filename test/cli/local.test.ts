@@ -6,7 +6,7 @@ import { Bucket } from 'aws-cdk-lib/aws-s3';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { ModelSource, MultiModelEndpoint, SingleModelEndpoint } from '../../dist/lib';
 import { type Emulator, emulate } from '../support/emulator';
-import { folder, write } from '../support/files';
+import { folder, under, write } from '../support/files';
 import { declare, ONE_WORKER, onnxModel, pythonModel, waitForFile, X_TO_Y } from '../support/models';
 import { isRunning, output, run, smserve } from '../support/processes';
 import { input, row } from '../support/server';
@@ -62,7 +62,13 @@ describe('one app', () => {
       const models = {
         'double.tar.gz': double,
         'team/tie.tar.gz': tie,
-        'broken.tar.gz': asset({ 'model.onnx': 'text' }),
+        'broken.tar.gz': asset(
+          under('model', {
+            'config.pbtxt': `backend: "python"\n${X_TO_Y}`,
+            '1/model.py':
+              'raise RuntimeError("broken")\nclass TritonPythonModel:\n    def execute(self, requests): pass\n',
+          }),
+        ),
       };
       new MultiModelEndpoint(stack, 'Many', { models, defaultModels: { 'team/tie.tar.gz': 'b' }, instanceType });
     });

@@ -194,7 +194,7 @@ describe('a multi-model endpoint', () => {
     [{ models: { 'a.tar.gz': ModelSource.fromBucket(bucket, 'a.tar.gz') } }, 'reads all its archives from one prefix'],
     [
       { models: { 'a.tar.gz': tie } },
-      "a.tar.gz: cannot tell which model should answer: nothing calls any of 'left', 'right'; set defaultModels",
+      "cannot tell which model should answer: nothing calls any of 'left', 'right'; set defaultModels: { 'a.tar.gz'",
     ],
     [{ models: { 'a.tar.gz': tie }, defaultModels: { 'a.tar.gz': 'lefft' } }, "did you mean 'left'?"],
     [{ models: { 'a.tar.gz': tie }, defaultModels: { 'a.targz': 'left' } }, "did you mean 'a.tar.gz'?"],
@@ -208,7 +208,7 @@ test.each([
   [{ instanceCount: 0 }, 'instanceCount is 0'],
   [{ instanceType: 'ml.g5.xlarge' }, "instanceType must be given, as in InstanceType.of('ml.g5.xlarge')"],
   [{ model: 'models/mine' }, 'model must be given'],
-  [{ model: ModelSource.fromAsset('/no/such/model') }, 'Test/E: /no/such/model does not exist'],
+  [{ model: ModelSource.fromAsset('/no/such/model') }, '/no/such/model does not exist'],
 ])('fails on %j', (props, message) => {
   expect(() => single(props)).toThrow(message);
 });

@@ -8,7 +8,7 @@ import { ModelFiles } from '../../core/archive/files';
 import { EnsembleEndpoint, InstanceType, ModelSource, MultiModelEndpoint, SingleModelEndpoint } from '../../dist/lib';
 import { inferWorkersPerVcpu } from '../../dist/lib/private/inferred-workers';
 import { folder } from '../support/files';
-import { chain, onnxModel, pipeline, pythonModel } from '../support/models';
+import { chain, onnxModel, pipeline, pythonModel, X_TO_Y } from '../support/models';
 import { asset, containerOf, GPU, newStack, warningsOf } from '../support/stacks';
 
 const model = asset(pipeline());
@@ -61,7 +61,7 @@ describe('what is inferred', () => {
 
   test('a list of steps too long for a variable is left to the container', () => {
     const names = Array.from({ length: 12 }, (_, index) => `${'step'.repeat(25)}${index}`);
-    const files = Object.assign(chain('all', names), ...names.map((name) => onnxModel(name, 'double')));
+    const files = Object.assign(chain('all', names), ...names.map((name) => onnxModel(name, 'double', X_TO_Y)));
     expect(environmentOf({ model: asset(files) })).not.toHaveProperty('SMSERVE_PRELOAD_MODELS');
   });
 });
@@ -113,10 +113,7 @@ describe('what the user sets', () => {
   });
 
   test.each([
-    [
-      { defaultModel: 'bacther' },
-      "Test/E: defaultModel names 'bacther', which is not in the archive; did you mean 'batcher'?",
-    ],
+    [{ defaultModel: 'bacther' }, "defaultModel names 'bacther', which is not in the archive; did you mean 'batcher'?"],
     [
       { preloadModels: ['embeder'] },
       "preloadModels names 'embeder', which is not in the archive; did you mean 'embedder'?",

@@ -7,13 +7,14 @@ import { expect, test } from 'vitest';
 import { Backend, ModelSource, MultiModelEndpoint, Runtime, SingleModelEndpoint } from '../../dist/lib';
 import { emulate } from '../support/emulator';
 import { type Files, folder, ROOT } from '../support/files';
+import { savedModel } from '../support/frameworks';
 import { onnxModel, pipeline } from '../support/models';
 import { output, run, smserve } from '../support/processes';
 import { answering } from '../support/python-index';
 import { asset, assetsOf, CPU, containerOf, GPU, newStack } from '../support/stacks';
 
 const SAVED = {
-  '1/saved_model.pb': 'weights',
+  ...savedModel('1', 'double'),
   'code/lib/requirements.txt': 'librosa\n',
   'code/inference.py': 'handler = 1',
 };
@@ -62,7 +63,7 @@ test('archives with the same needs share an environment', () => {
   const stack = newStack();
   const models = {
     'a.tar.gz': SAVED,
-    'b.tar.gz': { ...SAVED, '1/saved_model.pb': 'other' },
+    'b.tar.gz': { ...SAVED, ...savedModel('1', 'triple') },
     'c.tar.gz': answering('1', 'import torch'),
   };
   new MultiModelEndpoint(stack, 'E', {
@@ -84,7 +85,7 @@ test('for a bucket it holds the light backends, or those that are named', () => 
 test('new weights, code or comments keep the image, and a new requirement does not', () => {
   const imageOf = (changes: Files) => containerOf(single({ ...SAVED, ...changes })).Image;
   const same = {
-    '1/saved_model.pb': 'new',
+    ...savedModel('1', 'triple'),
     'code/inference.py': 'handler = 2',
     'code/lib/requirements.txt': '# audio\r\nlibrosa',
   };

@@ -1,15 +1,18 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { Template } from 'aws-cdk-lib/assertions';
 import { Bucket } from 'aws-cdk-lib/aws-s3';
 import { expect, test } from 'vitest';
 import { EnsembleEndpoint, ModelSource, MultiModelEndpoint, SingleModelEndpoint } from '../../dist/lib';
+import { EXAMPLE_MODELS } from '../support/files';
 import { asset, CPU, GPU, newStack } from '../support/stacks';
 
-// Fixed text, so that the archives' hashes can stay in the snapshots. Logical ids and names in them are contract.
-const LONE = { 'digits/1/model.onnx': 'weights' };
+// Fixed bytes, so that the archives' hashes can stay in the snapshots. Logical ids and names in them are contract.
+const LONE = { 'digits/1/model.onnx': readFileSync(join(EXAMPLE_MODELS, 'linear/1/model.onnx')) };
 const PIPELINE = {
   ...LONE,
-  'front/config.pbtxt': 'backend: "python"',
-  'front/1/model.py': 'InferenceRequest(model_name="digits")',
+  'front/config.pbtxt': 'backend: "python" input { name: "x" data_type: TYPE_FP32 dims: 1 }',
+  'front/1/model.py': 'class TritonPythonModel: InferenceRequest(model_name="digits")',
 };
 
 test.each([
