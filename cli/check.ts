@@ -65,7 +65,7 @@ async function reportOn(path: string, options: CheckOptions): Promise<Report> {
     ];
     const mayRun = (options.run || options.request !== undefined) && selection && !known.some(isError);
     const trial = mayRun
-      ? await (await import('./check/run.js')).run(files.root, description, selection, known, options.request)
+      ? await (await import('./check/run.js')).run(files, description, selection, known, options.request)
       : undefined;
     return {
       models: description.models.map(({ name, source, backend }) => ({
@@ -86,7 +86,7 @@ function reportOnConfig(path: string, { run, request }: CheckOptions): Report {
     throw new ServingError('USAGE', "--run needs the model's folder, not only its config");
   const { model, findings } = checkConfigFile(decodeText(readFileSync(path)), path);
   if (!model) return { models: [], findings: sortFindings(findings), summary: [] };
-  const description: ArchiveDescription = { models: [model], findings: [] };
+  const description: ArchiveDescription = { top: '', models: [model], findings: [] };
   const summary = summarise(description, { entry: model, listed: [], preload: [] }, deploymentOf({}), readSettings({}));
   return { models: [{ name: model.config.name, config: asWritten(path) }], findings: sortFindings(findings), summary };
 }

@@ -1,15 +1,13 @@
-import { isUtf8 } from 'node:buffer';
-import { readFile } from 'node:fs/promises';
-import { extname } from 'node:path';
-import { buffer } from 'node:stream/consumers';
-import { messageOf, ServingError } from '../core/errors';
-import { decodeText } from '../core/text';
-import { binaryContentType, jsonSizeOf, NPY_MEDIA_TYPE } from '../runtime/protocol/content-type';
+import { contentTypeOfFile } from '../core/body-type';
+import { ServingError } from '../core/errors';
+import { binaryContentType } from '../core/platform';
+import { jsonSizeOf } from '../runtime/protocol/content-type';
 import type { EncodedBody } from '../runtime/protocol/encode';
 import { writeJsonData } from '../runtime/protocol/json-data';
 import { isNpy, readNpy } from '../runtime/protocol/npy';
 import { widenHalves } from '../runtime/tensors/half';
 import { type RawTensor, toBytes } from '../runtime/tensors/tensor';
+import { readInput } from './read-input';
 
 export interface BodyOptions {
   readonly json?: string;
@@ -18,14 +16,6 @@ export interface BodyOptions {
   readonly contentType?: string;
 }
 
-const IMAGE_SIGNATURES: readonly [RegExp, string][] = [
-  [/^89504e47/, 'image/png'],
-  [/^ffd8ff/, 'image/jpeg'],
-  [/^474946383[79]61/, 'image/gif'],
-  [/^52494646.{8}57454250/, 'image/webp'],
-  [/^(49492a00|4d4d002a)/, 'image/tiff'],
-];
-
 /** Builds the request from whichever one source the user gave. */
 export async function requestBody(file: string | undefined, options: BodyOptions): Promise<EncodedBody> {
   const { json, text, input } = options;
@@ -33,29 +23,16 @@ export async function requestBody(file: string | undefined, options: BodyOptions
     throw new ServingError('USAGE', 'give exactly one of FILE, --json, --text and --input');
   }
   if (input) return namedInputs(input);
-  const body = file === undefined ? Buffer.from(json ?? text ?? '') : await read(file);
+  const body = file === undefined ? Buffer.from(json ?? text ?? '') : await readInput(file);
   const contentType =
     options.contentType ??
     (file !== undefined ? typeOf(file, body) : json === undefined ? 'text/plain' : 'application/json');
   return { body, contentType };
 }
 
-async function read(file: string): Promise<Buffer> {
-  return (file === '-' ? buffer(process.stdin) : readFile(file)).catch((error: unknown) => {
-    throw new ServingError('USAGE', `cannot read ${file}: ${messageOf(error)}`);
-  });
-}
-
 function typeOf(file: string, content: Buffer): string {
-  if (isNpy(content)) return NPY_MEDIA_TYPE;
-  const start = content.toString('hex', 0, 12);
-  const image = IMAGE_SIGNATURES.find(([signature]) => signature.test(start));
-  if (image) return image[1];
-  const extension = extname(file).toLowerCase();
-  if (extension === '.json' || (extension !== '.txt' && /^\s*\{/.test(decodeText(content.subarray(0, 256)))))
-    return 'application/json';
-  if (extension === '.csv') return 'text/csv';
-  if (extension === '.txt' || isUtf8(content)) return 'text/plain';
+  const type = contentTypeOfFile(file, content);
+  if (type) return type;
   throw new ServingError(
     'USAGE',
     `${file} is not JSON, .npy, text or a known image format; say what it is with --content-type`,
@@ -66,7 +43,7 @@ function typeOf(file: string, content: Buffer): string {
 async function namedInputs(inputs: NonNullable<BodyOptions['input']>): Promise<EncodedBody> {
   const tensors = await Promise.all(
     inputs.map(async ([name, file]): Promise<RawTensor> => {
-      const content = await read(file);
+      const content = await readInput(file);
       return isNpy(content)
         ? readNpy(name, content)
         : { name, datatype: 'BYTES', shape: [1, 1], bytes: toBytes([content]) };

@@ -77,6 +77,17 @@ function createProgram(): Command {
     .action(async (endpoint, file, options) => (await import('./invoke.js')).invoke(endpoint, file, options));
 
   program
+    .command('diagnose')
+    .description('say why an endpoint failed, from CloudWatch Logs or a saved log')
+    .argument('[ENDPOINT]', "the endpoint's name, or its construct id")
+    .option('--file <LOG>', 'a saved log, as text, CSV or JSON; - reads standard input')
+    .option('--app <CDK_OUT>', 'the synthesised app in which to look a construct id up', 'cdk.out')
+    .option('--region <REGION>', 'the AWS region')
+    .option('--endpoint-url <URL>', 'call CloudWatch Logs at this address')
+    .option('--json', 'print the diagnosis as JSON')
+    .action(async (endpoint, options) => (await import('./diagnose.js')).diagnose(endpoint, options));
+
+  program
     .command('serve')
     .description("serve a model under SageMaker's container contract")
     .argument(

@@ -6,4 +6,6 @@ export interface EndpointMetadata {
   readonly constructId: string;
   /** The settings that the image is built with, so that a laptop installs the same. */
   readonly imageVariables?: Readonly<Record<string, string>>;
+  /** Which of AWS's containers it runs, if not the bundled one. */
+  readonly awsContainer?: string;
 }

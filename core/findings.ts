@@ -56,6 +56,7 @@ export const FINDINGS = {
   INSTALL_WITHOUT_NETWORK: ['error'],
   ENVIRONMENT_LIMIT: ['error'],
   FEATURE_REFUSED: ['error'],
+  RUNTIME_MISMATCH: ['error'],
 
   // smserve check --run.
   RUN_LOAD_FAILED: ['error'],

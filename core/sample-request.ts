@@ -4,7 +4,7 @@ import { elementCount, wireShape } from './config/shapes';
 import { type ModelConfig, stepsOf } from './config/types';
 
 /** A grey PNG of one pixel. */
-const IMAGE = Buffer.from(
+export const SAMPLE_IMAGE = Buffer.from(
   'iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAAAAAA6fptVAAAACklEQVR4nGNoAAAAggCBd81ytgAAAABJRU5ErkJggg==',
   'base64',
 );
@@ -45,17 +45,20 @@ function elementOf(datatype: string): string | number | boolean {
   return datatype === 'BYTES' ? SAMPLE_TEXT : datatype === 'BOOL' ? false : 0;
 }
 
-/** Undefined if an input is of a type that JSON cannot carry. */
+/** Undefined if an input is one that short JSON cannot carry. */
 export function kserveSample(config: ModelConfig, inputs: readonly SampleInput[]): object | undefined {
-  if (inputs.some(({ datatype }) => /^(FP|BF)16$/.test(datatype))) return undefined;
+  if (inputs.some(({ datatype, isImage }) => /^(FP|BF)16$/.test(datatype) || (isImage && datatype === 'UINT8')))
+    return undefined;
   const tensors = inputs.map(({ name, datatype, shape, isImage }) => {
-    if (isImage && datatype === 'UINT8')
-      return { name, datatype, shape: [...shape.slice(0, -1), IMAGE.length], data: [...IMAGE] };
-    const element = isImage ? IMAGE.toString('base64') : elementOf(datatype);
+    const element = isImage ? SAMPLE_IMAGE.toString('base64') : elementOf(datatype);
     return { name, datatype, shape, data: new Array(elementCount(shape)).fill(element) };
   });
-  const sequence = { sequence_id: 1, sequence_start: true, sequence_end: true };
-  return { inputs: tensors, parameters: config.sequence_batching && sequence };
+  return { inputs: tensors, parameters: sequenceOf(config) };
+}
+
+/** The parameters of a sequence of one request, for a model that needs them. */
+export function sequenceOf(config: ModelConfig): object | undefined {
+  return config.sequence_batching && { sequence_id: 1, sequence_start: true, sequence_end: true };
 }
 
 /** The default signature of a TensorFlow Serving archive, as inputs. Undefined if that has none. */

@@ -1,13 +1,13 @@
 // `smserve check --run`: the real server loads the archive, and gets one request.
 import type { Selection } from '../../core/archive/call-graph';
-import type { ArchiveDescription, ModelDescription } from '../../core/archive/description';
-import { elementCount } from '../../core/config/shapes';
+import type { ArchiveDescription } from '../../core/archive/description';
+import type { ModelFiles } from '../../core/archive/files';
 import type { ModelConfig } from '../../core/config/types';
 import { messageOf } from '../../core/errors';
 import { type Finding, finding } from '../../core/findings';
+import { guessRequest, readWarmUpData } from '../../core/guess-request';
 import { PLATFORM_PAYLOAD_BYTES } from '../../core/platform';
-import { kserveSample, sampleInputs, savedModelInputs, tensorflowSample } from '../../core/sample-request';
-import { readSetting, variableOf } from '../../core/settings';
+import { readSettings, variableOf } from '../../core/settings';
 import { byteCount, plural } from '../../core/text';
 import type { EncodedBody } from '../../runtime/protocol/encode';
 import { requestBody } from '../invoke-body';
@@ -22,7 +22,7 @@ export interface Trial {
 
 /** `known` is the findings so far. A load settles those about imports that it has performed. */
 export async function run(
-  root: string,
+  files: ModelFiles,
   archive: ArchiveDescription,
   { entry, preload }: Selection,
   known: readonly Finding[],
@@ -34,7 +34,7 @@ export async function run(
     [variableOf('gpuFallback')]: 'true',
     [variableOf('multiModel')]: 'false',
   };
-  const container = new Container(root, { ...process.env, ...variables }, (line) => console.error(line));
+  const container = new Container(files.root, { ...process.env, ...variables }, (line) => console.error(line));
   try {
     const failure = await container.ready.catch(messageOf);
     if (failure) return { findings: [...known, loadFailure(failure, archive)], description: archive, lines: [] };
@@ -50,7 +50,12 @@ export async function run(
       ),
     );
     const completed = { ...entry, versions: entry.versions.map((version) => ({ ...version, config })) };
-    const request = given ?? guessRequest(archive, entry, config);
+    const request =
+      given ??
+      guessRequest(archive, entry, config, {
+        ...readSettings(process.env),
+        warmUpData: readWarmUpData(files, archive),
+      });
     const [found, line] = await send(container, request, given !== undefined);
     return {
       findings: [...known.filter((each) => !isSettled(each)), ...found],
@@ -68,22 +73,6 @@ function loadFailure(message: string, { models }: ArchiveDescription): Finding {
   const file = model?.code?.sources.find((source) => `/${source.file}`.endsWith(`/${name}`))?.file;
   const place = file ? { file, line: Number(line) } : { file: model?.versions.at(-1)?.file };
   return finding('RUN_LOAD_FAILED', place, message, 'mend what it names; the log above has any traceback');
-}
-
-function guessRequest(
-  archive: ArchiveDescription,
-  entry: ModelDescription,
-  config: ModelConfig,
-): EncodedBody | undefined {
-  if (config.model_transaction_policy?.decoupled) return undefined;
-  const inputs = !entry.handler
-    ? sampleInputs(archive, entry, config)
-    : entry.backend === 'tensorflow_serving'
-      ? savedModelInputs(entry, readSetting('tfsDefaultModel', process.env))
-      : undefined;
-  if (!inputs || inputs.some(({ shape }) => elementCount(shape) > PLATFORM_PAYLOAD_BYTES)) return undefined;
-  const sample = entry.handler ? tensorflowSample(inputs) : kserveSample(config, inputs);
-  return sample && { contentType: 'application/json', body: Buffer.from(JSON.stringify(sample)) };
 }
 
 async function send(

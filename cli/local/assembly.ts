@@ -11,6 +11,8 @@ export interface EndpointDefinition {
   readonly endpointName?: string;
   readonly variantName: string;
   readonly isMultiModel: boolean;
+  /** How it differs on AWS from what runs here. */
+  readonly notices: readonly string[];
   /** A value is undefined where only a deployment could tell. */
   readonly environment: Readonly<Record<string, string | undefined>>;
   /** Its archives on this machine, by the rest of their key after the model's address. Empty if they are in a bucket. */
@@ -102,6 +104,14 @@ function defineEndpoint(
     endpointName: resolveText(endpoint.Properties?.EndpointName, template),
     variantName: variant?.VariantName ?? '',
     isMultiModel,
+    notices: [
+      ...(metadata.awsContainer
+        ? [`the bundled runtime stands in here for AWS's ${metadata.awsContainer} container`]
+        : []),
+      ...(config?.Properties?.AsyncInferenceConfig
+        ? ['it is asynchronous on AWS, and here answers InvokeEndpoint']
+        : []),
+    ],
     environment: { ...metadata.imageVariables, ...Object.fromEntries(variables) },
     archives: new Map(archives),
   };

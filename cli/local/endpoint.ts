@@ -71,6 +71,7 @@ export class LocalEndpoint {
   }
 
   async start(): Promise<void> {
+    for (const notice of this.options.definition.notices) this.options.print(`note: ${notice}`);
     await this.running();
   }
 

@@ -4,7 +4,7 @@ import { inspectModels } from '../checks/inspect';
 import { failWith } from '../findings';
 import { quoteAll } from '../text';
 import { CONFIG_FILE, describeModel, versionFolders } from './describe-model';
-import type { ArchiveDescription, ModelDescription } from './description';
+import type { ArchiveDescription } from './description';
 import type { ModelFiles } from './files';
 import { MANIFEST_FILE, readManifest } from './manifest';
 import { definesAny, describeToolkit, findToolkitScripts, findTorchFiles } from './pytorch-toolkit';
@@ -25,11 +25,7 @@ export function describeArchive(files: ModelFiles, { program }: DescribeOptions 
   return { ...inspectModels(files, top, models), defaultModel };
 }
 
-interface Layout {
-  /** The folder that holds the models, inside any that only wrap it. */
-  readonly top: string;
-  readonly models: ModelDescription[];
-}
+type Layout = Pick<ArchiveDescription, 'top' | 'models'>;
 
 /** The root, and each folder that is alone in the one before: `tar czf model.tar.gz folder` wraps everything in one. */
 function possibleTops(files: ModelFiles, directory: string): string[] {

@@ -80,6 +80,8 @@ export interface ModelDescription {
 
 /** What an archive holds, whatever its layout. */
 export interface ArchiveDescription {
+  /** The folder that holds the models, inside any that only wrap it. */
+  readonly top: string;
   readonly models: readonly ModelDescription[];
   /** The entry model, where the archive's manifest names one. */
   readonly defaultModel?: string;

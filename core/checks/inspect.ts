@@ -21,7 +21,7 @@ export function inspectModels(
     const [first, ...others] = findings.filter(stopsLoad);
     return { ...model, findings, problem: first && new FindingError(first, ...others).toData() };
   });
-  return { models, findings: [...strayScriptFindings(files, top, models), ...repairsOf(files, top, models)] };
+  return { top, models, findings: [...strayScriptFindings(files, top, models), ...repairsOf(files, top, models)] };
 }
 
 function inspectModel(files: ModelFiles, model: ModelDescription): ModelDescription {

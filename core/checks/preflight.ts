@@ -1,9 +1,11 @@
 // The checks that depend on how an archive is deployed. They need only its description.
 import { type ModelChoice, modelsCalledBy, type Selection, selectModels } from '../archive/call-graph';
 import type { ArchiveDescription } from '../archive/description';
+import type { AwsContainer } from '../aws-containers/container';
 import { type Finding, findingsOf, isError, placeOf, stopsLoad, throwIfAny } from '../findings';
 import { readSettings } from '../settings';
 import { compareText, quote } from '../text';
+import { awsContainerFindings, forAwsContainer } from './aws-container';
 import { importFindings } from './imports';
 import { type Instance, instanceFindings } from './instance';
 import { payloadFindings } from './payload';
@@ -15,6 +17,10 @@ export interface Deployment extends ModelChoice {
   readonly instance?: Instance;
   /** The requirements that every Python environment gets. */
   readonly requirements?: readonly string[];
+  /** Set where it is not the bundled runtime that serves it. */
+  readonly container?: AwsContainer;
+  /** Requests and answers then go through S3, and may be large. */
+  readonly isAsync?: boolean;
 }
 
 export interface Verdict {
@@ -30,7 +36,7 @@ const ORDER = ['error', 'warning', 'info'];
 const HIDES_CALLS = /^(CONFIG_(SYNTAX|UNKNOWN_FIELD|PLACEHOLDER)|STEP_UNKNOWN|CALL_TARGET_UNKNOWN|ENSEMBLE_CYCLE)$/;
 
 export function preflight(archive: ArchiveDescription, deployment: Deployment): Verdict {
-  const { instance, requirements = [] } = deployment;
+  const { instance, requirements = [], container, isAsync } = deployment;
   const findings = [...archive.findings];
   let selection: Selection | undefined;
   try {
@@ -43,10 +49,12 @@ export function preflight(archive: ArchiveDescription, deployment: Deployment): 
   const started = selection && [selection.entry, ...selection.preload];
   const needed = new Set(started?.flatMap((model) => [model, ...modelsCalledBy(archive, model)]) ?? archive.models);
   for (const model of archive.models) {
-    const found = [...model.findings, ...importFindings(model, requirements)];
+    const own = [...model.findings, ...importFindings(model, requirements)];
+    const found = container ? own.flatMap((each) => forAwsContainer(each, container)) : own;
     findings.push(...(needed.has(model) ? found : found.map((each) => asUnneeded(each, model.name))));
   }
-  if (selection && !selection.entry.handler) findings.push(...payloadFindings(selection.entry));
+  if (container) findings.push(...awsContainerFindings(archive, container, selection));
+  if (selection && !selection.entry.handler && !isAsync) findings.push(...payloadFindings(selection.entry));
   if (instance)
     findings.push(...instanceFindings(instance, [...needed], readSettings(deployment.variables), requirements));
   return { findings: sortFindings(findings), selection };

@@ -8,12 +8,19 @@ import type { Recipe } from '../python/needs';
 
 const KEEP_UNUSED_MS = 14 * 24 * 3600 * 1000;
 
-/** What reading a source gave, and the state of its files at the time. */
-export interface SourceRecord {
-  readonly fingerprint: string;
+/** What reading and packing a source gave. */
+export interface PackedModel {
   readonly hash: string;
   readonly description: ArchiveDescription;
   readonly recipes: readonly Recipe[];
+  /** Unpacked. */
+  readonly sizeBytes: number;
+  readonly warmUpData: Readonly<Record<string, string>>;
+}
+
+export interface SourceRecord extends PackedModel {
+  /** The state of its files at the time. */
+  readonly fingerprint: string;
 }
 
 /**

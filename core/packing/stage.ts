@@ -5,12 +5,14 @@ import type { ArchiveDescription } from '../archive/description';
 import { ModelFiles } from '../archive/files';
 import type { Manifest } from '../archive/manifest';
 import { type ReadOptions, readArchive } from '../archive/read';
+import { entriesFor } from '../aws-containers/layout';
 import { type Deployment, preflight } from '../checks/preflight';
 import { type Finding, isError, throwIfAny } from '../findings';
+import { readWarmUpData } from '../guess-request';
 import type { Recipe } from '../python/needs';
 import { storeRecipes } from '../python/recipe-store';
 import { changedWhilePacking, hashEntries, packEntries, writeArchive } from './pack';
-import { PackCache } from './pack-cache';
+import { PackCache, type PackedModel } from './pack-cache';
 import { withProgress } from './progress';
 import { assertExists, openModel } from './unpack';
 
@@ -22,12 +24,9 @@ export interface StageRequest extends ReadOptions {
   readonly deployment?: Deployment;
 }
 
-export interface StagedModel {
-  readonly hash: string;
+export interface StagedModel extends PackedModel {
   /** The absolute path of the packed archive. */
   readonly file: string;
-  readonly description: ArchiveDescription;
-  readonly recipes: readonly Recipe[];
   readonly findings: readonly Finding[];
 }
 
@@ -37,7 +36,7 @@ export async function stageModel(request: StageRequest, directory: string): Prom
   assertExists(path);
   mkdirSync(directory, { recursive: true });
   const cache = new PackCache();
-  const source = JSON.stringify({ ...request, deployment: undefined });
+  const source = JSON.stringify({ ...request, deployment: deployment?.container });
   const judge = (description: ArchiveDescription) => {
     const findings = deployment ? preflight(description, deployment).findings : [];
     if (findings.some(isError)) throwIfAny(findings);
@@ -51,8 +50,7 @@ export async function stageModel(request: StageRequest, directory: string): Prom
   const fingerprint = fingerprintOf(path);
   const known = cache.recordOf(source);
   if (known?.fingerprint === fingerprint && known.recipes.every(isStored) && isAvailable(known.hash)) {
-    const { hash, description, recipes } = known;
-    return { hash, file: fileOf(hash), description, recipes, findings: judge(description) };
+    return { ...known, file: fileOf(known.hash), findings: judge(known.description) };
   }
 
   // Unpack beside the output: the system's temporary folder is often held in memory.
@@ -62,7 +60,9 @@ export async function stageModel(request: StageRequest, directory: string): Prom
     const description = { ...read, ...manifest };
     const findings = judge(description);
     const recipes = await storeRecipes(description, files.root);
-    const entries = packEntries(files, manifest);
+    const entries = deployment?.container
+      ? entriesFor(deployment.container, { files, description }, request.program)
+      : packEntries(files, manifest);
     const hash = await withProgress(`Reading ${path}`, entries, hashEntries);
     const mustPack = !isAvailable(hash);
     if (mustPack) await withProgress(`Packing ${path}`, entries, (counted) => writeArchive(counted, fileOf(hash)));
@@ -71,8 +71,15 @@ export async function stageModel(request: StageRequest, directory: string): Prom
       throw changedWhilePacking(path);
     }
     if (mustPack) cache.store(hash, fileOf(hash));
-    cache.remember(source, { fingerprint, hash, description, recipes });
-    return { hash, file: fileOf(hash), description, recipes, findings };
+    const packed = {
+      hash,
+      description,
+      recipes,
+      sizeBytes: files.sizeOf(''),
+      warmUpData: readWarmUpData(files, description),
+    };
+    cache.remember(source, { ...packed, fingerprint });
+    return { ...packed, file: fileOf(hash), findings };
   } finally {
     await opened.close();
   }

@@ -1,10 +1,10 @@
 import type { FastifyReply, FastifyRequest } from 'fastify';
 import { modelNamed } from '../../core/archive/call-graph';
 import { ServingError } from '../../core/errors';
-import { CUSTOM_ATTRIBUTES_HEADER } from '../../core/platform';
+import { binaryContentType, CUSTOM_ATTRIBUTES_HEADER } from '../../core/platform';
 import type { Settings } from '../../core/settings';
 import { plural, quote } from '../../core/text';
-import { binaryContentType, checkedJsonSize, jsonSizeOf } from '../protocol/content-type';
+import { checkedJsonSize, jsonSizeOf } from '../protocol/content-type';
 import { decodeRequest } from '../protocol/decode';
 import { encodeResponse } from '../protocol/encode';
 import { decodeGenerateRequest, encodeGenerated } from '../protocol/generate';

@@ -1,14 +1,6 @@
 import { ServingError } from '../../core/errors';
+import { BINARY_MEDIA_TYPE } from '../../core/platform';
 import { quote } from '../../core/text';
-
-const BINARY_MEDIA_TYPE = 'application/vnd.sagemaker-triton.binary+json';
-
-export const NPY_MEDIA_TYPE = 'application/x-npy';
-
-/** Clients find the size by cutting off a fixed prefix, so nothing may be added to this. */
-export function binaryContentType(jsonSize: number): string {
-  return `${BINARY_MEDIA_TYPE};json-header-size=${jsonSize}`;
-}
 
 export function mediaTypeOf(contentType: string): string {
   return (contentType.split(';', 1)[0] ?? '').trim().toLowerCase();

@@ -1,10 +1,11 @@
+import { NPY_MEDIA_TYPE } from '../../core/body-type';
 import type { ModelConfig } from '../../core/config/types';
 import { ServingError } from '../../core/errors';
 import { decodeText, quote, quoteAll } from '../../core/text';
 import type { RawTensor } from '../tensors/tensor';
 import { readFileTensor, readNpyTensor, readRawTensor } from './bare-request';
 import { textOf } from './charset';
-import { jsonSizeOf, mediaTypeOf, NPY_MEDIA_TYPE } from './content-type';
+import { jsonSizeOf, mediaTypeOf } from './content-type';
 import { type DecodedRequest, decodeKserveRequest } from './kserve-request';
 
 const NO_BYTES = Buffer.alloc(0);

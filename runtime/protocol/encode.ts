@@ -1,7 +1,7 @@
+import { binaryContentType } from '../../core/platform';
 import type { Model } from '../scheduling/model';
 import type { Answer } from '../tensors/inference';
 import { classify } from './classification';
-import { binaryContentType } from './content-type';
 import { fitsInJson, writeJsonData } from './json-data';
 import type { DecodedRequest } from './kserve-request';
 import { writeParameters } from './parameters';

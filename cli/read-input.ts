@@ -1,0 +1,10 @@
+import { readFile } from 'node:fs/promises';
+import { buffer } from 'node:stream/consumers';
+import { messageOf, ServingError } from '../core/errors';
+
+/** A file that the user named, where - is standard input. */
+export async function readInput(file: string): Promise<Buffer> {
+  return (file === '-' ? buffer(process.stdin) : readFile(file)).catch((error: unknown) => {
+    throw new ServingError('USAGE', `cannot read ${file}: ${messageOf(error)}`);
+  });
+}
