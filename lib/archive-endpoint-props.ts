@@ -1,5 +1,6 @@
-import type { EndpointBaseProps } from './endpoint-base';
+import type { EndpointBaseProps } from './endpoint-props';
 import type { ModelSource } from './model-source';
+import type { AsyncInferenceOptions, DataCaptureOptions } from './storage-options';
 
 /** The props of the endpoints that serve one archive. */
 export interface ArchiveEndpointProps extends EndpointBaseProps {
@@ -18,4 +19,16 @@ export interface ArchiveEndpointProps extends EndpointBaseProps {
    * @default - every model that the default model calls, directly or through others
    */
   readonly preloadModels?: string[];
+
+  /**
+   * Queues requests, and passes them and their answers through a bucket. Only such an endpoint can scale to zero.
+   * @default - it answers in real time
+   */
+  readonly asyncInference?: AsyncInferenceOptions;
+
+  /**
+   * Saves requests and answers in a bucket.
+   * @default - none are saved
+   */
+  readonly dataCapture?: DataCaptureOptions;
 }

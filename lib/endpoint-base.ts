@@ -1,83 +1,64 @@
-import { CfnOutput, Token } from 'aws-cdk-lib';
-import { Grant, type IGrantable, type IPrincipal, type IRole, Role, ServicePrincipal } from 'aws-cdk-lib/aws-iam';
+import { Annotations, CfnOutput, type Size, Token } from 'aws-cdk-lib';
+import type { ScalableTarget } from 'aws-cdk-lib/aws-applicationautoscaling';
+import type { Alarm, Dashboard, IMetric } from 'aws-cdk-lib/aws-cloudwatch';
+import type { Connections, IConnectable } from 'aws-cdk-lib/aws-ec2';
+import { type IGrantable, type IPrincipal, type IRole, Role, ServicePrincipal } from 'aws-cdk-lib/aws-iam';
+import { RetentionDays } from 'aws-cdk-lib/aws-logs';
 import { CfnEndpoint, CfnEndpointConfig, CfnModel } from 'aws-cdk-lib/aws-sagemaker';
-import { Construct } from 'constructs';
+import type { Construct } from 'constructs';
 import { ENDPOINT_METADATA_KEY, type EndpointMetadata } from '../core/assembly';
-import { gpuFindings } from '../core/checks/instance';
-import { describeFinding, isError } from '../core/findings';
 import { INSTANCE_TYPES } from '../core/instance-table';
-import { readSettings } from '../core/settings';
+import { logGroupOf } from '../core/platform';
 import { nearMatches, quote } from '../core/text';
+import type { EndpointBaseProps } from './endpoint-props';
+import { EndpointReference } from './endpoint-reference';
 import type { InstanceType } from './instance-type';
+import { createAlarms } from './private/alarms';
+import { type BoundContainer, bindContainer } from './private/container';
+import { createDashboard } from './private/dashboard';
+import { DeployFunction } from './private/deploy-function';
 import { endpointNameOf } from './private/endpoint-name';
-import { ContainerEnvironment } from './private/environment';
 import { grantHosting } from './private/execution-role';
-import { featureFindings, isolationFindings } from './private/features';
-import { inferWorkersPerVcpu } from './private/inferred-workers';
-import { report, reportingFor, requireProp, warn } from './private/report';
-import type { Binding, ServedModels } from './private/served-models';
+import { validateFeatures } from './private/features';
+import { ImportedEndpoint } from './private/imported-endpoint';
+import { joinVpc } from './private/network';
+import { wholeWithin } from './private/ranges';
+import { reportingFor, requireProp, warn } from './private/report';
+import { type Capacity, capacityOf, createScaling } from './private/scaling';
+import type { EndpointKind } from './private/served-models';
+import { planSmokeTest } from './private/smoke-plan';
+import { answerThroughBucket, captureData, encryptVolume } from './private/storage';
+import { timeoutsOf } from './private/timeouts';
+import { guardUpdates, keepCapacity } from './private/updates';
 import { Runtime } from './runtime';
 
-/** An update must keep the variant's name, so this never changes. */
-const VARIANT_NAME = 'AllTraffic';
+/** Set this context to false to leave out the deploy function, where Lambda is not allowed or not emulated. */
+const CUSTOM_RESOURCES_CONTEXT = 'cdk-sagemaker-serving:customResources';
 
-/** The props that every kind of endpoint takes. */
-export interface EndpointBaseProps {
-  /** The instance type. It also decides between the CPU image and the CUDA image. */
-  readonly instanceType: InstanceType;
-
+/** What the three kinds of endpoint share: a role, a model, an endpoint config, the endpoint, and what watches it. */
+export abstract class EndpointBase extends EndpointReference implements IGrantable, IConnectable {
   /**
-   * The endpoint's name. Changing it replaces the endpoint.
-   * @default - made from the names of the stack and the construct
+   * An endpoint that exists already, for its grants and metrics.
+   *
+   * @param variantName by default `AllTraffic`, as this package and the SageMaker SDK call it
    */
-  readonly endpointName?: string;
+  public static fromEndpointName(
+    scope: Construct,
+    id: string,
+    endpointName: string,
+    variantName?: string,
+  ): EndpointReference {
+    return new ImportedEndpoint(scope, id, endpointName, variantName);
+  }
 
-  /**
-   * The number of instances.
-   * @default 1
-   */
-  readonly instanceCount?: number;
-
-  /**
-   * The container's environment variables. They beat what the construct infers. Keep secrets out: the values are
-   * visible in the template and in the console.
-   * @default - only the runtime's own settings
-   */
-  readonly environment?: { [name: string]: string };
-
-  /**
-   * How many workers the CPU models share, for each vCPU. A count in a model's `instance_group` beats it.
-   * @default - 1, or less if that many copies of a Python or JavaScript model would not fit in memory
-   */
-  readonly workersPerVcpu?: number;
-
-  /**
-   * Any text. Changing it rolls out new instances, which read their models again. Use it after overwriting models in
-   * a bucket; a change to an asset rolls out by itself.
-   * @default - none
-   */
-  readonly modelRevision?: string;
-
-  /**
-   * Whether to cut the container off from every network. What its models need must then be in the image.
-   * @default false
-   */
-  readonly enableNetworkIsolation?: boolean;
-
-  /**
-   * The container that serves the models.
-   * @default Runtime.bundled()
-   */
-  readonly runtime?: Runtime;
-}
-
-/** What the three kinds of endpoint share: a role, a model, an endpoint config and the endpoint itself. */
-export abstract class EndpointBase extends Construct implements IGrantable {
   /** The endpoint's name, for `InvokeEndpoint`. A resource that uses it waits for the endpoint. */
   public readonly endpointName: string;
 
   /** The endpoint's ARN. */
   public readonly endpointArn: string;
+
+  /** The name of the log group that its containers write to. */
+  public readonly logGroupName: string;
 
   /** The type of its instances. */
   public readonly instanceType: InstanceType;
@@ -97,16 +78,29 @@ export abstract class EndpointBase extends Construct implements IGrantable {
   /** The `AWS::SageMaker::Endpoint`. */
   public readonly cfnEndpoint: CfnEndpoint;
 
+  /** @internal */
+  protected readonly _plainName: string;
+
+  private readonly parts: {
+    alarms?: Alarm[];
+    dashboard?: Dashboard;
+    scaling?: ScalableTarget;
+    connections?: Connections;
+  } = {};
+
   protected constructor(
     scope: Construct,
     id: string,
     private readonly baseProps: EndpointBaseProps,
   ) {
     super(scope, id);
-    reportingFor(this, () => this.checkProps());
+    reportingFor(this, () => this.checkInstanceType());
     this.instanceType = baseProps.instanceType;
-    this.role = new Role(this, 'Role', { assumedBy: new ServicePrincipal('sagemaker.amazonaws.com') });
+    this.role =
+      baseProps.role ?? new Role(this, 'Role', { assumedBy: new ServicePrincipal('sagemaker.amazonaws.com') });
     this.grantPrincipal = this.role;
+    this._plainName = reportingFor(this, () => endpointNameOf(this, baseProps.endpointName));
+    this.logGroupName = logGroupOf(this._plainName);
 
     // The model and the config are replaced on every change, which a fixed name would block.
     this.cfnModel = new CfnModel(this, 'Model', {
@@ -115,106 +109,165 @@ export abstract class EndpointBase extends Construct implements IGrantable {
     });
     this.cfnEndpointConfig = new CfnEndpointConfig(this, 'Config', { productionVariants: [] });
     this.cfnEndpoint = new CfnEndpoint(this, 'Resource', {
-      endpointName: reportingFor(this, () => endpointNameOf(this, baseProps.endpointName)),
+      endpointName: this._plainName,
       endpointConfigName: this.cfnEndpointConfig.attrEndpointConfigName,
     });
+    // Its models may use what the user grants as they load. A shared role may itself wait for the endpoint.
+    if (!baseProps.role) this.cfnEndpoint.node.addDependency(this.role);
 
     this.endpointName = this.cfnEndpoint.attrEndpointName;
     this.endpointArn = this.cfnEndpoint.ref;
     new CfnOutput(this, 'EndpointName', { value: this.endpointName });
   }
 
-  /** Lets a principal invoke this endpoint, and no other. */
-  public grantInvoke(grantee: IGrantable): Grant {
-    return Grant.addToPrincipal({ grantee, actions: ['sagemaker:InvokeEndpoint'], resourceArns: [this.endpointArn] });
+  /** Its alarms, for actions of your own. */
+  public get alarms(): Alarm[] {
+    return [...(this.parts.alarms ?? [])];
+  }
+
+  /** Its dashboard, if `monitoring` asks for one. */
+  public get dashboard(): Dashboard | undefined {
+    return this.parts.dashboard;
+  }
+
+  /** What `autoScaling` scales, for schedules and policies of your own. */
+  public get scalableTarget(): ScalableTarget | undefined {
+    return this.parts.scaling;
+  }
+
+  /** The container's network connections. It throws unless the endpoint is in a VPC. */
+  public get connections(): Connections {
+    if (!this.parts.connections)
+      throw new Error(`${this.node.path} has no connections, because it is in no VPC; give it a vpc`);
+    return this.parts.connections;
   }
 
   /**
-   * Completes the endpoint. Each kind calls it once, with the way it finds its models and their settings.
+   * Completes the endpoint. Each kind calls it once.
    * @internal
    */
-  protected _serve(bindModels: (binding: Binding) => ServedModels): void {
+  protected _serve(kind: EndpointKind): void {
     reportingFor(this, () => {
-      const { instanceType, instanceCount = 1, runtime = Runtime.bundled(), ...props } = this.baseProps;
-      const environment = new ContainerEnvironment(props.environment);
-      environment.setFromProp('workersPerVcpu', props.workersPerVcpu);
-      environment.setFromProp('modelRevision', props.modelRevision);
-      const { pythonVersion, requirements = [], backends } = runtime._options;
-      const facts = INSTANCE_TYPES.get(instanceType.name);
-      const instance = facts && { ...facts, name: instanceType.name };
-      const served = bindModels({ environment, pythonVersion, deployment: { instance, requirements } });
-      const models = served.archives?.flatMap(({ description }) => description.models) ?? [];
-      environment.infer('workersPerVcpu', String(inferWorkersPerVcpu(models, instanceType)));
-      const settings = readSettings(environment.knownVariables);
-      report(this, [
-        ...environment.findings,
-        ...(instance ? gpuFindings(instance, models, settings, requirements) : []),
-      ]);
-      this.validateLater(served, backends !== undefined);
-      const image = runtime._bind(this, instanceType, served.archives);
-      const metadata: EndpointMetadata = { constructId: this.node.id, imageVariables: image.variables };
-      this.cfnEndpoint.addMetadata(ENDPOINT_METADATA_KEY, metadata);
+      const { baseProps: props, instanceType, cfnEndpoint, role } = this;
+      const { autoScaling, updateStrategy: strategy, monitoring = {}, runtime = Runtime.bundled() } = props;
+      const isAsync = kind.asyncInference !== undefined;
+      const capacity = capacityOf(props.instanceCount, autoScaling, instanceType, isAsync);
+      const container = bindContainer(this, props, runtime, kind);
+      this.defineModel(container, runtime);
+      this.defineConfig(container, runtime, capacity, kind);
+      validateFeatures(this, container.served, runtime._definition);
 
-      this.cfnModel.primaryContainer = {
-        image: image.uri,
-        mode: served.isMultiModel ? 'MultiModel' : 'SingleModel',
-        modelDataUrl: `s3://${served.bucket.bucketName}/${served.key}`,
-        environment: environment.render(),
+      const watched = {
+        endpoint: this,
+        instanceType,
+        isMultiModel: kind.isMultiModel,
+        isAsync,
+        fillsGpuMemory: runtime._definition.awsContainer?.kind === 'tensorflow',
+        canaryFailures: this.addDeployFunction(container, capacity, kind),
       };
-      // `cdk gc` deletes the assets whose keys no template mentions.
-      if (served.assetKeys) this.cfnModel.addMetadata(ENDPOINT_METADATA_KEY, { assetKeys: served.assetKeys });
-      // CreateModel checks its access to the image and the archive at once.
-      this.cfnModel.node.addDependency(
-        ...grantHosting(this, this.role, this.cfnEndpoint.endpointName ?? '', image.repository, served),
-      );
-
-      this.cfnEndpointConfig.productionVariants = [
-        {
-          variantName: VARIANT_NAME,
-          modelName: this.cfnModel.attrModelName,
-          instanceType: instanceType.name,
-          initialInstanceCount: instanceCount,
-          initialVariantWeight: 1,
-          inferenceAmiVersion: image.inferenceAmiVersion,
-        },
-      ];
+      const alarms = createAlarms(watched, monitoring);
+      this.parts.alarms = alarms.all;
+      if (monitoring.dashboard) this.parts.dashboard = createDashboard(watched, alarms.all, this.logGroupName);
+      if (strategy) guardUpdates(this, cfnEndpoint, { strategy, capacity, ownAlarms: alarms.forRollback, role });
+      if (!autoScaling) return;
+      keepCapacity(cfnEndpoint);
+      this.parts.scaling = createScaling(this, autoScaling, capacity, instanceType.gpus ?? 0, isAsync);
     });
   }
 
-  /** At the end of synthesis, so that what a user sets on the L1 resources is checked too. */
-  private validateLater(served: ServedModels, hasBackends: boolean): void {
-    const validate = () => {
-      const findings = [
-        ...featureFindings(this.cfnEndpointConfig, this.instanceType, served),
-        ...isolationFindings(this.cfnModel, served, hasBackends),
-      ];
-      report(
-        this,
-        findings.filter((found) => !isError(found)),
-      );
-      return findings.filter(isError).map((found) => `${found.code}: ${describeFinding(found)}`);
+  private defineModel({ definition, image, served }: BoundContainer, runtime: Runtime): void {
+    const { cfnModel, role } = this;
+    cfnModel.primaryContainer = definition;
+    const metadata: EndpointMetadata = {
+      constructId: this.node.id,
+      imageVariables: image.variables,
+      awsContainer: runtime._definition.awsContainer?.kind,
     };
-    this.node.addValidation({ validate });
+    this.cfnEndpoint.addMetadata(ENDPOINT_METADATA_KEY, metadata);
+    // `cdk gc` deletes the assets whose keys no template mentions.
+    if (served.assetKeys) cfnModel.addMetadata(ENDPOINT_METADATA_KEY, { assetKeys: served.assetKeys });
+    // CreateModel checks its access to the image and the archive at once.
+    cfnModel.node.addDependency(...grantHosting(this, role, this._plainName, image.repositoryArn, served));
+    this.parts.connections = joinVpc(this, cfnModel, role, this.baseProps);
   }
 
-  private checkProps(): void {
+  private defineConfig(
+    { image, served }: BoundContainer,
+    runtime: Runtime,
+    capacity: Capacity,
+    kind: EndpointKind,
+  ): void {
+    const { baseProps: props, cfnEndpointConfig: config } = this;
+    config.productionVariants = [
+      {
+        variantName: this.variantName,
+        modelName: this.cfnModel.attrModelName,
+        instanceType: this.instanceType.name,
+        initialInstanceCount: capacity.initial,
+        initialVariantWeight: 1,
+        inferenceAmiVersion: image.inferenceAmiVersion,
+        volumeSizeInGb: gibibytesOf(props.volumeSize),
+        ...timeoutsOf(props, served, runtime._definition.buildOptions !== undefined),
+      },
+    ];
+    const writer = { scope: this, role: this.role, config, endpointName: this._plainName };
+    if (props.volumeEncryptionKey) encryptVolume(writer, props.volumeEncryptionKey);
+    if (kind.asyncInference) answerThroughBucket(writer, kind.asyncInference);
+    if (kind.dataCapture) captureData(writer, kind.dataCapture);
+  }
+
+  /** Returns the metric of the canary's failures, if there is a canary. */
+  private addDeployFunction(
+    { served, settings }: BoundContainer,
+    { fewest }: Capacity,
+    { asyncInference }: EndpointKind,
+  ): IMetric | undefined {
+    const { smokeTest = {}, logRetention = RetentionDays.ONE_MONTH, autoScaling, monitoring } = this.baseProps;
+    const plan = planSmokeTest(smokeTest, served, settings);
+    if (String(this.node.tryGetContext(CUSTOM_RESOURCES_CONTEXT)) === 'false') {
+      Annotations.of(this).addInfo(
+        `${CUSTOM_RESOURCES_CONTEXT} is false, so there is no smoke test and no log retention`,
+      );
+      return undefined;
+    }
+    if (plan && smokeTest.schedule && (fewest === 0 || monitoring?.maxIdleTime))
+      warn(
+        this,
+        'canaryKeepsBusy',
+        "the canary's requests count as use, so the endpoint is idle only between its runs; make them rare, or remove smokeTest.schedule",
+      );
+    return new DeployFunction(this, 'Deploy', {
+      endpoint: this.cfnEndpoint,
+      preparation: {
+        EndpointName: this._plainName,
+        InstanceType: this.instanceType.name,
+        IsScaled: String(autoScaling !== undefined),
+        LogRetentionDays: logRetention === RetentionDays.INFINITE ? undefined : Token.asString(logRetention),
+      },
+      plan: plan && { ...plan, maySleep: fewest === 0 || undefined },
+      schedule: smokeTest.schedule,
+      served,
+      asyncInference,
+    }).canaryFailures;
+  }
+
+  private checkInstanceType(): void {
     requireProp(
       typeof this.baseProps?.instanceType?.family === 'string',
       'instanceType',
       "InstanceType.of('ml.g5.xlarge')",
     );
-    const { instanceType, instanceCount = 1 } = this.baseProps;
-    if (!Token.isUnresolved(instanceCount) && !(Number.isInteger(instanceCount) && instanceCount >= 1)) {
-      throw new Error(`instanceCount is ${instanceCount}; it must be a whole number, 1 or more`);
-    }
-    if (!instanceType.isKnown) {
-      const [near] = nearMatches(instanceType.name, [...INSTANCE_TYPES.keys()]);
-      const image = instanceType.hasGpu ? 'CUDA' : 'CPU';
-      warn(
-        this,
-        'unknownInstanceType',
-        `${instanceType.name} is not a known instance type, so it gets the ${image} image by its name alone${near ? `; the nearest known type is ${quote(near)}` : ''}`,
-      );
-    }
+    const { isKnown, name, hasGpu } = this.baseProps.instanceType;
+    if (isKnown) return;
+    const [near] = nearMatches(name, [...INSTANCE_TYPES.keys()]);
+    warn(
+      this,
+      'unknownInstanceType',
+      `${name} is not a known instance type, so it gets the ${hasGpu ? 'CUDA' : 'CPU'} image by its name alone${near ? `; the nearest known type is ${quote(near)}` : ''}`,
+    );
   }
+}
+
+function gibibytesOf(size: Size | undefined): number | undefined {
+  return wholeWithin('volumeSize in GiB', size?.toGibibytes(), 1, 512);
 }

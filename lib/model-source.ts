@@ -2,6 +2,7 @@ import { resolve } from 'node:path';
 import { Token } from 'aws-cdk-lib';
 import type { IBucket } from 'aws-cdk-lib/aws-s3';
 import { quote } from '../core/text';
+import { folderOf } from './private/bucket-folder';
 
 /** Where a model archive comes from. */
 export class ModelSource {
@@ -35,11 +36,31 @@ export class ModelSource {
     return new ModelSource(key, bucket);
   }
 
+  /**
+   * A folder of unpacked files in a bucket of the endpoint's region. A large model starts sooner with nothing to unpack.
+   *
+   * @param bucket the bucket
+   * @param prefix the folder, such as `models/llm/`
+   */
+  public static fromBucketPrefix(bucket: IBucket, prefix: string): ModelSource {
+    if (typeof prefix !== 'string' || prefix.endsWith('.tar.gz'))
+      throw new Error(
+        `the prefix must be a folder, such as 'models/llm/', got ${quote(String(prefix))}; for an archive use ModelSource.fromBucket`,
+      );
+    return new ModelSource(folderOf(prefix), bucket, true);
+  }
+
   // The private fields also stop TypeScript from taking any value for a ModelSource.
   private constructor(
     private readonly path: string,
     private readonly bucket?: IBucket,
+    private readonly isUncompressed = false,
   ) {}
+
+  /** @internal */
+  public get _isUncompressed(): boolean {
+    return this.isUncompressed;
+  }
 
   /**
    * An absolute path, or a key if there is a bucket.

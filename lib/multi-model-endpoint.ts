@@ -1,6 +1,7 @@
 import type { IBucket } from 'aws-cdk-lib/aws-s3';
 import type { Construct } from 'constructs';
-import { EndpointBase, type EndpointBaseProps } from './endpoint-base';
+import { EndpointBase } from './endpoint-base';
+import type { EndpointBaseProps } from './endpoint-props';
 import type { ModelSource } from './model-source';
 import { bindArchiveSet } from './private/bind-archive-set';
 import { warn } from './private/report';
@@ -32,20 +33,39 @@ export interface MultiModelEndpointProps extends EndpointBaseProps {
    * @default - the whole bucket
    */
   readonly prefix?: string;
+
+  /**
+   * The archives to call after each deploy, so that one instance has them loaded. SageMaker may unload them later.
+   * @default - only those that the smoke test calls
+   */
+  readonly preloadModels?: string[];
 }
+
+const DOCUMENTED_GPU_TYPES = /^ml\.((g4dn|g5)\.(|2|4|8|16)xlarge|p2\.xlarge|p3\.2xlarge)$/;
 
 /** An endpoint that serves many archives. SageMaker loads each on its first call, and unloads idle ones to make room. */
 export class MultiModelEndpoint extends EndpointBase {
   public constructor(scope: Construct, id: string, props: MultiModelEndpointProps) {
     super(scope, id, props);
-    this._serve((binding) => bindArchiveSet(this, props, binding));
-    if (this.instanceType.hasGpu) {
+    this._serve({ isMultiModel: true, bindModels: (binding) => bindArchiveSet(this, props, binding) });
+    const { hasGpu, name } = this.instanceType;
+    const changes = [
+      ...(props.runtime?._definition.awsContainer?.kind === 'triton' ? [] : ['Runtime.triton']),
+      ...(DOCUMENTED_GPU_TYPES.test(name) ? [] : ['a type such as ml.g5.xlarge']),
+    ];
+    if (hasGpu && changes.length > 0) {
       warn(
         this,
         'gpuMultiModel',
         'AWS documents multi-model endpoints on GPUs only for its Triton image, on one-GPU g4dn and g5 types, and may refuse ' +
-          'this one; if it does, put the models in one archive on a SingleModelEndpoint and pick one with the custom attribute model=NAME',
+          `this one; if it does, use ${changes.join(' on ')}, or a CPU type, or put the models in one archive on a SingleModelEndpoint and pick one with the custom attribute model=NAME`,
       );
     }
+    if (props.updateStrategy)
+      warn(
+        this,
+        'multiModelUpdate',
+        "AWS's guide is unclear on whether a multi-model endpoint may have an update strategy; if SageMaker refuses it, remove updateStrategy",
+      );
   }
 }

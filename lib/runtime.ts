@@ -1,110 +1,29 @@
-import type { Construct } from 'constructs';
-import type { KnownArchive } from '../core/image/plan';
-import type { InstanceType } from './instance-type';
-import { bundledImage, checkImageOptions, type ServingImage } from './private/bundled-image';
+import { quote } from '../core/text';
+import type { BundledRuntimeOptions } from './bundled-runtime-options';
+import { bundledImage, checkImageOptions } from './private/bundled-image';
+import { checkImageName, registryImage } from './private/registry-image';
+import type { RuntimeDefinition } from './private/serving-image';
 
-/** What the image can be given for archives that synthesis cannot see. */
-export enum Backend {
-  /** ONNX Runtime. */
-  ONNX = 'onnx',
-  /** Steps in TypeScript or JavaScript, and the ready image and tokenizer steps. */
-  STEPS = 'steps',
-  /** Python and NumPy, for a `model.py` or a handler that needs no framework. */
-  PYTHON = 'python',
-  /** TensorFlow, for a SavedModel or GraphDef in Triton's layout or TensorFlow Serving's. */
-  TENSORFLOW = 'tensorflow',
-  /** torch and torchvision, with the packages of TorchServe and of SageMaker's inference toolkit. */
-  PYTORCH = 'pytorch',
-  /** TensorRT. */
-  TENSORRT = 'tensorrt',
-  /** DALI. */
-  DALI = 'dali',
-}
+const FIRST_TRITON_ON_CUDA_13 = '25.08';
+/** Earlier releases are in other accounts. */
+const FIRST_TRITON_IN_USUAL_ACCOUNTS = '23.12';
 
-/** Exact versions, as the Python package index has them. A `requirements.txt` that contradicts one fails the build. */
-export interface FrameworkVersions {
+/** Options for an image that is already in a registry. */
+export interface ImageRuntimeOptions {
   /**
-   * The version of TensorFlow.
-   * @default - 2.22.0, or what the archive's requirements need
-   */
-  readonly tensorflow?: string;
-
-  /**
-   * The version of torch.
-   * @default - 2.13.0, or what the archive's requirements need
-   */
-  readonly torch?: string;
-
-  /**
-   * The version of TensorRT, 10 or later. A plan loads only on the version that built it.
-   * @default - 11.4.0.106, or what the archive's requirements need
-   */
-  readonly tensorrt?: string;
-
-  /**
-   * The version of DALI.
-   * @default - 2.4.0, or what the archive's requirements need
-   */
-  readonly dali?: string;
-}
-
-/** Options for the bundled runtime. */
-export interface BundledRuntimeOptions {
-  /**
-   * The backends of archives in a bucket, so that the image has them and the endpoint needs no network to start.
-   * @default - those that the assets use; for a bucket, ONNX, STEPS and PYTHON, with any framework installed at load
-   */
-  readonly backends?: Backend[];
-
-  /**
-   * Requirements such as `librosa==0.11.0`, which every Python environment gets. List those of archives in a bucket.
-   * @default - only each asset's own `requirements.txt`
-   */
-  readonly requirements?: string[];
-
-  /**
-   * Debian or Ubuntu packages to add to the image, such as `ffmpeg`.
-   * @default - none
-   */
-  readonly aptPackages?: string[];
-
-  /**
-   * A private Python index, which is searched before the public one. If it needs a password, export
-   * `SMSERVE_PYTHON_INDEX_CREDENTIALS=user:password` where you run `cdk deploy`: that reaches the build as a secret.
-   * @default - only the public index
-   */
-  readonly pythonIndexUrl?: string;
-
-  /**
-   * The version of Python, from 3.8 on.
-   * @default '3.11'
-   */
-  readonly pythonVersion?: string;
-
-  /**
-   * The version of NVIDIA's base image, on a GPU type. ONNX models need CUDA 13.
-   * @default '13.0.2'
-   */
-  readonly cudaVersion?: string;
-
-  /**
-   * The versions of the frameworks, for the models that use them.
-   * @default - this package's pinned versions
-   */
-  readonly frameworkVersions?: FrameworkVersions;
-
-  /**
-   * The host image, which decides the GPU driver. The CUDA image needs driver 580 or later.
-   * @default - `al2023-ami-sagemaker-inference-gpu-4-1` on GPU types, except g7, which needs its own newer driver
+   * The host image, which decides the GPU driver.
+   * @default - on GPU types, `al2023-ami-sagemaker-inference-gpu-4-1` for CUDA 13 and `al2-ami-sagemaker-inference-gpu-3-1` for earlier ones
    */
   readonly inferenceAmiVersion?: string;
+}
 
+/** Options for one of AWS's images. */
+export interface AwsRuntimeOptions extends ImageRuntimeOptions {
   /**
-   * The `--output` values for the image build. SageMaker needs a Docker manifest and has refused OCI ones. Podman does
-   * not take this output type: there, pass `[]` and set `BUILDAH_FORMAT=docker`.
-   * @default ['type=docker']
+   * The account whose registry has the image.
+   * @default - that of AWS's Deep Learning Containers in the stack's region
    */
-  readonly buildOutputs?: string[];
+  readonly account?: string;
 }
 
 /** The container that serves an endpoint's models. */
@@ -112,25 +31,79 @@ export class Runtime {
   /** This package's own server, in an image that `cdk deploy` builds: for the CPU or for CUDA, by the instance type. */
   public static bundled(options: BundledRuntimeOptions = {}): Runtime {
     checkImageOptions(options);
-    return new Runtime(options);
-  }
-
-  private constructor(private readonly options: BundledRuntimeOptions) {}
-
-  /** @internal */
-  public get _options(): BundledRuntimeOptions {
-    return this.options;
+    return new Runtime({
+      buildOptions: options,
+      bindImage: (scope, instanceType, archives) => bundledImage(scope, { ...options, instanceType, archives }),
+    });
   }
 
   /**
-   * `archives` is undefined where synthesis cannot see them.
-   * @internal
+   * This package's own server, in an image that you built from `smserve image`. It installs at start what it lacks.
+   *
+   * @param image its address in ECR, as `repository.repositoryUriForTag(tag)` gives it
    */
-  public _bind(
-    scope: Construct,
-    instanceType: InstanceType,
-    archives: readonly KnownArchive[] | undefined,
-  ): ServingImage {
-    return bundledImage(scope, { ...this.options, instanceType, archives });
+  public static fromImage(image: string, options: ImageRuntimeOptions = {}): Runtime {
+    checkImageName(image, false);
+    return new Runtime({
+      bindImage: (scope, type) => registryImage(scope, type, { ...options, image, cudaMajor: 13 }),
+    });
+  }
+
+  /**
+   * AWS's Triton image, for the CPU or the GPU by the instance type.
+   *
+   * @param version a release that AWS has published, such as `25.09`
+   */
+  public static triton(version: string, options: AwsRuntimeOptions = {}): Runtime {
+    if (typeof version !== 'string' || !/^\d\d\.(0[1-9]|1[0-2])$/.test(version))
+      throw new Error(`Triton's version is ${quote(String(version))}; give its release as text, such as '25.09'`);
+    if (version < FIRST_TRITON_IN_USUAL_ACCOUNTS && !options.account)
+      throw new Error(
+        `Triton ${version} is in accounts that are unknown here; give the option account, or use ${FIRST_TRITON_IN_USUAL_ACCOUNTS} or later`,
+      );
+    const cudaMajor = version >= FIRST_TRITON_ON_CUDA_13 ? 13 : 12;
+    return new Runtime({
+      awsContainer: { kind: 'triton', version },
+      bindImage: (scope, type) =>
+        registryImage(scope, type, {
+          ...options,
+          image: `sagemaker-tritonserver:${version}-py3${type.hasGpu ? '' : '-cpu'}`,
+          cudaMajor,
+        }),
+    });
+  }
+
+  /**
+   * AWS's PyTorch container, or an image that is built on it.
+   *
+   * @param image an address in ECR, or one of AWS's by name, such as `pytorch-inference:2.6.0-gpu-py312`
+   */
+  public static pytorch(image: string, options: AwsRuntimeOptions = {}): Runtime {
+    return Runtime.ofFramework('pytorch', image, options);
+  }
+
+  /**
+   * AWS's TensorFlow Serving container, or an image that is built on it.
+   *
+   * @param image an address in ECR, or one of AWS's by name, such as `tensorflow-inference:2.19.0-gpu`
+   */
+  public static tensorflow(image: string, options: AwsRuntimeOptions = {}): Runtime {
+    return Runtime.ofFramework('tensorflow', image, options);
+  }
+
+  private static ofFramework(kind: 'pytorch' | 'tensorflow', image: string, options: AwsRuntimeOptions): Runtime {
+    checkImageName(image, true);
+    const cudaMajor = Number(/-cu(\d\d)\d/.exec(image)?.[1] ?? 12);
+    return new Runtime({
+      awsContainer: { kind },
+      bindImage: (scope, type) => registryImage(scope, type, { ...options, image, cudaMajor }),
+    });
+  }
+
+  private constructor(private readonly definition: RuntimeDefinition) {}
+
+  /** @internal */
+  public get _definition(): RuntimeDefinition {
+    return this.definition;
   }
 }

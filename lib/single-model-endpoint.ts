@@ -10,6 +10,6 @@ export interface SingleModelEndpointProps extends ArchiveEndpointProps {}
 export class SingleModelEndpoint extends EndpointBase {
   public constructor(scope: Construct, id: string, props: SingleModelEndpointProps) {
     super(scope, id, props);
-    this._serve((binding) => bindArchive(this, props, binding));
+    this._serve({ ...props, isMultiModel: false, bindModels: (binding) => bindArchive(this, props, binding) });
   }
 }

@@ -1,4 +1,5 @@
-// Builds dist/: the constructs as modules with types, and dist/smserve, which is both the command and the image's content.
+// Builds dist/: the constructs as modules with types, dist/smserve, which is both the command and the image's content,
+// and dist/deploy-function, which is the Lambda function's code.
 import { execFileSync } from 'node:child_process';
 import { chmodSync, cpSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
@@ -25,27 +26,37 @@ function thirdPartyNotices(inputs) {
   return `${notices.join(`\n\n${'-'.repeat(80)}\n\n`)}\n`;
 }
 
+/**
+ * @param {string} outdir
+ * @param {Record<string, string>} entryPoints
+ * @returns {void}
+ */
+function bundle(outdir, entryPoints) {
+  const { metafile } = buildSync({
+    entryPoints,
+    outdir,
+    bundle: true,
+    platform: 'node',
+    target: 'node20',
+    metafile: true,
+    logLevel: 'warning',
+  });
+  writeFileSync(join(outdir, 'THIRD-PARTY-NOTICES.txt'), thirdPartyNotices(Object.keys(metafile.inputs)));
+}
+
 process.chdir(fileURLToPath(new URL('..', import.meta.url)));
 rmSync('dist', { recursive: true, force: true });
 execFileSync(process.execPath, [join('node_modules', 'typescript', 'bin', 'tsc'), '--project', 'tsconfig.build.json'], {
   stdio: 'inherit',
 });
 
-const { metafile } = buildSync({
-  entryPoints: {
-    smserve: 'bin/smserve.ts',
-    'node-worker': 'runtime/workers/node-worker.ts',
-    'setup/install-environments': 'runtime/image/install-environments.ts',
-  },
-  outdir: BUNDLE,
-  bundle: true,
-  platform: 'node',
-  target: 'node20',
-  metafile: true,
-  logLevel: 'warning',
+bundle(BUNDLE, {
+  smserve: 'bin/smserve.ts',
+  'node-worker': 'runtime/workers/node-worker.ts',
+  'setup/install-environments': 'runtime/image/install-environments.ts',
 });
+bundle(join('dist', 'deploy-function'), { index: 'lambda/index.ts' });
 chmodSync(join(BUNDLE, 'smserve.js'), 0o755);
-writeFileSync(join(BUNDLE, 'THIRD-PARTY-NOTICES.txt'), thirdPartyNotices(Object.keys(metafile.inputs)));
 cpSync(join('runtime', 'image', 'check-providers.sh'), join(BUNDLE, 'setup', 'check-providers.sh'));
 for (const name of ['Dockerfile', 'package.json', 'package-lock.json', 'python']) {
   cpSync(join('runtime', name), join(BUNDLE, name), {

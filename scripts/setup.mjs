@@ -77,10 +77,12 @@ if (process.argv.includes('--python')) {
     run('python3', ['-m', 'venv', folder]);
     run(join(folder, 'bin', 'python'), ['-m', 'pip', 'install', '--quiet', '--requirement', requirements]);
   });
-  environment('tensorflow', 'requirements-tensorflow.txt', (folder, requirements) => {
-    run('python3', ['-m', 'venv', '--without-pip', folder]);
-    installWithUv(folder, requirements);
-  });
+  for (const name of ['aws', 'tensorflow']) {
+    environment(name, `requirements-${name}.txt`, (folder, requirements) => {
+      run('python3', ['-m', 'venv', '--without-pip', folder]);
+      installWithUv(folder, requirements);
+    });
+  }
   environment('torch', 'requirements-torch.txt', (folder, requirements) => {
     // PyPI's torch for Linux is a CUDA build of several GB, and conda-forge's is for the CPU.
     if (process.platform === 'linux' && spawnSync('micromamba', ['--version']).status === 0) {

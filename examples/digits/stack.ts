@@ -1,10 +1,23 @@
 import { resolve } from 'node:path';
 import { Stack, type StackProps } from 'aws-cdk-lib';
 import type { Construct } from 'constructs';
-import { EnsembleEndpoint, InstanceType, ModelSource, MultiModelEndpoint, SingleModelEndpoint } from '../../lib';
+import {
+  EnsembleEndpoint,
+  InstanceType,
+  ModelSource,
+  MultiModelEndpoint,
+  type SampleRequest,
+  SingleModelEndpoint,
+} from '../../lib';
 
 /** This file runs from dist/, and the models stay where they are. */
 export const EXAMPLE_DIRECTORY = resolve(__dirname, '../../../examples/digits');
+
+/** A picture of a seven, and the answer that it must get. */
+export const SEVEN: SampleRequest = {
+  file: resolve(EXAMPLE_DIRECTORY, 'samples/7.png'),
+  expectedAnswer: JSON.stringify({ outputs: [{ name: 'digit', data: [7] }] }),
+};
 
 /** One endpoint of each kind, all reading handwritten digits. */
 export class DigitsStack extends Stack {
@@ -16,7 +29,7 @@ export class DigitsStack extends Stack {
     const linear = ModelSource.fromAsset(resolve(EXAMPLE_DIRECTORY, 'models/linear'));
 
     // An image file in, a digit out: an image step, an ONNX model and a step in TypeScript.
-    new EnsembleEndpoint(this, 'Digits', { model: pipeline, instanceType });
+    new EnsembleEndpoint(this, 'Digits', { model: pipeline, instanceType, smokeTest: { samples: [SEVEN] } });
 
     // The ONNX model alone: pixels in, probabilities out.
     new SingleModelEndpoint(this, 'Classifier', { model: neural, instanceType });

@@ -1,10 +1,11 @@
 import { createHash } from 'node:crypto';
-import { Token } from 'aws-cdk-lib';
 import type { Construct } from 'constructs';
+import { entryModel } from '../../core/archive/call-graph';
 import type { StagedModel, StageRequest } from '../../core/packing/stage';
 import { compareText, quote, suggest } from '../../core/text';
 import type { ModelSource } from '../model-source';
 import type { MultiModelEndpointProps } from '../multi-model-endpoint';
+import { folderOf } from './bucket-folder';
 import { ARCHIVE_SUFFIX, publishArchives, stageModels } from './model-assets';
 import { requireProp, warn } from './report';
 import type { Binding, ServedModels } from './served-models';
@@ -18,7 +19,7 @@ const MAX_TARGET_LENGTH = 800;
 /** Finds a multi-model endpoint's archives: named assets, which it packs and publishes, or a bucket's prefix. */
 export function bindArchiveSet(scope: Construct, props: MultiModelEndpointProps, binding: Binding): ServedModels {
   const { environment } = binding;
-  const { models, bucket, prefix, defaultModels } = props;
+  const { models, bucket, prefix, defaultModels, preloadModels: warmed } = props;
   for (const setting of ['defaultModel', 'preloadModels'] as const) {
     if (!environment.isSet(setting)) continue;
     warn(
@@ -27,22 +28,21 @@ export function bindArchiveSet(scope: Construct, props: MultiModelEndpointProps,
       `${environment.sourceOf(setting)} has no effect on a multi-model endpoint; use defaultModels to choose an archive's entry model`,
     );
   }
+  for (const [prop, isGiven] of Object.entries({
+    asyncInference: 'asyncInference' in props,
+    dataCapture: 'dataCapture' in props,
+  }))
+    if (isGiven)
+      throw new Error(
+        `SageMaker refuses ${prop} on a multi-model endpoint; put the models in one archive on a SingleModelEndpoint`,
+      );
   if (models && (bucket || prefix !== undefined)) throw new Error('give either models, or bucket and prefix, not both');
-  if (models) return bindAssets(scope, models, defaultModels ?? {}, binding);
+  if (models) return { ...bindAssets(scope, models, defaultModels ?? {}, binding), warmed };
   if (!bucket)
     throw new Error("give models, as in { 'a.tar.gz': ModelSource.fromAsset('a') }, or an existing bucket and prefix");
   if (defaultModels)
     throw new Error('defaultModels works only with models; for archives in a bucket, put a smserve.json in each');
-  return { bucket, key: folderOf(prefix ?? ''), isMultiModel: true };
-}
-
-/** SageMaker joins the prefix and the TargetModel with nothing between them. */
-function folderOf(prefix: string): string {
-  if (/^(\/|s3:\/\/)/.test(prefix))
-    throw new Error(`prefix must be a folder within the bucket, such as 'models/', got ${quote(prefix)}`);
-  return prefix === '' || prefix.endsWith('/') || Token.isUnresolved(prefix.slice(prefix.lastIndexOf('/') + 1))
-    ? prefix
-    : `${prefix}/`;
+  return { bucket, key: folderOf(prefix ?? ''), isMultiModel: true, warmed };
 }
 
 function bindAssets(
@@ -84,7 +84,11 @@ function bindAssets(
     bucket,
     key: prefix,
     isMultiModel: true,
-    archives: staged,
+    archives: [...archives].map(([targetModel, archive]) => ({
+      ...archive,
+      targetModel,
+      entry: entryModel(archive.description, ''),
+    })),
     assetKeys: names.map((name) => prefix + name),
   };
 }

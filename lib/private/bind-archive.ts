@@ -1,6 +1,5 @@
 import type { Construct } from 'constructs';
 import { type Selection, selectModels } from '../../core/archive/call-graph';
-import type { ModelDescription } from '../../core/archive/description';
 import { fitsInVariable } from '../../core/checks/environment';
 import type { Deployment } from '../../core/checks/preflight';
 import type { StagedModel } from '../../core/packing/stage';
@@ -12,20 +11,18 @@ import type { Binding, ServedModels } from './served-models';
 
 const ARCHIVE_NAME = 'model.tar.gz';
 
-export interface BoundArchive extends ServedModels {
-  /** Undefined where only the container can tell. */
-  readonly entry?: ModelDescription;
-}
-
 /** Packs and publishes an endpoint's one archive, and sets its default and preloaded models. */
-export function bindArchive(scope: Construct, props: ArchiveEndpointProps, binding: Binding): BoundArchive {
+export function bindArchive(scope: Construct, props: ArchiveEndpointProps, binding: Binding): ServedModels {
   const { environment, pythonVersion } = binding;
   const { model, defaultModel, preloadModels } = props;
   requireProp(model?._path !== undefined, 'model', "ModelSource.fromAsset('models/mine')");
-  environment.setFromProp('defaultModel', defaultModel);
+  // What TensorFlow Serving chooses between is SavedModels.
+  const isTensorflow = binding.deployment.container?.kind === 'tensorflow';
+  environment.setFromProp(isTensorflow ? 'tfsDefaultModel' : 'defaultModel', defaultModel, 'defaultModel');
   // An empty variable counts as unset, so a list of no names is a lone comma.
   environment.setFromProp('preloadModels', preloadModels && (preloadModels.join(',') || ','));
-  if (model._bucket) return { bucket: model._bucket, key: model._path, isMultiModel: false };
+  if (model._bucket)
+    return { bucket: model._bucket, key: model._path, isMultiModel: false, isUncompressed: model._isUncompressed };
 
   const deployment: Deployment = {
     ...binding.deployment,
@@ -40,7 +37,12 @@ export function bindArchive(scope: Construct, props: ArchiveEndpointProps, bindi
   const selection = deployment.isEntryUnknown ? undefined : selectModels(staged.description, deployment);
   if (selection) inferVariables(selection, environment);
   const { bucket, prefix } = publishArchives(scope, staged.hash, new Map([[ARCHIVE_NAME, staged]]));
-  return { bucket, key: prefix + ARCHIVE_NAME, isMultiModel: false, archives: [staged], entry: selection?.entry };
+  return {
+    bucket,
+    key: prefix + ARCHIVE_NAME,
+    isMultiModel: false,
+    archives: [{ ...staged, entry: selection?.entry }],
+  };
 }
 
 function inferVariables({ entry, listed }: Selection, environment: ContainerEnvironment): void {

@@ -2,7 +2,6 @@ import { createHash } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { Token } from 'aws-cdk-lib';
-import type { IRepository } from 'aws-cdk-lib/aws-ecr';
 import { DockerImageAsset, Platform } from 'aws-cdk-lib/aws-ecr-assets';
 import type { Construct } from 'constructs';
 import { INDEX_SECRET, writeBuildContext } from '../../core/image/context';
@@ -11,24 +10,13 @@ import { variableOf } from '../../core/settings';
 import type { InstanceType } from '../instance-type';
 import { stageOf } from './model-assets';
 import { warn } from './report';
+import { amiFor, type ServingImage } from './serving-image';
 
 const BUNDLE_DIRECTORY = resolve(__dirname, '..', '..', 'smserve');
 
-/** It has driver 580, which CUDA 13 needs. */
-const CUDA_AMI = 'al2023-ami-sagemaker-inference-gpu-4-1';
-
 const TOO_OLD_FOR_CUDA = ['p2', 'p3'];
-const TOO_NEW_FOR_AMI = ['g7'];
 const ARM_FAMILY = /^[cmrgt]\d+g[dn]?$|-gb\d+$/;
 const OTHER_ACCELERATOR_FAMILY = /^(inf|trn|dl)\d/;
-
-export interface ServingImage {
-  readonly uri: string;
-  readonly repository: IRepository;
-  readonly inferenceAmiVersion?: string;
-  /** The settings that it is built with, where they are not the defaults. */
-  readonly variables?: ImagePlan['variables'];
-}
 
 export interface BundledImageProps extends ImageOptions {
   readonly instanceType: InstanceType;
@@ -58,11 +46,10 @@ export function bundledImage(scope: Construct, props: BundledImageProps): Servin
       ? { [INDEX_SECRET]: `env=${variableOf('pythonIndexCredentials')}` }
       : undefined,
   });
-  const needsAmi = instanceType.hasGpu && !TOO_NEW_FOR_AMI.includes(instanceType.family);
   return {
     uri: asset.imageUri,
-    repository: asset.repository,
-    inferenceAmiVersion: inferenceAmiVersion ?? (needsAmi ? CUDA_AMI : undefined),
+    repositoryArn: asset.repository.repositoryArn,
+    inferenceAmiVersion: inferenceAmiVersion ?? amiFor(instanceType, Number.parseInt(plan.cudaVersion, 10)),
     variables: Object.keys(plan.variables).length > 0 ? plan.variables : undefined,
   };
 }

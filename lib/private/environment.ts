@@ -19,8 +19,9 @@ const RESERVED: readonly SettingName[] = ['multiModel', 'port', 'host'];
 /** A container's variables. What the user set, by a prop or by name, beats what is inferred. */
 export class ContainerEnvironment {
   private readonly variables: Record<string, string>;
-  /** The settings that came from the prop of the same name. */
-  private readonly props = new Set<SettingName>();
+  /** The prop that each setting came from, if one did. */
+  private readonly props = new Map<SettingName, string>();
+  private readonly inferred = new Set<SettingName>();
 
   constructor(given: Readonly<Record<string, string>> = {}) {
     this.variables = { ...given };
@@ -55,7 +56,7 @@ export class ContainerEnvironment {
 
   /** Where a setting's value came from, in the user's terms. */
   sourceOf(setting: SettingName): string {
-    return this.props.has(setting) ? setting : `environment.${variablesSet(setting, this.variables)[0]}`;
+    return this.props.get(setting) ?? `environment.${variablesSet(setting, this.variables)[0]}`;
   }
 
   /** A setting's value as the runtime will read it. Undefined if only a deployment can tell. */
@@ -66,13 +67,13 @@ export class ContainerEnvironment {
     return isToken ? undefined : readSetting(setting, this.variables);
   }
 
-  setFromProp(setting: SettingName, value: string | number | undefined): void {
+  setFromProp(setting: SettingName, value: string | number | undefined, prop: string = setting): void {
     if (value === undefined) return;
     const text =
       typeof value === 'number' && Token.isUnresolved(value) ? Token.asString(Token.asAny(value)) : String(value);
     const { type } = SETTINGS[setting];
     if (!Token.isUnresolved(text) && (!text.trim() || type.parse(text) === undefined)) {
-      throw new Error(`${setting} is ${quote(text)}; it must be ${type.expected}`);
+      throw new Error(`${prop} is ${quote(text)}; it must be ${type.expected}`);
     }
     const meaningOf = (variable: string, written = '') =>
       Token.isUnresolved(written) ? written : String([readSetting(setting, { [variable]: written })].flat().sort());
@@ -81,14 +82,35 @@ export class ContainerEnvironment {
     );
     if (rival)
       throw new Error(
-        `${setting} is ${quote(text)}, but environment sets ${rival} to ${quote(this.variables[rival] ?? '')}; keep one`,
+        `${prop} is ${quote(text)}, but environment sets ${rival} to ${quote(this.variables[rival] ?? '')}; keep one`,
       );
     this.variables[variableOf(setting)] = text;
-    this.props.add(setting);
+    this.props.set(setting, prop);
   }
 
   infer(setting: SettingName, value: string): void {
-    if (!this.isSet(setting)) this.variables[variableOf(setting)] = value;
+    if (this.isSet(setting)) return;
+    this.variables[variableOf(setting)] = value;
+    this.inferred.add(setting);
+  }
+
+  /** Removes a setting's own variable, for a container that reads another. */
+  take(setting: SettingName): (Sourced<string> & { readonly isGiven: boolean }) | undefined {
+    const value = this.variables[variableOf(setting)];
+    if (!value) return undefined;
+    const taken = { value, source: this.sourceOf(setting), isGiven: !this.inferred.has(setting) };
+    delete this.variables[variableOf(setting)];
+    return taken;
+  }
+
+  /** Sets a variable, unless the user has. */
+  write(variable: string, value: string): void {
+    this.variables[variable] ||= value;
+  }
+
+  /** Adds words to a variable. `first` leads them if it is unset. */
+  append(variable: string, words: readonly string[], first = ''): void {
+    this.variables[variable] = [this.variables[variable] || first, ...words].join(' ').trim();
   }
 
   /** A setting's value with its source, for the checks to name. */

@@ -1,13 +1,32 @@
 // What SageMaker refuses in combination. The L1 resources are read, so that what a user sets on them counts too.
 import type { CfnEndpointConfig, CfnModel } from 'aws-cdk-lib/aws-sagemaker';
-import { type Finding, finding } from '../../core/findings';
+import { describeFinding, type Finding, finding, isError } from '../../core/findings';
+import type { EndpointBase } from '../endpoint-base';
 import type { InstanceType } from '../instance-type';
+import { report } from './report';
 import type { ServedModels } from './served-models';
+import type { RuntimeDefinition } from './serving-image';
 
 /** Families with disks of their own: every GPU family, and those with a d after their number. */
 const HAS_LOCAL_DISKS = /^[gp]\d|^[a-z]+\d+[a-z]*d/;
 
-export function* featureFindings(
+/** Checks at the end of synthesis, by when a user has set any L1 properties. */
+export function validateFeatures(endpoint: EndpointBase, served: ServedModels, runtime: RuntimeDefinition): void {
+  const validate = () => {
+    const findings = [
+      ...featureFindings(endpoint.cfnEndpointConfig, endpoint.instanceType, served),
+      ...isolationFindings(endpoint.cfnModel, served, runtime),
+    ];
+    report(
+      endpoint,
+      findings.filter((found) => !isError(found)),
+    );
+    return findings.filter(isError).map((found) => `${found.code}: ${describeFinding(found)}`);
+  };
+  endpoint.node.addValidation({ validate });
+}
+
+function* featureFindings(
   config: CfnEndpointConfig,
   instanceType: InstanceType,
   { isMultiModel }: ServedModels,
@@ -37,18 +56,22 @@ export function* featureFindings(
   if (!HAS_LOCAL_DISKS.test(instanceType.family)) return;
   const where = `${instanceType.name}, which has local disks`;
   if (config.kmsKeyId)
-    yield refused('a KMS key for the volume', where, 'remove kmsKeyId: those disks are encrypted in hardware');
-  if (variants.some((variant) => variant.volumeSizeInGb !== undefined)) yield refused('a volume size', where);
+    yield refused(
+      'a KMS key for the volume',
+      where,
+      'remove volumeEncryptionKey: those disks are encrypted in hardware',
+    );
+  if (variants.some((variant) => variant.volumeSizeInGb !== undefined))
+    yield refused('a volume size', where, 'remove volumeSize');
 }
 
-/** `hasBackends` says whether the user named what archives in a bucket need. */
-export function* isolationFindings(
+function* isolationFindings(
   model: CfnModel,
   { archives }: ServedModels,
-  hasBackends: boolean,
+  { buildOptions, awsContainer }: RuntimeDefinition,
 ): Generator<Finding> {
   if (model.enableNetworkIsolation !== true) return;
-  if (!archives && !hasBackends) {
+  if (!archives && buildOptions && !buildOptions.backends) {
     yield finding(
       'INSTALL_WITHOUT_NETWORK',
       {},
@@ -57,10 +80,17 @@ export function* isolationFindings(
       'warning',
     );
   }
-  const places = archives?.flatMap(({ description }) =>
-    description.models.flatMap(({ code }) => code?.installsPackages ?? []),
-  );
-  for (const place of places ?? [])
+  const models = archives?.flatMap(({ description }) => description.models) ?? [];
+  const [list] = models.flatMap(({ python }) => (python?.requirements.lines.length ? python.requirements.files : []));
+  if (list && awsContainer && awsContainer.kind !== 'triton')
+    yield finding(
+      'INSTALL_WITHOUT_NETWORK',
+      { file: list },
+      "AWS's container installs this as it starts, which network isolation prevents",
+      'use Runtime.bundled(), which puts it in the image',
+      'warning',
+    );
+  for (const place of models.flatMap(({ code }) => code?.installsPackages ?? []))
     yield finding(
       'INSTALL_WITHOUT_NETWORK',
       place,

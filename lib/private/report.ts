@@ -1,4 +1,4 @@
-import { Annotations } from 'aws-cdk-lib';
+import { Annotations, Validations } from 'aws-cdk-lib';
 import type { Construct } from 'constructs';
 import { listFindings } from '../../core/checks/report';
 import { messageOf } from '../../core/errors';
@@ -7,6 +7,12 @@ import { describeFinding, type Finding, isError, placeOf } from '../../core/find
 /** `id` is what users acknowledge the warning by, so it never changes. */
 export function warn(scope: Construct, id: string, message: string): void {
   Annotations.of(scope).addWarningV2(`cdk-sagemaker-serving:${id}`, message);
+}
+
+/** Tells cdk-nag, and whoever reads its report, why one of our own resources departs from a rule. */
+export function acknowledge(scope: Construct, id: string, reason: string): void {
+  // The oldest CDK that we support has no Validations.
+  Validations?.of(scope).acknowledge?.({ id, reason });
 }
 
 /** Errors stop synthesis, all at once. A warning is acknowledged by its code, and a repair is shown as information. */

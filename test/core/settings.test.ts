@@ -1,6 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { LAST_RESORTS, RULES } from '../../core/diagnosis/rules';
 import { ERROR_STATUS } from '../../core/errors';
 import { FINDINGS } from '../../core/findings';
 import { readSettings, SETTINGS } from '../../core/settings';
@@ -34,7 +35,7 @@ test.each([
   expect(() => readSettings({ [variable]: value })).toThrow(`${variable} is '${value}'; set it to`);
 });
 
-test('the docs list every variable, error code and finding code', () => {
+test('the docs list every variable, error code, finding code and diagnosis', () => {
   const page = (name: string) => readFileSync(join(ROOT, 'docs', name), 'utf8');
   const variables = Object.values(SETTINGS).flatMap((setting) => setting.variables);
   expect(variables.filter((variable) => !page('settings.md').includes(`\`${variable}\``))).toEqual([]);
@@ -42,4 +43,5 @@ test('the docs list every variable, error code and finding code', () => {
     Object.entries(ERROR_STATUS).filter(([code, status]) => !page('errors.md').includes(`\`${code}\` | ${status}`)),
   ).toEqual([]);
   expect(Object.keys(FINDINGS).filter((code) => !page('checks.md').includes(`| \`${code}\` |`))).toEqual([]);
+  expect([...RULES, ...LAST_RESORTS].filter(({ code }) => !page('diagnosis.md').includes(`\`${code}\``))).toEqual([]);
 });

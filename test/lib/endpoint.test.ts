@@ -7,7 +7,17 @@ import { describe, expect, test } from 'vitest';
 import { InstanceType, ModelSource, MultiModelEndpoint, Runtime, SingleModelEndpoint } from '../../dist/lib';
 import { folder } from '../support/files';
 import { onnxModel } from '../support/models';
-import { asset, assetsOf, CPU, containerOf, GPU, newStack, propertiesOf, warningsOf } from '../support/stacks';
+import {
+  asset,
+  assetsOf,
+  CPU,
+  containerOf,
+  GPU,
+  newStack,
+  propertiesOf,
+  resourcesOf,
+  warningsOf,
+} from '../support/stacks';
 
 const model = asset(onnxModel('m', 'double'));
 
@@ -104,7 +114,11 @@ describe('access', () => {
   test('the model waits for the policies, which allow only two actions on every resource', () => {
     const stack = single();
     const [{ DependsOn }] = Object.values(Template.fromStack(stack).findResources('AWS::SageMaker::Model'));
-    expect(DependsOn.sort()).toEqual(Object.keys(policiesOf(stack)).sort());
+    expect(DependsOn.sort()).toEqual(
+      Object.keys(policiesOf(stack))
+        .filter((id) => !id.startsWith('EDeploy'))
+        .sort(),
+    );
     const unlimited = statementsOf(stack).filter(({ Resource }) => Resource === '*');
     expect(unlimited.flatMap(({ Action }) => Action)).toEqual([
       'cloudwatch:PutMetricData',
@@ -117,8 +131,8 @@ describe('access', () => {
       policiesOf(single({ model: asset(onnxModel('m', file)) })),
     );
     const kept = Object.keys(before).filter((id) => id in after);
-    expect(kept).toEqual([expect.stringContaining('DefaultPolicy')]);
-    expect(after[kept[0]]).toEqual(before[kept[0]]);
+    expect(Object.keys(before).filter((id) => !kept.includes(id))).toEqual([expect.stringContaining('ModelAccess')]);
+    expect(kept.map((id) => after[id])).toEqual(kept.map((id) => before[id]));
   });
 
   test("the role may decrypt a bucket's key", () => {
@@ -133,7 +147,7 @@ describe('access', () => {
     const caller = new Role(stack, 'Caller', { assumedBy: new ServicePrincipal('lambda.amazonaws.com') });
     const endpoint = new SingleModelEndpoint(stack, 'E', { model, instanceType: CPU });
     endpoint.grantInvoke(caller);
-    expect(statementsOf(stack).filter(({ Action }) => String(Action).includes('sagemaker'))).toEqual([
+    expect(resourcesOf(stack, 'AWS::IAM::Policy').CallerDefaultPolicy.PolicyDocument.Statement).toEqual([
       {
         Action: 'sagemaker:InvokeEndpoint',
         Effect: 'Allow',
@@ -146,7 +160,7 @@ describe('access', () => {
 describe('a multi-model endpoint', () => {
   const other = asset(onnxModel('m', 'triple'));
 
-  test('a change of content moves the prefix and keeps the names, with no Lambda', () => {
+  test('a change of content moves the prefix and keeps the names, with no Lambda to copy them', () => {
     const [before, same, after] = [
       { 'a.tar.gz': model, 'v.1/b.tar.gz': model },
       { 'v.1/b.tar.gz': model, 'a.tar.gz': model },
@@ -158,7 +172,7 @@ describe('a multi-model endpoint', () => {
     for (const stack of [before, after]) {
       const [prefix] = /[0-9a-f]{64}\//.exec(urlOf(stack));
       expect(assetsOf(stack).keys).toEqual([`${prefix}a.tar.gz`, `${prefix}v.1/b.tar.gz`]);
-      Template.fromStack(stack).resourceCountIs('AWS::Lambda::Function', 0);
+      expect(Object.keys(resourcesOf(stack, 'AWS::Lambda::Function'))).toEqual(['EDeployFunction']);
     }
   });
 

@@ -48,7 +48,9 @@ test.each([
   const stack = newStack();
   create(stack);
   const { Resources, Outputs } = Template.fromStack(stack).toJSON();
-  // The image's tag follows the runtime's code.
-  const stable = JSON.stringify({ Resources, Outputs }).replace(/\}:[0-9a-f]{64}/g, '}:IMAGE_HASH');
+  // The image's tag and the function's key follow their code.
+  const stable = JSON.stringify({ Resources, Outputs })
+    .replace(/\}:[0-9a-f]{64}/g, '}:IMAGE_HASH')
+    .replace(/[0-9a-f]{64}\.zip/g, 'CODE_HASH.zip');
   expect(JSON.parse(stable)).toMatchSnapshot();
 });

@@ -1,8 +1,9 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'vitest';
+import { synthesiseStrictly } from './aws';
 import { emulate } from './emulator';
-import { folder, ROOT } from './files';
+import { ROOT } from './files';
 import { directly, largestDifference, PHOTO, WITH_TORCH } from './frameworks';
 import { output, type RunOptions } from './processes';
 
@@ -10,8 +11,7 @@ export const exampleFolder = (name: string) => join(ROOT, 'examples', name);
 
 /** Synthesises an example's app, which no check may warn about, and runs it under `smserve local`, with time for a first call to install. */
 export async function emulateExample(name: string, options?: RunOptions) {
-  const assembly = folder();
-  await output([process.execPath, join(ROOT, 'dist/examples', name, 'app.js')], { env: { CDK_OUTDIR: assembly } });
+  const assembly = await synthesiseStrictly(join(ROOT, 'dist/examples', name, 'app.js'));
   const annotations = readdirSync(assembly).filter((file) => /(manifest|metadata)\.json$/.test(file));
   const warnings = annotations.flatMap(
     (file) =>

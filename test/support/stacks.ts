@@ -2,8 +2,9 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { App, Stack } from 'aws-cdk-lib';
 import { Annotations, Match, Template } from 'aws-cdk-lib/assertions';
-import { InstanceType, ModelSource } from '../../dist/lib';
+import { InstanceType, ModelSource, SingleModelEndpoint } from '../../dist/lib';
 import { type Files, folder } from './files';
+import { onnxModel } from './models';
 
 export const GPU = InstanceType.of('ml.g5.xlarge');
 export const CPU = InstanceType.of('ml.c7i.xlarge');
@@ -40,4 +41,26 @@ export function assetsOf(stack: Stack) {
   const context = join(directory, image.directory);
   const read = (name: string) => readFileSync(join(context, name), 'utf8');
   return { keys: keys.filter((key) => key.endsWith('.gz')), image, context, read };
+}
+
+/** The properties of each resource of a type, by its logical id without the hash. */
+export function resourcesOf(stack: Stack, type: string) {
+  const found = Object.entries(Template.fromStack(stack).findResources(type));
+  return Object.fromEntries(
+    found.map(([id, { Properties, DependsOn = [] }]) => [id.slice(0, -8), { ...Properties, DependsOn }]),
+  );
+}
+
+export function variantOf(stack: Stack) {
+  return propertiesOf(stack, 'AWS::SageMaker::EndpointConfig').ProductionVariants[0];
+}
+
+/** A stack with one endpoint, `E`. `props` may be a function of the stack. */
+export function stackWith(props = {}, Endpoint = SingleModelEndpoint) {
+  const stack = newStack();
+  const double = asset(onnxModel('m', 'double'));
+  const models = Endpoint === SingleModelEndpoint ? { model: double } : { models: { 'a.tar.gz': double } };
+  const more = typeof props === 'function' ? props(stack) : props;
+  const endpoint = new Endpoint(stack, 'E', { ...models, instanceType: CPU, endpointName: 'e', ...more });
+  return Object.assign(stack, { endpoint });
 }

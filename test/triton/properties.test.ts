@@ -4,7 +4,7 @@ import { beforeAll, describe, expect, test } from 'vitest';
 import { configFrom } from '../../core/config/parse';
 import { elementCount } from '../../core/config/shapes';
 import { ServingError } from '../../core/errors';
-import { binaryContentType } from '../../runtime/protocol/content-type';
+import { binaryContentType } from '../../core/platform';
 import { decodeRequest } from '../../runtime/protocol/decode';
 import { encodeResponse } from '../../runtime/protocol/encode';
 import { fitsInJson } from '../../runtime/protocol/json-data';

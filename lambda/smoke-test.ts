@@ -1,0 +1,98 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { type Diagnosis, describeDiagnosis, diagnose } from '../core/diagnosis/diagnose';
+import { diagnoseEndpoint, logsClient } from '../core/diagnosis/endpoint-logs';
+import type { DeployVariables, SmokePlan, SmokeRequest } from '../core/smoke-plan';
+import { plural, quote, visible } from '../core/text';
+import { EndpointClient, type Outcome } from './endpoint-client';
+import { departureFrom } from './expected-answer';
+
+/** SageMaker gives a multi-model endpoint this long to download and load an archive. */
+const LOAD_LIMIT_MS = 360_000;
+/** Events reach CloudWatch Logs a few seconds after they are written. */
+const LOG_DELAY_MS = 3000;
+const MOST_QUOTED = 1200;
+const DEFAULT_TOLERANCE = 1e-3;
+
+/** How each container says that the fault is not in the request. */
+const DID_NOT_LOAD = new RegExp(
+  [
+    String.raw`"code":\s*"(LOAD_FAILED|INSTALL_FAILED|ARCHIVE_\w+|CONFIG_\w+|(ENSEMBLE|HANDLER|REQUIREMENTS)_INVALID|DEFAULT_MODEL_AMBIGUOUS|NOT_READY|OUT_OF_MEMORY)"`,
+    "[Ff]ailed to (load|register|start workers)|Model \\\\?'[^']+' is not ready|Request for unknown model",
+    String.raw`ModuleNotFoundError|, in \w*model_fn|has no worker to serve|[Ss]ervable not found`,
+  ].join('|'),
+);
+
+export interface SmokeRun {
+  readonly plan: SmokePlan;
+  readonly variables: DeployVariables;
+  readonly deadline: number;
+}
+
+/** Sends each request in turn. It throws at the first failure, with the container's error and its cause. */
+export async function smokeTest({ plan, variables, deadline }: SmokeRun): Promise<void> {
+  const [client, startedAt] = [new EndpointClient(variables, deadline), Date.now()];
+  try {
+    const calls = [...(await listedCalls(plan, client)), ...plan.calls];
+    for (const [index, { targetModel, request: which }] of calls.entries()) {
+      const [request, sentAt] = [plan.requests[which] as SmokeRequest, Date.now()];
+      const subject = variables.ENDPOINT_NAME + (targetModel === undefined ? '' : `, model ${quote(targetModel)}`);
+      const outcome = await client.send(request, targetModel);
+      // The function's own time limit is no fault of a model that has not had its share of it.
+      if (outcome.kind === 'unfinished' && (plan.maySleep || (index > 0 && Date.now() - sentAt < LOAD_LIMIT_MS))) {
+        console.warn(`${subject}: time ran out, so ${plural(calls.length - index, 'request')} went untested`);
+        return;
+      }
+      const failure = failureOf(request, outcome);
+      console.log(
+        `${subject}: ${failure ? 'failed' : outcome.kind === 'refusal' ? `it is up, and refused a made-up request with ${outcome.status}` : 'passed'}`,
+      );
+      if (!failure) continue;
+      const diagnosis =
+        outcome.kind === 'answer' ? undefined : await causeOf(outcome, variables.ENDPOINT_NAME, startedAt);
+      const cause = diagnosis ? describeDiagnosis({ ...diagnosis, evidence: diagnosis.evidence.slice(0, 3) }) : [];
+      throw new Error(
+        [`The smoke test failed on ${subject}: ${visible(failure.slice(0, MOST_QUOTED))}`, cause].flat().join('\n'),
+      );
+    }
+  } finally {
+    client.close();
+  }
+}
+
+async function listedCalls({ listing, calls }: SmokePlan, client: EndpointClient): Promise<SmokePlan['calls']> {
+  if (!listing) return [];
+  return (await client.listArchives(listing.most))
+    .filter((name) => !calls.some(({ targetModel }) => targetModel === name))
+    .flatMap((targetModel) => listing.requests.map((request) => ({ targetModel, request })));
+}
+
+function failureOf(
+  { isGuess, expectedAnswer, tolerance = DEFAULT_TOLERANCE }: SmokeRequest,
+  outcome: Outcome,
+): string | undefined {
+  switch (outcome.kind) {
+    case 'answer':
+      return expectedAnswer === undefined ? undefined : departureFrom(expectedAnswer, outcome.text, tolerance);
+    case 'refusal':
+      return isGuess && !DID_NOT_LOAD.test(outcome.text)
+        ? undefined
+        : `the container answered ${outcome.status}: ${outcome.text}`;
+    case 'silence':
+      return `nothing answered: ${outcome.text}`;
+    case 'unfinished':
+      return `time ran out: ${outcome.text}`;
+  }
+}
+
+/** From the container's own error if that shows a known cause, and otherwise from what it has logged since. */
+async function causeOf({ text }: Outcome, endpointName: string, since: number): Promise<Diagnosis | undefined> {
+  const stated = diagnose([text]);
+  if (stated && stated.code !== 'EXCEPTION') return { ...stated, evidence: [] };
+  await sleep(LOG_DELAY_MS);
+  const client = logsClient({ maxAttempts: 3 });
+  // The failure must be reported whatever becomes of the logs.
+  const logged = diagnoseEndpoint(client, endpointName, since - LOAD_LIMIT_MS).catch(() => undefined);
+  const { diagnosis } = (await Promise.race([logged, sleep(20_000, undefined, { ref: false })])) ?? {};
+  client.destroy();
+  return diagnosis?.code === 'NO_LOGS' ? undefined : diagnosis;
+}

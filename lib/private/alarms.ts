@@ -1,0 +1,110 @@
+import { Duration } from 'aws-cdk-lib';
+import { Alarm, type AlarmProps, ComparisonOperator, type IMetric, TreatMissingData } from 'aws-cdk-lib/aws-cloudwatch';
+import { SnsAction } from 'aws-cdk-lib/aws-cloudwatch-actions';
+import type { EndpointReference } from '../endpoint-reference';
+import type { InstanceType } from '../instance-type';
+import type { MonitoringOptions } from '../monitoring-options';
+import { percentage, secondsWithin } from './ranges';
+
+const HOUR_SECONDS = 3600;
+
+export interface WatchedEndpoint {
+  readonly endpoint: EndpointReference;
+  readonly instanceType: InstanceType;
+  readonly isMultiModel: boolean;
+  readonly isAsync: boolean;
+  /** Whether the container takes all GPU memory, whatever it needs. */
+  readonly fillsGpuMemory: boolean;
+  readonly canaryFailures?: IMetric;
+}
+
+export interface Alarms {
+  readonly all: Alarm[];
+  /** Those that a bad update would set off. A new fleet's cache is cold, and a multi-model one fills its memory. */
+  readonly forRollback: Alarm[];
+}
+
+export function createAlarms(watched: WatchedEndpoint, options: MonitoringOptions): Alarms {
+  const { endpoint, instanceType, isMultiModel, isAsync, canaryFailures } = watched;
+  const alarms: Alarms = { all: [], forRollback: [] };
+  const add = (
+    id: string,
+    rollsBack: boolean,
+    description: string,
+    props: Pick<AlarmProps, 'metric' | 'threshold'> & Partial<AlarmProps>,
+  ) => {
+    const alarm = new Alarm(endpoint, `${id}Alarm`, {
+      alarmDescription: `${endpoint.node.path}: ${description}`,
+      comparisonOperator: ComparisonOperator.GREATER_THAN_THRESHOLD,
+      // Quick enough to go off within an update's bake time.
+      evaluationPeriods: 3,
+      datapointsToAlarm: 2,
+      treatMissingData: TreatMissingData.NOT_BREACHING,
+      ...props,
+    });
+    if (options.topic) alarm.addAlarmAction(new SnsAction(options.topic));
+    alarms.all.push(alarm);
+    if (rollsBack) alarms.forRollback.push(alarm);
+  };
+  const percent = (name: keyof MonitoringOptions & `${string}Percent`, fallback: number) =>
+    percentage(`monitoring.${name}`, options[name] ?? fallback);
+
+  if (options.alarms ?? true) {
+    const errors = percent('maxErrorPercent', 5);
+    add('Errors', true, `over ${errors}% of requests fail. Run smserve diagnose`, {
+      metric: endpoint.metricServerErrors({ statistic: 'Average' }),
+      threshold: errors / 100,
+    });
+    const latency = options.maxLatency ?? (isAsync ? undefined : Duration.seconds(30));
+    if (latency)
+      add('Latency', true, `the 99th percentile of latency is over ${latency.toHumanString()}`, {
+        metric: endpoint.metricModelLatency(),
+        threshold: latency.toMilliseconds() * 1000,
+      });
+    const memory = percent('maxMemoryPercent', isMultiModel ? 95 : 90);
+    add('Memory', !isMultiModel, `an instance uses over ${memory}% of its memory`, {
+      metric: endpoint.metricMemoryUtilization({ statistic: 'Maximum' }),
+      threshold: memory,
+    });
+    const gpuMemory = percent('maxGpuMemoryPercent', 95);
+    // The metric is summed over the GPUs, so it means nothing for a type whose GPUs are unknown.
+    if (instanceType.gpus && (!watched.fillsGpuMemory || options.maxGpuMemoryPercent !== undefined))
+      add('GpuMemory', false, `an instance uses over ${gpuMemory}% of its GPU memory`, {
+        metric: endpoint.metricGpuMemoryUtilization({ statistic: 'Maximum' }),
+        threshold: gpuMemory * instanceType.gpus,
+      });
+    const misses = percent('maxCacheMissPercent', 25);
+    if (isMultiModel)
+      add('CacheMisses', false, `over ${misses}% of requests wait for their model to load. Add instances, or memory`, {
+        metric: endpoint.metricModelCacheHit({ period: Duration.minutes(5) }),
+        comparisonOperator: ComparisonOperator.LESS_THAN_THRESHOLD,
+        threshold: (100 - misses) / 100,
+        datapointsToAlarm: 3,
+      });
+  }
+
+  if (canaryFailures)
+    add('Canary', false, "the smoke test failed. The deploy function's log says why", {
+      metric: canaryFailures,
+      threshold: 0,
+      evaluationPeriods: 1,
+      datapointsToAlarm: 1,
+      // It stays on until a later run passes.
+      treatMissingData: TreatMissingData.IGNORE,
+    });
+
+  const idleSeconds = secondsWithin('monitoring.maxIdleTime', options.maxIdleTime, HOUR_SECONDS, 7 * 24 * HOUR_SECONDS);
+  if (idleSeconds === undefined) return alarms;
+  const [hours, period] = [Math.ceil(idleSeconds / HOUR_SECONDS), Duration.hours(1)];
+  add('Idle', false, `no request for ${hours} h, and the instances are still paid for`, {
+    metric: isAsync
+      ? endpoint.metricModelLatency({ statistic: 'SampleCount', period })
+      : endpoint.metricInvocations({ period }),
+    comparisonOperator: ComparisonOperator.LESS_THAN_THRESHOLD,
+    threshold: 1,
+    evaluationPeriods: hours,
+    datapointsToAlarm: hours,
+    treatMissingData: TreatMissingData.BREACHING,
+  });
+  return alarms;
+}

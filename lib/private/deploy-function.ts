@@ -1,0 +1,173 @@
+// The Lambda function that prepares for an endpoint and tests it. Its code is in lambda/.
+import { createHash } from 'node:crypto';
+import { cpSync, writeFileSync } from 'node:fs';
+import { join, resolve } from 'node:path';
+import { CustomResource, Duration, RemovalPolicy } from 'aws-cdk-lib';
+import type { IMetric } from 'aws-cdk-lib/aws-cloudwatch';
+import { Rule, type Schedule } from 'aws-cdk-lib/aws-events';
+import { LambdaFunction } from 'aws-cdk-lib/aws-events-targets';
+import { type PolicyStatementProps, Role, ServicePrincipal } from 'aws-cdk-lib/aws-iam';
+import * as lambda from 'aws-cdk-lib/aws-lambda';
+import { LogGroup, RetentionDays } from 'aws-cdk-lib/aws-logs';
+import type { CfnEndpoint } from 'aws-cdk-lib/aws-sagemaker';
+import { Construct } from 'constructs';
+import {
+  type DeployVariables,
+  PLAN_FILE,
+  type PreparationProperties,
+  RESOURCE_TYPES,
+  type SmokePlan,
+} from '../../core/smoke-plan';
+import type { AsyncInferenceOptions } from '../storage-options';
+import { logGroupArn } from './execution-role';
+import { stageOf } from './model-assets';
+import { attachPolicy } from './policy';
+import { acknowledge } from './report';
+import type { ServedModels } from './served-models';
+import { ASYNC_FOLDERS, folderFor, grantKeys } from './storage';
+
+const CODE_DIRECTORY = resolve(__dirname, '..', '..', 'deploy-function');
+
+/** By name, since the oldest CDK that we support has no constant for it. */
+const NODE_24 = new lambda.Runtime('nodejs24.x', lambda.RuntimeFamily.NODEJS);
+
+export interface DeployFunctionProps {
+  readonly endpoint: CfnEndpoint;
+  readonly preparation: PreparationProperties;
+  readonly plan?: SmokePlan;
+  readonly schedule?: Schedule;
+  readonly served: ServedModels;
+  readonly asyncInference?: AsyncInferenceOptions;
+}
+
+export class DeployFunction extends Construct {
+  readonly canaryFailures?: IMetric;
+  private readonly role: Role;
+
+  constructor(
+    scope: Construct,
+    id: string,
+    private readonly props: DeployFunctionProps,
+  ) {
+    super(scope, id);
+    const { endpoint, preparation, plan, schedule } = props;
+    this.role = new Role(this, 'Role', { assumedBy: new ServicePrincipal('lambda.amazonaws.com') });
+    const logGroup = new LogGroup(this, 'Logs', {
+      retention: RetentionDays.ONE_MONTH,
+      removalPolicy: RemovalPolicy.DESTROY,
+    });
+    const planText = JSON.stringify(plan ?? {});
+    const planHash = createHash('sha256').update(planText).digest('hex').slice(0, 16);
+    const handler = new lambda.Function(this, 'Function', {
+      description: `Prepares for and tests ${scope.node.path}`.slice(0, 256),
+      runtime: NODE_24,
+      handler: 'index.handler',
+      code: lambda.Code.fromAsset(this.stageCode(planText, planHash)),
+      timeout: Duration.minutes(15),
+      memorySize: 512,
+      role: this.role,
+      logGroup,
+      environment: { ...this.variables() },
+    });
+    acknowledge(handler, 'AwsSolutions-L1', 'its runtime is pinned to a version that its code is tested on');
+    const endpointLogs = logGroupArn(this, preparation.EndpointName);
+    const statements = [
+      { actions: ['logs:CreateLogStream', 'logs:PutLogEvents'], resources: [logGroup.logGroupArn] },
+      {
+        actions: [
+          'CreateLogGroup',
+          'DeleteRetentionPolicy',
+          'DescribeLogStreams',
+          'GetLogEvents',
+          'PutRetentionPolicy',
+        ].map((name) => `logs:${name}`),
+        resources: [endpointLogs, `${endpointLogs}:*`],
+      },
+    ];
+    handler.node.addDependency(
+      attachPolicy(
+        this,
+        'LogAccess',
+        this.role,
+        statements,
+        "each instance names its own stream in the endpoint's log group",
+      ),
+    );
+
+    // CloudFormation would wait an hour for a function that never answers.
+    const service = { serviceToken: handler.functionArn, serviceTimeout: Duration.minutes(16) };
+    endpoint.node.addDependency(
+      new CustomResource(this, 'Preparation', {
+        ...service,
+        resourceType: RESOURCE_TYPES.preparation,
+        properties: { ...preparation },
+      }),
+    );
+    if (!plan) return;
+
+    // A new model, image or setting makes a new config.
+    const properties = { Endpoint: endpoint.ref, Config: endpoint.endpointConfigName, Plan: planHash };
+    const test = new CustomResource(this, 'SmokeTest', {
+      ...service,
+      resourceType: RESOURCE_TYPES.smokeTest,
+      properties,
+    });
+    test.node.addDependency(this.grantCalls());
+    if (!schedule) return;
+    handler.configureAsyncInvoke({ retryAttempts: 0 });
+    new Rule(this, 'Canary', { schedule, targets: [new LambdaFunction(handler)] }).node.addDependency(test);
+    this.canaryFailures = handler.metricErrors({ period: Duration.minutes(1) });
+  }
+
+  private variables(): DeployVariables {
+    const { preparation, plan, served, asyncInference } = this.props;
+    const ENDPOINT_NAME = preparation.EndpointName;
+    return {
+      ENDPOINT_NAME,
+      ...(plan?.listing && { MODELS_BUCKET: served.bucket.bucketName, MODELS_PREFIX: served.key }),
+      ...(asyncInference && {
+        ASYNC_BUCKET: asyncInference.bucket.bucketName,
+        ASYNC_PREFIX: `${folderFor(asyncInference, ENDPOINT_NAME)}${ASYNC_FOLDERS.input}smoke-test/`,
+      }),
+    };
+  }
+
+  /** Apart from the policy that the function waits for, since this one must wait for the endpoint. */
+  private grantCalls(): Construct {
+    const { endpoint, preparation, plan, served, asyncInference } = this.props;
+    const action = asyncInference ? 'sagemaker:InvokeEndpointAsync' : 'sagemaker:InvokeEndpoint';
+    const statements: PolicyStatementProps[] = [{ actions: [action], resources: [endpoint.ref] }];
+    if (plan?.listing) statements.push({ actions: ['s3:ListBucket'], resources: [served.bucket.bucketArn] });
+    if (!asyncInference) return attachPolicy(this, 'CallAccess', this.role, statements);
+
+    const { bucket } = asyncInference;
+    const folder = folderFor(asyncInference, preparation.EndpointName);
+    grantKeys(asyncInference, this.role);
+    statements.push(
+      { actions: ['s3:ListBucket'], resources: [bucket.bucketArn] },
+      { actions: ['s3:PutObject'], resources: [bucket.arnForObjects(`${this.variables().ASYNC_PREFIX}*`)] },
+      {
+        actions: ['s3:GetObject'],
+        resources: [ASYNC_FOLDERS.output, ASYNC_FOLDERS.failure].map((inner) =>
+          bucket.arnForObjects(`${folder}${inner}*`),
+        ),
+      },
+    );
+    return attachPolicy(
+      this,
+      'CallAccess',
+      this.role,
+      statements,
+      'each test request is an object of its own, and SageMaker names its answer',
+    );
+  }
+
+  /** The requests travel with the code, because a template has no room for them. */
+  private stageCode(planText: string, planHash: string): string {
+    // The CDK remembers a folder's hash by its path, so each content needs a path of its own.
+    const directory = resolve(stageOf(this).assetOutdir, `smserve-function.${planHash}`);
+    cpSync(CODE_DIRECTORY, directory, { recursive: true });
+    writeFileSync(join(directory, PLAN_FILE), planText);
+    return directory;
+  }
+}

@@ -1,0 +1,23 @@
+import { type IRole, Policy, PolicyStatement, type PolicyStatementProps } from 'aws-cdk-lib/aws-iam';
+import type { Construct } from 'constructs';
+import { acknowledge } from './report';
+
+/**
+ * A policy that holds only these statements, in the endpoint's own stack wherever the role is. `wildcards` tells cdk-nag
+ * and its readers why some resource has one, which leaves what a user grants to the same role in plain view.
+ */
+export function attachPolicy(
+  scope: Construct,
+  id: string,
+  role: IRole,
+  statements: readonly PolicyStatementProps[],
+  wildcards?: string,
+): Policy {
+  const policy = new Policy(scope, id, {
+    statements: statements.map((each) => new PolicyStatement(each)),
+  });
+  // This way round, a role that may not be changed can decline it.
+  role.attachInlinePolicy(policy);
+  if (wildcards) acknowledge(policy, 'AwsSolutions-IAM5', wildcards);
+  return policy;
+}

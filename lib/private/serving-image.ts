@@ -1,0 +1,33 @@
+import type { Construct } from 'constructs';
+import type { AwsContainer } from '../../core/aws-containers/container';
+import type { ImageOptions, ImagePlan, KnownArchive } from '../../core/image/plan';
+import type { InstanceType } from '../instance-type';
+
+export interface ServingImage {
+  readonly uri: string;
+  readonly repositoryArn: string;
+  readonly inferenceAmiVersion?: string;
+  /** The settings that it is built with, where they are not the defaults. */
+  readonly variables?: ImagePlan['variables'];
+}
+
+export interface RuntimeDefinition {
+  /** Set for an image that `cdk deploy` builds, and which therefore holds what the assets need. */
+  readonly buildOptions?: ImageOptions;
+  readonly awsContainer?: Omit<AwsContainer, 'isMultiModel'>;
+  /** `archives` is undefined where synthesis cannot see them. */
+  bindImage(scope: Construct, instanceType: InstanceType, archives?: readonly KnownArchive[]): ServingImage;
+}
+
+/** Their GPUs are too old or too new for the host images that can be named, so they keep SageMaker's default. */
+const KEEP_DEFAULT = ['p2', 'p3', 'g7'];
+/** Their GPUs came after driver 550. */
+const NEEDS_NEWEST = /^(g7e|p6)/;
+
+/** SageMaker's default driver is often too old, and the newest has hung a CUDA 12 image. This pairs them as AWS's own tests do. */
+export function amiFor({ hasGpu, family }: InstanceType, cudaMajor: number): string | undefined {
+  if (!hasGpu || KEEP_DEFAULT.includes(family)) return undefined;
+  return cudaMajor >= 13 || NEEDS_NEWEST.test(family)
+    ? 'al2023-ami-sagemaker-inference-gpu-4-1'
+    : 'al2-ami-sagemaker-inference-gpu-3-1';
+}

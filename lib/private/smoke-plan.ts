@@ -1,0 +1,114 @@
+import { readFileSync } from 'node:fs';
+import { Token } from 'aws-cdk-lib';
+import { contentTypeOfFile } from '../../core/body-type';
+import { messageOf } from '../../core/errors';
+import { guessRequest } from '../../core/guess-request';
+import { PLATFORM_PAYLOAD_BYTES } from '../../core/platform';
+import type { Settings } from '../../core/settings';
+import type { SmokePlan, SmokeRequest } from '../../core/smoke-plan';
+import { quote, suggest } from '../../core/text';
+import type { SampleRequest, SmokeTestOptions } from '../smoke-test-options';
+import { wholeWithin } from './ranges';
+import type { ServedArchive, ServedModels } from './served-models';
+
+const DEFAULT_TARGET_MODELS = 10;
+
+/** For a model whose inputs are unknown. Its refusal still shows that it has loaded. */
+const PROBE = { contentType: 'application/json', body: Buffer.from('{}') };
+
+/** What to send to each archive: its own samples, else those for all, else a guess. Undefined if the test is off. */
+export function planSmokeTest(
+  options: SmokeTestOptions,
+  served: ServedModels,
+  settings: Settings,
+): SmokePlan | undefined {
+  const { enabled = true, samples = [], maxTargetModels = DEFAULT_TARGET_MODELS } = options;
+  const { archives, isMultiModel, warmed = [] } = served;
+  if (!enabled) {
+    if (warmed.length > 0)
+      throw new Error(
+        "a multi-model endpoint's preloadModels are loaded by the smoke test, which is off; remove one of the two",
+      );
+    return undefined;
+  }
+  if (Token.isUnresolved(JSON.stringify([samples, warmed])) || Token.isUnresolved(maxTargetModels))
+    throw new Error(
+      "the smoke test's requests are packed at synthesis, so they cannot hold values that only a deployment can tell; pass plain text",
+    );
+  wholeWithin('smokeTest.maxTargetModels', maxTargetModels, 0);
+
+  const texts: string[] = [];
+  const add = (request: SmokeRequest) => {
+    const text = JSON.stringify(request);
+    return texts.includes(text) ? texts.indexOf(text) : texts.push(text) - 1;
+  };
+  const given = samples.map((sample, index) => ({
+    target: sample.targetModel,
+    request: add(readSample(sample, `smokeTest.samples[${index}]`)),
+  }));
+  const givenFor = (name?: string) => given.filter(({ target }) => target === name).map(({ request }) => request);
+  const requestsFor = (name?: string) =>
+    [givenFor(name), givenFor(undefined)].find(({ length }) => length > 0) ?? [
+      add(
+        guess(
+          archives?.find(({ targetModel }) => targetModel === name),
+          settings,
+        ),
+      ),
+    ];
+
+  const named = [...given.flatMap(({ target }) => target ?? []), ...warmed];
+  const known = archives?.flatMap(({ targetModel }) => targetModel ?? []);
+  const stray = named.find((name) => !isMultiModel || (known && !known.includes(name)));
+  if (stray !== undefined) {
+    const source = warmed.includes(stray) ? 'preloadModels' : 'a sample';
+    const fix = isMultiModel
+      ? suggest(stray, known ?? [])
+      : "this endpoint has one archive, so use customAttributes: 'model=NAME'";
+    throw new Error(`${source} names the target model ${quote(stray)}, which is not in models; ${fix}`);
+  }
+  // Preloaded archives come last, so that the others cannot push them out of memory.
+  const tested = [...(known?.slice(0, maxTargetModels) ?? []), ...named].filter((name) => !warmed.includes(name));
+  const targets = isMultiModel ? [...new Set([...tested, ...warmed])] : [undefined];
+  const calls = targets.flatMap((targetModel) => requestsFor(targetModel).map((request) => ({ targetModel, request })));
+  const listing =
+    isMultiModel && !known && maxTargetModels > 0 ? { most: maxTargetModels, requests: requestsFor() } : undefined;
+  return { requests: texts.map((text) => JSON.parse(text)), calls, listing };
+}
+
+function guess(archive: ServedArchive | undefined, settings: Settings): SmokeRequest {
+  const entry = archive?.entry;
+  const config = entry?.versions.at(-1)?.config ?? entry?.config;
+  const { contentType, body } =
+    (entry &&
+      config &&
+      guessRequest(archive.description, entry, config, { ...settings, warmUpData: archive.warmUpData })) ??
+    PROBE;
+  return { contentType, body: body.toString('base64'), isGuess: true };
+}
+
+function readSample(sample: SampleRequest, prop: string): SmokeRequest {
+  const { body, file, accept, customAttributes, expectedAnswer, tolerance } = sample;
+  if ((body === undefined) === (file === undefined)) throw new Error(`${prop} must have either body or file`);
+  for (const [name, value] of Object.entries({ body, expectedAnswer }))
+    if (value !== undefined && typeof value !== 'string')
+      throw new Error(`${prop}.${name} must be text; use JSON.stringify`);
+  if (tolerance !== undefined && !(tolerance >= 0))
+    throw new Error(`${prop}.tolerance is ${tolerance}; it must be 0 or more`);
+  const content = file === undefined ? Buffer.from(body ?? '') : read(file, prop);
+  if (content.length > PLATFORM_PAYLOAD_BYTES)
+    throw new Error(
+      `${prop} is ${content.length} bytes, and a sample may have ${PLATFORM_PAYLOAD_BYTES}; give a smaller one`,
+    );
+  const contentType = sample.contentType ?? contentTypeOfFile(file ?? '', content);
+  if (!contentType) throw new Error(`${prop} is not JSON, .npy, text or a known image format; give its contentType`);
+  return { body: content.toString('base64'), contentType, accept, customAttributes, expectedAnswer, tolerance };
+}
+
+function read(file: string, prop: string): Buffer {
+  try {
+    return readFileSync(file);
+  } catch (error) {
+    throw new Error(`cannot read ${prop}.file: ${messageOf(error)}; give a path from the working directory`);
+  }
+}

@@ -1,0 +1,100 @@
+// What an endpoint writes: its volume, asynchronous answers and captured data.
+import type { IRole } from 'aws-cdk-lib/aws-iam';
+import type { IKey } from 'aws-cdk-lib/aws-kms';
+import type { CfnEndpointConfig } from 'aws-cdk-lib/aws-sagemaker';
+import type { Construct, IDependable } from 'constructs';
+import type { AsyncInferenceOptions, BucketLocation, DataCaptureOptions } from '../storage-options';
+import { folderOf } from './bucket-folder';
+import { attachPolicy } from './policy';
+import { wholeWithin } from './ranges';
+import { requireProp } from './report';
+
+export const ASYNC_FOLDERS = { input: 'input/', output: 'output/', failure: 'failure/' };
+
+export interface Writer {
+  readonly scope: Construct;
+  readonly role: IRole;
+  readonly config: CfnEndpointConfig;
+  readonly endpointName: string;
+}
+
+export function folderFor({ prefix }: BucketLocation, endpointName: string): string {
+  return prefix === undefined ? `${endpointName}/` : folderOf(prefix);
+}
+
+/** Its own key, and its bucket's. */
+export function grantKeys({ bucket, encryptionKey }: BucketLocation, role: IRole): IDependable[] {
+  const keys = [encryptionKey, bucket.encryptionKey].filter((key) => key !== undefined);
+  return keys.map((key) => key.grant(role, 'kms:Decrypt', 'kms:Encrypt', 'kms:GenerateDataKey'));
+}
+
+export function encryptVolume({ role, config }: Writer, key: IKey): void {
+  config.kmsKeyId = key.keyArn;
+  config.node.addDependency(
+    key.grant(role, 'kms:CreateGrant', 'kms:Decrypt', 'kms:DescribeKey', 'kms:GenerateDataKeyWithoutPlaintext'),
+  );
+}
+
+export function answerThroughBucket(
+  { scope, role, config, endpointName }: Writer,
+  options: AsyncInferenceOptions,
+): void {
+  const { bucket, encryptionKey, successTopic, errorTopic } = options;
+  requireProp(bucket !== undefined, 'asyncInference.bucket', '{ bucket }');
+  const folder = folderFor(options, endpointName);
+  const objectsIn = (inner: string) => bucket.arnForObjects(`${folder}${inner}*`);
+  const most = wholeWithin('asyncInference.maxConcurrentRequests', options.maxConcurrentRequests, 1, 1000);
+  const topics = [successTopic, errorTopic].filter((topic) => topic !== undefined);
+  config.asyncInferenceConfig = {
+    clientConfig: most === undefined ? undefined : { maxConcurrentInvocationsPerInstance: most },
+    outputConfig: {
+      s3OutputPath: bucket.s3UrlForObject(folder + ASYNC_FOLDERS.output),
+      s3FailurePath: bucket.s3UrlForObject(folder + ASYNC_FOLDERS.failure),
+      kmsKeyId: encryptionKey?.keyArn,
+      notificationConfig:
+        topics.length > 0 ? { successTopic: successTopic?.topicArn, errorTopic: errorTopic?.topicArn } : undefined,
+    },
+  };
+  const statements = [
+    { actions: ['s3:ListBucket'], resources: [bucket.bucketArn] },
+    { actions: ['s3:GetObject'], resources: [objectsIn(ASYNC_FOLDERS.input)] },
+    {
+      actions: ['s3:AbortMultipartUpload', 's3:PutObject'],
+      resources: [ASYNC_FOLDERS.output, ASYNC_FOLDERS.failure].map(objectsIn),
+    },
+  ];
+  config.node.addDependency(
+    attachPolicy(
+      scope,
+      'AsyncAccess',
+      role,
+      statements,
+      'each request and each answer is an object of its own in these folders',
+    ),
+    ...grantKeys(options, role),
+    ...topics.map((topic) => topic.grantPublish(role)),
+  );
+}
+
+export function captureData({ scope, role, config, endpointName }: Writer, options: DataCaptureOptions): void {
+  const { bucket, encryptionKey, percent = 100, requests = true, answers = true } = options;
+  requireProp(bucket !== undefined, 'dataCapture.bucket', '{ bucket }');
+  if (!requests && !answers) throw new Error('dataCapture saves neither requests nor answers; remove it');
+  const folder = folderFor(options, endpointName);
+  config.dataCaptureConfig = {
+    enableCapture: true,
+    initialSamplingPercentage: wholeWithin('dataCapture.percent', percent, 0, 100),
+    // SageMaker adds a slash of its own.
+    destinationS3Uri: bucket.s3UrlForObject(folder.replace(/\/$/, '')),
+    captureOptions: [...(requests ? ['Input'] : []), ...(answers ? ['Output'] : [])].map((captureMode) => ({
+      captureMode,
+    })),
+    captureContentTypeHeader: { jsonContentTypes: ['application/json'], csvContentTypes: ['text/csv'] },
+    kmsKeyId: encryptionKey?.keyArn,
+  };
+  const statement = { actions: ['s3:PutObject'], resources: [bucket.arnForObjects(`${folder}*`)] };
+  config.node.addDependency(
+    attachPolicy(scope, 'CaptureAccess', role, [statement], 'SageMaker names the files in this folder'),
+    ...grantKeys(options, role),
+  );
+}

@@ -1,0 +1,314 @@
+// The Lambda function as synthesis stages it, run in this process against `smserve local` and moto.
+
+import { readFileSync } from 'node:fs';
+import { createRequire } from 'node:module';
+import { join, resolve } from 'node:path';
+import { json } from 'node:stream/consumers';
+import { CloudWatchLogsClient, DescribeLogGroupsCommand } from '@aws-sdk/client-cloudwatch-logs';
+import { CreateBucketCommand, GetObjectCommand, PutObjectCommand, S3Client } from '@aws-sdk/client-s3';
+import { App } from 'aws-cdk-lib';
+import { Template } from 'aws-cdk-lib/assertions';
+import { RetentionDays } from 'aws-cdk-lib/aws-logs';
+import { Bucket } from 'aws-cdk-lib/aws-s3';
+import { beforeAll, describe, expect, test, vi } from 'vitest';
+import { ModelSource, MultiModelEndpoint, SingleModelEndpoint } from '../../dist/lib';
+import { listen, proxy, putLog, startMoto } from '../support/aws';
+import { type Emulator, emulate } from '../support/emulator';
+import { EXAMPLE_MODELS, folder, SAMPLES } from '../support/files';
+import { declare, ONE_WORKER, onnxModel, pythonModel, X_TO_Y } from '../support/models';
+import { output, smserve } from '../support/processes';
+import { row } from '../support/server';
+import { asset, CPU, newStack } from '../support/stacks';
+
+const DOUBLE = onnxModel('m', 'double', X_TO_Y + ONE_WORKER);
+const python = (body: string, initialize = 'pass', config = X_TO_Y) =>
+  pythonModel('m', body, config + ONE_WORKER, initialize);
+const UNLOADABLE = python('return x', '__import__("lib" + "rosa")');
+const sample = (expectedAnswer?: unknown, more = {}) => ({
+  body: JSON.stringify(row(2)),
+  expectedAnswer: expectedAnswer && JSON.stringify(expectedAnswer),
+  ...more,
+});
+const y = (...data: number[]) => ({ outputs: [{ name: 'y', data }] });
+
+let [moto, replyUrl, s3, assembly, resources]: [
+  string?,
+  string?,
+  S3Client?,
+  string?,
+  Record<string, { Type: string; Properties }>?,
+] = [];
+let local: Emulator;
+const replies = [];
+
+beforeAll(async () => {
+  const stack = newStack();
+  const bucket = Bucket.fromBucketName(stack, 'Bucket', 'data');
+  const single = (endpointName: string, files, more = {}) =>
+    new SingleModelEndpoint(stack, endpointName, { endpointName, model: asset(files), instanceType: CPU, ...more });
+  const many = (endpointName: string, props) =>
+    new MultiModelEndpoint(stack, endpointName, { endpointName, instanceType: CPU, ...props });
+
+  single('guessed', DOUBLE, {
+    logRetention: RetentionDays.ONE_WEEK,
+    autoScaling: { maxInstances: 2, concurrentRequests: 4 },
+  });
+  single('refuses', python('raise ValueError("zeros will not do")'), { logRetention: RetentionDays.INFINITE });
+  single('hangs', python('time.sleep(600)'), { environment: { SMSERVE_TIMEOUT_SECONDS: '5' } });
+  single('wrong', DOUBLE, {
+    smokeTest: { samples: [sample(y(4.001)), sample(y(4.1), { tolerance: 0.1 }), sample(y(5))] },
+  });
+  single('fails', python('raise ValueError("cancelled " + "é" * 5000)'), { smokeTest: { samples: [sample()] } });
+  const warmUp =
+    'model_warmup { name: "w" batch_size: 1 inputs { key: "x" value { data_type: TYPE_FP32 dims: 2 input_data_file: "x" } } }\n';
+  single('warm', {
+    ...python('print("got", x.tolist()); return x', 'pass', X_TO_Y + warmUp),
+    'm/warmup/x': Buffer.from(Float32Array.of(3, 4).buffer),
+  });
+  single(
+    'halves',
+    python('print("got", x.dtype); return x', 'pass', declare('input', 'x', 'FP16') + declare('output', 'y', 'FP16')),
+  );
+  single('queued', DOUBLE, { asyncInference: { bucket }, smokeTest: { samples: [sample(y(4))] } });
+  single('asleep', DOUBLE, { asyncInference: { bucket }, autoScaling: { minInstances: 0, maxInstances: 1 } });
+  const seven = { file: join(SAMPLES, '7.png'), expectedAnswer: '{"outputs": [{"name": "digit", "data": [7]}]}' };
+  single(
+    'digits',
+    {},
+    { model: ModelSource.fromAsset(join(EXAMPLE_MODELS, 'pipeline')), smokeTest: { samples: [seven] } },
+  );
+  const [double, triple] = [asset(DOUBLE), asset(onnxModel('m', 'triple', X_TO_Y))];
+  many('many', {
+    models: { 'a.tar.gz': double, 'b.tar.gz': double, 'c.tar.gz': asset(UNLOADABLE), 'd.tar.gz': triple },
+    preloadModels: ['a.tar.gz'],
+    smokeTest: { maxTargetModels: 2, samples: [sample(y(4)), sample(y(6), { targetModel: 'd.tar.gz' })] },
+  });
+  many('broken', { models: { 'a.tar.gz': double, 'b.tar.gz': asset(UNLOADABLE) } });
+  many('stored', { bucket, prefix: 'models', smokeTest: { maxTargetModels: 2 } });
+  resources = Template.fromStack(stack).toJSON().Resources;
+  assembly = App.of(stack).synth().directory;
+
+  const stored = folder();
+  for (const name of ['a', 'b']) await output(smserve('pack', folder(DOUBLE), '-o', join(stored, `${name}.tar.gz`)));
+  [moto, local] = await Promise.all([
+    startMoto(),
+    emulate(assembly, ['--model', `stored=${stored}`, '--time-limit', '4']),
+  ]);
+  s3 = new S3Client({ endpoint: moto, forcePathStyle: true });
+  await s3.send(new CreateBucketCommand({ Bucket: 'data' }));
+  replyUrl = await listen(async (request, response) => {
+    replies.push({
+      size: Number(request.headers['content-length']),
+      type: request.headers['content-type'],
+      ...((await json(request)) as object),
+    });
+    response.end();
+  });
+});
+
+const resourceOf = (endpoint: string, Type: string) =>
+  Object.entries(resources).find(([id, resource]) => id.startsWith(`${endpoint}Deploy`) && resource.Type === Type)[1]
+    .Properties;
+
+/** Returns what the function printed. */
+async function invoke(endpoint: string, event: object, { runtime = local.url, seconds = 900 } = {}) {
+  const { Code, Environment } = resourceOf(endpoint, 'AWS::Lambda::Function');
+  const urls = { AWS_ENDPOINT_URL: moto, AWS_ENDPOINT_URL_SAGEMAKER_RUNTIME: runtime };
+  for (const [name, value] of Object.entries({ ...Environment.Variables, ...urls })) vi.stubEnv(name, value as string);
+  const printed = [];
+  for (const level of ['log', 'warn', 'error'] as const)
+    vi.spyOn(console, level).mockImplementation((line) => printed.push(line));
+  try {
+    const { files } = JSON.parse(readFileSync(join(assembly, 'Test.assets.json'), 'utf8'));
+    const code = resolve(assembly, files[Code.S3Key.replace('.zip', '')].source.path);
+    const { handler } = createRequire(__filename)(join(code, 'index.js'));
+    await handler(event, { getRemainingTimeInMillis: () => seconds * 1000 });
+    return printed;
+  } finally {
+    vi.unstubAllEnvs();
+    vi.restoreAllMocks();
+  }
+}
+
+async function send(endpoint: string, ResourceType: string, event = {}, options = {}) {
+  const common = { RequestType: 'Create', ResponseURL: replyUrl, StackId: 's', RequestId: 'r', LogicalResourceId: 'l' };
+  const printed = await invoke(
+    endpoint,
+    { ...common, ResourceType, ResourceProperties: resourceOf(endpoint, ResourceType), ...event },
+    options,
+  );
+  return { ...replies.pop(), printed };
+}
+const smoke = (endpoint: string, event = {}, options = {}) =>
+  send(endpoint, 'Custom::SmserveSmokeTest', event, options);
+const prepare = (endpoint: string, event = {}) => send(endpoint, 'Custom::SmservePreparation', event);
+
+describe('a made-up request', () => {
+  test('passes, and the reply is one that CloudFormation takes', async () => {
+    expect(await smoke('guessed')).toMatchObject({
+      Status: 'SUCCESS',
+      StackId: 's',
+      RequestId: 'r',
+      LogicalResourceId: 'l',
+      type: undefined,
+      printed: ['guessed: passed'],
+    });
+  });
+
+  test('may be refused', async () => {
+    expect(await smoke('refuses')).toMatchObject({
+      Status: 'SUCCESS',
+      printed: [expect.stringContaining('refused a made-up request with 500')],
+    });
+  });
+
+  test("has the model's warm-up data, and any datatype", async () => {
+    for (const name of ['warm', 'halves']) expect((await smoke(name)).printed).toEqual([`${name}: passed`]);
+    await expect.poll(() => local.program.stdout.match(/got \[\[3.0, 4.0\]\]/g)).toHaveLength(2);
+    await local.program.waitFor(/got float16/);
+  });
+
+  test('fails if nothing answers, with the cause from the log', async () => {
+    await putLog(moto, 'hangs', 'i-1', ['starting', 'RuntimeError: CUDA out of memory. Tried to allocate 2 GiB']);
+    const { Status, Reason } = await smoke('hangs');
+    expect(Status).toBe('FAILED');
+    expect(Reason).toMatch(
+      /^The smoke test failed on hangs: nothing answered: .*\nCause: the GPU's memory ran out\nEvidence:\n {2}2: RuntimeError.*\nFix: /,
+    );
+  });
+
+  test('fails if an archive does not load', async () => {
+    const { Status, Reason } = await smoke('broken');
+    expect(Status).toBe('FAILED');
+    expect(Reason).toMatch(
+      /on broken, model 'b.tar.gz': the container answered 500: .*failed to load.*\nCause: the model's code imports 'librosa'/,
+    );
+  });
+});
+
+describe('a sample', () => {
+  test('from a file passes with its expected answer', async () => {
+    expect((await smoke('digits')).Status).toBe('SUCCESS');
+  });
+
+  test('fails on an answer beyond its tolerance', async () => {
+    const { Reason, printed } = await smoke('wrong');
+    expect(printed.slice(0, 3)).toEqual(['wrong: passed', 'wrong: passed', 'wrong: failed']);
+    expect(Reason).toBe("The smoke test failed on wrong: outputs['y'].data[0] is 4, and 5 was expected");
+  });
+
+  test("fails on any error, with a reason that fits the reply and that the CDK's CLI shows", async () => {
+    const { Status, Reason, size } = await smoke('fails');
+    expect([Status, size <= 4096]).toEqual(['FAILED', true]);
+    expect(Reason).toMatch(/the container answered 500: .*ValueError: canceled é/);
+  });
+});
+
+describe('a multi-model endpoint', () => {
+  const tested = (printed: string[]) => printed.map((line) => /'(.*)': (passed|it is up)/.exec(line)?.[1]);
+
+  test('is tested up to the cap and where a sample says, with preloaded archives last', async () => {
+    expect(tested((await smoke('many')).printed)).toEqual(['b.tar.gz', 'd.tar.gz', 'a.tar.gz']);
+  });
+
+  test('in a bucket has its archives listed', async () => {
+    for (const name of ['README.md', 'a.tar.gz', 'b.tar.gz', 'c.tar.gz'])
+      await s3.send(new PutObjectCommand({ Bucket: 'data', Key: `models/${name}`, Body: 'x' }));
+    expect(tested((await smoke('stored')).printed)).toEqual(['a.tar.gz', 'b.tar.gz']);
+  });
+
+  test('is waited for while a model loads, but not for ever', async () => {
+    let refusals = 5;
+    const runtime = await proxy(local.url, () => (refusals-- > 0 ? ['ModelNotReadyException', 429] : undefined));
+    expect((await smoke('many', {}, { runtime })).Status).toBe('SUCCESS');
+    refusals = 1e9;
+    expect((await smoke('many', {}, { runtime, seconds: 4 })).Reason).toContain("model 'b.tar.gz': time ran out");
+  });
+});
+
+describe('an asynchronous endpoint', () => {
+  /** SageMaker's queue: it reads the request from the bucket, has the emulator answer, and writes what `result` makes of that. */
+  const queue = (result: (answer: string) => [folder: string, content: string] | undefined) =>
+    listen(async ({ headers }, response) => {
+      const Key = String(headers['x-amzn-sagemaker-inputlocation']).replace('s3://data/', '');
+      const body = await (await s3.send(new GetObjectCommand({ Bucket: 'data', Key }))).Body.transformToByteArray();
+      const place = (name: string) => Key.replace('input/smoke-test', name);
+      response
+        .writeHead(202, {
+          'x-amzn-sagemaker-outputlocation': `s3://data/${place('output')}`,
+          'x-amzn-sagemaker-failurelocation': `s3://data/${place('failure')}`,
+        })
+        .end('{}');
+      const answer = await local.send('queued', body, {
+        ContentType: String(headers['x-amzn-sagemaker-content-type']),
+      });
+      const [name, Body] = result(answer.Body.transformToString()) ?? [];
+      if (name) await s3.send(new PutObjectCommand({ Bucket: 'data', Key: place(name), Body }));
+    });
+
+  test('is called through its bucket', async () => {
+    expect((await smoke('queued', {}, { runtime: await queue((answer) => ['output', answer]) })).printed).toEqual([
+      'queued: passed',
+    ]);
+    const failure = "Received server error (500) with message ModuleNotFoundError: No module named 'cv2'";
+    expect((await smoke('queued', {}, { runtime: await queue(() => ['failure', failure]) })).Reason).toContain(
+      'add opencv-python-headless',
+    );
+  });
+
+  test('fails by silence only if it cannot be asleep', async () => {
+    const options = { runtime: await queue(() => undefined), seconds: 4 };
+    expect([(await smoke('queued', {}, options)).Status, (await smoke('asleep', {}, options)).Status]).toEqual([
+      'FAILED',
+      'SUCCESS',
+    ]);
+  });
+});
+
+test('a rollback and a delete pass without a test, so that they cannot wedge the stack', async () => {
+  const old = { Config: 'old' };
+  const { PhysicalResourceId } = await smoke('guessed', { ResourceProperties: old });
+  const update = { RequestType: 'Update', PhysicalResourceId };
+  expect(await smoke('wrong', update)).toMatchObject({ Status: 'FAILED', PhysicalResourceId });
+  for (const event of [
+    { ...update, ResourceProperties: old },
+    { RequestType: 'Delete', PhysicalResourceId },
+  ])
+    expect(await smoke('wrong', event)).toMatchObject({ Status: 'SUCCESS', PhysicalResourceId, printed: [] });
+});
+
+test("the canary's failure is the function's", async () => {
+  expect(await invoke('guessed', { source: 'aws.events' })).toEqual(['guessed: passed']);
+  await expect(invoke('wrong', { source: 'aws.events' })).rejects.toThrow('5 was expected');
+});
+
+describe('before the endpoint changes', () => {
+  const retention = async (name: string) => {
+    const command = new DescribeLogGroupsCommand({ logGroupNamePrefix: `/aws/sagemaker/Endpoints/${name}` });
+    return (await new CloudWatchLogsClient({ endpoint: moto }).send(command)).logGroups.map(
+      (group) => group.retentionInDays,
+    );
+  };
+
+  test('the log group gets its retention, whether or not it exists, and outlives the stack', async () => {
+    for (const RequestType of ['Create', 'Create', 'Delete'])
+      expect((await prepare('guessed', { RequestType })).Status).toBe('SUCCESS');
+    expect((await prepare('refuses')).Status).toBe('SUCCESS');
+    expect([await retention('guessed'), await retention('refuses')]).toEqual([[7], [undefined]]);
+  });
+
+  test("a change of a scaled endpoint's type is refused, with the two ways to make it", async () => {
+    const now = resourceOf('guessed', 'Custom::SmservePreparation');
+    const from = async (before: object) =>
+      prepare('guessed', {
+        RequestType: 'Update',
+        PhysicalResourceId: 'p',
+        OldResourceProperties: { ...now, InstanceType: 'ml.g5.xlarge', ...before },
+      });
+    expect((await from({})).Reason).toMatch(
+      /from ml.g5.xlarge to ml.c7i.xlarge while it is scaled.*no autoScaling.*new endpointName/,
+    );
+    for (const before of [{ IsScaled: 'false' }, { EndpointName: 'other' }, now])
+      expect((await from(before)).Status).toBe('SUCCESS');
+  });
+});

@@ -1,0 +1,223 @@
+import { App } from 'aws-cdk-lib';
+import { beforeAll, describe, expect, test } from 'vitest';
+import { diagnose } from '../../core/diagnosis/diagnose';
+import { LAST_RESORTS, RULES } from '../../core/diagnosis/rules';
+import { proxy, putLog, startMoto } from '../support/aws';
+import { folder } from '../support/files';
+import { onnxModel, pythonModel } from '../support/models';
+import { Program, run, smserve } from '../support/processes';
+import { propertiesOf, stackWith } from '../support/stacks';
+
+const RETRY =
+  "WARNING:urllib3.connectionpool:Retrying (Retry(total=8)) after connection broken by 'NewConnectionError('Failed to establish a new connection: [Errno 111] Connection refused')': /v1/models/model";
+const TENSORFLOW_LOG = [
+  'INFO:tfs_utils:Trying to connect with model server',
+  RETRY,
+  "W dso_loader.cc:64] Could not load dynamic library 'libcudart.so.11.0'; dlerror: libcudart.so.11.0: cannot open shared object file",
+  '[76] [ERROR] Exception in worker process',
+  '  File "/sagemaker/python_service.py", line 278, in _import_handlers',
+  '  File "/opt/ml/model/code/inference.py", line 1, in <module>',
+  '    import sklearn',
+  "ModuleNotFoundError: No module named 'sklearn'",
+  '[72] [INFO] Reason: Worker failed to boot.',
+];
+const TORCH = '[INFO ] W-9000-model_1-stdout MODEL_LOG - ';
+const triton = (message: string) => `E0101 00:00:00.000000 9 model_lifecycle.cc:654] ${JSON.stringify(message)}`;
+
+const fromFile = (content: string | Buffer, ...flags: string[]) =>
+  run(smserve('diagnose', '--file', '-', ...flags), { input: content });
+
+const CASES = [
+  ['WRONG_ARCHITECTURE', 'exec /usr/local/bin/node: exec format error', 'another processor'],
+  ['NO_ENTRY_POINT', '/bin/sh: 1: exec: serve: not found', 'argument, serve'],
+  ['DISK_FULL', 'OSError: [Errno 28] No space left on device', 'is full'],
+  [
+    'INSTALL_NO_NETWORK',
+    "WARNING: Retrying (Retry(total=0)) after connection broken by 'x': /simple/six/#012ERROR: No matching distribution found for six",
+    'cannot be reached',
+  ],
+  ['INSTALL_FAILED', 'ERROR: No matching distribution found for tourch==2', "'tourch==2'"],
+  ['DRIVER_TOO_OLD', 'RuntimeError: The NVIDIA driver on your system is too old (found version 11040).', 'GPU driver'],
+  [
+    'MODULE_MISSING',
+    triton(
+      "failed to load 'm' version 1: Internal: ModuleNotFoundError: No module named 'cv2'\n\nAt:\n  /opt/ml/model/m/1/model.py(1): <module>",
+    ),
+    "'cv2'",
+  ],
+  [
+    'LIBRARY_MISSING',
+    'ImportError: libGL.so.1: cannot open shared object file: No such file or directory',
+    "'libGL.so.1'",
+  ],
+  ['PYTHON_SYNTAX', `${TORCH}SyntaxError: invalid syntax`, 'invalid syntax'],
+  ['GPU_OUT_OF_MEMORY', 'torch.OutOfMemoryError: CUDA out of memory.', "GPU's memory"],
+  ['OUT_OF_MEMORY', 'Worker (pid:7) was sent SIGKILL! Perhaps out of memory?', 'memory ran out'],
+  ['GPU_MISSING', triton('instance group m_0 of model m has kind KIND_GPU but no GPUs are available'), 'needs a GPU'],
+  ['READ_ONLY', "OSError: [Errno 30] Read-only file system: '/opt/ml/model/cache'", "'/opt/ml/model/cache'"],
+  ['PLAN_MISMATCH', 'The engine plan file is not compatible with this version of TensorRT', 'another version'],
+  ['NO_SAVED_MODEL', 'ValueError: no SavedModel bundles found!', 'no SavedModel'],
+  [
+    'HANDLER_INCOMPLETE',
+    'NotImplementedError: Handlers are not implemented correctly in user script.',
+    'neither handler',
+  ],
+  ['NO_MODEL_FN', `${TORCH}ValueError: Exactly one .pth or .pt file is required for PyTorch models: []`, 'no model_fn'],
+  ['TRITON_LAYOUT', 'ERROR: Incorrect directory structure.', 'folder of its own'],
+  [
+    'TRITON_DEFAULT_MODEL',
+    triton("failed to poll model 'absent': model not found in any model repository."),
+    "'absent'",
+  ],
+  ['CONFIG_SYNTAX', 'Error parsing text-format inference.ModelConfig: 4:51: Expected identifier, got: ]', '4:51'],
+  [
+    'NO_VERSION_FOLDER',
+    triton("failed to load model 'e': at least one version must be available under the version policy of model 'e'"),
+    "'e'",
+  ],
+  [
+    'BACKEND_MISSING',
+    triton("failed to load 'm' version 1: unable to find backend library for backend 'tensorflow', try"),
+    "'tensorflow'",
+  ],
+  ['STEP_MISSING', triton('ensemble all contains models that are not available or ambiguous: poler'), 'archive: poler'],
+  [
+    'MODEL_NOT_LOADED',
+    `{"error":"TritonModelException: Failed for execute the inference request. Model 'embedder' is not ready."}`,
+    "'embedder' was called",
+  ],
+  ['LOAD_FAILED', triton("failed to load 'm' version 1: Internal: failed to stat file m/1/model.onnx"), /model\.onnx$/],
+  [
+    'EXCEPTION',
+    `${TORCH}KeyError: 'weights'#012${TORCH}ModuleNotFoundError: No module named 'ts.torch_handler.inference'`,
+    "KeyError: 'weights'",
+  ],
+  ['WORKER_TIMEOUT', '[7] [CRITICAL] WORKER TIMEOUT (pid:9)', 'time limit'],
+  ['WORKER_DIED', 'BatchAggregator - Load model failed: model, error: Worker died.', 'no reason given'],
+] as const;
+
+describe('the rules', () => {
+  test.each(CASES)('%s', (code, line, cause) => {
+    const found = diagnose([RETRY, line, 'shutting down']);
+    expect(found.code).toBe(code);
+    expect(found.cause).toMatch(cause);
+  });
+
+  test('each have a case here', () => {
+    expect([...RULES, ...LAST_RESORTS].map(({ code }) => code)).toEqual(CASES.map(([code]) => code));
+  });
+
+  test('find nothing in what healthy containers print', () => {
+    const lines = [
+      ...TENSORFLOW_LOG.slice(0, 3),
+      triton(
+        'Unable to allocate pinned system memory, pinned memory pool will not be available: CUDA driver version is insufficient',
+      ),
+      `${TORCH}ModuleNotFoundError: No module named 'nvgpu'`,
+      "ERROR: pip's dependency resolver does not currently take into account all the packages",
+    ];
+    expect(diagnose(lines)).toBeUndefined();
+  });
+});
+
+describe('a saved log', () => {
+  test('gives the cause, the evidence and the fix for its container', async () => {
+    const { code, stdout } = await fromFile(TENSORFLOW_LOG.join('\n'));
+    expect(code).toBe(0);
+    expect(stdout).toContain(`Cause: the model's code imports 'sklearn', which is not installed
+Evidence:
+  6: File "/opt/ml/model/code/inference.py", line 1, in <module>
+  7: import sklearn
+  8: ModuleNotFoundError: No module named 'sklearn'
+Fix: add scikit-learn to code/requirements.txt. This container reads no other`);
+  });
+
+  test.each([
+    ['UTF-16 with CRLF', Buffer.from(`\ufeff${TENSORFLOW_LOG.join('\r\n')}`, 'utf16le')],
+    [
+      "the console's CSV",
+      TENSORFLOW_LOG.map((line) => `1700000000000,"${line.replaceAll('"', '""')}",AllTraffic/i-1`).join('\n'),
+    ],
+    ["the AWS CLI's JSON", JSON.stringify({ events: TENSORFLOW_LOG.map((message) => ({ message })) }, undefined, 4)],
+  ])('may be %s', async (_title, content) => {
+    expect(JSON.parse((await fromFile(content, '--json')).stdout).diagnosis).toEqual(diagnose(TENSORFLOW_LOG));
+  });
+
+  test('may show no cause, which it admits', async () => {
+    expect(await fromFile(`${RETRY}\nall \x07well`)).toMatchObject({
+      code: 2,
+      stdout: expect.stringMatching(/found no cause.*2: all \\x07well$/s),
+    });
+  });
+
+  test.each([
+    [
+      'an import',
+      () => pythonModel('m', 'return x', undefined, 'import cv2'),
+      /imports 'cv2'.*Fix: add opencv-python-headless to the archive's requirements/s,
+    ],
+    [
+      'an exception',
+      () => pythonModel('m', 'return x', undefined, 'raise KeyError("weights")'),
+      /Cause: model 'm' failed to load: KeyError: 'weights'/,
+    ],
+    [
+      'a config',
+      () => onnxModel('m', 'double', 'max_batch: 4'),
+      /Cause: m\/config.pbtxt:1: unknown field.*Fix: did you mean 'max_batch_size'/s,
+    ],
+  ])('of the bundled runtime, which fails on %s', async (_title, files, expected) => {
+    const { stdout } = await run(smserve('serve', folder(files()), '--port', '0'));
+    expect((await fromFile(stdout.replace(/^/gm, '2026-01-01T00:00:00 AllTraffic/i-1 '))).stdout).toMatch(expected);
+  });
+
+  test('of the bundled runtime, killed as it starts', async () => {
+    const server = new Program(
+      smserve('serve', folder(pythonModel('m', 'return x', undefined, 'time.sleep(600)')), '--port', '0'),
+    );
+    await server.waitFor(/listening/);
+    await server.stop('SIGKILL');
+    expect((await fromFile(server.stdout)).stdout).toContain('Fix: raise startupTimeout');
+  });
+});
+
+describe('CloudWatch Logs', () => {
+  let moto: string;
+  beforeAll(async () => {
+    moto = await startMoto();
+  });
+  const ask = (name: string, url = moto, ...flags: string[]) =>
+    run(smserve('diagnose', name, '--endpoint-url', url, ...flags));
+
+  test('the failed instance is found behind healthy ones, past paging and throttling', async () => {
+    await putLog(moto, 'e', 'i-older', ['MemoryError']);
+    for (let index = 0; index < 55; index++) await putLog(moto, 'e', `i-old${index}`, ['ready']);
+    await putLog(moto, 'e', 'i-failed', [...new Array(21_000).fill('GET /ping 502'), ...TENSORFLOW_LOG]);
+    await putLog(moto, 'e', 'i-rolled-back', ['ready']);
+    let calls = 0;
+    const { stdout } = await ask(
+      'e',
+      await proxy(moto, () => (++calls % 4 === 1 ? ['ThrottlingException', 400] : undefined)),
+    );
+    expect(stdout).toMatch(/Read 2 streams of e; this is AllTraffic\/i-failed.*imports 'sklearn'/s);
+  });
+
+  test('no log group is a finding, and a construct id is looked up in the app', async () => {
+    const stack = stackWith({ endpointName: undefined });
+    const { EndpointName } = propertiesOf(stack, 'AWS::SageMaker::Endpoint');
+    const { stdout } = await ask('E', moto, '--app', App.of(stack).synth().directory);
+    expect(stdout).toMatch(new RegExp(`no log group /aws/sagemaker/Endpoints/${EndpointName},.*GPU driver`, 's'));
+  });
+
+  test('a refusal names the permissions', async () => {
+    const { code, stderr } = await ask('e', await proxy(moto, () => ['AccessDeniedException', 400]));
+    expect([code, stderr]).toEqual([
+      1,
+      expect.stringContaining('it needs logs:DescribeLogStreams and logs:GetLogEvents'),
+    ]);
+  });
+});
+
+test('it takes a name or a file, not both', async () => {
+  expect((await run(smserve('diagnose'))).stderr).toContain("give either an endpoint's name, or a saved log");
+});
