@@ -30,7 +30,12 @@ export async function withSoundArchive<T>(
     throw new ServingError('USAGE', `${path} has ${listFindings(findings)}`);
   };
   return withArchive(path, options, (archive) => {
-    const deployment = { requirements: options.requirements, isEntryUnknown: true, variables: {}, howToChoose: '' };
+    const deployment = {
+      requirements: options.requirements,
+      isEntryUnknown: true,
+      variables: process.env,
+      howToChoose: '',
+    };
     const findings = preflight(archive.description, deployment).findings.filter(({ severity }) => severity !== 'info');
     if (findings.some(isError)) refuse(findings);
     if (findings.length > 0) console.error(`${path} has ${listFindings(findings)}`);

@@ -26,6 +26,7 @@ export const FINDINGS = {
   BACKEND_UNSUPPORTED: ['error', 'CONFIG_UNSUPPORTED'],
   TENSOR_MISMATCH: ['error', 'CONFIG_INVALID'],
   NAME_MISMATCH: ['error'],
+  CONFIG_MISPLACED: ['warning'],
 
   // How models call each other.
   STEP_UNKNOWN: ['error', 'ENSEMBLE_INVALID'],

@@ -3,10 +3,14 @@ import { distance } from 'fastest-levenshtein';
 const MAX_QUOTED_LENGTH = 120;
 const MAX_LISTED_NAMES = 12;
 
+/** What pasting from a web page brings along, such as a no-break space. */
+const INVISIBLE = /(?! )[\p{Cf}\p{Z}]/gu;
+
 /** Quotes a user's text for a message, with control characters visible and the length bounded. */
 export function quote(text: string): string {
   const shown = text.length > MAX_QUOTED_LENGTH ? `${text.slice(0, MAX_QUOTED_LENGTH)}...` : text;
-  return `'${JSON.stringify(shown).slice(1, -1).replaceAll('\\"', '"')}'`;
+  const escaped = JSON.stringify(shown).slice(1, -1).replaceAll('\\"', '"');
+  return `'${escaped.replace(INVISIBLE, (character) => `\\u${character.codePointAt(0)?.toString(16).padStart(4, '0')}`)}'`;
 }
 
 export function quoteAll(names: readonly string[]): string {
@@ -29,6 +33,7 @@ export function nearMatches(name: string, candidates: readonly string[]): string
 
 /** The end of a message about an unknown name: its near matches, or else every choice. */
 export function suggest(name: string, candidates: readonly string[]): string {
+  if (candidates.length === 0) return 'there is none to choose from, so add it';
   const near = nearMatches(name, candidates);
   return near.length > 0 ? `did you mean ${near.map(quote).join(' or ')}?` : `choose from ${quoteAll(candidates)}`;
 }

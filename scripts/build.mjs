@@ -1,7 +1,7 @@
 // Builds dist/: the constructs as modules with types, dist/smserve, which is both the command and the image's content,
 // and dist/deploy-function, which is the Lambda function's code.
 import { execFileSync } from 'node:child_process';
-import { chmodSync, cpSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { chmodSync, cpSync, existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { buildSync } from 'esbuild';
@@ -45,6 +45,9 @@ function bundle(outdir, entryPoints) {
 }
 
 process.chdir(fileURLToPath(new URL('..', import.meta.url)));
+// In a clone, the first `npx smserve` runs this too, in silence and under any server that is running.
+if (process.env.npm_command === 'exec' && process.env.npm_lifecycle_event === 'prepare' && existsSync(BUNDLE))
+  process.exit(0);
 rmSync('dist', { recursive: true, force: true });
 execFileSync(process.execPath, [join('node_modules', 'typescript', 'bin', 'tsc'), '--project', 'tsconfig.build.json'], {
   stdio: 'inherit',

@@ -1,14 +1,17 @@
 // What a model's own code imports and calls, found without running it.
 import { posix } from 'node:path';
 import type { Place } from '../findings';
-import { type ExternalImport, holdsModule, type Program, readProgram, VENDORED } from '../python/imports';
+import { EXTENDS_PATH, type ExternalImport, holdsModule, type Program, readProgram, VENDORED } from '../python/imports';
 import type { ModelFiles } from './files';
 import { type Language, scanCode } from './scan';
 
 const SOURCE_FILES = { python: /\.py$/, javascript: /\.[cm]?[jt]s$/ };
 const MAX_SOURCE_BYTES = 2 ** 20;
 
-const PIP_INSTALL = /\bpip3?["', ]+install\b/;
+/** A call that has pip's command in it, or that command as a list. */
+const PIP_INSTALL =
+  /\b(system|call|check_call|check_output|run|Popen|main)\s*\([^)]{0,300}?\bpip3?["',\s]+install\b|["']pip3?["']\s*,\s*["']install["']/;
+const MAKES_MODULES = /\bsys\.modules\[[^\]]+\]\s*=[^=]|\bsys\.(meta_path|modules\.(update|setdefault))\b/;
 
 export interface CodeFacts {
   /** The Python files that it runs. */
@@ -17,8 +20,10 @@ export interface CodeFacts {
   readonly imports: readonly ExternalImport[];
   /** The models that it names in its calls. */
   readonly targets: readonly (Place & { readonly name: string })[];
-  /** Where it runs pip, if it does. */
-  readonly installsPackages?: Place;
+  /** Where it runs pip, if it does. In a block, it may never come to that. */
+  readonly installsPackages?: Place & { readonly isInBlock: boolean };
+  /** Whether it can import what no scan could find: from a zip, or by its own entries in `sys.modules`. */
+  readonly makesModules: boolean;
   /** Whether it may add to its config as it loads. */
   readonly completesConfig: boolean;
 }
@@ -29,13 +34,13 @@ export function codeFactsOf(files: ModelFiles, { sources, imports }: Program): C
     .filter(({ file }) => !VENDORED.test(file))
     .map(({ file }) => ({ file, text: files.readText(file) }));
   const installs = texts.flatMap(({ file, text }) => {
-    const index = text
-      .split('\n')
-      .findIndex((line) => PIP_INSTALL.test(line) && /\b(os|subprocess|sys)\./.test(line.replace(/#.*/, '')));
-    return index < 0 ? [] : { file, line: index + 1 };
+    const code = text.replace(/^[ \t]*#.*/gm, '');
+    const match = PIP_INSTALL.exec(code);
+    const lines = code.slice(0, match?.index).split('\n');
+    return match ? { file, line: lines.length, isInBlock: /^\s/.test(lines.at(-1) ?? '') } : [];
   });
   // Code that extends its own path can import from any folder of the archive.
-  const extendsPath = texts.some(({ text }) => /\b(sys\.path|addsitedir)\b/.test(text));
+  const extendsPath = texts.some(({ text }) => EXTENDS_PATH.test(text));
   const folders = extendsPath
     ? ['', ...files.entries.flatMap(({ path }) => (files.isDirectory(path) ? path : []))]
     : [];
@@ -46,6 +51,9 @@ export function codeFactsOf(files: ModelFiles, { sources, imports }: Program): C
     ),
     targets: [],
     installsPackages: installs[0],
+    makesModules: texts.some(
+      ({ text }) => MAKES_MODULES.test(text) || (extendsPath && /\.(zip|egg|whl)["'/]/.test(text)),
+    ),
     completesConfig:
       !texts.some(({ text }) => /^class TritonPythonModel(\((object)?\))?:/m.test(text)) ||
       texts.some(({ text }) => text.includes('auto_complete_config')),

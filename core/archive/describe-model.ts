@@ -57,7 +57,10 @@ export function describeModel(files: ModelFiles, location: ModelLocation): Model
   try {
     findings.push(...nameFindings(read.config, known, location));
     const folders = servedVersions(known, versionFolders(files, directory), findings);
-    if (!files.has(configFile)) checkOneCandidate(files, directory, folders);
+    if (!files.has(configFile)) {
+      findings.push(...misplacedConfigs(files, configFile, [directory, ...folders.map((each) => each.directory)]));
+      checkOneCandidate(files, directory, folders);
+    }
     known = { ...known, backend: backendOf(files, known, folders) };
     findings.push(...supportFindings(config, known.backend, known.source));
     known = { ...known, versions: folders.map((folder) => describeVersion(files, known, folder, findings)) };
@@ -85,6 +88,23 @@ function nameFindings(
       siblings.length > 1 ? 'error' : 'warning',
     ),
   ];
+}
+
+/** Such as one in the version folder, or one to whose name Notepad added .txt. */
+function misplacedConfigs(files: ModelFiles, configFile: string, folders: readonly string[]): Finding[] {
+  const paths = [...new Set(folders)].flatMap((folder) =>
+    files
+      .children(folder)
+      .flatMap((name) => (/^config\.pb?t?xt?(\.txt)?$/i.test(name) ? posix.join(folder, name) : [])),
+  );
+  return paths.map((file) =>
+    finding(
+      'CONFIG_MISPLACED',
+      { file },
+      'this is not read, so the model has no config',
+      `move it to ${quote(configFile)}`,
+    ),
+  );
 }
 
 /** A model's numbered folders, oldest first. Triton skips names like `001`, so they count only if there are no others. */
@@ -177,9 +197,10 @@ function describeVersion(
     .find((path) => files.has(path));
   if (file === undefined) {
     const cause = `model ${quote(model.name)} needs the file ${quote(paths[0] ?? '')}, but that folder holds ${quoteAll(files.children(folder.directory))}`;
-    findings.push(
-      finding('FILE_MISSING', { file: paths[0] }, cause, 'add or rename the file, or set default_model_filename'),
-    );
+    const fix = files.children(folder.directory).some((name) => /^v\d+$/i.test(name))
+      ? 'name a version folder by its number alone'
+      : `add or rename the file, or ${config.default_model_filename ? 'correct' : 'set'} default_model_filename`;
+    findings.push(finding('FILE_MISSING', { file: paths[0] }, cause, fix));
     return { ...folder, sizeBytes };
   }
   const weights = posix.basename(file) === 'saved_model.pb' ? [file, posix.join(file, '../variables')] : [file];

@@ -137,10 +137,10 @@ function modelFolders(files: ModelFiles, directory: string): string[] {
 
 /** `tar czf model.tar.gz repository` wraps everything in one folder. */
 function skipWrapperFolders(files: ModelFiles, directory: string): string {
-  const [only, ...others] = subfolders(files, directory);
-  const wraps =
-    only && others.length === 0 && !isModel(files, directory) && modelFolders(files, directory).length === 0;
-  if (!wraps) return directory;
-  const inner = skipWrapperFolders(files, posix.join(directory, only));
-  return modelFolders(files, inner).length > 0 ? inner : directory;
+  if (isModel(files, directory) || modelFolders(files, directory).length > 0) return directory;
+  // Folders of scripts or docs may lie beside it.
+  const [only, ...others] = subfolders(files, directory)
+    .map((name) => skipWrapperFolders(files, posix.join(directory, name)))
+    .filter((inner) => modelFolders(files, inner).length > 0);
+  return only !== undefined && others.length === 0 ? only : directory;
 }

@@ -5,7 +5,7 @@ import { failWith } from '../findings';
 import { compareText, decodeText, quote } from '../text';
 
 /** What editors, archivers and tools leave behind. Keeping it would make a hash depend on the machine. */
-const CLUTTER = /^(\.git|\.DS_Store|\._.*|__MACOSX|__pycache__|\.ipynb_checkpoints|cdk\.out)$/;
+const CLUTTER = /^(\.git|\.venv|\.DS_Store|\.[_#].*|__MACOSX|__pycache__|\.ipynb_checkpoints|cdk\.out)$/;
 
 export function isClutter(name: string): boolean {
   return CLUTTER.test(name);

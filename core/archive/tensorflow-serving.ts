@@ -41,8 +41,12 @@ export function describeTensorflowServing(
   savedModels: readonly SavedModel[],
 ): ModelDescription[] {
   const folders = [top, ...savedModels.map(({ directory }) => directory).reverse()];
-  const script = [...folders.map((folder) => posix.join(folder, 'code', SCRIPT)), posix.join(top, SCRIPT)].find(
-    (path) => files.has(path),
+  // One at the top may only be a client.
+  const loose = [posix.join(top, SCRIPT)].filter(
+    (path) => files.has(path) && functionFindings(files, path).length === 0,
+  );
+  const script = [...folders.map((folder) => posix.join(folder, 'code', SCRIPT)), ...loose].find((path) =>
+    files.has(path),
   );
   const importPath = script ? importPathOf(top, script) : [];
   const code = readProgram(files, script ? [script] : [], importPath);

@@ -35,9 +35,19 @@ export function contentFindings(files: ModelFiles, file: string): Finding[] {
 /** A clone often has pointers for the formats that nobody uses, so they are errors only where no weights are real. */
 export function pointerFindings(files: ModelFiles, { versions }: ModelDescription): Finding[] {
   const paths = versions.flatMap(({ directory }) => files.filesUnder(directory).map(({ path }) => path));
-  const pointers = paths.filter((path) => isPointer(files, path));
-  const hasWeights = paths.some((path) => WEIGHTS.test(path) && !pointers.includes(path));
-  return pointers.map((path) => pointerFinding(path, WEIGHTS.test(path) && !hasWeights));
+  const hollow = paths.filter((path) => isPointer(files, path) || (WEIGHTS.test(path) && files.sizeOf(path) === 0));
+  const hasWeights = paths.some((path) => WEIGHTS.test(path) && !hollow.includes(path));
+  return hollow.map((path) =>
+    isPointer(files, path)
+      ? pointerFinding(path, WEIGHTS.test(path) && !hasWeights)
+      : finding(
+          'FILE_EMPTY',
+          { file: path },
+          'the file is empty, which matters if the model reads it',
+          'download or export it again',
+          'warning',
+        ),
+  );
 }
 
 /** The labels, warm-up data, initial states and environment that a config names. */

@@ -6,7 +6,7 @@ import { TOOLKIT_FUNCTIONS } from '../archive/pytorch-toolkit';
 import { TENSORFLOW_FUNCTIONS } from '../archive/tensorflow-serving';
 import { type Finding, finding } from '../findings';
 import { scanPython } from '../python/scan';
-import { nearMatches, quoteAll } from '../text';
+import { nearMatches, quote, quoteAll } from '../text';
 
 const ALL_FUNCTIONS = [...TOOLKIT_FUNCTIONS, ...TENSORFLOW_FUNCTIONS];
 const CALLED_IN: Readonly<Record<string, readonly string[]>> = {
@@ -16,7 +16,18 @@ const CALLED_IN: Readonly<Record<string, readonly string[]>> = {
 
 export function* handlerFindings(files: ModelFiles, model: ModelDescription): Generator<Finding> {
   for (const { file } of model.backend === 'python' ? model.versions : []) {
-    const defined = file && files.sizeOf(file) > 0 ? scanPython(files.readText(file)).definitions : undefined;
+    const text = file ? files.readText(file) : '';
+    const defined = text ? scanPython(text).definitions : undefined;
+    if (/^class TritonPythonModel(\((object)?\))?:/m.test(text) && !/\bexecute\b/.test(text)) {
+      const [near] = nearMatches('execute', text.match(/(?<=def )\w+/g) ?? []);
+      const place = { file, line: defined?.get('TritonPythonModel') };
+      yield finding(
+        'MODEL_CLASS_MISSING',
+        place,
+        'TritonPythonModel has no method execute',
+        near ? `rename ${near}` : 'define execute(self, requests)',
+      );
+    }
     if (!defined || defined.has('TritonPythonModel') || defined.has('*')) continue;
     const [near] = nearMatches('TritonPythonModel', [...defined.keys()]);
     yield finding(
@@ -30,7 +41,21 @@ export function* handlerFindings(files: ModelFiles, model: ModelDescription): Ge
   const [script, called] = [model.handler?.script, CALLED_IN[model.backend]];
   if (!script || !called) return;
   const source = files.readText(script);
-  const { definitions } = scanPython(source);
+  const { definitions, imports } = scanPython(source);
+  for (const { module, line } of imports.filter(({ module, when }) => module.startsWith('.') && when === 'always'))
+    yield finding(
+      'HANDLER_INVALID',
+      { file: script, line },
+      `the script is in no package, so it cannot import from ${quote(module)}`,
+      'import the module by its own name, with no leading dot',
+    );
+  for (const name of called.filter((each) => new RegExp(`(?<!^@.*\\n)^def ${each}\\(\\s*\\)`, 'm').test(source)))
+    yield finding(
+      'HANDLER_INVALID',
+      { file: script, line: definitions.get(name) },
+      `${name} takes no arguments, but is called with some`,
+      'give it the parameters that the container passes',
+    );
   const live = definitions.has('handler') && called.includes('handler') ? ['handler'] : called;
   for (const [name, line] of definitions) {
     const isUnusedFunction =

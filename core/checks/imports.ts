@@ -4,13 +4,18 @@ import { type Finding, finding } from '../findings';
 import { hasKnownDependencies, packageOfModule, provides } from '../python/modules';
 import { packageNameOf } from '../python/requirements';
 import { isStandardModule } from '../python/standard-library';
+import type { Environment } from '../settings';
 import { quote, quoteAll } from '../text';
 
 /** Packages that bring other dependencies in each version, so only our pinned version's are known. */
 const CHANGEABLE = ['tensorflow', 'torch'];
 
 /** The imports that nothing is known to provide. `extra` is the requirements that every environment gets. */
-export function* importFindings(model: ModelDescription, extra: readonly string[]): Generator<Finding> {
+export function* importFindings(
+  model: ModelDescription,
+  extra: readonly string[],
+  variables: Environment,
+): Generator<Finding> {
   const { code, python } = model;
   if (!code || !python) return;
   const lines = [...python.requirements.lines.filter((line) => !line.startsWith('-')), ...extra];
@@ -27,17 +32,29 @@ export function* importFindings(model: ModelDescription, extra: readonly string[
   const seen = new Set<string>();
   for (const { module: dotted, when, file, line } of unconditionalFirst) {
     const module = dotted.split('.')[0] ?? '';
+    if (when === 'always' && (module === '' || dotted.startsWith('code.'))) {
+      const [cause, fix] = module
+        ? [
+            `${quote(dotted)} cannot be imported, because code is a module of Python's own`,
+            `write ${dotted.slice('code.'.length)}`,
+          ]
+        : [`the archive has no file for ${quote(dotted)}`, 'add it, or correct the name'];
+      yield finding('IMPORT_MISSING', { file, line }, cause, fix);
+    }
+    if (module === '') continue;
     const isOurs = module === 'triton_python_backend_utils';
     if (when === 'guarded' || seen.has(module) || isOurs || isStandardModule(module)) continue;
     seen.add(module);
     if (packages.some((name) => provides(name, module))) continue;
 
     const fix = `add ${packageOfModule(module)} to ${list}`;
-    const doubt = code.installsPackages
-      ? "the code's own pip install may bring it"
-      : open.length > 0
-        ? `it may come with ${quoteAll(open.map((each) => packageNameOf(each) ?? each))}`
-        : when === 'deferred' && 'it is imported only if its function runs';
+    const doubt = [
+      code.installsPackages && "the code's own pip install may bring it",
+      code.makesModules && 'the code may provide it in a way of its own',
+      variables.PYTHONPATH && 'it may be on PYTHONPATH',
+      open.length > 0 && `it may come with ${quoteAll(open.map((each) => packageNameOf(each) ?? each))}`,
+      when === 'deferred' && 'it is imported only if its function runs',
+    ].find((reason) => reason);
     const cause = `no requirement, file of the archive or backend provides ${quote(module)}`;
     yield doubt
       ? finding(

@@ -108,12 +108,13 @@ function savedModelFacts(files: ModelFiles, file: string, tags: readonly string[
     failWith('FILE_DAMAGED', { file }, `it has no graph with the tags ${quote(tags.join())}`, 'export it for serving');
 
   const variables = files.filesUnder(posix.join(file, '../variables')).map(({ path }) => path);
-  // A shard may rightly be empty.
-  throwIfAny(variables.filter((path) => files.sizeOf(path) > 0).flatMap((path) => contentFindings(files, path)));
+  // One shard of several may rightly be empty.
+  const mayBeEmpty = (path: string) => files.sizeOf(path) === 0 && !/(index|-of-00001)$/.test(path);
+  throwIfAny(variables.filter((path) => !mayBeEmpty(path)).flatMap((path) => contentFindings(files, path)));
   const [hasIndex, hasData] = [/variables\.index$/, /variables\.data-/].map((name) =>
     variables.some((path) => name.test(path)),
   );
-  if (hasIndex !== hasData) {
+  if (hasIndex !== hasData || (!hasIndex && [...signatures.values()].some(({ hasCheckpoint }) => hasCheckpoint))) {
     const absent = hasIndex ? 'variables.data-*' : 'variables.index';
     failWith('FILE_MISSING', { file }, `its variables folder has no ${absent}`, 'copy the whole SavedModel again');
   }

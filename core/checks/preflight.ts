@@ -49,7 +49,7 @@ export function preflight(archive: ArchiveDescription, deployment: Deployment): 
   const started = selection && [selection.entry, ...selection.preload];
   const needed = new Set(started?.flatMap((model) => [model, ...modelsCalledBy(archive, model)]) ?? archive.models);
   for (const model of archive.models) {
-    const own = [...model.findings, ...importFindings(model, requirements)];
+    const own = [...model.findings, ...importFindings(model, requirements, deployment.variables)];
     const found = container ? own.flatMap((each) => forAwsContainer(each, container)) : own;
     findings.push(...(needed.has(model) ? found : found.map((each) => asUnneeded(each, model.name))));
   }

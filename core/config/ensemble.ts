@@ -161,7 +161,7 @@ class Wiring {
         'ENSEMBLE_BATCH_CONFLICT',
         'max_batch_size',
         `its max_batch_size is ${most}, but that of model ${quote(config.name)} is only ${config.max_batch_size}`,
-        'lower the first or raise the second',
+        'lower the first or raise the second, which is 4 where a config leaves it to be derived',
       );
     }
   }

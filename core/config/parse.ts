@@ -52,7 +52,7 @@ function parseMessage(text: string, file: string): ConfigMessage {
     const [, cause = reason, line = lineOfFailure(text, reason)] = /^(.*) \(line (\d+)\)$/s.exec(reason) ?? [];
     const [
       message = '',
-      fix = 'correct this line, which is protobuf text: strings go in quotes, and comments after #',
+      fix = 'correct this line, which is protobuf text: strings go in straight quotes, and comments after #',
     ] = explain(cause).split('; ');
     return failWith('CONFIG_SYNTAX', { file, line: Number(line) }, message, fix);
   }

@@ -7,4 +7,6 @@ export interface ModelFileFacts {
   readonly hasAllShapes: boolean;
   /** The files beside it that hold its weights. */
   readonly dataFiles: readonly string[];
+  /** Whether it has a variables folder to load, as every SavedModel of TensorFlow 2 has. */
+  readonly hasCheckpoint?: boolean;
 }

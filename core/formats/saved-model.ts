@@ -5,7 +5,7 @@ import { DamagedFile, type Field, ProtobufFile } from './protobuf-file';
 
 // The field numbers of TensorFlow's saved_model.proto and meta_graph.proto.
 const META_GRAPHS = 2;
-const META_GRAPH = { info: 1, signatures: 5 };
+const META_GRAPH = { info: 1, signatures: 5, objects: 7 };
 const TAGS = 4;
 const SIGNATURE = { input: 1, output: 2 };
 const TENSOR = { dataType: 2, shape: 3 };
@@ -42,6 +42,7 @@ export function readSavedModel(path: string, tags: readonly string[]): Map<strin
     const graph = graphs.find((each) => String(tagsOf(each).sort()) === String([...tags].sort()));
     if (!graph) return undefined;
 
+    const hasCheckpoint = file.field(graph, META_GRAPH.objects) !== undefined;
     const factsOf = (signature: Field | undefined): ModelFileFacts => {
       const describe = ([name, info]: readonly [string, Field | undefined]): TensorSignature[] => {
         const dataType = DATA_TYPES[file.field(info, TENSOR.dataType)?.value ?? 0];
@@ -54,7 +55,7 @@ export function readSavedModel(path: string, tags: readonly string[]): Map<strin
         entriesOf(signature, number).flatMap(describe),
       );
       // The worker reads the same shapes from the same place, and infers none.
-      return { signature: { input, output }, hasAllShapes: true, dataFiles: [] };
+      return { signature: { input, output }, hasAllShapes: true, dataFiles: [], hasCheckpoint };
     };
     const signatures = entriesOf(graph, META_GRAPH.signatures).filter(([name]) => !name.startsWith('__saved_model'));
     return new Map(signatures.map(([name, signature]) => [name, factsOf(signature)]));

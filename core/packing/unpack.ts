@@ -42,7 +42,7 @@ export async function openModel(path: string, scratch: string = tmpdir()): Promi
   const close = () => rm(temporary, { recursive: true, force: true, maxRetries: 3 });
   try {
     const folder = isFolder ? resolve(path) : join(temporary, 'model');
-    const oddities = isFolder ? [] : await unpack(path, folder, path);
+    const oddities = isFolder ? [] : await (path.endsWith('.onnx') ? linkModelFile : unpack)(path, folder, path);
     const marFiles = findMarFiles(folder);
     if (marFiles.length > 0) oddities.push(`unpacked ${quoteAll(marFiles.map((file) => basename(file)))}`);
     const directory = marFiles.length > 0 ? await openStore(marFiles, join(temporary, 'store')) : folder;
@@ -51,6 +51,12 @@ export async function openModel(path: string, scratch: string = tmpdir()): Promi
     await close();
     throw error;
   }
+}
+
+async function linkModelFile(file: string, directory: string): Promise<string[]> {
+  await mkdir(directory);
+  await symlink(resolve(file), join(directory, 'model.onnx'));
+  return [];
 }
 
 /** The .mar files at the top, or in a folder that is alone there, such as `model_store`. */
@@ -102,6 +108,8 @@ async function formatOf(path: string): Promise<'gzip' | 'plain tar' | 'zip'> {
   if (buffer.toString('latin1', 0, 2) === 'PK') return 'zip';
   if (buffer.toString('latin1').startsWith('version https://git-lfs'))
     throw new Error('it is a Git LFS pointer; run git lfs pull');
+  if (/^(BZh|\xfd7zXZ|\x28\xb5\x2f\xfd)/.test(buffer.toString('latin1')))
+    throw new Error('it is compressed with bzip2, xz or zstd, and SageMaker takes gzip; pack it with tar czf');
   if (bytesRead === 0) throw new Error('it is empty; download or pack it again');
   throw new Error('it is not a tar or zip archive; give a .tar.gz, or the folder that holds the model');
 }
@@ -144,6 +152,10 @@ function reasonOf(error: unknown): string {
   const reason = messageOf(error);
   if (/unexpected end of file|truncated|end of central directory|unexpected EOF/i.test(reason))
     return 'it is cut short; download or pack it again';
+  if (/safe integer range|invalid base256|checksum failure/.test(reason))
+    return 'what it holds is not a tar, as when it was gzipped twice; pack it again with tar czf';
+  if (/TAR_SYMLINK_ERROR|linkpath escapes/.test(reason))
+    return `entry ${quote((error as { entry?: { path?: string } }).entry?.path ?? '')} is a link that leaves it, or leads through another; pack it again with tar --dereference`;
   const [, escaping] = /^(?:invalid relative|absolute) path: (.*)/s.exec(reason) ?? [];
   if (escaping)
     return `entry ${quote(escaping)} would land outside the folder; pack it again from inside the model's folder`;

@@ -1,6 +1,7 @@
 import { posix } from 'node:path';
 import type { ModelFiles } from '../archive/files';
 import { type PythonImport, scanPython } from './scan';
+import { isStandardModule } from './standard-library';
 
 export interface ExternalImport extends PythonImport {
   readonly file: string;
@@ -20,40 +21,57 @@ export interface Program {
 /** Libraries that were copied in. What they import only if they can is their own affair. */
 export const VENDORED = /(^|\/)(node_modules|site-packages|code\/lib|lib\/python3[\d.]*)\//;
 
+export const EXTENDS_PATH = /\b(sys\.path|addsitedir)\b|^\s*from sys import .*\bpath\b/m;
+
 const MAX_SOURCE_BYTES = 2 ** 20;
 
 /** Follows imports from the entry files, so that a training script which lies beside them is left out. */
 export function readProgram(files: ModelFiles, entries: readonly string[], importPath: readonly string[]): Program {
   const sources = new Map<string, When>();
   const imports: ExternalImport[] = [];
+  const added: string[] = [];
   // A file is read by the surest way that leads to it, and its imports are no surer than that.
   const queues: string[][] = [[...entries], [], []];
   for (const [level, queue] of queues.entries()) {
     for (const file of queue) {
       if (sources.has(file) || files.sizeOf(file) > MAX_SOURCE_BYTES) continue;
       sources.set(file, SUREST_FIRST[level] as When);
-      for (const found of scanPython(files.readText(file)).imports) {
+      const source = files.readText(file);
+      if (EXTENDS_PATH.test(source) && !VENDORED.test(file)) added.push(...foldersMeantBy(files, file, source));
+      for (const found of scanPython(source).imports) {
         const ownLevel = Math.max(level, SUREST_FIRST.indexOf(found.when));
         if (ownLevel > 0 && VENDORED.test(file)) continue;
         const [, dots = '', dotted = ''] = /^(\.*)(.*)$/.exec(found.module) ?? [];
         const parts = dotted.split('.').filter(Boolean);
-        const base = dots
-          ? posix.join(file, '../'.repeat(dots.length))
-          : importPath.find((folder) => holdsModule(files, folder, parts[0] ?? ''));
+        const [first = ''] = parts;
+        const holder = (folders: readonly string[]) => folders.find((folder) => holdsModule(files, folder, first));
+        const parent = posix.join(file, '../'.repeat(dots.length)).replace(/^\.\/?$|\/$/, '');
+        const base = !dots ? holder(importPath) : first ? holder([parent]) : parent;
+        // What may be on an added path is read, but an installed package of that name may still be the one meant.
+        const likely = base ?? (dots || isStandardModule(first) ? undefined : holder(added));
         if (base === undefined) imports.push({ ...found, file, when: SUREST_FIRST[ownLevel] as When });
-        else queues[ownLevel]?.push(...sourcesOf(files, base, parts, found.names));
+        if (likely !== undefined) queues[ownLevel]?.push(...sourcesOf(files, likely, parts, found.names));
       }
     }
   }
   return { sources: [...sources].map(([file, when]) => ({ file, when })), imports };
 }
 
-/** A folder counts only with code in it, since Python prefers an installed package to one that has none. */
+/** The folders that code may put on its path: those around its file, and those whose names it has in strings. */
+function foldersMeantBy(files: ModelFiles, file: string, source: string): string[] {
+  const words = new Set(source.match(/(?<=["'/])[\w.-]+(?=["'/])/g));
+  const isMeant = (path: string) => file.startsWith(`${path}/`) || words.has(posix.basename(path));
+  return [...files.entries.flatMap(({ path }) => (files.isDirectory(path) && isMeant(path) ? path : [])), ''];
+}
+
+/** A folder counts only with code in it, and one with no `__init__.py` cannot hide a module of Python's own. */
 export function holdsModule(files: ModelFiles, folder: string, name: string): boolean {
   const isModule = (file: string) => /\.(pyc?|so)$/.test(file);
   return (
     files.children(folder).some((child) => child.startsWith(`${name}.`) && isModule(child)) ||
-    files.filesUnder(posix.join(folder, name)).some(({ path }) => isModule(path))
+    (isStandardModule(name)
+      ? files.has(posix.join(folder, name, '__init__.py'))
+      : files.filesUnder(posix.join(folder, name)).some(({ path }) => isModule(path)))
   );
 }
 

@@ -32,6 +32,7 @@ export const IN_PYTORCH_CONTAINER: Preinstalled = {
   cv2: ['opencv-python-headless'],
   h5py: ['h5py'],
   joblib: ['joblib'],
+  matplotlib: ['matplotlib'],
   pandas: ['pandas'],
   PIL: ['pillow'],
   psutil: ['psutil'],

@@ -1,6 +1,6 @@
 import { posix } from 'node:path';
 import type { ModelFiles } from '../archive/files';
-import { type Finding, failWith, finding, findingsOf, type Place } from '../findings';
+import { type Finding, failWith, finding, findingsOf, type Place, placeOf } from '../findings';
 import { MOUNTED_PATH } from '../platform';
 import { compareText, quote } from '../text';
 import { packageOfModule } from './modules';
@@ -23,6 +23,9 @@ export const NO_REQUIREMENTS: RequirementSet = { files: [], lines: [], constrain
 const OPTION = /^(-[rcef]|--(?:requirement|constraint|editable|find-links)(?=[\s=]))[\s=]*(.+)$/;
 const REMOTE = /^(?!file:)[a-z][\w+]*:\/\/|^git[+@]/i;
 const PATH_REQUIREMENT = /^([\w.[\], -]+@\s*)?((?:file:|[./]|[\w.+-]+\/)[^\s;[]*|[^\s;[]+\.(?:whl|zip|tar\.gz))(.*)$/;
+
+/** Other standard modules also exist as packages, for old Pythons. */
+const NEVER_PACKAGES = 'base64 collections io itertools json math os pickle random re subprocess sys time'.split(' ');
 
 export function localName(local: readonly string[], index: number): string {
   return `local/${index}/${posix.basename(local[index] ?? '') || 'package'}`;
@@ -55,6 +58,7 @@ class RequirementReader {
   readonly constraints = new Set<string>();
   readonly local: string[] = [];
   readonly findings: Finding[] = [];
+  private readonly pins = new Map<string, { version: string; text: string; place: Place }>();
 
   constructor(
     private readonly files: ModelFiles,
@@ -67,11 +71,28 @@ class RequirementReader {
     for (const [line, text] of entriesOf(this.files.readText(file))) {
       try {
         this.readLine(text, (written) => this.find(written, file, line), into);
-        this.findings.push(...nameFindings(text, { file, line }));
+        this.findings.push(...nameFindings(text, { file, line }), ...this.pinFindings(text, { file, line }));
       } catch (error) {
         this.findings.push(...findingsOf(error));
       }
     }
+  }
+
+  private pinFindings(text: string, place: Place): Finding[] {
+    const version = /^[\w.-]+ ?== ?(\d[\d.]*?)(\.0)*$/.exec(text)?.[1];
+    const name = packageNameOf(text);
+    if (!version || !name) return [];
+    const first = this.pins.get(name) ?? { version, text, place };
+    this.pins.set(name, first);
+    if (first.version === version) return [];
+    return [
+      finding(
+        'REQUIREMENTS_INVALID',
+        place,
+        `${quote(text)} contradicts ${quote(first.text)} in ${placeOf(first.place)}`,
+        'keep one',
+      ),
+    ];
   }
 
   private readLine(text: string, find: (written: string) => string, into: Set<string>): void {
@@ -122,6 +143,8 @@ function nameFindings(text: string, place: Place): Finding[] {
       `${quote(name)} is the name of a module, not of the package that has it`,
       `write ${packageOfModule(name)}`,
     );
+  if (NEVER_PACKAGES.includes(name))
+    return invalid(`${quote(name)} is part of Python, and no package`, 'remove the line');
   return [];
 }
 

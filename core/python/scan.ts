@@ -6,7 +6,7 @@ export interface PythonImport {
   /** What `from` takes from it, each of which may be a module too. */
   readonly names: readonly string[];
   readonly line: number;
-  /** `guarded` is under `try`, `if` or `with`; `deferred` is in a function, so it runs only if that does. */
+  /** `guarded` is under `try`, `if` or `with suppress`; `deferred` is in a function, so it runs only if that does. */
   readonly when: 'always' | 'deferred' | 'guarded';
 }
 
@@ -24,7 +24,7 @@ interface Statement {
 }
 
 const BLOCK_KEYWORD = /^(if|elif|else|try|except|finally|with|for|while|def|class|match|case)$/;
-const GUARDS = ['if', 'elif', 'else', 'try', 'except', 'with', 'case'];
+const GUARDS = ['if', 'elif', 'else', 'try', 'except', 'suppress', 'case'];
 
 /** Finds what Python source imports and defines, without running it. */
 export function scanPython(source: string): PythonScan {
@@ -32,7 +32,12 @@ export function scanPython(source: string): PythonScan {
   const definitions = new Map<string, number>();
   for (const { words, line, blocks } of statementsOf(source)) {
     const [first = '', second = ''] = words;
-    const bound = first === 'def' || first === 'class' ? [second] : second === '=' ? [first] : [];
+    const bound =
+      first === 'def' || first === 'class'
+        ? [second]
+        : second === '=' || (second === ':' && words.includes('='))
+          ? [first]
+          : [];
     const when = blocks.some((block) => GUARDS.includes(block))
       ? 'guarded'
       : blocks.includes('def')
@@ -68,7 +73,8 @@ function* statementsOf(source: string): Generator<Statement> {
         continue;
       }
       if (words.length > 0) yield { words, line, blocks: open.map(({ keyword }) => keyword) };
-      if (opensBlock) open.push({ indent, keyword: words[0] ?? '' });
+      if (opensBlock)
+        open.push({ indent, keyword: words.some((word) => /\bsuppress$/.test(word)) ? 'suppress' : (words[0] ?? '') });
       words = [];
     }
   }

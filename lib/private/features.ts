@@ -90,11 +90,12 @@ function* isolationFindings(
       'use Runtime.bundled(), which puts it in the image',
       'warning',
     );
-  for (const place of models.flatMap(({ code }) => code?.installsPackages ?? []))
+  for (const { isInBlock, ...place } of models.flatMap(({ code }) => code?.installsPackages ?? []))
     yield finding(
       'INSTALL_WITHOUT_NETWORK',
       place,
       'this runs pip, which network isolation prevents',
       'list the packages in a requirements.txt, which goes into the image',
+      isInBlock ? 'warning' : 'error',
     );
 }

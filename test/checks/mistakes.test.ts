@@ -83,7 +83,11 @@ describe('configs', () => {
     ],
     [
       'gaps that the model may fill',
-      pythonSource('m', 'class TritonPythonModel:\n  def auto_complete_config(c): pass', ''),
+      pythonSource(
+        'm',
+        'class TritonPythonModel:\n  def auto_complete_config(c): pass\n  def execute(self, requests): pass',
+        '',
+      ),
     ],
     ["a lone model's name", withConfig('\nname: "other"'), "warning NAME_MISMATCH m/config.pbtxt:2: name 'other'"],
     [
@@ -240,7 +244,7 @@ describe('calls', () => {
 
 describe('Python', () => {
   const model = (code: string, requirements?: string): Files => ({
-    ...pythonSource('m', `${code}\nclass TritonPythonModel: pass`),
+    ...pythonSource('m', `${code}\nclass TritonPythonModel: execute = None`),
     ...(requirements === undefined ? {} : { 'm/requirements.txt': requirements }),
   });
   const script = (code: string) => ({ 'code/inference.py': `def model_fn(d): pass\n${code}` });
@@ -254,7 +258,7 @@ describe('Python', () => {
     ['one in a file that it never runs', { ...model(''), 'm/1/train.py': 'print "x"\nimport torch' }],
     [
       'UTF-16',
-      { ...model(''), 'm/1/model.py': Buffer.from('\uFEFFclass TritonPythonModel: pass', 'utf16le') },
+      { ...model(''), 'm/1/model.py': Buffer.from('\uFEFFclass TritonPythonModel: execute = None', 'utf16le') },
       'save the file as UTF-8',
     ],
     [
@@ -296,7 +300,7 @@ describe('Python', () => {
       {
         ...pythonSource(
           'm',
-          'import torch\nclass TritonPythonModel: pass',
+          'import torch\nclass TritonPythonModel: execute = None',
           X_TO_Y + parameter('EXECUTION_ENV_PATH', '$$TRITON_MODEL_DIRECTORY/env.tar.gz'),
         ),
         'm/env.tar.gz': 'x',
@@ -354,4 +358,99 @@ describe('Python', () => {
   test("the runtime's own requirements count", () => {
     expect(mistakes(model('import librosa'), { requirements: ['librosa==0.11.0'] })).toEqual([]);
   });
+});
+
+describe('Python that finds its modules in its own way', () => {
+  const script = (head: string, more: Files = {}) => ({
+    'code/inference.py': `${head}\ndef model_fn(folder): pass`,
+    ...more,
+  });
+  const onPath = 'import os\nfrom sys import path\npath.insert(0, os.path.dirname(__file__) + "/src")\nimport helper';
+  cases([
+    ['a helper on an added path', script(onPath, { 'code/src/helper.py': 'import yaml' })],
+    [
+      'what that helper lacks',
+      script(onPath, { 'code/src/helper.py': 'import librosa' }),
+      'error IMPORT_MISSING code/src/helper.py:1',
+    ],
+    ['a zip on the path', script('import sys\nsys.path.append("deps.zip")\nimport inside'), 'warning IMPORT_UNCERTAIN'],
+    ['an alias', script('import sys, json\nsys.modules["old"] = json\nimport old'), 'warning IMPORT_UNCERTAIN'],
+    [
+      'pip over several lines',
+      script('from subprocess import run\nrun(\n  [\n  "pip",\n  "install", "x"])\nimport x'),
+      'warning IMPORT_UNCERTAIN',
+    ],
+    [
+      'a hint that names pip',
+      script('import sys\nsys.stderr.write("pip install x")\nimport x'),
+      'error IMPORT_MISSING',
+    ],
+    [
+      'an import under with',
+      script('import warnings\nwith warnings.catch_warnings():\n  import x'),
+      'error IMPORT_MISSING',
+    ],
+    ['a suppressed one', script('import contextlib\nwith contextlib.suppress(ImportError):\n  import x')],
+    [
+      'a relative import in a script',
+      script('from . import util', { 'code/util.py': '' }),
+      'error HANDLER_INVALID code/inference.py:1',
+    ],
+    ['the code folder as a package', script('from code.util import f', { 'code/util.py': '' }), 'write util'],
+    [
+      'a relative import of nothing',
+      pythonSource('m', 'from .helper import TritonPythonModel'),
+      "the archive has no file for '.helper'",
+    ],
+    ['an annotated class', pythonSource('m', 'class Impl: pass\nTritonPythonModel: type = Impl')],
+    [
+      'a misspelt execute',
+      pythonSource('m', 'class TritonPythonModel:\n  def exectue(self, r): pass'),
+      'rename exectue',
+    ],
+    ['a model_fn with no parameter', { 'code/inference.py': 'def model_fn(): pass' }, 'model_fn takes no arguments'],
+    ['empty weights', script('', { 'model.pth': '' }), 'warning FILE_EMPTY model.pth'],
+    ['a standard module as a requirement', script('', { 'requirements.txt': 'json' }), 'part of Python'],
+    [
+      'two pins',
+      script('', { 'requirements.txt': 'six==1.16\nsix==1.16.0\nSix==1.17' }),
+      "'Six==1.17' contradicts 'six==1.16' in requirements.txt:1",
+    ],
+  ]);
+
+  test('on PYTHONPATH', () => {
+    expect(mistakes(script('import helper'), { variables: { PYTHONPATH: '/opt/ml/model/common' } })).toEqual([
+      expect.stringContaining('warning IMPORT_UNCERTAIN'),
+    ]);
+  });
+});
+
+describe('files in odd places', () => {
+  const without = (files: Files, pattern: RegExp) =>
+    Object.fromEntries(Object.entries(files).filter(([path]) => !pattern.test(path)));
+  cases([
+    [
+      'a config that Notepad renamed',
+      { ...onnxModel('m', 'double'), 'm/config.pbtxt.txt': X_TO_Y },
+      'warning CONFIG_MISPLACED m/config.pbtxt.txt',
+    ],
+    [
+      'a config in the version folder',
+      { ...onnxModel('m', 'double'), 'm/1/config.pbtxt': X_TO_Y },
+      "move it to 'm/config.pbtxt'",
+    ],
+    ['a repository beside scripts', { ...onnxModel('repository/m', 'double'), 'scripts/export.py': '' }],
+    ['a client beside a SavedModel', { ...savedModel('1', 'double'), 'inference.py': 'import requests' }],
+    ['a SavedModel with no variables', without(savedModel('1', 'double'), /variables/), 'error FILE_MISSING'],
+    [
+      'one with an empty shard',
+      { ...savedModel('1', 'double'), '1/variables/variables.data-00000-of-00001': '' },
+      'error FILE_EMPTY',
+    ],
+    [
+      'a step with a character that does not show',
+      { ...chain('all', ['m\u200b']), ...withConfig(X_TO_Y) },
+      "names 'm\\u200b'",
+    ],
+  ]);
 });

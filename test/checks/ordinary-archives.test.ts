@@ -42,6 +42,11 @@ async function repairsOf(path: string) {
 
 test.each<[string, () => Files | string | Promise<string>, string[]]>([
   ['a clean one', () => CLEAN, []],
+  [
+    'an ONNX file',
+    () => join(folder({ 'a.onnx': onnx('double') }), 'a.onnx'),
+    ['LINKS', 'MODEL_AT_TOP', 'VERSION_FOLDER'],
+  ],
   ['a wrapper folder', () => under('repository', CLEAN), ['WRAPPER_FOLDER']],
   ['a config at the top', () => ({ 'config.pbtxt': X_TO_Y, '1/model.onnx': onnx('double') }), ['MODEL_AT_TOP']],
   ['a bare model', () => ({ 'model.onnx': onnx('double') }), ['MODEL_AT_TOP', 'VERSION_FOLDER']],

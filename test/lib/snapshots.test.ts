@@ -12,7 +12,7 @@ const LONE = { 'digits/1/model.onnx': readFileSync(join(EXAMPLE_MODELS, 'linear/
 const PIPELINE = {
   ...LONE,
   'front/config.pbtxt': 'backend: "python" input { name: "x" data_type: TYPE_FP32 dims: 1 }',
-  'front/1/model.py': 'class TritonPythonModel: InferenceRequest(model_name="digits")',
+  'front/1/model.py': 'class TritonPythonModel: execute = InferenceRequest(model_name="digits")',
 };
 
 test.each([
