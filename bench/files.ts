@@ -1,0 +1,25 @@
+import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { dirname, join, resolve } from 'node:path';
+
+export const MODELS = resolve('.cache/models/bench');
+
+/** The environments that scripts/setup.mjs makes. */
+export const PYTHON = resolve('.cache/python/bin/python');
+export const TORCH = resolve('.cache/torch');
+
+const scratch = mkdtempSync(join(tmpdir(), 'smserve-bench-'));
+process.once('exit', () => rmSync(scratch, { recursive: true, force: true }));
+
+export function newFolder(fill: (folder: string) => void = () => {}): string {
+  const folder = mkdtempSync(join(scratch, 'f'));
+  fill(folder);
+  return folder;
+}
+
+export function writeFiles(folder: string, files: Readonly<Record<string, string | Buffer>>): void {
+  for (const [path, content] of Object.entries(files)) {
+    mkdirSync(dirname(join(folder, path)), { recursive: true });
+    writeFileSync(join(folder, path), content);
+  }
+}
