@@ -52,7 +52,9 @@ async function fromCloudWatch(given: string, options: DiagnoseOptions): Promise<
   const client = logsClient(clientConfig(options));
   try {
     const { diagnosis, stream, streamsRead } = await diagnoseEndpoint(client, name);
-    const which = stream ? `; this is ${stream.name}, begun at ${stream.startedAt.toISOString()}` : '';
+    const which = stream
+      ? `; this is ${stream.name}, begun at ${stream.startedAt.toISOString()}. If your deploy came later, its containers logged nothing`
+      : '';
     return {
       diagnosis,
       source: `${plural(streamsRead, 'stream')} of ${name}${which}`,

@@ -16,11 +16,13 @@ export type Outcome =
   /** The container answered with an error. */
   | { readonly kind: 'refusal'; readonly status: number; readonly text: string }
   /** The container did not answer, or the platform never reached it. */
-  | { readonly kind: 'silence'; readonly text: string }
+  | { readonly kind: 'silence'; readonly text: string; readonly isDenied?: boolean }
   | { readonly kind: 'unfinished'; readonly text: string };
 
-/** A first request may be slow enough to time out, and a new policy takes a moment to apply. */
+/** A first request may be slow enough to time out. */
 const ATTEMPTS = 3;
+/** The policy that allows the call is new, and may take a minute or two to apply. */
+const ATTEMPTS_WHILE_DENIED = 30;
 const LONGEST_PAUSE_MS = 5000;
 
 export class EndpointClient {
@@ -42,7 +44,8 @@ export class EndpointClient {
         const outcome = await this.attempt(request, targetModel).catch(outcomeOf);
         this.abortSignal.throwIfAborted();
         const mayPass = outcome.kind === 'silence' || (outcome.kind === 'refusal' && outcome.status === 503);
-        if (outcome.kind !== 'unfinished' && !(mayPass && ++failures < ATTEMPTS)) return outcome;
+        const attempts = outcome.kind === 'silence' && outcome.isDenied ? ATTEMPTS_WHILE_DENIED : ATTEMPTS;
+        if (outcome.kind !== 'unfinished' && !(mayPass && ++failures < attempts)) return outcome;
         waitingFor = outcome.text;
         await this.pause(round);
       }
@@ -89,8 +92,10 @@ export class EndpointClient {
     for (let round = 1; ; round++) {
       const [answer, failure] = [await this.read(OutputLocation), await this.read(FailureLocation)];
       if (answer !== undefined) return { kind: 'answer', text: answer };
-      if (failure !== undefined)
-        return { kind: 'refusal', status: Number(/error \((\d+)\)/.exec(failure)?.[1] ?? 500), text: failure };
+      if (failure !== undefined) {
+        const status = Number(/error \((\d+)\)/.exec(failure)?.[1] ?? 500);
+        return status ? { kind: 'refusal', status, text: failure } : { kind: 'silence', text: failure };
+      }
       await this.pause(round);
     }
   }
@@ -115,6 +120,7 @@ export class EndpointClient {
 function outcomeOf(error: unknown): Outcome {
   if (error instanceof ModelError && error.OriginalStatusCode)
     return { kind: 'refusal', status: error.OriginalStatusCode, text: error.OriginalMessage ?? error.message };
-  const isWaiting = ['ModelNotReadyException', 'ThrottlingException'].includes((error as Error).name);
-  return { kind: isWaiting ? 'unfinished' : 'silence', text: messageOf(error) };
+  const [{ name }, text] = [error as Error, messageOf(error)];
+  if (['ModelNotReadyException', 'ThrottlingException'].includes(name)) return { kind: 'unfinished', text };
+  return { kind: 'silence', text, isDenied: name.startsWith('AccessDenied') };
 }

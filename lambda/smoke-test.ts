@@ -18,9 +18,12 @@ const DID_NOT_LOAD = new RegExp(
   [
     String.raw`"code":\s*"(LOAD_FAILED|INSTALL_FAILED|ARCHIVE_\w+|CONFIG_\w+|(ENSEMBLE|HANDLER|REQUIREMENTS)_INVALID|DEFAULT_MODEL_AMBIGUOUS|NOT_READY|OUT_OF_MEMORY)"`,
     "[Ff]ailed to (load|register|start workers)|Model \\\\?'[^']+' is not ready|Request for unknown model",
-    String.raw`ModuleNotFoundError|, in \w*model_fn|has no worker to serve|[Ss]ervable not found`,
+    String.raw`ModuleNotFoundError|, in \w*model_fn|has no worker to serve|"Worker died|[Ss]ervable not found`,
   ].join('|'),
 );
+
+/** The statuses with which a proxy in the container says that no model is behind it, or a load that it has failed. */
+const NO_MODEL_STATUSES = [404, 408, 502, 503, 504, 507];
 
 export interface SmokeRun {
   readonly plan: SmokePlan;
@@ -74,7 +77,7 @@ function failureOf(
     case 'answer':
       return expectedAnswer === undefined ? undefined : departureFrom(expectedAnswer, outcome.text, tolerance);
     case 'refusal':
-      return isGuess && !DID_NOT_LOAD.test(outcome.text)
+      return isGuess && !NO_MODEL_STATUSES.includes(outcome.status) && !DID_NOT_LOAD.test(outcome.text)
         ? undefined
         : `the container answered ${outcome.status}: ${outcome.text}`;
     case 'silence':

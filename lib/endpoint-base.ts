@@ -1,6 +1,6 @@
 import { Annotations, CfnOutput, type Size, Token } from 'aws-cdk-lib';
 import type { ScalableTarget } from 'aws-cdk-lib/aws-applicationautoscaling';
-import type { Alarm, Dashboard, IMetric } from 'aws-cdk-lib/aws-cloudwatch';
+import type { Alarm, Dashboard } from 'aws-cdk-lib/aws-cloudwatch';
 import type { Connections, IConnectable } from 'aws-cdk-lib/aws-ec2';
 import { type IGrantable, type IPrincipal, type IRole, Role, ServicePrincipal } from 'aws-cdk-lib/aws-iam';
 import { RetentionDays } from 'aws-cdk-lib/aws-logs';
@@ -21,6 +21,7 @@ import { endpointNameOf } from './private/endpoint-name';
 import { grantHosting } from './private/execution-role';
 import { validateFeatures } from './private/features';
 import { ImportedEndpoint } from './private/imported-endpoint';
+import { filterModelMetrics } from './private/model-metrics';
 import { joinVpc } from './private/network';
 import { wholeWithin } from './private/ranges';
 import { reportingFor, requireProp, warn } from './private/report';
@@ -29,7 +30,7 @@ import type { EndpointKind } from './private/served-models';
 import { planSmokeTest } from './private/smoke-plan';
 import { answerThroughBucket, captureData, encryptVolume } from './private/storage';
 import { timeoutsOf } from './private/timeouts';
-import { guardUpdates, keepCapacity } from './private/updates';
+import { guardUpdates, keepCapacity, renewConfigWith } from './private/updates';
 import { Runtime } from './runtime';
 
 /** Set this context to false to leave out the deploy function, where Lambda is not allowed or not emulated. */
@@ -157,21 +158,38 @@ export abstract class EndpointBase extends EndpointReference implements IGrantab
       this.defineConfig(container, runtime, capacity, kind);
       validateFeatures(this, container.served, runtime._definition);
 
+      const deploy = this.addDeployFunction(container, capacity, kind);
+      if (monitoring.perModelMetrics) {
+        if (!deploy || runtime._definition.awsContainer)
+          throw new Error(
+            "monitoring.perModelMetrics needs this package's runtime, and the deploy function, which makes the log group",
+          );
+        filterModelMetrics(this, this._plainName, deploy.preparation);
+      }
+
       const watched = {
         endpoint: this,
         instanceType,
         isMultiModel: kind.isMultiModel,
         isAsync,
         fillsGpuMemory: runtime._definition.awsContainer?.kind === 'tensorflow',
-        canaryFailures: this.addDeployFunction(container, capacity, kind),
+        canaryFailures: deploy?.canaryFailures,
       };
       const alarms = createAlarms(watched, monitoring);
       this.parts.alarms = alarms.all;
       if (monitoring.dashboard) this.parts.dashboard = createDashboard(watched, alarms.all, this.logGroupName);
       if (strategy) guardUpdates(this, cfnEndpoint, { strategy, capacity, ownAlarms: alarms.forRollback, role });
-      if (!autoScaling) return;
-      keepCapacity(cfnEndpoint);
-      this.parts.scaling = createScaling(this, autoScaling, capacity, instanceType.gpus ?? 0, isAsync);
+      if (autoScaling) {
+        keepCapacity(cfnEndpoint);
+        this.parts.scaling = createScaling(this, autoScaling, capacity, instanceType.gpus ?? 0, isAsync);
+        // Scaling that began beside a failing test would stop the rollback from restoring the old instance type.
+        if (deploy?.smokeTest) this.parts.scaling.node.addDependency(deploy.smokeTest);
+      }
+      renewConfigWith(
+        this.cfnEndpointConfig,
+        cfnEndpoint,
+        strategy ? [...alarms.forRollback, ...strategy._alarms] : [],
+      );
     });
   }
 
@@ -216,12 +234,11 @@ export abstract class EndpointBase extends EndpointReference implements IGrantab
     if (kind.dataCapture) captureData(writer, kind.dataCapture);
   }
 
-  /** Returns the metric of the canary's failures, if there is a canary. */
   private addDeployFunction(
     { served, settings }: BoundContainer,
     { fewest }: Capacity,
     { asyncInference }: EndpointKind,
-  ): IMetric | undefined {
+  ): DeployFunction | undefined {
     const { smokeTest = {}, logRetention = RetentionDays.ONE_MONTH, autoScaling, monitoring } = this.baseProps;
     const plan = planSmokeTest(smokeTest, served, settings);
     if (String(this.node.tryGetContext(CUSTOM_RESOURCES_CONTEXT)) === 'false') {
@@ -248,7 +265,7 @@ export abstract class EndpointBase extends EndpointReference implements IGrantab
       schedule: smokeTest.schedule,
       served,
       asyncInference,
-    }).canaryFailures;
+    });
   }
 
   private checkInstanceType(): void {

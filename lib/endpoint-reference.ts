@@ -2,6 +2,7 @@ import { Duration } from 'aws-cdk-lib';
 import { Metric, type MetricOptions } from 'aws-cdk-lib/aws-cloudwatch';
 import { Grant, type IGrantable } from 'aws-cdk-lib/aws-iam';
 import { Construct } from 'constructs';
+import { modelMetric } from './private/model-metrics';
 
 /** An update must keep the variant's name, so this never changes. */
 const VARIANT_NAME = 'AllTraffic';
@@ -72,6 +73,16 @@ export abstract class EndpointReference extends Construct {
       period: Duration.minutes(1),
       ...options,
     }).attachTo(this);
+  }
+
+  /**
+   * One model's sum, where `monitoring.perModelMetrics` is on.
+   *
+   * @param metricName `Requests`, `Failures`, `QueueMilliseconds` or `ComputeMilliseconds`
+   * @param targetModel its archive, on a multi-model endpoint
+   */
+  public metricOfModel(metricName: string, model: string, targetModel?: string, options?: MetricOptions): Metric {
+    return modelMetric(this._plainName, metricName, model, targetModel, options).attachTo(this);
   }
 
   /** The number of requests. */

@@ -46,10 +46,16 @@ export interface MonitoringOptions {
   readonly maxIdleTime?: Duration;
 
   /**
-   * The topic that every alarm notifies.
+   * The topic that every alarm notifies. Unless it is imported, CloudWatch is allowed to publish to it.
    * @default - the alarms have no action
    */
   readonly topic?: ITopic;
+
+  /**
+   * Whether to publish the metrics of `metricOfModel`. CloudWatch charges for four for each model that has requests.
+   * @default false
+   */
+  readonly perModelMetrics?: boolean;
 
   /**
    * Whether to create a dashboard.

@@ -9,7 +9,7 @@ import { fileURLToPath } from 'node:url';
 const DEFAULT_EXAMPLES = ['digits', 'tensorflow-serving', 'many-saved-models'];
 
 const USAGE = `This creates SageMaker endpoints in your AWS account, which cost money until it has removed them.
-It needs Docker, your AWS credentials, a bootstrapped region, and quota for three ml.g5.xlarge endpoints.
+It needs Docker, your AWS credentials, a bootstrapped region, and quota for three ml.g5.xlarge, an ml.c7i.large and an ml.c7i.xlarge.
 
   npm run test:aws -- --yes [EXAMPLE or APP.js ...] [--FLAG=VALUE for cdk deploy ...]
 

@@ -16,6 +16,13 @@ const MOST_STREAMS_LISTED = 500;
 /** From each end of a stream. */
 const MOST_EVENTS = 10_000;
 
+/** The instances of one deployment start together, and a rollback's within hours of them. */
+const ONE_FLEET_MS = 2 * 60_000;
+const ROLLBACK_MS = 3 * 3600_000;
+
+/** How each container shows that it came into service. */
+const IS_IN_SERVICE = /"event":"ready"|GET \/ping[^"]*" 200|Started Sagemaker HTTPService/;
+
 export interface EndpointDiagnosis {
   readonly diagnosis?: Diagnosis;
   /** The stream that the diagnosis is of, or else the newest. */
@@ -28,7 +35,7 @@ export function logsClient(config: CloudWatchLogsClientConfig = {}): CloudWatchL
   return new CloudWatchLogsClient({ maxAttempts: 8, ...config });
 }
 
-/** Diagnoses the newest instance that shows a cause. With `since`, it reads only events from that time on. */
+/** Diagnoses the newest fleet, or the one before if that may be a rollback's. With `since`, it reads only events from that time on. */
 export async function diagnoseEndpoint(
   client: CloudWatchLogsClient,
   endpointName: string,
@@ -39,13 +46,19 @@ export async function diagnoseEndpoint(
   if (!streams?.length) return { diagnosis: silence(group, streams !== undefined), streamsRead: 0 };
 
   let newest: EndpointDiagnosis['stream'];
-  for (const [index, { logStreamName: name = '', creationTime = 0 }] of streams.entries()) {
+  let [streamsRead, earliest] = [0, 0];
+  for (const { logStreamName: name = '', creationTime = 0 } of streams) {
+    // Logs outlive their deployments, and an earlier one's cause may long have been mended.
+    if (creationTime < earliest) break;
+    streamsRead++;
     const stream = { name, startedAt: new Date(creationTime), messages: await readEnds(client, group, name, since) };
     const diagnosis = diagnose(stream.messages);
-    if (diagnosis) return { diagnosis, stream, streamsRead: index + 1 };
+    if (diagnosis) return { diagnosis, stream, streamsRead };
     newest ??= stream;
+    const wasHealthy = stream.messages.some((message) => IS_IN_SERVICE.test(message));
+    earliest = Math.max(earliest, creationTime - (wasHealthy ? ROLLBACK_MS : ONE_FLEET_MS));
   }
-  return { stream: newest, streamsRead: streams.length };
+  return { stream: newest, streamsRead };
 }
 
 /** Undefined if there is no such group. */

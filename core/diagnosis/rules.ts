@@ -72,9 +72,10 @@ export const RULES: readonly Rule[] = [
       /No matching distribution found for (\S+)/,
       /Failed (?:building wheel for|to build) `?([^\s`]+)/,
       /Because (\S+) was not found in the package registry/,
+      /failed to install required packages/,
     ],
-    ([name = '']) => [
-      `the requirement ${quote(name)} could not be installed`,
+    ([name]) => [
+      `${name ? `the requirement ${quote(name)}` : 'a requirement'} could not be installed`,
       "correct its name, or choose a version that exists for the container's Python",
     ],
   ),
@@ -119,6 +120,11 @@ export const RULES: readonly Rule[] = [
     ],
     () => ["the GPU's memory ran out", 'use fewer workers or smaller batches, or a type with a larger GPU'],
   ),
+  // Before memory, which gunicorn blames for the kill that follows a timeout.
+  rule('WORKER_TIMEOUT', [/WORKER TIMEOUT/, /Backend worker did not respond in given time/], () => [
+    'a worker took longer than its time limit to load or to answer',
+    'raise SAGEMAKER_GUNICORN_TIMEOUT_SECONDS for TensorFlow, or SAGEMAKER_MODEL_SERVER_TIMEOUT for PyTorch',
+  ]),
   rule(
     'OUT_OF_MEMORY',
     [/\bMemoryError\b/, /std::bad_alloc/, /Cannot allocate memory/, /Perhaps out of memory/, /heap out of memory/],
@@ -229,17 +235,17 @@ export const LAST_RESORTS: readonly Rule[] = [
       'mend what it names; smserve check --run MODEL repeats the load on your machine',
     ],
   ),
-  rule('EXCEPTION', [/(?:^|- |: )((?:\w+\.)*[A-Z]\w*(?:Error|Exception): .*)/], ([error]) => [
-    `an exception was raised: ${error}`,
-    'mend the code; smserve check --run MODEL repeats the load on your machine',
-  ]),
-  rule('WORKER_TIMEOUT', [/WORKER TIMEOUT/, /Backend worker did not respond in given time/], () => [
-    'a worker took longer than its time limit to load or to answer',
-    'raise SAGEMAKER_GUNICORN_TIMEOUT_SECONDS for TensorFlow, or SAGEMAKER_MODEL_SERVER_TIMEOUT for PyTorch',
-  ]),
+  rule(
+    'EXCEPTION',
+    [/(?:^|- |: )(?!java\.|org\.|io\.|[\w.]*ModelError)((?:\w+\.)*[A-Z]\w*(?:Error|Exception): .*)/],
+    ([error]) => [
+      `an exception was raised: ${error}`,
+      'mend the code; smserve check --run MODEL repeats the load on your machine',
+    ],
+  ),
   rule(
     'WORKER_DIED',
-    [/Load model failed: .*Worker died/, /Stub process .* is not healthy/, /Segmentation fault|Signal \(11\) received/],
+    [/Worker died/, /Stub process .* is not healthy/, /Segmentation fault|Signal \(11\) received/],
     () => [
       'a worker ended with no reason given, which most often is a lack of memory, and otherwise a crash in native code',
       "see the endpoint's MemoryUtilization; if that is high, lower workersPerVcpu or choose a larger type",

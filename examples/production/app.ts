@@ -27,7 +27,7 @@ new EnsembleEndpoint(stack, 'Live', {
   vpc,
   enableNetworkIsolation: true,
   smokeTest: { samples: [SEVEN], schedule: Schedule.rate(Duration.minutes(15)) },
-  monitoring: { topic, dashboard: true, maxLatency: Duration.millis(500) },
+  monitoring: { topic, dashboard: true, perModelMetrics: true, maxLatency: Duration.millis(500) },
   autoScaling: { minInstances: 2, maxInstances: 6, concurrentRequests: 8 },
   updateStrategy: UpdateStrategy.canary(),
   dataCapture: { bucket, percent: 5 },

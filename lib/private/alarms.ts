@@ -1,6 +1,7 @@
-import { Duration } from 'aws-cdk-lib';
+import { Duration, Stack } from 'aws-cdk-lib';
 import { Alarm, type AlarmProps, ComparisonOperator, type IMetric, TreatMissingData } from 'aws-cdk-lib/aws-cloudwatch';
 import { SnsAction } from 'aws-cdk-lib/aws-cloudwatch-actions';
+import { ServicePrincipal } from 'aws-cdk-lib/aws-iam';
 import type { EndpointReference } from '../endpoint-reference';
 import type { InstanceType } from '../instance-type';
 import type { MonitoringOptions } from '../monitoring-options';
@@ -49,7 +50,19 @@ export function createAlarms(watched: WatchedEndpoint, options: MonitoringOption
   const percent = (name: keyof MonitoringOptions & `${string}Percent`, fallback: number) =>
     percentage(`monitoring.${name}`, options[name] ?? fallback);
 
+  // A topic that has any policy, such as one that demands TLS, has lost the default one that lets CloudWatch in.
+  const inAccount = { StringEquals: { 'aws:SourceAccount': Stack.of(endpoint).account } };
+  options.topic?.grantPublish(new ServicePrincipal('cloudwatch.amazonaws.com').withConditions(inAccount));
+
   if (options.alarms ?? true) {
+    if (isAsync)
+      for (const name of ['ExpiredRequests', 'RequestDownloadFailures', 'ResponseUploadFailures'])
+        add(name, false, `a queued request was lost: ${name}`, {
+          metric: endpoint.metric(name, { statistic: 'Sum' }),
+          threshold: 0,
+          evaluationPeriods: 1,
+          datapointsToAlarm: 1,
+        });
     const errors = percent('maxErrorPercent', 5);
     add('Errors', true, `over ${errors}% of requests fail. Run smserve diagnose`, {
       metric: endpoint.metricServerErrors({ statistic: 'Average' }),

@@ -31,7 +31,9 @@ export function createDashboard(
   const graphs = [
     graph(
       'Requests a minute',
-      endpoint.metricInvocations(),
+      isAsync
+        ? endpoint.metricModelLatency({ statistic: 'SampleCount', label: 'Answered' })
+        : endpoint.metricInvocations(),
       endpoint.metricClientErrors(),
       endpoint.metricServerErrors(),
     ),
@@ -39,7 +41,7 @@ export function createDashboard(
       'Latency, ms',
       divided('p50', endpoint.metricModelLatency({ statistic: 'p50' }), 1000),
       divided('p99', endpoint.metricModelLatency(), 1000),
-      divided('SageMaker, mean', endpoint.metricOverheadLatency(), 1000),
+      ...(isAsync ? [] : [divided('SageMaker, mean', endpoint.metricOverheadLatency(), 1000)]),
     ),
     graph(
       'Instance, %',

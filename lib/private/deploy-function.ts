@@ -24,7 +24,7 @@ import { stageOf } from './model-assets';
 import { attachPolicy } from './policy';
 import { acknowledge } from './report';
 import type { ServedModels } from './served-models';
-import { ASYNC_FOLDERS, folderFor, grantKeys } from './storage';
+import { ASYNC_FOLDERS, bucketKeyStatements, folderFor } from './storage';
 
 const CODE_DIRECTORY = resolve(__dirname, '..', '..', 'deploy-function');
 
@@ -41,6 +41,8 @@ export interface DeployFunctionProps {
 }
 
 export class DeployFunction extends Construct {
+  readonly preparation: Construct;
+  readonly smokeTest?: Construct;
   readonly canaryFailures?: IMetric;
   private readonly role: Role;
 
@@ -83,26 +85,26 @@ export class DeployFunction extends Construct {
         ].map((name) => `logs:${name}`),
         resources: [endpointLogs, `${endpointLogs}:*`],
       },
+      ...this.bucketStatements(),
     ];
     handler.node.addDependency(
       attachPolicy(
         this,
-        'LogAccess',
+        'Access',
         this.role,
         statements,
-        "each instance names its own stream in the endpoint's log group",
+        "each instance names its own stream in the endpoint's log group, and each queued request is an object of its own",
       ),
     );
 
     // CloudFormation would wait an hour for a function that never answers.
     const service = { serviceToken: handler.functionArn, serviceTimeout: Duration.minutes(16) };
-    endpoint.node.addDependency(
-      new CustomResource(this, 'Preparation', {
-        ...service,
-        resourceType: RESOURCE_TYPES.preparation,
-        properties: { ...preparation },
-      }),
-    );
+    this.preparation = new CustomResource(this, 'Preparation', {
+      ...service,
+      resourceType: RESOURCE_TYPES.preparation,
+      properties: { ...preparation },
+    });
+    endpoint.node.addDependency(this.preparation);
     if (!plan) return;
 
     // A new model, image or setting makes a new config.
@@ -112,7 +114,12 @@ export class DeployFunction extends Construct {
       resourceType: RESOURCE_TYPES.smokeTest,
       properties,
     });
-    test.node.addDependency(this.grantCalls());
+    // Apart from the policy that the function waits for, since this one must wait for the endpoint.
+    const action = props.asyncInference ? 'sagemaker:InvokeEndpointAsync' : 'sagemaker:InvokeEndpoint';
+    test.node.addDependency(
+      attachPolicy(this, 'CallAccess', this.role, [{ actions: [action], resources: [endpoint.ref] }]),
+    );
+    this.smokeTest = test;
     if (!schedule) return;
     handler.configureAsyncInvoke({ retryAttempts: 0 });
     new Rule(this, 'Canary', { schedule, targets: [new LambdaFunction(handler)] }).node.addDependency(test);
@@ -132,18 +139,13 @@ export class DeployFunction extends Construct {
     };
   }
 
-  /** Apart from the policy that the function waits for, since this one must wait for the endpoint. */
-  private grantCalls(): Construct {
-    const { endpoint, preparation, plan, served, asyncInference } = this.props;
-    const action = asyncInference ? 'sagemaker:InvokeEndpointAsync' : 'sagemaker:InvokeEndpoint';
-    const statements: PolicyStatementProps[] = [{ actions: [action], resources: [endpoint.ref] }];
-    if (plan?.listing) statements.push({ actions: ['s3:ListBucket'], resources: [served.bucket.bucketArn] });
-    if (!asyncInference) return attachPolicy(this, 'CallAccess', this.role, statements);
-
+  private bucketStatements(): PolicyStatementProps[] {
+    const { preparation, plan, served, asyncInference } = this.props;
+    if (plan?.listing) return [{ actions: ['s3:ListBucket'], resources: [served.bucket.bucketArn] }];
+    if (!plan || !asyncInference) return [];
     const { bucket } = asyncInference;
     const folder = folderFor(asyncInference, preparation.EndpointName);
-    grantKeys(asyncInference, this.role);
-    statements.push(
+    return [
       { actions: ['s3:ListBucket'], resources: [bucket.bucketArn] },
       { actions: ['s3:PutObject'], resources: [bucket.arnForObjects(`${this.variables().ASYNC_PREFIX}*`)] },
       {
@@ -152,14 +154,8 @@ export class DeployFunction extends Construct {
           bucket.arnForObjects(`${folder}${inner}*`),
         ),
       },
-    );
-    return attachPolicy(
-      this,
-      'CallAccess',
-      this.role,
-      statements,
-      'each test request is an object of its own, and SageMaker names its answer',
-    );
+      ...bucketKeyStatements(asyncInference),
+    ];
   }
 
   /** The requests travel with the code, because a template has no room for them. */

@@ -3,7 +3,7 @@ import { ArnFormat, Stack, Token } from 'aws-cdk-lib';
 import type { IRole, Policy, PolicyStatementProps } from 'aws-cdk-lib/aws-iam';
 import type { Construct, IDependable } from 'constructs';
 import { logGroupOf } from '../../core/platform';
-import { attachPolicy } from './policy';
+import { attachPolicy, keyStatements } from './policy';
 import type { ServedModels } from './served-models';
 
 export function logGroupArn(scope: Construct, endpointName: string): string {
@@ -37,11 +37,7 @@ export function grantHosting(
     ],
     "PutMetricData and GetAuthorizationToken cannot be limited to a resource, and each instance names its own stream in the endpoint's log group",
   );
-  return [
-    hosting,
-    grantSources(scope, role, repositoryArn, served),
-    served.bucket.encryptionKey?.grantDecrypt(role),
-  ].filter((dependable) => dependable !== undefined);
+  return [hosting, grantSources(scope, role, repositoryArn, served)];
 }
 
 /**
@@ -69,6 +65,7 @@ function grantSources(
       resources: [repositoryArn],
     },
     { actions: ['s3:GetObject'], resources: [bucket.arnForObjects(isFolder ? `${key}*` : key)] },
+    ...keyStatements([bucket.encryptionKey], 'Decrypt'),
   ];
   // Without this, S3 reports a missing archive as a lack of access. A condition on the prefix would not cure that.
   if (isFolder) statements.push({ actions: ['s3:ListBucket'], resources: [bucket.bucketArn] });
@@ -77,6 +74,8 @@ function grantSources(
     `ModelAccess${id}`,
     role,
     statements,
-    isFolder ? "every object in the models' folder is a model's" : undefined,
+    isFolder || repositoryArn.endsWith('*')
+      ? 'it reads a whole folder of models, or an image whose repository only a deployment can tell'
+      : undefined,
   );
 }

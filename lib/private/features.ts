@@ -51,6 +51,12 @@ function* featureFindings(
     for (const [feature, isUsed] of Object.entries(features))
       if (isUsed) yield refused(feature, 'a multi-model endpoint', fix);
   }
+  if (config.asyncInferenceConfig && config.dataCaptureConfig)
+    yield refused(
+      'data capture',
+      'an asynchronous endpoint',
+      'remove it: the bucket has the requests and answers already',
+    );
   if (isServerless && instanceType.hasGpu)
     yield refused('a GPU', 'a serverless variant', 'choose a CPU type, so that the image is for the CPU');
   if (!HAS_LOCAL_DISKS.test(instanceType.family)) return;

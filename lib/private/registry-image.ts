@@ -1,5 +1,5 @@
 // An image that is already in ECR: one of AWS's, or one that a team built from `smserve image`.
-import { CfnMapping, Stack, Token } from 'aws-cdk-lib';
+import { CfnMapping, Fn, Stack, Token } from 'aws-cdk-lib';
 import type { Construct } from 'constructs';
 import { quote } from '../../core/text';
 import type { InstanceType } from '../instance-type';
@@ -40,6 +40,8 @@ const ECR_IMAGE = new RegExp(
   String.raw`^(?:(\d{12}|${TOKEN})\.dkr\.ecr(?:-fips)?\.([a-z\d-]+|${TOKEN})\.[^/]+/)?((?:[a-z\d._/-]|${TOKEN})+)[:@]\S+$`,
 );
 
+const IS_TOKEN = new RegExp(`^${TOKEN}$`);
+
 export interface RegistryImageProps {
   /** A whole address, or a repository and tag in `account`. */
   readonly image: string;
@@ -52,7 +54,7 @@ export interface RegistryImageProps {
 /** Throws unless it is an address in ECR, or where `mayBeShort` a repository and a tag. */
 export function checkImageName(image: string, mayBeShort: boolean): void {
   const [, account, , repository] = ECR_IMAGE.exec(image) ?? [];
-  if (account || (mayBeShort && repository && !repository.includes('/'))) return;
+  if (account || IS_TOKEN.test(image) || (mayBeShort && repository && !repository.includes('/'))) return;
   const short = mayBeShort ? ", or one of AWS's such as 'pytorch-inference:2.6.0-gpu-py312'" : '';
   throw new Error(
     `the image is ${quote(String(image))}; give one in ECR, as ACCOUNT.dkr.ecr.REGION.amazonaws.com/REPOSITORY:TAG${short}`,
@@ -61,7 +63,10 @@ export function checkImageName(image: string, mayBeShort: boolean): void {
 
 export function registryImage(scope: Construct, instanceType: InstanceType, props: RegistryImageProps): ServingImage {
   const stack = Stack.of(scope);
-  const [, written, region = stack.region, resourceName] = ECR_IMAGE.exec(props.image) ?? [];
+  // Of an address such as a DockerImageAsset's, CloudFormation can take the account, but not the repository.
+  const [, written, region = stack.region, resourceName] = IS_TOKEN.test(props.image)
+    ? ['', Fn.select(0, Fn.split('.', props.image)), undefined, '*']
+    : (ECR_IMAGE.exec(props.image) ?? []);
   if (region !== stack.region && !Token.isUnresolved(region + stack.region))
     throw new Error(
       `the image is in ${region} and the stack in ${stack.region}, and SageMaker pulls only within a region; use a copy there`,

@@ -66,7 +66,7 @@ export function capacityOf(
     throw new Error('autoScaling has no target; give invocationsPerMinute, concurrentRequests or gpuPercent');
   if (/^t\d/.test(instanceType.family))
     throw new Error(`SageMaker does not scale the burstable ${instanceType.name}; choose a type such as ml.m7i.large`);
-  return { initial: instanceCount ?? (fewest === 0 ? 1 : fewest), fewest, most };
+  return { initial: instanceCount ?? (isAsync ? Math.max(known(fewest, 1), 1) : fewest), fewest, most };
 }
 
 export function createScaling(
@@ -111,7 +111,8 @@ export function createScaling(
     customMetric: endpoint.metricGpuUtilization(),
   });
   // Only the queue can bring an endpoint down to no instances.
-  const needsQueue = isAsync && (gpuPercent === undefined || fewest === 0);
+  const mayReachZero = isAsync && (fewest === 0 || Token.isUnresolved(fewest));
+  const needsQueue = mayReachZero || (isAsync && gpuPercent === undefined);
   track(
     'Queue',
     positive(
@@ -122,7 +123,7 @@ export function createScaling(
       customMetric: endpoint.metricBacklogPerInstance(),
     },
   );
-  if (fewest === 0) wakeOnFirstRequest(endpoint, target, scaleOutCooldown);
+  if (mayReachZero) wakeOnFirstRequest(endpoint, target, scaleOutCooldown);
   return target;
 }
 

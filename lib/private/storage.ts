@@ -1,11 +1,11 @@
 // What an endpoint writes: its volume, asynchronous answers and captured data.
-import type { IRole } from 'aws-cdk-lib/aws-iam';
+import type { IRole, PolicyStatementProps } from 'aws-cdk-lib/aws-iam';
 import type { IKey } from 'aws-cdk-lib/aws-kms';
 import type { CfnEndpointConfig } from 'aws-cdk-lib/aws-sagemaker';
-import type { Construct, IDependable } from 'constructs';
+import type { Construct } from 'constructs';
 import type { AsyncInferenceOptions, BucketLocation, DataCaptureOptions } from '../storage-options';
 import { folderOf } from './bucket-folder';
-import { attachPolicy } from './policy';
+import { attachPolicy, keyStatements } from './policy';
 import { wholeWithin } from './ranges';
 import { requireProp } from './report';
 
@@ -22,17 +22,15 @@ export function folderFor({ prefix }: BucketLocation, endpointName: string): str
   return prefix === undefined ? `${endpointName}/` : folderOf(prefix);
 }
 
-/** Its own key, and its bucket's. */
-export function grantKeys({ bucket, encryptionKey }: BucketLocation, role: IRole): IDependable[] {
-  const keys = [encryptionKey, bucket.encryptionKey].filter((key) => key !== undefined);
-  return keys.map((key) => key.grant(role, 'kms:Decrypt', 'kms:Encrypt', 'kms:GenerateDataKey'));
+/** For its own key, and its bucket's. */
+export function bucketKeyStatements({ bucket, encryptionKey }: BucketLocation): PolicyStatementProps[] {
+  return keyStatements([encryptionKey, bucket.encryptionKey], 'Decrypt', 'Encrypt', 'GenerateDataKey');
 }
 
-export function encryptVolume({ role, config }: Writer, key: IKey): void {
+export function encryptVolume({ scope, role, config }: Writer, key: IKey): void {
   config.kmsKeyId = key.keyArn;
-  config.node.addDependency(
-    key.grant(role, 'kms:CreateGrant', 'kms:Decrypt', 'kms:DescribeKey', 'kms:GenerateDataKeyWithoutPlaintext'),
-  );
+  const statements = keyStatements([key], 'CreateGrant', 'Decrypt', 'DescribeKey', 'GenerateDataKeyWithoutPlaintext');
+  config.node.addDependency(attachPolicy(scope, 'VolumeAccess', role, statements));
 }
 
 export function answerThroughBucket(
@@ -62,6 +60,13 @@ export function answerThroughBucket(
       actions: ['s3:AbortMultipartUpload', 's3:PutObject'],
       resources: [ASYNC_FOLDERS.output, ASYNC_FOLDERS.failure].map(objectsIn),
     },
+    ...bucketKeyStatements(options),
+    ...topics.map(({ topicArn }) => ({ actions: ['sns:Publish'], resources: [topicArn] })),
+    ...keyStatements(
+      topics.map(({ masterKey }) => masterKey),
+      'Decrypt',
+      'GenerateDataKey',
+    ),
   ];
   config.node.addDependency(
     attachPolicy(
@@ -71,8 +76,6 @@ export function answerThroughBucket(
       statements,
       'each request and each answer is an object of its own in these folders',
     ),
-    ...grantKeys(options, role),
-    ...topics.map((topic) => topic.grantPublish(role)),
   );
 }
 
@@ -94,7 +97,12 @@ export function captureData({ scope, role, config, endpointName }: Writer, optio
   };
   const statement = { actions: ['s3:PutObject'], resources: [bucket.arnForObjects(`${folder}*`)] };
   config.node.addDependency(
-    attachPolicy(scope, 'CaptureAccess', role, [statement], 'SageMaker names the files in this folder'),
-    ...grantKeys(options, role),
+    attachPolicy(
+      scope,
+      'CaptureAccess',
+      role,
+      [statement, ...bucketKeyStatements(options)],
+      'SageMaker names the files in this folder',
+    ),
   );
 }

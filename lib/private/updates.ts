@@ -1,6 +1,8 @@
+import { createHash } from 'node:crypto';
+import { Stack } from 'aws-cdk-lib';
 import type { IAlarm } from 'aws-cdk-lib/aws-cloudwatch';
 import type { IRole } from 'aws-cdk-lib/aws-iam';
-import type { CfnEndpoint } from 'aws-cdk-lib/aws-sagemaker';
+import type { CfnEndpoint, CfnEndpointConfig } from 'aws-cdk-lib/aws-sagemaker';
 import type { Construct } from 'constructs';
 import type { UpdateStrategy } from '../update-strategy';
 import { attachPolicy } from './policy';
@@ -41,4 +43,22 @@ export function guardUpdates(
 export function keepCapacity(endpoint: CfnEndpoint): void {
   endpoint.retainAllVariantProperties = true;
   endpoint.excludeRetainedVariantProperties = [{ variantPropertyType: 'DataCaptureConfig' }];
+}
+
+/**
+ * SageMaker refuses to update an endpoint to the config that it has, so a change to the endpoint's own properties must
+ * bring a new config. `alarms` are those that roll an update back.
+ */
+export function renewConfigWith(config: CfnEndpointConfig, endpoint: CfnEndpoint, alarms: readonly IAlarm[]): void {
+  const { deploymentConfig, retainAllVariantProperties } = endpoint;
+  if (!deploymentConfig && !retainAllVariantProperties) return;
+  const settings = [
+    retainAllVariantProperties,
+    { ...deploymentConfig, autoRollbackConfiguration: alarms.map(({ node }) => node.path) },
+  ];
+  const hash = createHash('sha256')
+    .update(JSON.stringify([config.node.addr, settings]))
+    .digest('hex')
+    .slice(0, 8);
+  config.overrideLogicalId(Stack.of(config).getLogicalId(config).slice(0, -hash.length) + hash.toUpperCase());
 }

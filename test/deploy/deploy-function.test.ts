@@ -177,6 +177,25 @@ describe('a made-up request', () => {
     );
   });
 
+  test.each([
+    [500, '{"type": "InternalServerException", "message": "Worker died."}', 'FAILED'],
+    [502, '<html>Bad Gateway</html>', 'FAILED'],
+    [404, 'Could not find valid base path', 'FAILED'],
+    [400, '{"error": "Missing \'inputs\' or \'instances\' key"}', 'SUCCESS'],
+  ])("is judged by what AWS's containers say: %d %s", async (OriginalStatusCode, OriginalMessage, Status) => {
+    const body = JSON.stringify({ OriginalStatusCode, OriginalMessage });
+    const runtime = await listen((_request, response) =>
+      response.writeHead(424, { 'x-amzn-ErrorType': 'ModelError' }).end(body),
+    );
+    expect((await smoke('guessed', {}, { runtime })).Status).toBe(Status);
+  });
+
+  test('waits for its new policy to apply', async () => {
+    let refusals = 4;
+    const runtime = await proxy(local.url, () => (refusals-- > 0 ? ['AccessDeniedException', 403] : undefined));
+    expect((await smoke('guessed', {}, { runtime })).Status).toBe('SUCCESS');
+  });
+
   test('fails if an archive does not load', async () => {
     const { Status, Reason } = await smoke('broken');
     expect(Status).toBe('FAILED');

@@ -1,8 +1,9 @@
+import { json } from 'node:stream/consumers';
 import { App } from 'aws-cdk-lib';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { diagnose } from '../../core/diagnosis/diagnose';
 import { LAST_RESORTS, RULES } from '../../core/diagnosis/rules';
-import { proxy, putLog, startMoto } from '../support/aws';
+import { listen, proxy, putLog, startMoto } from '../support/aws';
 import { folder } from '../support/files';
 import { onnxModel, pythonModel } from '../support/models';
 import { Program, run, smserve } from '../support/processes';
@@ -52,6 +53,7 @@ const CASES = [
   ],
   ['PYTHON_SYNTAX', `${TORCH}SyntaxError: invalid syntax`, 'invalid syntax'],
   ['GPU_OUT_OF_MEMORY', 'torch.OutOfMemoryError: CUDA out of memory.', "GPU's memory"],
+  ['WORKER_TIMEOUT', '[7] [CRITICAL] WORKER TIMEOUT (pid:9)#012Perhaps out of memory?', 'time limit'],
   ['OUT_OF_MEMORY', 'Worker (pid:7) was sent SIGKILL! Perhaps out of memory?', 'memory ran out'],
   ['GPU_MISSING', triton('instance group m_0 of model m has kind KIND_GPU but no GPUs are available'), 'needs a GPU'],
   ['READ_ONLY', "OSError: [Errno 30] Read-only file system: '/opt/ml/model/cache'", "'/opt/ml/model/cache'"],
@@ -89,10 +91,9 @@ const CASES = [
   ['LOAD_FAILED', triton("failed to load 'm' version 1: Internal: failed to stat file m/1/model.onnx"), /model\.onnx$/],
   [
     'EXCEPTION',
-    `${TORCH}KeyError: 'weights'#012${TORCH}ModuleNotFoundError: No module named 'ts.torch_handler.inference'`,
+    `ModelError: An error occurred#012java.lang.InterruptedException: null#012${TORCH}KeyError: 'weights'#012${TORCH}ModuleNotFoundError: No module named 'ts.torch_handler.inference'`,
     "KeyError: 'weights'",
   ],
-  ['WORKER_TIMEOUT', '[7] [CRITICAL] WORKER TIMEOUT (pid:9)', 'time limit'],
   ['WORKER_DIED', 'BatchAggregator - Load model failed: model, error: Worker died.', 'no reason given'],
 ] as const;
 
@@ -200,6 +201,23 @@ describe('CloudWatch Logs', () => {
       await proxy(moto, () => (++calls % 4 === 1 ? ['ThrottlingException', 400] : undefined)),
     );
     expect(stdout).toMatch(/Read 2 streams of e; this is AllTraffic\/i-failed.*imports 'sklearn'/s);
+  });
+
+  test("an earlier deployment's cause is not blamed", async () => {
+    const streams = [
+      { logStreamName: 'new', creationTime: Date.now() },
+      { logStreamName: 'old', creationTime: Date.now() - 3600_000 },
+    ];
+    // moto cannot date a stream back.
+    const url = await listen(async (request, response) => {
+      const { logStreamName } = await json(request);
+      const events = [{ message: logStreamName === 'old' ? 'MemoryError' : 'odd' }];
+      response.end(JSON.stringify({ logStreams: streams, events }));
+    });
+    expect(await ask('e', url)).toMatchObject({
+      code: 2,
+      stdout: expect.stringContaining('Read 1 stream of e; this is new'),
+    });
   });
 
   test('no log group is a finding, and a construct id is looked up in the app', async () => {

@@ -220,3 +220,32 @@ test.each([
 ])('fails on %j for many models', (props, message) => {
   expect(() => stackWith(props, MultiModelEndpoint)).toThrow(message);
 });
+
+test('CloudWatch may publish to the topic', () => {
+  const stack = stackWith((scope) => ({ monitoring: { topic: new Topic(scope, 'T', { enforceSSL: true }) } }));
+  expect(propertiesOf(stack, 'AWS::SNS::TopicPolicy').PolicyDocument.Statement).toContainEqual(
+    expect.objectContaining({ Effect: 'Allow', Principal: { Service: 'cloudwatch.amazonaws.com' } }),
+  );
+});
+
+test("each model's figures become metrics, once the log group exists", () => {
+  const stack = stackWith({ monitoring: { perModelMetrics: true } });
+  const { namespace, metricName, dimensions } = stack.endpoint.metricOfModel('Failures', 'm');
+  expect(resourcesOf(stack, 'AWS::Logs::MetricFilter').EModelFailures).toMatchObject({
+    LogGroupName: '/aws/sagemaker/Endpoints/e',
+    FilterPattern: '{ $.event = "figures" }',
+    MetricTransformations: [
+      {
+        MetricNamespace: namespace,
+        MetricName: metricName,
+        MetricValue: '$.failures',
+        Dimensions: Object.keys(dimensions).map((Key) => ({ Key })),
+      },
+    ],
+    DependsOn: [expect.stringMatching(/^EDeployPreparation/)],
+  });
+  expect(() => stack.endpoint.metricOfModel('Failure', 'm')).toThrow("did you mean 'Failures'");
+  expect(() => stackWith({ monitoring: { perModelMetrics: true }, runtime: Runtime.triton('25.09') })).toThrow(
+    "needs this package's runtime",
+  );
+});

@@ -158,14 +158,14 @@ describe('storage', () => {
           NotificationConfig: { ErrorTopic: { Ref: named('T') } },
         },
       },
-      DependsOn: expect.arrayContaining([named('EAsyncAccess'), named('ERoleDefaultPolicy')]),
+      DependsOn: expect.arrayContaining([named('EAsyncAccess')]),
     });
     expect(containerOf(stack).Environment).toMatchObject({
       SMSERVE_TIMEOUT_SECONDS: '3600',
       SMSERVE_MAX_BODY_MB: '1024',
     });
     expect(policyText(stack, 'EAsyncAccess')).toMatch(/GetObject.*data\/q\/input\/\*.*PutObject.*data\/q\/output\/\*/);
-    expect(policyText(stack, 'ERoleDefaultPolicy')).toMatch(/kms:GenerateDataKey.*sns:Publish/);
+    expect(policyText(stack, 'EAsyncAccess')).toMatch(/kms:GenerateDataKey.*sns:Publish/);
   });
 
   test('data is captured', () => {
@@ -322,4 +322,37 @@ test('fails on a queue for many models', () => {
   expect(() => stackWith((stack) => ({ asyncInference: { bucket: bucketOf(stack) } }), MultiModelEndpoint)).toThrow(
     'refuses asyncInference on a multi-model endpoint',
   );
+});
+
+test("a change to the endpoint's own settings brings a new config, and scaling waits for the smoke test", () => {
+  const strategies = [300, 300, 60].map((seconds) => ({
+    updateStrategy: UpdateStrategy.blueGreen({ bakeTime: Duration.seconds(seconds) }),
+  }));
+  const stacks = [{}, scaled({}), ...strategies].map((props) => stackWith(props));
+  expect(new Set(stacks.map((stack) => endpointOf(stack).EndpointConfigName['Fn::GetAtt'][0])).size).toBe(4);
+  const [target] = Object.values(resourcesOf(stacks[1], 'AWS::ApplicationAutoScaling::ScalableTarget'));
+  expect(target.DependsOn).toContainEqual(named('EDeploySmokeTest'));
+});
+
+test('stacks that share a role have policies of their own, and no cycle through a key', () => {
+  const shared = newStack('Shared');
+  const role = new Role(shared, 'R', { assumedBy: new ServicePrincipal('sagemaker.amazonaws.com') });
+  const stacks = ['Dev', 'Prod'].map((id) => {
+    const stack = new Stack(shared.node.root, id);
+    const model = ModelSource.fromBucket(new Bucket(stack, 'B', { encryptionKey: new Key(stack, 'K') }), 'm.tar.gz');
+    new SingleModelEndpoint(stack, 'E', { role, model, instanceType: GPU });
+    return stack;
+  });
+  expect(stacks.map((stack) => resourcesOf(stack, 'AWS::IAM::Policy').EHosting.PolicyName)).toEqual([
+    named('DevE'),
+    named('ProdE'),
+  ]);
+});
+
+test('fails on data capture with a queue', () => {
+  const stack = stackWith((scope) => {
+    const bucket = bucketOf(scope);
+    return { asyncInference: { bucket }, dataCapture: { bucket } };
+  });
+  expect(() => Template.fromStack(stack)).toThrow('refuses data capture on an asynchronous endpoint');
 });

@@ -1,6 +1,6 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { App, Stack } from 'aws-cdk-lib';
+import { App, CfnParameter, Stack } from 'aws-cdk-lib';
 import { Repository } from 'aws-cdk-lib/aws-ecr';
 import { Bucket } from 'aws-cdk-lib/aws-s3';
 import { extract } from 'tar';
@@ -315,4 +315,10 @@ test.each([
   ],
 ])('fails on %s', (_title, create, message) => {
   expect(create).toThrow(message);
+});
+
+test('an image may be one that only a deployment can tell', () => {
+  const stack = stackWith((scope) => ({ runtime: Runtime.fromImage(new CfnParameter(scope, 'Uri').valueAsString) }));
+  expect(containerOf(stack).Image).toEqual({ Ref: 'Uri' });
+  expect(JSON.stringify(resourcesOf(stack, 'AWS::IAM::Policy'))).toMatch(/Fn::Split.*Uri.*:repository\/\*/);
 });
