@@ -1,14 +1,14 @@
 import { delimiter, resolve } from 'node:path';
 import { defineConfig } from 'vitest/config';
 
-export default defineConfig({
+export default defineConfig(({ mode }) => ({
   test: {
-    include: ['test/**/*.test.ts'],
+    include: [mode === 'soak' ? 'test/soak/*.soak.ts' : 'test/**/*.test.ts'],
     globalSetup: 'test/support/global-setup.ts',
     setupFiles: 'test/support/cleanup.ts',
-    maxWorkers: 2,
+    maxWorkers: mode === 'soak' ? 1 : 2,
     // These only end a test that hangs. Speed is never asserted.
-    testTimeout: 120_000,
+    testTimeout: mode === 'soak' ? 900_000 : 120_000,
     hookTimeout: 300_000,
     expect: { poll: { timeout: 30_000, interval: 25 } },
     // The constructs are tested as built, because they start a built program to pack models.
@@ -30,4 +30,4 @@ export default defineConfig({
       CDK_VALIDATION: 'false',
     },
   },
-});
+}));

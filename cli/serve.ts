@@ -26,8 +26,8 @@ export async function serve(model: string | undefined, options: ServeOptions): P
     process.exit(0);
   } catch (cause) {
     await server?.stop();
-    const { code, message } = ServingError.from(cause);
-    log.fatal({ event: 'failed', code, stack: code === 'INTERNAL' ? (cause as Error).stack : undefined }, message);
+    const { code, message, trace } = ServingError.from(cause);
+    log.fatal({ event: 'failed', code, stack: trace }, message);
     process.exit(1);
   }
 }

@@ -58,17 +58,21 @@ export interface ErrorData {
   readonly message: string;
   /** For readers that do not have the catalogue. */
   readonly status?: number;
+  /** Where it was raised, for the log. Callers never see it. */
+  readonly trace?: string;
 }
 
 /** A failure whose message is written for the user: the cause first, then the fix. */
 export class ServingError extends Error {
   /** Keeps a coded error as it is, and gives any other the fallback code. */
   static from(error: unknown, fallback: ErrorCode = 'INTERNAL'): ServingError {
-    return error instanceof ServingError ? error : new ServingError(fallback, messageOf(error), { cause: error });
+    return error instanceof ServingError
+      ? error
+      : new ServingError(fallback, messageOf(error), (error as Error | undefined)?.stack);
   }
 
-  static fromData({ code, message }: ErrorData): ServingError {
-    return new ServingError(code, message);
+  static fromData({ code, message, trace }: ErrorData): ServingError {
+    return new ServingError(code, message, trace);
   }
 
   override readonly name = 'ServingError';
@@ -76,9 +80,10 @@ export class ServingError extends Error {
   constructor(
     readonly code: ErrorCode,
     message: string,
-    options?: { cause?: unknown },
+    /** The stack or traceback of the exception that it stands for. */
+    readonly trace?: string,
   ) {
-    super(message, options);
+    super(message);
   }
 
   get status(): number {
@@ -87,11 +92,11 @@ export class ServingError extends Error {
 
   /** The same error, led by where it happened. */
   within(place: string): ServingError {
-    return new ServingError(this.code, `${place}: ${this.message}`, { cause: this.cause });
+    return new ServingError(this.code, `${place}: ${this.message}`, this.trace);
   }
 
   toData(): ErrorData {
-    return { code: this.code, message: this.message, status: this.status };
+    return { code: this.code, message: this.message, status: this.status, trace: this.trace };
   }
 }
 

@@ -78,7 +78,8 @@ export function place(input: PlacementInput): Placement {
   const isLarge = isEngine && input.sizeBytes >= LARGE_MODEL_BYTES;
   const common = {
     devices: [first, ...others],
-    sharesProcess: (model.backend === 'onnxruntime' && !isLarge) || model.backend === 'identity',
+    // Only what can be run again may suffer another model's crash.
+    sharesProcess: model.backend === 'onnxruntime' && !isLarge && !model.config.sequence_batching,
   } as const;
   const threadsFor = (workers: number) => {
     const share = Math.max(1, Math.floor(machine.vcpus / workers));

@@ -2,6 +2,7 @@ import { distance } from 'fastest-levenshtein';
 
 const MAX_QUOTED_LENGTH = 120;
 const MAX_LISTED_NAMES = 12;
+const UTF_8 = new TextDecoder();
 
 /** What pasting from a web page brings along, such as a no-break space. */
 const INVISIBLE = /(?! )[\p{Cf}\p{Z}]/gu;
@@ -68,7 +69,7 @@ export function hasByteOrderMark([first, second, third]: Uint8Array): boolean {
 export function decodeText(bytes: Uint8Array): string {
   if (bytes[0] === 0xff && bytes[1] === 0xfe) return new TextDecoder('utf-16le').decode(bytes);
   if (bytes[0] === 0xfe && bytes[1] === 0xff) return new TextDecoder('utf-16be').decode(bytes);
-  return new TextDecoder().decode(bytes);
+  return UTF_8.decode(bytes);
 }
 
 /** Orders by UTF-16 code unit, which unlike `localeCompare` is the same on every machine. */

@@ -1,15 +1,14 @@
 import { resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { choiceOfVariables } from '../core/archive/call-graph';
-import { describeArchive } from '../core/archive/describe';
-import { ModelFiles } from '../core/archive/files';
 import { selectOrThrow } from '../core/checks/preflight';
 import { ServingError } from '../core/errors';
 import { type OpenedModel, openModel } from '../core/packing/unpack';
 import { type Settings, unusedFrameworkVariables } from '../core/settings';
 import { megabytes, plural } from '../core/text';
 import { readTritonFlags } from '../core/triton-variables';
-import { createApp } from './http/app';
+import { createApp, type Shortcut } from './http/app';
+import { Invoker } from './http/invoke';
 import { Listener } from './http/listener';
 import { addMultiModelRoutes } from './http/multi-model';
 import { addSingleModelRoutes } from './http/single-model';
@@ -39,20 +38,22 @@ export class Server {
   ) {
     this.path = resolve(path ?? (settings.multiModel ? '/opt/ml/models' : '/opt/ml/model'));
     this.resources = new Resources(settings, detectMachine(settings), log);
-    const app = createApp(settings, log);
+    let shortcut: Shortcut;
+    const app = createApp(settings, log, (request, response) => shortcut(request, response));
+    const [{ metrics }, invoker] = [this.resources, new Invoker(this.resources, log)];
     this.listener = new Listener(app);
-    const { timeoutMs, modelMetrics } = this.resources;
-    app.get('/metrics', async () => modelMetrics.render());
+    app.get('/metrics', () => metrics.render());
+    setInterval(() => metrics.logFigures(), settings.figuresSeconds * 1000).unref();
     if (settings.multiModel) {
       this.registry = new ArchiveRegistry(this.path, this.resources, log);
-      addMultiModelRoutes(app, this.registry, timeoutMs, log);
+      shortcut = addMultiModelRoutes(app, this.registry, invoker, log);
     } else {
       const loaded = (): LoadedArchive => {
         if (!this.archive) throw new ServingError('NOT_READY', 'the models are still loading');
         return this.archive;
       };
-      addSingleModelRoutes(app, loaded, settings.inferenceType, timeoutMs);
-      addV2Routes(app, loaded, timeoutMs);
+      shortcut = addSingleModelRoutes(app, loaded, settings.inferenceType, invoker);
+      addV2Routes(app, loaded, invoker);
     }
   }
 
@@ -89,8 +90,8 @@ export class Server {
     const { settings, resources, log } = this;
     this.opened = await openModel(this.path);
     const root = this.opened.directory;
-    const description = describeArchive(new ModelFiles(root), settings);
+    const description = await resources.threads.run('describe', root, { program: settings.program });
     const { entry, preload } = selectOrThrow(description, choiceOfVariables(process.env));
-    return LoadedArchive.load({ root, description, entry, preload, hasServerToItself: true, resources, log });
+    return LoadedArchive.load({ root, description, entry, preload, resources, log });
   }
 }

@@ -55,6 +55,7 @@ execFileSync(process.execPath, [join('node_modules', 'typescript', 'bin', 'tsc')
 
 bundle(BUNDLE, {
   smserve: 'bin/smserve.ts',
+  thread: 'runtime/threads/thread.ts',
   'node-worker': 'runtime/workers/node-worker.ts',
   'setup/install-environments': 'runtime/image/install-environments.ts',
 });

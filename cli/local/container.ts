@@ -6,6 +6,8 @@ import { createInterface } from 'node:readline';
 import type { Readable } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
 import { ServingError } from '../../core/errors';
+import { FIGURES_EVENT } from '../../core/figures';
+import { visible } from '../../core/text';
 import { BUNDLE_DIRECTORY } from '../../runtime/bundle';
 import { describeExit, spawnTethered } from '../../runtime/workers/spawn';
 
@@ -33,7 +35,7 @@ interface LogRecord {
 }
 
 /** What `local` has to say of itself is not repeated for each container. */
-const QUIET_EVENTS = ['listening', 'ready', 'stopping', 'failed'];
+const QUIET_EVENTS = ['listening', 'ready', 'stopping', 'failed', FIGURES_EVENT];
 
 /** One run of `smserve serve`: the program that the image runs, as a child process on loopback. */
 export class Container {
@@ -55,8 +57,8 @@ export class Container {
       '--port',
       '0',
     ];
-    // In a group of its own, Ctrl-C reaches it through `stop`, after the emulator's last request.
-    this.child = spawnTethered(command, { env, stdio: ['ignore', 'pipe', 'inherit'], detached: true });
+    // It is in a group of its own, so Ctrl-C reaches it through `stop`, after the emulator's last request.
+    this.child = spawnTethered(command, { env, stdio: ['ignore', 'pipe', 'inherit'] });
     this.closed = once(this.child, 'close').catch(() => {});
     this.ready = new Promise((resolve, reject) => {
       let cause: string | undefined;
@@ -111,5 +113,7 @@ function parseLine(line: string): LogRecord {
 
 function format({ level = 'info', archive, model, msg }: LogRecord): string {
   const source = [archive, model].filter(Boolean).join(' ');
-  return [level === 'info' ? '' : level, source, msg].filter(Boolean).join(': ');
+  const text = [level === 'info' ? '' : level, source, msg].filter(Boolean).join(': ');
+  // Indented, so that no text in a message can pass for a line of its own.
+  return text.split('\n').map(visible).join('\n    ');
 }

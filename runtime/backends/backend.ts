@@ -26,6 +26,8 @@ export interface ModelSpec {
   readonly file: string;
   /** The entry file of each runtime package that the model needs. */
   readonly packages: Partial<Record<RuntimePackage, string>>;
+  /** Of its version's files. */
+  readonly sizeBytes: number;
   readonly instanceName: string;
   readonly device: Device;
   readonly threads: number;

@@ -12,8 +12,9 @@ export async function executeMerged(requests: readonly ModelRequest[], run: RunT
   if (requests.length > 1) {
     try {
       return await runTogether(requests, run);
-    } catch {
-      // The run of the request at fault will report it.
+    } catch (error) {
+      // Any other failure, the run of the request at fault will report.
+      if (isDeath(error)) throw error;
     }
   }
   const results: ModelResult[] = [];
@@ -21,29 +22,33 @@ export async function executeMerged(requests: readonly ModelRequest[], run: RunT
     try {
       results.push({ tensors: await run(request.tensors, request.outputs) });
     } catch (error) {
+      if (isDeath(error)) throw error;
       results.push({ tensors: [], error: ServingError.from(error, 'MODEL_FAILED').toData() });
     }
   }
   return results;
 }
 
+function isDeath(error: unknown): boolean {
+  return error instanceof ServingError && error.code === 'WORKER_DIED';
+}
+
 async function runTogether(requests: readonly ModelRequest[], run: RunTensors): Promise<ModelResult[]> {
   const columns = new Map<string, [RawTensor, ...RawTensor[]]>();
-  for (const tensor of requests.flatMap((request) => request.tensors)) {
-    if (!columns.get(tensor.name)?.push(tensor)) columns.set(tensor.name, [tensor]);
-  }
-  const rowCounts = requests.map((request) => request.tensors[0]?.shape[0] ?? 0);
+  const wanted = new Set<string>();
+  const rowCounts = requests.map(({ tensors, outputs }) => {
+    for (const tensor of tensors) if (!columns.get(tensor.name)?.push(tensor)) columns.set(tensor.name, [tensor]);
+    for (const name of outputs) wanted.add(name);
+    return tensors[0]?.shape[0] ?? 0;
+  });
   const rows = rowCounts.reduce((sum, count) => sum + count, 0);
 
-  const outputs = await run([...columns.values()].map(joinRows), [
-    ...new Set(requests.flatMap((request) => request.outputs)),
-  ]);
-  const pieces = outputs.map((output) => {
+  const results = requests.map(() => ({ tensors: [] as RawTensor[] }));
+  for (const output of await run([...columns.values()].map(joinRows), [...wanted])) {
     if (output.shape[0] !== rows)
       throw new Error(`output ${quote(output.name)} is ${formatShape(output.shape)} for ${rows} rows`);
-    return splitRows(output, rowCounts);
-  });
-  return requests.map((request, index) => ({
-    tensors: pieces.flatMap((piece) => piece[index] ?? []).filter((tensor) => request.outputs.includes(tensor.name)),
-  }));
+    for (const [index, piece] of splitRows(output, rowCounts).entries())
+      if (requests[index]?.outputs.includes(output.name)) results[index]?.tensors.push(piece);
+  }
+  return results;
 }

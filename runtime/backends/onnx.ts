@@ -1,4 +1,5 @@
 import { isUtf8 } from 'node:buffer';
+import { createRequire } from 'node:module';
 import type * as Ort from 'onnxruntime-common';
 import { completeConfig, type TensorSignature } from '../../core/config/signature';
 import { parametersOf } from '../../core/config/types';
@@ -9,7 +10,7 @@ import { configTypeOf, type Datatype } from '../tensors/datatypes';
 import { bufferOf, dataOf, type RawTensor, toBytes } from '../tensors/tensor';
 import type { Backend, ModelSpec } from './backend';
 import { executeMerged } from './merged-batch';
-import { requirePackage } from './packages';
+import { packageEntry } from './packages';
 
 const ORT_TYPES = {
   BOOL: 'bool',
@@ -41,10 +42,14 @@ const GRAPH_LEVELS: Readonly<Record<number, 'basic' | 'extended' | 'disabled'>> 
 /** Failures that the values of a request cause, such as a token id beyond the vocabulary. */
 const CALLER_AT_FAULT = /out of data bounds|Got invalid dimensions|Invalid rank for input/;
 
-export const loadOnnx: Backend = async (spec) => {
+export function loadOnnxRuntime(entry: string): typeof Ort {
   // On Node 24 the binding fails on every FP16 tensor if it sees this class.
   Reflect.deleteProperty(globalThis, 'Float16Array');
-  const ort = requirePackage<typeof Ort>(spec, 'onnxruntime-node');
+  return createRequire(entry)(entry);
+}
+
+export const loadOnnx: Backend = async (spec) => {
+  const ort = loadOnnxRuntime(packageEntry(spec, 'onnxruntime-node'));
   const session = await ort.InferenceSession.create(spec.file, sessionOptions(spec)).catch((error: unknown) => {
     if (!/Provider_Cuda|providers_(cuda|shared)/i.test(messageOf(error))) throw error;
     throw new ServingError(

@@ -1,10 +1,13 @@
-import { execFile } from 'node:child_process';
 import { createHash } from 'node:crypto';
+import { once } from 'node:events';
 import { existsSync, rmSync } from 'node:fs';
 import { mkdtemp, rename, rm } from 'node:fs/promises';
 import { join } from 'node:path';
+import type { Readable } from 'node:stream';
+import { text } from 'node:stream/consumers';
 import { cacheDirectory } from '../../core/cache';
 import { ServingError, systemCode } from '../../core/errors';
+import { describeExit, spawnTethered } from '../workers/spawn';
 
 const PROGRESS_EVERY_MS = 10_000;
 const QUOTED_LINES = { first: 4, last: 12 };
@@ -73,22 +76,29 @@ async function fill(installation: Installation, directory: string, log: InstallL
 }
 
 /** Runs a program without a shell and returns its output. A failure quotes the program's own reason. */
-export function run(
+export async function run(
   program: string,
   args: readonly string[],
   { cwd, env }: { cwd?: string; env?: NodeJS.ProcessEnv } = {},
 ): Promise<string> {
-  return new Promise((resolve, reject) => {
-    const abandon = () => child.kill('SIGKILL');
-    process.prependOnceListener('exit', abandon);
-    const options = { cwd, env: { ...process.env, ...env }, maxBuffer: 2 ** 26 };
-    const child = execFile(program, args, options, (error, stdout, stderr) => {
-      process.off('exit', abandon);
-      if (!error) return resolve(stdout);
-      const said = reasonIn(stderr.trim() || stdout.trim() || error.message);
-      reject(new Error(systemCode(error) === 'ENOENT' ? `${program} was not found` : said));
-    });
+  const child = spawnTethered([program, ...args], {
+    cwd,
+    env: { ...process.env, ...env },
+    stdio: ['ignore', 'pipe', 'pipe'],
   });
+  const abandon = () => child.kill('SIGKILL');
+  process.prependOnceListener('exit', abandon);
+  const [[code, signal], stdout, stderr] = await Promise.all([
+    once(child, 'exit'),
+    text(child.stdout as Readable),
+    text(child.stderr as Readable),
+  ])
+    .catch((error: unknown) =>
+      Promise.reject(systemCode(error) === 'ENOENT' ? new Error(`${program} was not found`) : error),
+    )
+    .finally(() => process.off('exit', abandon));
+  if (code === 0) return stdout;
+  throw new Error(reasonIn(stderr.trim() || stdout.trim() || `${program} ${describeExit(code, signal)}`));
 }
 
 /** An installer names what failed first, and a failed build's own error comes last. */

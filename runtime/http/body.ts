@@ -1,26 +1,99 @@
+import type { IncomingMessage, ServerResponse } from 'node:http';
 import { promisify } from 'node:util';
 import { unzip } from 'node:zlib';
-import type { FastifyRequest } from 'fastify';
 import { messageOf, ServingError, systemCode } from '../../core/errors';
+import { type Settings, variableOf } from '../../core/settings';
 import { megabytes, quote } from '../../core/text';
 
-const NO_BODY = Buffer.alloc(0);
+/** So that the queue of one stuck model cannot use up the room of all. */
+const QUEUES_IN_ALL = 4;
 
-export function bodyOf(request: FastifyRequest): Buffer {
-  return (request.body as Buffer | undefined) ?? NO_BODY;
-}
+/** A smaller body costs less than its connection does. */
+const COUNTED_FROM_BYTES = 16 * 1024;
 
-/** tritonclient can compress its requests. The limit on a body holds for what it expands to. */
-export async function decompressedBody(request: FastifyRequest): Promise<Buffer> {
-  const encoding = request.headers['content-encoding']?.toLowerCase() ?? 'identity';
-  if (encoding === 'identity') return bodyOf(request);
-  if (encoding !== 'gzip' && encoding !== 'deflate') {
-    throw new ServingError('REQUEST_MALFORMED', `Content-Encoding must be gzip or deflate, got ${quote(encoding)}`);
+/** Reads bodies, within the limit on each and on all that are held at once. Both are checked before memory is taken. */
+export class BodyReader {
+  private readonly mostEach: number;
+  private readonly mostInAll: number;
+  private heldBytes = 0;
+
+  constructor({ maxBodyMb, maxQueueMb }: Settings) {
+    this.mostEach = Math.floor(maxBodyMb * 2 ** 20);
+    this.mostInAll = Math.max(QUEUES_IN_ALL * maxQueueMb * 2 ** 20, this.mostEach);
   }
-  const maxOutputLength = request.routeOptions.bodyLimit;
-  return promisify(unzip)(bodyOf(request), { maxOutputLength }).catch((error: unknown) => {
-    throw systemCode(error) === 'ERR_BUFFER_TOO_LARGE'
-      ? new ServingError('REQUEST_TOO_LARGE', `the body expands to more than ${megabytes(maxOutputLength)}; send less`)
-      : new ServingError('REQUEST_MALFORMED', `the body is not valid ${encoding} (${messageOf(error)})`);
-  });
+
+  read(request: IncomingMessage, response: ServerResponse): Promise<Buffer> {
+    const encoding = request.headers['content-encoding']?.toLowerCase() ?? 'identity';
+    const body = this.receive(request, response);
+    return encoding === 'identity' ? body : body.then((packed) => this.expand(packed, encoding, response));
+  }
+
+  private receive(request: IncomingMessage, response: ServerResponse): Promise<Buffer> {
+    return new Promise((resolve, reject) => {
+      const declared = Number(request.headers['content-length'] ?? 0);
+      this.admit(declared, declared, response);
+      let body: Buffer | undefined;
+      let size = 0;
+      const onData = (chunk: Buffer) => {
+        if (chunk.length === declared) {
+          body = chunk;
+        } else {
+          // Without a length, it doubles as it comes.
+          if (size + chunk.length > (body?.length ?? 0)) {
+            const room = declared || Math.max(size + chunk.length, Math.min(2 * size, this.mostEach));
+            if (!declared) this.admit(room, room - (body?.length ?? 0), response);
+            const larger = Buffer.allocUnsafeSlow(room);
+            body?.copy(larger, 0, 0, size);
+            body = larger;
+          }
+          body?.set(chunk, size);
+        }
+        size += chunk.length;
+      };
+      request.on('data', (chunk: Buffer) => {
+        try {
+          onData(chunk);
+        } catch (error) {
+          request.removeAllListeners('data');
+          reject(error);
+        }
+      });
+      request.on('end', () => resolve(body?.length === size ? body : (body ?? Buffer.alloc(0)).subarray(0, size)));
+      request.on('error', () => reject(new ServingError('CANCELLED', 'the caller has gone')));
+    });
+  }
+
+  /** Holds room for `moreBytes` until the response is over. */
+  private admit(bodyBytes: number, moreBytes: number, response: ServerResponse): void {
+    if (bodyBytes > this.mostEach) {
+      const limit = `${this.mostEach / 2 ** 20} MB`;
+      throw new ServingError(
+        'REQUEST_TOO_LARGE',
+        `the body is larger than ${limit}; send less, or raise ${variableOf('maxBodyMb')}`,
+      );
+    }
+    if (moreBytes < COUNTED_FROM_BYTES || response.destroyed) return;
+    if (this.heldBytes + moreBytes > this.mostInAll)
+      throw new ServingError(
+        'QUEUE_REFUSED',
+        `the server holds ${megabytes(this.heldBytes)} of requests already; try again later`,
+      );
+    this.heldBytes += moreBytes;
+    response.once('close', () => {
+      this.heldBytes -= moreBytes;
+    });
+  }
+
+  /** tritonclient can compress its requests. The limits hold for what a body expands to. */
+  private async expand(packed: Buffer, encoding: string, response: ServerResponse): Promise<Buffer> {
+    if (encoding !== 'gzip' && encoding !== 'deflate')
+      throw new ServingError('REQUEST_MALFORMED', `Content-Encoding must be gzip or deflate, got ${quote(encoding)}`);
+    const body = await promisify(unzip)(packed, { maxOutputLength: this.mostEach }).catch((error: unknown) => {
+      throw systemCode(error) === 'ERR_BUFFER_TOO_LARGE'
+        ? new ServingError('REQUEST_TOO_LARGE', `the body expands to more than ${megabytes(this.mostEach)}; send less`)
+        : new ServingError('REQUEST_MALFORMED', `the body is not valid ${encoding} (${messageOf(error)})`);
+    });
+    this.admit(body.length, body.length, response);
+    return body;
+  }
 }

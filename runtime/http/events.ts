@@ -1,28 +1,29 @@
-import type { FastifyReply } from 'fastify';
+import type { ServerResponse } from 'node:http';
 import { ServingError } from '../../core/errors';
+import { megabytes } from '../../core/text';
 
 /** Makes the events of a stream. */
 export type Produce = (send: (json: string) => void) => Promise<void>;
 
-/** Answers with server-sent events. A failure before the first has its own status; a later one is the last event. */
-export async function sendEvents(reply: FastifyReply, produce: Produce): Promise<void> {
-  const response = reply.raw;
+/** Answers with server-sent events. A model cannot be paused, so a caller that falls `mostBehindBytes` behind is dropped. */
+export async function sendEvents(response: ServerResponse, mostBehindBytes: number, produce: Produce): Promise<void> {
   const begin = () => {
-    if (response.headersSent) return;
-    void reply.hijack();
-    response.writeHead(200, { 'content-type': 'text/event-stream; charset=utf-8', 'cache-control': 'no-cache' });
+    if (!response.headersSent)
+      response.writeHead(200, { 'content-type': 'text/event-stream; charset=utf-8', 'cache-control': 'no-cache' });
   };
-  const send = (json: string) => {
+  await produce((json) => {
+    if (response.writableLength > mostBehindBytes)
+      throw new ServingError(
+        'QUEUE_REFUSED',
+        `the caller has left ${megabytes(response.writableLength)} of the stream unread; read it as it comes`,
+      );
     begin();
-    response.write(`data: ${json}\n\n`);
-  };
-  try {
-    await produce(send);
-  } catch (cause) {
-    if (!response.headersSent) throw cause;
-    const { message, code } = ServingError.from(cause);
-    send(JSON.stringify({ error: message, code }));
-  }
+    response.write(eventOf(json));
+  });
   begin();
   response.end();
+}
+
+export function eventOf(json: string): string {
+  return `data: ${json}\n\n`;
 }

@@ -1,19 +1,17 @@
 // A handler takes the request as it came and writes its own answer. Both travel as one tensor, with headers as parameters.
-import { validateHeaderName, validateHeaderValue } from 'node:http';
-import type { FastifyReply, FastifyRequest } from 'fastify';
+import { type IncomingMessage, type ServerResponse, validateHeaderName, validateHeaderValue } from 'node:http';
 import { BODY_TENSOR } from '../../core/archive/handler-model';
 import { ServingError } from '../../core/errors';
 import { quote } from '../../core/text';
 import { asPlainUtf8 } from '../protocol/charset';
 import { infer, type Model, type Trace } from '../scheduling/model';
-import { contentTypeOf } from './app';
 
 /** These describe one connection, so they are passed on in neither direction. */
 const HOP_HEADERS = ['connection', 'content-length', 'keep-alive', 'transfer-encoding'];
 
 export interface HandlerExchange {
-  readonly http: FastifyRequest;
-  readonly reply: FastifyReply;
+  readonly http: IncomingMessage;
+  readonly response: ServerResponse;
   readonly body: Buffer;
   readonly model: Model;
   readonly trace: Trace;
@@ -21,10 +19,10 @@ export interface HandlerExchange {
 
 /** `archiveName` is the platform's name for the archive, on a multi-model endpoint. */
 export async function answerHandler(
-  { http, reply, model, trace, ...exchange }: HandlerExchange,
+  { http, response, model, trace, ...exchange }: HandlerExchange,
   archiveName?: string,
 ): Promise<void> {
-  const { body, contentType } = asPlainUtf8(exchange.body, contentTypeOf(http));
+  const { body, contentType } = asPlainUtf8(exchange.body, http.headers['content-type']);
   // The body has been decompressed.
   const headers = {
     ...http.headers,
@@ -47,7 +45,10 @@ export async function answerHandler(
     throw new ServingError('OUTPUT_INVALID', `the handler set the status ${status}; use one from 200 to 599`);
   // To the platform, 404 means that the archive is not loaded, and it would load it and try again.
   const code = status === 404 && archiveName !== undefined ? 400 : Number(status);
-  void reply.code(code).headers(Object.fromEntries(sent)).send(tensors[0]?.bytes);
+  response.statusCode = code;
+  for (const [name = '', value = ''] of [['content-type', 'application/octet-stream'], ...sent])
+    response.setHeader(name, value);
+  response.end(tensors[0]?.bytes);
 }
 
 function checkedHeader(name: string, value: string): string {

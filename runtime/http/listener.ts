@@ -9,11 +9,12 @@ export class Listener {
   private onAllAnswered?: () => void;
 
   constructor(private readonly app: FastifyInstance) {
+    const onClose = () => --this.openResponses === 0 && this.onAllAnswered?.();
     app.server.prependListener('request', (_request, response: ServerResponse) => {
       this.openResponses++;
       // While closing, a busy connection must not keep the server open with request after request.
       if (this.onAllAnswered) response.shouldKeepAlive = false;
-      response.once('close', () => --this.openResponses === 0 && this.onAllAnswered?.());
+      response.on('close', onClose);
     });
   }
 

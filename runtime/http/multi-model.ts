@@ -1,12 +1,15 @@
-import type { FastifyInstance, FastifyRequest } from 'fastify';
+import type { IncomingMessage } from 'node:http';
+import { unescape as decodePath } from 'node:querystring';
+import type { FastifyInstance } from 'fastify';
 import { ServingError } from '../../core/errors';
 import { TARGET_MODEL_HEADER } from '../../core/platform';
 import { decodeText } from '../../core/text';
 import type { Logger } from '../logger';
 import type { ArchiveRegistry, RegisteredArchive } from '../scheduling/archive-registry';
-import { headerOf } from './app';
-import { bodyOf } from './body';
-import { invoke } from './invoke';
+import { headerOf, type Shortcut } from './app';
+import type { Invoker } from './invoke';
+
+const MOST_LOAD_BYTES = 65_536;
 
 type Named = { Params: { name: string } };
 
@@ -14,18 +17,23 @@ type Named = { Params: { name: string } };
 export function addMultiModelRoutes(
   app: FastifyInstance,
   registry: ArchiveRegistry,
-  timeoutMs: number,
+  invoker: Invoker,
   log: Logger,
-): void {
+): Shortcut {
   // The server is healthy with nothing loaded, and one broken archive must not get the instance replaced.
   app.route({ method: ['GET', 'POST'], url: '/ping', handler: (_request, reply) => void reply.send() });
+
+  const restate = (error: ServingError) =>
+    error.status === 404
+      ? new ServingError('MODEL_REJECTED_INPUT', error.message)
+      : ServingError.from(registry.guard.explain(error, 1));
 
   app.get('/models', async () => ({ models: registry.list().map(summarise) }));
 
   app.get<Named>('/models/:name', async ({ params }) => summarise(registry.get(params.name)));
 
   app.post('/models', async (request, reply) => {
-    const { name, url } = readLoadRequest(request);
+    const { name, url } = readLoadRequest(await invoker.bodies.read(request.raw, reply.raw));
     const archive = targetModelOf(request) ?? name;
     await registry.load(name, url, archive).catch((cause: unknown) => {
       const error = ServingError.from(cause);
@@ -42,33 +50,29 @@ export function addMultiModelRoutes(
     return reply.send();
   });
 
-  app.post<Named>('/models/:name/invoke', async (request, reply) => {
-    const { archive, name } = registry.get(request.params.name);
-    return invoke(request, reply, {
-      archive,
-      type: 'infer',
-      entryAlias: targetModelOf(request) ?? name,
-      archiveName: name,
-      timeoutMs,
-    }).catch((error: unknown) => {
-      throw error instanceof ServingError && error.status === 404
-        ? new ServingError('MODEL_REJECTED_INPUT', error.message)
-        : error;
+  return (request, response) => {
+    const name =
+      request.method === 'POST' ? /^\/models\/([^/?]+)\/invoke(\?|$)/.exec(request.url ?? '')?.[1] : undefined;
+    if (name === undefined) return false;
+    void invoker.invoke(request, response, () => {
+      const { archive, name: archiveName } = registry.get(decodePath(name));
+      return { archive, type: 'infer', entryAlias: targetModelOf(request) ?? archiveName, archiveName, restate };
     });
-  });
+    return true;
+  };
 }
 
 function summarise({ name, url }: RegisteredArchive): { modelName: string; modelUrl: string } {
   return { modelName: name, modelUrl: url };
 }
 
-function targetModelOf(request: FastifyRequest): string | undefined {
+function targetModelOf(request: Pick<IncomingMessage, 'headers'>): string | undefined {
   return headerOf(request, TARGET_MODEL_HEADER);
 }
 
-function readLoadRequest(request: FastifyRequest): { name: string; url: string } {
+function readLoadRequest(body: Buffer): { name: string; url: string } {
   try {
-    const { model_name: name, url } = JSON.parse(decodeText(bodyOf(request)));
+    const { model_name: name, url } = JSON.parse(decodeText(body.subarray(0, MOST_LOAD_BYTES)));
     if (typeof name === 'string' && typeof url === 'string' && name) return { name, url };
   } catch {
     // The message below covers this too.

@@ -1,7 +1,8 @@
 import type { FastifyInstance } from 'fastify';
 import { ServingError } from '../../core/errors';
 import type { LoadedArchive } from '../scheduling/loaded-archive';
-import { type InferenceType, invoke } from './invoke';
+import type { Shortcut } from './app';
+import type { Invocation, Invoker } from './invoke';
 
 /** Gives the archive, and throws while it is loading. */
 export type Loaded = () => LoadedArchive;
@@ -15,9 +16,9 @@ export function assertHealthy(loaded: Loaded): void {
 export function addSingleModelRoutes(
   app: FastifyInstance,
   loaded: Loaded,
-  type: InferenceType,
-  timeoutMs: number,
-): void {
+  type: Invocation['type'],
+  invoker: Invoker,
+): Shortcut {
   app.route({
     method: ['GET', 'POST'],
     url: '/ping',
@@ -26,5 +27,10 @@ export function addSingleModelRoutes(
       void reply.send();
     },
   });
-  app.post('/invocations', (request, reply) => invoke(request, reply, { archive: loaded(), type, timeoutMs }));
+  const locate = () => ({ archive: loaded(), type });
+  return (request, response) => {
+    const isInvocation = request.method === 'POST' && /^\/invocations(\?|$)/.test(request.url ?? '');
+    if (isInvocation) void invoker.invoke(request, response, locate);
+    return isInvocation;
+  };
 }

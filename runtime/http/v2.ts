@@ -7,7 +7,7 @@ import { quote } from '../../core/text';
 import { version as ownVersion } from '../../package.json';
 import type { Model } from '../scheduling/model';
 import { datatypeOf } from '../tensors/datatypes';
-import { invoke } from './invoke';
+import type { Invoker } from './invoke';
 import { assertHealthy, type Loaded } from './single-model';
 
 const EXTENSIONS = [
@@ -29,7 +29,7 @@ interface ModelPath {
 type ModelRoute = { Params: ModelPath };
 
 /** Triton's own HTTP routes, for tritonclient and perf_analyzer. SageMaker never passes a request to these. */
-export function addV2Routes(app: FastifyInstance, loaded: Loaded, timeoutMs: number): void {
+export function addV2Routes(app: FastifyInstance, loaded: Loaded, invoker: Invoker): void {
   const targetOf = ({ name, version }: ModelPath) => {
     if (version !== undefined && !/^\d+$/.test(version))
       throw new ServingError('REQUEST_MALFORMED', `a version is a number, got ${quote(version)}`);
@@ -98,7 +98,11 @@ export function addV2Routes(app: FastifyInstance, loaded: Loaded, timeoutMs: num
     });
     for (const type of ['infer', 'generate', 'generate_stream'] as const) {
       app.post<ModelRoute>(`${path}/${type}`, (request, reply) =>
-        invoke(request, reply, { archive: loaded(), type, timeoutMs, target: targetOf(request.params) }),
+        invoker.invoke(request.raw, reply.hijack().raw, () => ({
+          archive: loaded(),
+          type,
+          target: targetOf(request.params),
+        })),
       );
     }
   }

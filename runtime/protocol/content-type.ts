@@ -3,7 +3,8 @@ import { BINARY_MEDIA_TYPE } from '../../core/platform';
 import { quote } from '../../core/text';
 
 export function mediaTypeOf(contentType: string): string {
-  return (contentType.split(';', 1)[0] ?? '').trim().toLowerCase();
+  const end = contentType.indexOf(';');
+  return (end < 0 ? contentType : contentType.slice(0, end)).trim().toLowerCase();
 }
 
 /** How many bytes of a binary+json body are JSON, or undefined for another content type. */

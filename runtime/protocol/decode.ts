@@ -7,6 +7,10 @@ import { readFileTensor, readNpyTensor, readRawTensor } from './bare-request';
 import { textOf } from './charset';
 import { jsonSizeOf, mediaTypeOf } from './content-type';
 import { type DecodedRequest, decodeKserveRequest } from './kserve-request';
+import { LiftedData } from './lifted-data';
+
+/** For less, `JSON.parse` is as quick. */
+const QUICK_FROM_BYTES = 256;
 
 const NO_BYTES = Buffer.alloc(0);
 
@@ -18,7 +22,10 @@ export function decodeRequest(body: Buffer, contentType: string, config: ModelCo
   const jsonSize = jsonSizeOf(contentType, body.length);
   if (jsonSize === 0) return bareRequest(readRawTensor(body, config), true);
   if (jsonSize !== undefined)
-    return decodeKserveRequest(decodeText(body.subarray(0, jsonSize)), body.subarray(jsonSize));
+    return (
+      decodeQuickly(body.subarray(0, jsonSize), body.subarray(jsonSize)) ??
+      decodeKserveRequest(decodeText(body.subarray(0, jsonSize)), body.subarray(jsonSize))
+    );
   if (body.length === 0) {
     const inputs = quoteAll(config.input.map((input) => input.name));
     throw new ServingError('REQUEST_MALFORMED', `the body is empty; send the model's inputs: ${inputs}`);
@@ -29,6 +36,9 @@ export function decodeRequest(body: Buffer, contentType: string, config: ModelCo
   if (mediaType.startsWith('image/') || mediaType === 'application/x-image') {
     return bareRequest(readFileTensor(body, mediaType, config));
   }
+  const quick =
+    mediaType === 'text/plain' || /charset=(?!"?utf-?8)/i.test(contentType) ? undefined : decodeQuickly(body, NO_BYTES);
+  if (quick) return quick;
   const text = textOf(body, contentType);
   // Many HTTP clients label any string as plain text, JSON included.
   if (mediaType === 'text/plain' && !(/^\s*\{/.test(text) && text.includes('"inputs"'))) {
@@ -46,6 +56,25 @@ export function decodeRequest(body: Buffer, contentType: string, config: ModelCo
   }
 }
 
+/** Undefined at any doubt or fault, which the ordinary way then settles or names. */
+function decodeQuickly(json: Buffer, binary: Buffer): DecodedRequest | undefined {
+  if (json.length < QUICK_FROM_BYTES) return undefined;
+  const lifted = new LiftedData(json);
+  if (lifted.isUsedUp) return undefined;
+  try {
+    const decoded = decodeKserveRequest(lifted.skeleton, binary, lifted);
+    return lifted.isUsedUp ? decoded : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+/** How many of a body's bytes must be read one by one. */
+export function textSizeOf(body: Buffer, contentType: string): number {
+  const isBare = /^(image\/|application\/x-(image|npy)$)/.test(mediaTypeOf(contentType));
+  return jsonSizeOf(contentType, body.length) ?? (isBare ? 0 : body.length);
+}
+
 function bareRequest(tensor: RawTensor, binary?: true): DecodedRequest {
-  return { request: { tensors: [tensor], outputs: [], parameters: {} }, formatOf: () => ({ binary }) };
+  return { request: { tensors: [tensor], outputs: [], parameters: {} }, formats: { listed: [], others: { binary } } };
 }

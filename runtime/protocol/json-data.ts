@@ -4,9 +4,9 @@ import { ServingError } from '../../core/errors';
 import { plural, quote } from '../../core/text';
 import { ARRAY_TYPES, type Datatype } from '../tensors/datatypes';
 import { bufferOf, dataOf, type RawTensor, toBytes } from '../tensors/tensor';
+import { floatsAsText } from './float-text';
 import { describeJson, exactText } from './json';
-
-const MAX_NESTING = 32;
+import { MAX_NESTING } from './number-scanner';
 
 type Element = number | bigint | Buffer;
 
@@ -123,10 +123,11 @@ export function writeJsonData(tensor: RawTensor): string {
   const data = dataOf(tensor);
   if (Array.isArray(data)) return data.map((element) => JSON.stringify(bufferOf(element).toString())).join(',');
   if (tensor.datatype === 'BOOL') return Array.from(data as Uint8Array, Boolean).join(',');
+  if (data instanceof Float32Array) return floatsAsText(data);
   // `join` would drop the sign of a negative zero.
   const isNegativeZero = (value: number) => Object.is(value, -0);
-  if (tensor.datatype.startsWith('FP') && (data as Float32Array).some(isNegativeZero)) {
-    return Array.from(data as Float32Array, (value) => (isNegativeZero(value) ? '-0.0' : value)).join(',');
+  if (data instanceof Float64Array && data.some(isNegativeZero)) {
+    return Array.from(data, (value) => (isNegativeZero(value) ? '-0.0' : value)).join(',');
   }
   return data.join(',');
 }

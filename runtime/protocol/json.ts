@@ -5,6 +5,8 @@ export interface ExactNumber {
   readonly [EXACT]: string;
 }
 
+const JSON_LIMITS = { depth: 100, parts: 2 ** 22, values: 2 ** 25 };
+
 const EXACT = '\0exact';
 
 /** A long integer, or a member's value such as 2.0, which a Python model must see as a float. */
@@ -17,6 +19,7 @@ const QUOTE_OR_EXACT_NUMBER =
  * Such numbers come back as `ExactNumber`. `formMatters` spares a search of bodies that hold only tensors of floats.
  */
 export function parseJson(text: string, formMatters = /INT64|"parameters"/.test(text)): unknown {
+  checkBounds(text);
   if (!(formMatters && MAY_LOSE_FORM.test(text))) {
     try {
       return JSON.parse(text);
@@ -31,15 +34,42 @@ export function parseJson(text: string, formMatters = /INT64|"parameters"/.test(
   }
 }
 
+/** Before anything is built: each array or string takes many times its text in memory. */
+function checkBounds(text: string): void {
+  let [depth, parts, commas] = [0, 0, 0];
+  for (let at = 0; at < text.length; at++) {
+    const character = text[at];
+    if (character === ',') commas++;
+    else if (character === ']' || character === '}') depth--;
+    else if (character === '"') at = endOfString(text, at + 1);
+    else if (character !== '[' && character !== '{') continue;
+    else if (++depth > JSON_LIMITS.depth)
+      throw new ServingError(
+        'REQUEST_MALFORMED',
+        `the request is nested more than ${JSON_LIMITS.depth} deep; flatten its data`,
+      );
+    if (character !== ',') parts++;
+  }
+  if (parts > JSON_LIMITS.parts || commas > JSON_LIMITS.values)
+    throw new ServingError(
+      'REQUEST_TOO_LARGE',
+      `the JSON has over ${JSON_LIMITS.parts} strings and brackets, or ${JSON_LIMITS.values} values; send binary tensors`,
+    );
+}
+
+/** By hand, because a pattern for a whole string overflows the stack on a long one. */
+function endOfString(text: string, start: number): number {
+  let end = start;
+  while (end < text.length && text[end] !== '"') end += text[end] === '\\' ? 2 : 1;
+  return end;
+}
+
 function markExactNumbers(text: string): string {
   const pattern = new RegExp(QUOTE_OR_EXACT_NUMBER);
   let [marked, copied] = ['', 0];
   for (let match = pattern.exec(text); match; match = pattern.exec(text)) {
     if (match[0] === '"') {
-      // By hand, because a pattern for a whole string overflows the stack on a long one.
-      let end = pattern.lastIndex;
-      while (end < text.length && text[end] !== '"') end += text[end] === '\\' ? 2 : 1;
-      pattern.lastIndex = end + 1;
+      pattern.lastIndex = endOfString(text, pattern.lastIndex) + 1;
     } else {
       marked += `${text.slice(copied, match.index)}{${JSON.stringify(EXACT)}:"${match[0]}"}`;
       copied = pattern.lastIndex;

@@ -2,10 +2,11 @@ import { elementCount, formatShape } from '../../core/config/shapes';
 import { ServingError } from '../../core/errors';
 import { plural, quote, suggest } from '../../core/text';
 import { DATATYPES, isDatatype } from '../tensors/datatypes';
-import type { ModelRequest } from '../tensors/inference';
-import { byteSize, type RawTensor, splitElements } from '../tensors/tensor';
+import { type ModelRequest, withTensors } from '../tensors/inference';
+import { byteSize, countElements, type RawTensor } from '../tensors/tensor';
 import { describeJson, expected, isCount, isObject, parseJson } from './json';
 import { readJsonData } from './json-data';
+import type { LiftedData } from './lifted-data';
 import { flag, readParameters, readScheduling } from './parameters';
 
 export interface OutputFormat {
@@ -15,14 +16,25 @@ export interface OutputFormat {
   readonly topClasses?: number;
 }
 
-/** A request, and how its caller wants the answer written. */
+export interface OutputFormats {
+  readonly listed: readonly (OutputFormat & { readonly name: string })[];
+  readonly others: OutputFormat;
+}
+
+/** A request, and how its caller wants the answer written. It is plain data, so that another thread can make it. */
 export interface DecodedRequest {
   readonly request: ModelRequest;
-  formatOf(output: string): OutputFormat;
+  readonly formats: OutputFormats;
+}
+
+const MOST_DIMENSIONS = 32;
+
+export function formatOf({ listed, others }: OutputFormats, output: string): OutputFormat {
+  return listed.find(({ name }) => name === output) ?? others;
 }
 
 /** Reads a KServe v2 request: its JSON, and the bytes of any binary tensors that follow. */
-export function decodeKserveRequest(json: string, binary: Buffer): DecodedRequest {
+export function decodeKserveRequest(json: string, binary: Buffer, lifted?: LiftedData): DecodedRequest {
   const body = parseJson(json);
   if (!isObject(body)) throw expected('the request', 'a JSON object with "inputs"', body);
   if (!Array.isArray(body.inputs)) {
@@ -31,7 +43,7 @@ export function decodeKserveRequest(json: string, binary: Buffer): DecodedReques
   if (body.id != null && typeof body.id !== 'string') throw expected('"id"', 'a string', body.id);
 
   const remaining = { bytes: binary };
-  const tensors = body.inputs.map((input: unknown, index) => readInput(input, index, remaining));
+  const tensors = body.inputs.map((input: unknown, index) => readInput(input, index, remaining, lifted));
   if (remaining.bytes.length > 0) {
     throw new ServingError(
       'REQUEST_MALFORMED',
@@ -39,16 +51,19 @@ export function decodeKserveRequest(json: string, binary: Buffer): DecodedReques
     );
   }
 
+  const listed = body.outputs == null ? [] : readOutputs(body.outputs);
+  const [id, outputs] = [body.id ?? undefined, listed.map(({ name }) => name)];
+  if (body.parameters == null)
+    return {
+      request: withTensors({ id, parameters: {} }, tensors, outputs),
+      formats: { listed, others: { binary: false } },
+    };
   const { binary_data_output, ...parameters } = readParameters(body.parameters, 'the request');
-  const unlisted = { binary: flag(binary_data_output, 'binary_data_output') };
-  const formats = readOutputs(body.outputs ?? []);
-  return {
-    request: { id: body.id ?? undefined, tensors, outputs: [...formats.keys()], ...readScheduling(parameters) },
-    formatOf: (output) => formats.get(output) ?? unlisted,
-  };
+  const others = { binary: flag(binary_data_output, 'binary_data_output') };
+  return { request: withTensors({ id, ...readScheduling(parameters) }, tensors, outputs), formats: { listed, others } };
 }
 
-function readInput(input: unknown, index: number, remaining: { bytes: Buffer }): RawTensor {
+function readInput(input: unknown, index: number, remaining: { bytes: Buffer }, lifted?: LiftedData): RawTensor {
   if (!isObject(input)) throw expected(`inputs[${index}]`, 'an object', input);
   const { name, datatype, shape } = input;
   if (typeof name !== 'string') throw expected(`the "name" of inputs[${index}]`, 'a string', name);
@@ -64,9 +79,11 @@ function readInput(input: unknown, index: number, remaining: { bytes: Buffer }):
   }
 
   const head = { name, datatype, shape };
+  checkRank(head);
   const size =
     input.parameters == null ? undefined : readParameters(input.parameters, `input ${quote(name)}`).binary_data_size;
-  if (size === undefined) return { ...head, bytes: readJsonData(head, input.data) };
+  if (size === undefined)
+    return { name, datatype, shape, bytes: lifted?.take(input.data, head) ?? readJsonData(head, input.data) };
   if (!isCount(size) || size > remaining.bytes.length) {
     const left = `a size within the ${plural(remaining.bytes.length, 'byte')} left after the JSON`;
     throw expected(`the binary_data_size of input ${quote(name)}`, left, size, 'INPUT_DATA');
@@ -77,7 +94,16 @@ function readInput(input: unknown, index: number, remaining: { bytes: Buffer }):
   return tensor;
 }
 
+function checkRank({ name, shape }: Pick<RawTensor, 'name' | 'shape'>): void {
+  if (shape.length > MOST_DIMENSIONS)
+    throw new ServingError(
+      'INPUT_SHAPE',
+      `input ${quote(name)} has ${shape.length} dimensions, and may have ${MOST_DIMENSIONS}`,
+    );
+}
+
 export function checkBinarySize({ name, datatype, shape, bytes }: RawTensor): void {
+  checkRank({ name, shape });
   const mismatch = (needed: string, got: string | number) =>
     new ServingError(
       'INPUT_DATA',
@@ -88,16 +114,16 @@ export function checkBinarySize({ name, datatype, shape, bytes }: RawTensor): vo
       throw mismatch(plural(byteSize(datatype, shape), 'byte'), bytes.length);
     return;
   }
-  const count = splitElements(bytes)?.length;
+  const count = countElements(bytes);
   if (count !== elementCount(shape)) {
     const needed = `${plural(elementCount(shape), 'element')}, each led by its 4-byte length`;
     throw mismatch(needed, count ?? 'a length that runs past the end');
   }
 }
 
-function readOutputs(outputs: unknown): Map<string, OutputFormat> {
+function readOutputs(outputs: unknown): OutputFormats['listed'] {
   if (!Array.isArray(outputs)) throw expected('"outputs"', 'an array of {"name"}', outputs);
-  const formats = new Map<string, OutputFormat>();
+  const formats = new Map<string, OutputFormats['listed'][number]>();
   for (const [index, output] of outputs.entries()) {
     if (!isObject(output) || typeof output.name !== 'string')
       throw expected(`outputs[${index}]`, 'an object with a "name"', output);
@@ -105,9 +131,10 @@ function readOutputs(outputs: unknown): Map<string, OutputFormat> {
     const { binary_data, classification = 0 } = readParameters(output.parameters, owner);
     if (!isCount(classification)) throw expected(`the classification of ${owner}`, 'a count', classification);
     formats.set(output.name, {
+      name: output.name,
       binary: flag(binary_data, `binary_data of ${owner}`),
       topClasses: classification || undefined,
     });
   }
-  return formats;
+  return [...formats.values()];
 }

@@ -15,25 +15,25 @@ interface Node {
 export class ActiveCalls {
   private readonly nodes = new Map<string, Node>();
 
-  /** A cycle is allowed while its target has a worker that is not itself waiting, as recursion in Triton is. */
-  async during<T>(caller: Caller, target: ModelId, targetConcurrency: number, work: () => Promise<T>): Promise<T> {
+  /**
+   * Notes a call, and returns the function that ends it. A cycle is allowed while its target has a worker that is not
+   * itself waiting, as recursion in Triton is.
+   */
+  begin(caller: Caller, target: ModelId, targetConcurrency: number): () => void {
     const [from, to] = [this.nodeOf(caller), this.nodeOf(target)];
     const count = (change: number) => {
       adjust(from.targets, to, change);
       if (caller.worker) adjust(from.waitingWorkers, caller.worker, change);
     };
     count(1);
-    try {
-      const cycle = to.waitingWorkers.size >= targetConcurrency ? pathBetween(to, from, new Set()) : undefined;
-      if (!cycle) return await work();
-      throw new ServingError(
-        'CALL_CYCLE',
-        `models call each other in a cycle: ${[...cycle, to].map(({ name }) => name).join(' -> ')}; ` +
-          'if that is meant, give the first a larger count in its instance_group',
-      );
-    } finally {
-      count(-1);
-    }
+    const cycle = to.waitingWorkers.size >= targetConcurrency ? pathBetween(to, from, new Set()) : undefined;
+    if (!cycle) return () => count(-1);
+    count(-1);
+    throw new ServingError(
+      'CALL_CYCLE',
+      `models call each other in a cycle: ${[...cycle, to].map(({ name }) => name).join(' -> ')}; ` +
+        'if that is meant, give the first a larger count in its instance_group',
+    );
   }
 
   private nodeOf({ name, version }: ModelId): Node {

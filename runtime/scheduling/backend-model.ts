@@ -1,6 +1,8 @@
 import { join } from 'node:path';
 import type { ModelConfig } from '../../core/config/types';
-import { quote } from '../../core/text';
+import { ServingError } from '../../core/errors';
+import { type Settings, variableOf } from '../../core/settings';
+import { megabytes, plural, quote } from '../../core/text';
 import type { ModelRequest } from '../tensors/inference';
 import { checkRequest, selectOutputs } from './check-tensors';
 import { Job } from './job';
@@ -20,7 +22,7 @@ export class BackendModel implements Model {
   static async load(request: PoolRequest): Promise<BackendModel> {
     const started = await startPool(request);
     try {
-      const model = new BackendModel(request.version.version, started, join(request.root, request.model.directory));
+      const model = new BackendModel(request, started);
       await model.checkReadiness();
       return model;
     } catch (error) {
@@ -29,20 +31,23 @@ export class BackendModel implements Model {
     }
   }
 
+  readonly version: number;
   readonly config: ModelConfig;
   readonly isDecoupled: boolean;
   readonly statistics = new Statistics();
   private readonly pool: WorkerPool;
   private readonly labels: ReadonlyMap<string, readonly string[]>;
   private readonly scheduler: { submit(job: Job): void };
+  private readonly settings: Settings;
+  /** Of the requests that wait or run. */
+  private readonly held = { count: 0, bytes: 0 };
   private readinessTimer?: NodeJS.Timeout;
   private saysNotReady = false;
 
-  private constructor(
-    readonly version: number,
-    { pool, config, mostWorkers }: StartedPool,
-    directory: string,
-  ) {
+  private constructor({ root, model, version, resources }: PoolRequest, { pool, config, mostWorkers }: StartedPool) {
+    const directory = join(root, model.directory);
+    this.version = version.version;
+    this.settings = resources.settings;
     this.config = config;
     this.pool = pool;
     this.isDecoupled = config.model_transaction_policy?.decoupled ?? false;
@@ -52,6 +57,9 @@ export class BackendModel implements Model {
       ? new SequenceScheduler(config, sequences, new SequenceInputs(config, sequences, directory), pool)
       : new QueueScheduler(config, pool, mostWorkers);
     pool.onBatch = () => this.statistics.executions++;
+    pool.onDeath = () => resources.metrics.restarts.inc({ model: config.name });
+    this.statistics.countWaiting = () =>
+      pool.runners.reduce((left, { openJobs }) => Math.max(left - openJobs, 0), this.held.count);
   }
 
   get concurrency(): number {
@@ -62,18 +70,38 @@ export class BackendModel implements Model {
     return this.pool.outage ?? (this.saysNotReady ? 'its is_ready() does not return True' : undefined);
   }
 
-  async run(unchecked: ModelRequest, trace: Trace, emit: Emit): Promise<void> {
-    const { config, statistics } = this;
-    const request = checkRequest(config, unchecked);
-    const job = new Job(config, request, trace, ({ tensors, parameters }) =>
-      emit({ tensors: selectOutputs(config, request.outputs, tensors), parameters }),
-    );
-    await statistics.measure(job.rows, async () => {
-      this.scheduler.submit(job);
-      const error = await job.ended;
-      if (error) throw error.within(`model ${quote(config.name)}`);
-      return (job.startedAt ?? job.queuedAt) - job.queuedAt;
+  run(unchecked: ModelRequest, trace: Trace, emit: Emit): Promise<void> {
+    const { config, statistics, held } = this;
+    return new Promise((resolve, reject) => {
+      const request = checkRequest(config, unchecked);
+      const job = new Job(config, request, trace, ({ tensors, parameters }) =>
+        emit({ tensors: selectOutputs(config, request.outputs, tensors), parameters }),
+      );
+      const bytes = request.tensors.reduce((sum, tensor) => sum + tensor.bytes.length, 0);
+      const refusal = this.refusalOf(bytes);
+      held.count++;
+      held.bytes += bytes;
+      job.onEnd((error) => {
+        held.count--;
+        held.bytes -= bytes;
+        statistics.record(job.rows, job.queuedAt, job.startedAt ?? job.queuedAt, error !== undefined);
+        if (error) reject(error.within(`model ${quote(config.name)}`));
+        else resolve();
+      });
+      if (refusal) job.end(refusal);
+      else this.scheduler.submit(job);
     });
+  }
+
+  private refusalOf(moreBytes: number): ServingError | undefined {
+    const [{ count, bytes }, { maxQueueSize, maxQueueMb }] = [this.held, this.settings];
+    const isFull = count >= maxQueueSize;
+    if (!isFull && (count === 0 || bytes + moreBytes <= maxQueueMb * 2 ** 20)) return undefined;
+    const limit = variableOf(isFull ? 'maxQueueSize' : 'maxQueueMb');
+    return new ServingError(
+      'QUEUE_REFUSED',
+      `it has ${plural(count, 'request')} of ${megabytes(bytes)} already, and the limit is ${limit}; try again later`,
+    );
   }
 
   labelsOf(output: string): readonly string[] {
@@ -88,7 +116,7 @@ export class BackendModel implements Model {
   /** Asks the idle workers, since a busy one cannot answer and a health check must not wait for it. */
   private async checkReadiness(): Promise<void> {
     if (!this.pool.runners.some(({ report }) => report.checksReadiness) && !this.readinessTimer) return;
-    const answers = await Promise.all(this.pool.slots.filter(isFree).map(({ runner }) => runner.worker.isReady()));
+    const answers = await Promise.all(this.pool.slots.filter(isFree).map(({ runner }) => runner.isReady()));
     if (answers.length > 0) this.saysNotReady = answers.includes(false);
     if (this.pool.slots.length > 0)
       this.readinessTimer = setTimeout(() => this.checkReadiness(), READINESS_EVERY_MS).unref();

@@ -18,13 +18,15 @@ export function rowsOf(config: ModelConfig, { tensors }: ModelRequest): number {
   return config.max_batch_size > 0 ? (tensors[0]?.shape[0] ?? 1) : 1;
 }
 
-export function batchable(config: ModelConfig, request: ModelRequest): Batchable {
-  const isRagged = (name: string) => config.input.some((input) => input.name === name && input.allow_ragged_batch);
-  const shapes =
-    (config.dynamic_batching ?? config.sequence_batching)
-      ? request.tensors.map(({ name, shape }) => `${name}\0${isRagged(name) ? '' : shape.slice(1)}`)
-      : [];
-  return { rows: rowsOf(config, request), signature: shapes.sort().join('\0'), queuedAt: performance.now() };
+export function signatureOf(config: ModelConfig, { tensors }: ModelRequest): string {
+  if (!config.dynamic_batching && !config.sequence_batching) return '';
+  let signature = '';
+  for (const { name, allow_ragged_batch } of config.input) {
+    const shape = tensors.find((tensor) => tensor.name === name)?.shape;
+    signature += shape ? '[' : ';';
+    for (let axis = 1; shape && !allow_ragged_batch && axis < shape.length; axis++) signature += `${shape[axis]},`;
+  }
+  return signature;
 }
 
 /**

@@ -1,10 +1,12 @@
-import { convertShape, formatShape, modelShape, wireShape } from '../../core/config/shapes';
+import { convertShape, elementCount, formatShape, modelShape, wireShape } from '../../core/config/shapes';
 import { type ModelConfig, stateOutputsOf, type TensorConfig } from '../../core/config/types';
 import { ServingError } from '../../core/errors';
 import { firstDuplicate, quote, suggest } from '../../core/text';
 import { datatypeOf } from '../tensors/datatypes';
-import type { ModelRequest } from '../tensors/inference';
+import { type ModelRequest, withTensors } from '../tensors/inference';
 import type { RawTensor } from '../tensors/tensor';
+
+const MOST_IN_EMPTY_SHAPE = 2 ** 24;
 
 function namesOf(tensors: readonly { name: string }[]): string[] {
   return tensors.map((tensor) => tensor.name);
@@ -23,7 +25,7 @@ function describe(config: ModelConfig, tensor: TensorConfig): string {
 /** Checks a request against a model. It returns the request as the model sees it: reshaped, with its outputs listed. */
 export function checkRequest(config: ModelConfig, request: ModelRequest): ModelRequest {
   const given = namesOf(request.tensors);
-  const repeated = firstDuplicate(given);
+  const repeated = given.length > 1 ? firstDuplicate(given) : undefined;
   if (repeated !== undefined)
     throw new ServingError('REQUEST_MALFORMED', `input ${quote(repeated)} is given twice; send it once`);
   const tensors = request.tensors.map((tensor) => checkInput(config, tensor));
@@ -45,7 +47,7 @@ export function checkRequest(config: ModelConfig, request: ModelRequest): ModelR
       `model ${quote(config.name)} has no output ${quote(unknown)}; ${suggest(unknown, declared)}`,
     );
   }
-  return { ...request, tensors, outputs: request.outputs.length > 0 ? request.outputs : declared };
+  return withTensors(request, tensors, request.outputs.length > 0 ? request.outputs : declared);
 }
 
 function checkInput(config: ModelConfig, tensor: RawTensor): RawTensor {
@@ -65,6 +67,12 @@ function checkInput(config: ModelConfig, tensor: RawTensor): RawTensor {
     const hint = fits([1, ...shape], declared) ? `; for one row, send the shape ${formatShape([1, ...shape])}` : '';
     throw new ServingError('INPUT_SHAPE', mismatch() + hint);
   }
+  // Any other shape is held in bounds by the bytes that must come with it.
+  if (tensor.bytes.length === 0 && elementCount(shape.map((size) => size || 1)) > MOST_IN_EMPTY_SHAPE)
+    throw new ServingError(
+      'INPUT_SHAPE',
+      `${mismatch()}; the other sizes of an empty tensor may multiply to ${MOST_IN_EMPTY_SHAPE}`,
+    );
   return input.reshape ? { ...tensor, shape: convertShape(shape, declared, modelShape(config, input)) } : tensor;
 }
 
@@ -103,22 +111,11 @@ export function selectOutputs(
   wanted: readonly string[],
   tensors: readonly RawTensor[],
 ): RawTensor[] {
-  const selected = wanted.flatMap((name) => {
+  const selected: RawTensor[] = [];
+  for (const name of wanted) {
     const tensor = tensors.find((candidate) => candidate.name === name);
-    const output = config.output.find((candidate) => candidate.name === name);
-    // A scalar, which a config can only declare as one element.
-    if (tensor?.shape.length === 0 && output && !output.reshape)
-      return { ...tensor, shape: wireShape(config, output).map(() => 1) };
-    if (!tensor || !output?.reshape) return tensor ?? [];
-    const declared = modelShape(config, output);
-    if (!fits(tensor.shape, declared)) {
-      throw new ServingError(
-        'OUTPUT_INVALID',
-        `output ${quote(name)} came out as ${formatShape(tensor.shape)}, but its reshape says ${formatShape(declared)}; make them agree`,
-      );
-    }
-    return { ...tensor, shape: convertShape(tensor.shape, declared, wireShape(config, output)) };
-  });
+    if (tensor) selected.push(asCallersSee(config, tensor));
+  }
   if (selected.length > 0) return selected;
 
   const declared = [...namesOf(config.output), ...stateOutputsOf(config)];
@@ -130,4 +127,20 @@ export function selectOutputs(
     );
   }
   return selected;
+}
+
+function asCallersSee(config: ModelConfig, tensor: RawTensor): RawTensor {
+  const output = config.output.find((candidate) => candidate.name === tensor.name);
+  if (!output) return tensor;
+  // A scalar, which a config can only declare as one element.
+  if (!output.reshape)
+    return tensor.shape.length > 0 ? tensor : { ...tensor, shape: wireShape(config, output).map(() => 1) };
+  const declared = modelShape(config, output);
+  if (!fits(tensor.shape, declared)) {
+    throw new ServingError(
+      'OUTPUT_INVALID',
+      `output ${quote(tensor.name)} came out as ${formatShape(tensor.shape)}, but its reshape says ${formatShape(declared)}; make them agree`,
+    );
+  }
+  return { ...tensor, shape: convertShape(tensor.shape, declared, wireShape(config, output)) };
 }

@@ -9,7 +9,7 @@ import { checkRequest, selectOutputs } from './check-tensors';
 import { EnsembleGraph } from './ensemble-graph';
 import { EnsembleRun } from './ensemble-run';
 import { readLabels } from './labels';
-import type { Emit, Model, Namespace, Trace } from './model';
+import type { Emit, Model, ModelId, Namespace, Trace } from './model';
 import { Statistics } from './statistics';
 
 /** A data-flow graph of other models. A step runs as soon as its inputs exist, so independent steps run side by side. */
@@ -46,6 +46,7 @@ export class EnsembleModel implements Model {
   readonly isDecoupled: boolean;
   readonly concurrency = Number.POSITIVE_INFINITY;
   readonly statistics = new Statistics();
+  private readonly id: ModelId;
 
   private constructor(
     config: ModelConfig,
@@ -54,6 +55,7 @@ export class EnsembleModel implements Model {
     private readonly labels: ReadonlyMap<string, readonly string[]>,
     private readonly namespace: Namespace,
   ) {
+    this.id = { name: config.name, version };
     this.isDecoupled = graph.decoupledSteps.length > 0;
     this.config = { ...config, model_transaction_policy: this.isDecoupled ? { decoupled: true } : undefined };
   }
@@ -66,23 +68,24 @@ export class EnsembleModel implements Model {
   async run(unchecked: ModelRequest, trace: Trace, emit: Emit): Promise<void> {
     const { config, graph, namespace } = this;
     const request = checkRequest(config, unchecked);
-    this.statistics.executions++;
-    await this.statistics.measure(rowsOf(config, request), async () => {
-      try {
-        await new EnsembleRun({
-          id: { name: config.name, version: this.version },
-          config,
-          graph,
-          namespace,
-          request,
-          trace,
-          needed: graph.outputsNeededFor(request.outputs),
-        }).answer((tensors) => emit({ tensors: selectOutputs(config, request.outputs, tensors) }));
-        return 0;
-      } catch (error) {
-        throw ServingError.from(error).within(`ensemble ${quote(config.name)}`);
-      }
-    });
+    const [{ statistics }, arrivedAt] = [this, performance.now()];
+    statistics.executions++;
+    try {
+      const run = new EnsembleRun({
+        id: this.id,
+        config,
+        graph,
+        namespace,
+        request,
+        trace,
+        needed: graph.outputsNeededFor(request.outputs),
+      });
+      await run.answer((tensors) => emit({ tensors: selectOutputs(config, request.outputs, tensors) }));
+      statistics.record(rowsOf(config, request), arrivedAt, arrivedAt, false);
+    } catch (error) {
+      statistics.record(0, arrivedAt, arrivedAt, true);
+      throw ServingError.from(error).within(`ensemble ${quote(config.name)}`);
+    }
   }
 
   labelsOf(output: string): readonly string[] {

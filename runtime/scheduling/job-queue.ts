@@ -1,6 +1,6 @@
 import type { DynamicBatching, QueuePolicy } from '../../core/config/types';
 import { ServingError } from '../../core/errors';
-import { type Job, MAX_TIMER_MS } from './job';
+import { type Holder, type Job, MAX_TIMER_MS } from './job';
 
 /** Sets keep their order, and let a job leave from the middle. */
 interface Level {
@@ -11,14 +11,25 @@ interface Level {
 }
 
 /** A model's waiting jobs, in the order that its priorities and queue policies give. */
-export class JobQueue {
+export class JobQueue implements Holder {
+  /** Those that a worker had and did not run. They go first. */
+  private readonly returned = new Set<Job>();
   private readonly levels: Level[] = [];
   private readonly places = new Map<Job, { readonly level: Level; readonly timer?: NodeJS.Timeout }>();
 
   constructor(private readonly batching: DynamicBatching | undefined) {}
 
   get size(): number {
-    return this.places.size;
+    return this.places.size + this.returned.size;
+  }
+
+  get isLimited(): boolean {
+    return this.batching?.default_queue_policy !== undefined || (this.batching?.priority_levels ?? 0) > 0;
+  }
+
+  putBack(job: Job): void {
+    job.holder = this;
+    this.returned.add(job);
   }
 
   /** Queues the job, or ends it if its queue is full. */
@@ -36,29 +47,33 @@ export class JobQueue {
     }
     level.waiting.add(job);
     this.places.set(job, { level, timer: policy && this.watchTimeout(job, level, policy) });
-    void job.ended.then(() => this.remove(job));
+    job.holder = this;
   }
 
   /** Removes and returns the first jobs. */
   take(count: number): Job[] {
     const jobs: Job[] = [];
     for (const job of this) {
-      this.remove(job);
+      this.release(job);
       if (jobs.push(job) === count) break;
     }
     return jobs;
   }
 
   *[Symbol.iterator](): Generator<Job> {
+    if (this.returned.size > 0) yield* this.returned;
     for (const { waiting, delayed } of this.levels) {
       yield* waiting;
-      yield* delayed;
+      if (delayed.size > 0) yield* delayed;
     }
   }
 
-  private remove(job: Job): void {
+  release(job: Job): void {
     const place = this.places.get(job);
-    if (!place) return;
+    if (!place) {
+      this.returned.delete(job);
+      return;
+    }
     clearTimeout(place.timer);
     place.level.waiting.delete(job);
     place.level.delayed.delete(job);

@@ -1,29 +1,38 @@
 import type { ModelConfig } from '../../core/config/types';
-import { ServingError } from '../../core/errors';
-import { variableOf } from '../../core/settings';
+import type { ServingError } from '../../core/errors';
+import { Sweeper } from '../sweeper';
 import type { ModelRequest } from '../tensors/inference';
-import { type Batchable, batchable } from './batching';
-import type { Emit, Trace } from './model';
+import { type Batchable, rowsOf, signatureOf } from './batching';
+import { type Emit, interruptionOf, type Trace } from './model';
 
 /** The longest delay that `setTimeout` takes. A longer one fires at once. */
 export const MAX_TIMER_MS = 2 ** 31 - 1;
 
+/** The queue or the worker that has a job. */
+export interface Holder {
+  /** Called as the job ends. */
+  release(job: Job, error?: ServingError): void;
+}
+
 /** A request on its way through one model. It ends exactly once: by the model, by a failure or by its deadline. */
 export class Job implements Batchable {
+  private static readonly sweeper = new Sweeper<Job>((job, now) => job.endIfUnwanted(now));
+  private static lastKey = 0;
+
+  /** What a worker names it by. */
+  readonly key = ++Job.lastKey;
   readonly rows: number;
-  readonly signature: string;
-  readonly queuedAt: number;
-  /** Resolves, and never rejects, with the error if there was one. */
-  readonly ended: Promise<ServingError | undefined>;
+  readonly queuedAt = performance.now();
+  signature: string;
   isOver = false;
   /** When a worker took it. */
-  startedAt?: number;
+  startedAt: number | undefined = undefined;
+  holder: Holder | undefined = undefined;
   /** Set by a scheduler that can run the job again when the model asks. */
   onReschedule?: () => void;
   /** Called when `execute` has returned, and the model goes on answering from elsewhere. */
   onReleased?: () => void;
-  private settle!: (error: ServingError | undefined) => void;
-  private timer: NodeJS.Timeout;
+  private readonly endListeners: ((error?: ServingError) => void)[] = [];
 
   constructor(
     config: ModelConfig,
@@ -33,39 +42,41 @@ export class Job implements Batchable {
     /** A scheduler may replace this, to see the answers first. */
     public emit: Emit,
   ) {
-    ({ rows: this.rows, signature: this.signature, queuedAt: this.queuedAt } = batchable(config, request));
-    this.ended = new Promise((resolve) => {
-      this.settle = resolve;
-    });
-    this.timer = this.watchDeadline();
-    if (trace.signal?.aborted) this.cancel();
-    else trace.signal?.addEventListener('abort', this.cancel);
+    this.rows = rowsOf(config, request);
+    this.signature = signatureOf(config, request);
+    Job.sweeper.add(this);
+  }
+
+  /** Resolves, and never rejects, with the error if there was one. Ask before it can have ended. */
+  ended(): Promise<ServingError | undefined> {
+    return new Promise((resolve) => this.onEnd(resolve));
+  }
+
+  onEnd(listener: (error?: ServingError) => void): void {
+    this.endListeners.push(listener);
+  }
+
+  /** Keeps it out of every batch from now on. */
+  setApart(): void {
+    this.signature = String(this.key);
+  }
+
+  /** Ends it if its time is up or its caller has gone, and says whether it is over. */
+  endIfUnwanted(now: number): boolean {
+    const error = interruptionOf(
+      this.trace,
+      now,
+      this.startedAt ? 'while the model was running' : 'while it waited for a worker',
+    );
+    if (error) this.end(error);
+    return this.isOver;
   }
 
   end(error?: ServingError): void {
+    if (this.isOver) return;
     this.isOver = true;
-    clearTimeout(this.timer);
-    this.trace.signal?.removeEventListener('abort', this.cancel);
-    this.settle(error);
-  }
-
-  private readonly cancel = (): void => this.end(new ServingError('CANCELLED', 'the caller has gone'));
-
-  private watchDeadline(): NodeJS.Timeout {
-    const { deadline } = this.trace;
-    const check = () => {
-      if (this.trace.deadline > deadline) {
-        this.timer = this.watchDeadline();
-        return;
-      }
-      const where = this.startedAt ? 'while the model was running' : 'while it waited for a worker';
-      this.end(
-        new ServingError(
-          'TIMEOUT',
-          `the request ran out of time ${where}; the limit is ${variableOf('timeoutSeconds')}`,
-        ),
-      );
-    };
-    return setTimeout(check, Math.max(1, Math.ceil(deadline - performance.now())));
+    Job.sweeper.delete(this);
+    this.holder?.release(this, error);
+    for (const listener of this.endListeners) listener(error);
   }
 }

@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import { join } from 'node:path';
 import { assertLoadable, modelNamed, modelsCalledBy } from '../../core/archive/call-graph';
 import type { ArchiveDescription, ModelDescription, ModelVersion } from '../../core/archive/description';
@@ -10,7 +11,7 @@ import type { Logger } from '../logger';
 import { ActiveCalls } from './active-calls';
 import { BackendModel } from './backend-model';
 import { EnsembleModel } from './ensemble-model';
-import type { Caller, Model, Namespace } from './model';
+import { type Caller, type Model, type Namespace, type Trace, withinTrace } from './model';
 import type { Resources } from './resources';
 import { servedConfig } from './served-config';
 
@@ -20,8 +21,10 @@ export interface ArchiveOptions {
   readonly entry: ModelDescription;
   /** What to load beside the entry model and its steps. */
   readonly preload: readonly ModelDescription[];
-  /** Whether the server holds no other archive. */
-  readonly hasServerToItself: boolean;
+  /** Its name in logs and metrics. Absent where the server holds no other archive. */
+  readonly label?: string;
+  /** Aborts if the load must be given up. */
+  readonly signal?: AbortSignal;
   readonly resources: Resources;
   readonly log: Logger;
 }
@@ -34,6 +37,7 @@ export class LoadedArchive implements Namespace {
     for (const found of description.findings)
       log[found.severity === 'info' ? 'debug' : 'warn']({ event: 'notice', code: found.code }, describeFinding(found));
     const archive = new LoadedArchive(options, [entry, ...preload]);
+    options.signal?.addEventListener('abort', () => archive.abandoned.abort(), { once: true });
     try {
       await Promise.all(
         [entry, ...preload].flatMap(({ name, versions }) => [
@@ -48,25 +52,28 @@ export class LoadedArchive implements Namespace {
     }
   }
 
+  readonly log: Logger;
   readonly entryName: string;
   readonly description: ArchiveDescription;
   private readonly loading = new Map<ModelVersion, Promise<Model>>();
   private readonly calls = new ActiveCalls();
   private readonly ready = new Map<ModelVersion, Model>();
   private readonly loneModel?: ModelDescription;
+  private readonly abandoned = new AbortController();
   private requestsInFlight = 0;
   private onDrained?: () => void;
-  private isStopped = false;
 
   private constructor(
     private readonly options: ArchiveOptions,
     initial: readonly ModelDescription[],
   ) {
+    setMaxListeners(0, this.abandoned.signal);
+    this.log = options.log;
     this.entryName = options.entry.name;
     this.description = options.description;
     const used = new Set(initial.flatMap((model) => [model, ...modelsCalledBy(options.description, model)]));
     const working = [...used].filter((model) => model.backend !== 'ensemble');
-    if (options.hasServerToItself && working.length === 1 && working[0]?.versions.length === 1)
+    if (options.label === undefined && working.length === 1 && working[0]?.versions.length === 1)
       this.loneModel = working[0];
   }
 
@@ -80,6 +87,10 @@ export class LoadedArchive implements Namespace {
     return [...this.ready.values()];
   }
 
+  findLoaded(name: string, version?: number): Model | undefined {
+    return this.ready.get(this.resolve(name, version)[1]);
+  }
+
   /** Finds a model, loading it on first use. With no version, the newest that is served. */
   async find(name: string, version?: number): Promise<Model> {
     const [model, served] = this.resolve(name, version);
@@ -91,23 +102,27 @@ export class LoadedArchive implements Namespace {
     name: string,
     version: number | undefined,
     work: (model: Model) => Promise<T> | T,
+    trace: Trace = { deadline: Number.POSITIVE_INFINITY },
   ): Promise<T> {
     const [, served] = this.resolve(name, version);
     const ready = this.ready.get(served);
     // A model that is still loading can run nothing, so a cycle through it never ends.
-    return this.calls.during(caller, { name, version: served.version }, ready?.concurrency ?? 0, async () =>
-      work(ready ?? (await this.find(name, version))),
-    );
+    const end = this.calls.begin(caller, { name, version: served.version }, ready?.concurrency ?? 0);
+    try {
+      return await work(ready ?? (await withinTrace(trace, this.find(name, version))));
+    } finally {
+      end();
+    }
   }
 
-  /** Runs a caller's request, which `stop` then waits for. */
-  async serve<T>(work: () => Promise<T>): Promise<T> {
+  /** Counts a caller's request, for which `stop` waits until it has left. */
+  enter(): this {
     this.requestsInFlight++;
-    try {
-      return await work();
-    } finally {
-      if (--this.requestsInFlight === 0) this.onDrained?.();
-    }
+    return this;
+  }
+
+  leave(): void {
+    if (--this.requestsInFlight === 0) this.onDrained?.();
   }
 
   async stop(): Promise<void> {
@@ -116,9 +131,12 @@ export class LoadedArchive implements Namespace {
         this.onDrained = resolve;
       });
     }
-    this.isStopped = true;
+    this.abandoned.abort();
     await Promise.allSettled(this.loading.values());
     await Promise.all(this.loadedModels.map((model) => model.stop()));
+    const { resources, label } = this.options;
+    for (const model of this.loadedModels) resources.metrics.forget(model);
+    if (label !== undefined) resources.metrics.custom.forget(label);
   }
 
   private resolve(name: string, version: number | undefined): [ModelDescription, ModelVersion] {
@@ -135,13 +153,18 @@ export class LoadedArchive implements Namespace {
   }
 
   private startLoading(model: ModelDescription, version: ModelVersion): Promise<Model> {
-    if (this.isStopped) throw new ServingError('MODEL_UNAVAILABLE', `model ${quote(model.name)} is being unloaded`);
+    if (this.abandoned.signal.aborted)
+      throw new ServingError('MODEL_UNAVAILABLE', `model ${quote(model.name)} is being unloaded`);
     assertLoadable(this.description, model);
-    const loading = this.loadModel(model, version);
+    const [loading, startedAt] = [this.loadModel(model, version), performance.now()];
     this.loading.set(version, loading);
     // A later call may try again: the cause may have been a lack of memory or of network.
     loading.then(
-      (loaded) => this.ready.set(version, loaded),
+      (loaded) => {
+        loaded.statistics.loadSeconds = (performance.now() - startedAt) / 1000;
+        this.options.resources.metrics.watch(loaded, this.options.label);
+        this.ready.set(version, loaded);
+      },
       () => this.loading.delete(version),
     );
     return loading;
@@ -169,6 +192,8 @@ export class LoadedArchive implements Namespace {
         version,
         isAlone: model === this.loneModel,
         namespace: this,
+        archive: this.options.label,
+        signal: this.abandoned.signal,
         resources,
         log,
       });

@@ -1,6 +1,7 @@
 import type { MetricUpdate } from '../workers/messages';
 
 interface Series {
+  readonly archive?: string;
   readonly labels: readonly string[];
   readonly buckets: readonly { readonly limit: number; count: number }[];
   /** For a histogram, the sum. */
@@ -15,14 +16,15 @@ export class ModelMetrics {
   private readonly families = new Map<string, MetricUpdate['family'] & { series: Map<string, Series> }>();
 
   /** Returns the series' new value. */
-  apply(update: MetricUpdate): number {
+  apply(update: MetricUpdate, archive?: string): number {
     const family = this.families.get(update.family.name) ?? { ...update.family, series: new Map<string, Series>() };
     this.families.set(family.name, family);
-    const labels = Object.entries(update.labels)
+    const labels = Object.entries(archive === undefined ? update.labels : { ...update.labels, archive })
       .map(([name, value]) => `${name}="${escapeText(value).replaceAll('"', '\\"')}"`)
       .sort();
     const limits = family.type === 'histogram' ? [...update.buckets, Number.POSITIVE_INFINITY] : [];
     const series = family.series.get(labels.join()) ?? {
+      archive,
       labels,
       buckets: limits.map((limit) => ({ limit, count: 0 })),
       value: 0,
@@ -35,6 +37,13 @@ export class ModelMetrics {
     if (update.action === 'observe')
       for (const bucket of series.buckets) bucket.count += Number(!(value > bucket.limit));
     return series.value;
+  }
+
+  forget(archive: string): void {
+    for (const [name, { series }] of this.families) {
+      for (const [key, each] of series) if (each.archive === archive) series.delete(key);
+      if (series.size === 0) this.families.delete(name);
+    }
   }
 
   /** In Prometheus's text format. */

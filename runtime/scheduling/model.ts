@@ -1,7 +1,8 @@
-import { setMaxListeners } from 'node:events';
 import type { ModelConfig } from '../../core/config/types';
 import { ServingError } from '../../core/errors';
+import { variableOf } from '../../core/settings';
 import { quote } from '../../core/text';
+import { Sweeper } from '../sweeper';
 import type { Answer, ModelRequest } from '../tensors/inference';
 import type { Statistics } from './statistics';
 
@@ -9,15 +10,33 @@ import type { Statistics } from './statistics';
 export interface Trace {
   /** When its caller stops waiting, on the clock of `performance.now()`. Each answer of a stream moves it on. */
   deadline: number;
-  /** Aborts when its caller has gone. */
-  readonly signal?: AbortSignal;
+  /** Whether its caller has gone. */
+  readonly isCancelled?: boolean;
 }
 
-/** The source of a trace's signal, to which every step of an ensemble may listen at once. */
-export function cancellable(): AbortController {
-  const controller = new AbortController();
-  setMaxListeners(0, controller.signal);
-  return controller;
+/** Why a request must end now, if it must. `where` completes "the request ran out of time ...". */
+export function interruptionOf({ deadline, isCancelled }: Trace, now: number, where: string): ServingError | undefined {
+  if (isCancelled) return new ServingError('CANCELLED', 'the caller has gone');
+  if (now < deadline) return undefined;
+  return new ServingError(
+    'TIMEOUT',
+    `the request ran out of time ${where}; the limit is ${variableOf('timeoutSeconds')}`,
+  );
+}
+
+const waits = new Sweeper<(now: number) => void>((check, now) => check(now));
+
+/** Waits for a model to load, but no longer than the request may. The load goes on. */
+export function withinTrace(trace: Trace, loading: Promise<Model>): Promise<Model> {
+  return new Promise((resolve, reject) => {
+    const check = (now: number) => {
+      const error = interruptionOf(trace, now, 'while its model was loading');
+      if (error) waits.delete(check);
+      if (error) reject(error);
+    };
+    waits.add(check);
+    void loading.then(resolve, reject).finally(() => waits.delete(check));
+  });
 }
 
 export type Emit = (answer: Answer) => void;
@@ -78,5 +97,6 @@ export interface Namespace {
     name: string,
     version: number | undefined,
     work: (model: Model) => Promise<T> | T,
+    trace?: Trace,
   ): Promise<T>;
 }

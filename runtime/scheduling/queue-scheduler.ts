@@ -11,6 +11,9 @@ const GROW_AFTER_MS = 100;
 /** One queue that feeds a model's workers: in batches if its config asks for them, else a request at a time. */
 export class QueueScheduler {
   private readonly queue: JobQueue;
+  /** A batch that waits can still grow, and a policy or a stream needs each request to stay in the queue until its turn. */
+  private readonly sendsAhead: boolean;
+  private isDispatchDue = false;
   private batchTimer?: NodeJS.Timeout;
   private growthTimer?: NodeJS.Timeout;
 
@@ -20,30 +23,44 @@ export class QueueScheduler {
     private readonly mostWorkers: number,
   ) {
     this.queue = new JobQueue(config.dynamic_batching);
-    pool.onChange = () => this.dispatch();
+    this.sendsAhead = !config.dynamic_batching && !config.model_transaction_policy?.decoupled;
+    pool.onChange = () => this.dispatchSoon();
+    pool.onReturned = (job) => this.queue.putBack(job);
   }
 
   submit(job: Job): void {
+    // A limit on the queue counts only the requests that no worker is free for.
+    if (this.queue.isLimited) this.dispatch();
     this.queue.add(job);
-    this.dispatch();
+    this.dispatchSoon();
+  }
+
+  /** After all that has arrived is read, so that it leaves in one write with no timer. */
+  private dispatchSoon(): void {
+    if (this.isDispatchDue) return;
+    this.isDispatchDue = true;
+    setImmediate(() => {
+      this.isDispatchDue = false;
+      this.dispatch();
+    });
   }
 
   private dispatch(): void {
     clearTimeout(this.batchTimer);
+    const { dynamic_batching: timing, max_batch_size: maxRows } = this.config;
+    const now = performance.now();
     while (this.queue.size > 0) {
-      const slot = this.pool.findIdle();
-      if (!slot) {
-        this.waitForWorker();
-        return;
-      }
-      const { dynamic_batching: timing, max_batch_size: maxRows } = this.config;
-      const decision =
-        timing && maxRows > 0 ? decideBatch(this.queue, maxRows, timing, performance.now()) : { take: 1 };
+      const idle = this.pool.findIdle();
+      if (!idle) this.waitForWorker();
+      const slot = idle ?? (this.sendsAhead ? this.pool.findSoonIdle(now) : undefined);
+      if (!slot) return;
+      const decision = timing && maxRows > 0 ? decideBatch(this.queue, maxRows, timing, now) : { take: 1 };
       if ('waitMs' in decision) {
         this.batchTimer = setTimeout(() => this.dispatch(), decision.waitMs);
         break;
       }
-      this.pool.run(slot, this.queue.take(decision.take));
+      const wanted = this.queue.take(decision.take).filter((job) => !job.endIfUnwanted(now));
+      if (wanted.length > 0) this.pool.run(slot, wanted);
     }
     if (this.growthTimer && this.pool.findIdle()) {
       clearTimeout(this.growthTimer);
@@ -53,7 +70,7 @@ export class QueueScheduler {
 
   private waitForWorker(): void {
     const { outage } = this.pool;
-    if (outage) {
+    if (outage && this.pool.runners.length === 0) {
       for (const job of this.queue.take(this.queue.size)) job.end(new ServingError('MODEL_UNAVAILABLE', outage));
     } else if (!this.growthTimer && this.pool.slots.length < this.mostWorkers) {
       this.growthTimer = setTimeout(() => {

@@ -1,13 +1,17 @@
 import { MEMORY_SHARE_FOR_WORKERS, type Settings } from '../../core/settings';
 import type { Logger } from '../logger';
 import type { Machine } from '../machine';
+import { Memory } from '../memory';
+import { Threads } from '../threads/threads';
 import { Hosts } from '../workers/hosts';
-import { ModelMetrics } from './model-metrics';
+import { Metrics } from './metrics';
 
 /** What all models of a server share. */
 export class Resources {
   readonly hosts: Hosts;
-  readonly modelMetrics = new ModelMetrics();
+  readonly threads: Threads;
+  readonly memory: Memory;
+  readonly metrics: Metrics;
   /** How many workers a CPU model can have when nothing else competes. */
   readonly cpuBudget: number;
   private extraWorkers = 0;
@@ -18,7 +22,10 @@ export class Resources {
     readonly machine: Machine,
     log: Logger,
   ) {
-    this.hosts = new Hosts(log);
+    this.hosts = new Hosts(settings, log);
+    this.threads = new Threads(machine.vcpus);
+    this.memory = new Memory(machine.memoryBytes, () => this.hosts.processes);
+    this.metrics = new Metrics(this.memory, machine.gpus, log);
     this.cpuBudget = Math.max(1, Math.round(settings.workersPerVcpu * machine.vcpus));
   }
 
@@ -31,9 +38,9 @@ export class Resources {
    * worker regardless, so only the others are counted. Call `returnExtra` when the worker is gone.
    */
   startExtra<T>(costBytes: number, start: () => Promise<T>): Promise<T> | undefined {
-    const wouldUse = this.hosts.residentBytes + this.promisedBytes + costBytes;
-    if (this.extraWorkers >= this.cpuBudget - 1 || wouldUse > this.machine.memoryBytes * MEMORY_SHARE_FOR_WORKERS)
-      return undefined;
+    if (this.extraWorkers >= this.cpuBudget - 1) return undefined;
+    const wouldBeFree = this.memory.freeBytes - this.promisedBytes - costBytes;
+    if (wouldBeFree < this.memory.limitBytes * (1 - MEMORY_SHARE_FOR_WORKERS)) return undefined;
     this.extraWorkers++;
     this.promisedBytes += costBytes;
     return start()

@@ -1,18 +1,22 @@
+import { traitsOf } from '../../core/backends';
 import { ServingError } from '../../core/errors';
 import type { ModelSpec } from '../backends/backend';
 import type { Logger } from '../logger';
 import type { ModelResult } from '../tensors/inference';
-import type { Hosting } from '../workers/hosts';
+import type { Hosting } from '../workers/launch';
 import type { Call, Delivery, ModelMessage, Outcome, Reply } from '../workers/messages';
 import { type LoadReport, Worker } from '../workers/worker';
-import type { Job } from './job';
-import { type Caller, cancellable, infer, type Namespace } from './model';
+import { NotRun } from '../workers/worker-process';
+import type { Holder, Job } from './job';
+import { type Caller, infer, type Namespace } from './model';
 import type { Resources } from './resources';
 
 export interface RunnerContext {
   readonly namespace: Namespace;
   readonly resources: Resources;
   readonly log: Logger;
+  /** Its name on a multi-model endpoint. */
+  readonly archive?: string;
   /** The model's own limit on a request, in place of the server's. */
   readonly timeoutSeconds?: number;
 }
@@ -20,15 +24,17 @@ export interface RunnerContext {
 type Respond = (reply: Reply) => void;
 
 /** The front's side of one worker: it hands over jobs, passes their answers on, and serves what the model asks for. */
-export class Runner {
+export class Runner implements Holder {
   readonly worker: Worker;
   /** Known once it has loaded. */
   report!: LoadReport;
   /** The jobs that the model has not finished. A decoupled model's stay here after its batch has returned. */
   private readonly open = new Map<number, Job>();
-  private readonly calls = new Map<number, AbortController>();
+  private readonly deferred = new Set<Job>();
+  private readonly calls = new Map<number, { deadline: number; isCancelled: boolean }>();
   private readonly caller: Caller;
-  private lastKey = 0;
+  /** An engine keeps no state, so a request that was in a batch which killed it can run again. */
+  private readonly mayRepeat: boolean;
 
   constructor(
     spec: ModelSpec,
@@ -38,8 +44,9 @@ export class Runner {
     this.caller = { name: spec.config.name, version: spec.version, worker: this };
     const listener = (message: ModelMessage, respond: Respond) => this.receive(message, respond);
     this.worker = new Worker(context.resources.hosts, spec, hosting, listener, context.log);
-    this.worker.onDeath((reason) => {
-      for (const job of this.open.values()) job.end(new ServingError('WORKER_DIED', reason));
+    this.mayRepeat = traitsOf(spec.backend).isEngine === true && !spec.config.sequence_batching;
+    this.worker.onDeath(({ reason }) => {
+      for (const job of this.deferred) job.end(new ServingError('WORKER_DIED', reason));
       this.cancelCalls();
     });
   }
@@ -53,35 +60,58 @@ export class Runner {
   }
 
   async load(): Promise<void> {
-    this.report = await this.worker.load();
+    this.report = await this.worker.load(this.context.resources.settings.loadTimeoutSeconds * 1000);
   }
 
-  /** Resolves when the worker can take another batch. Failures go to the jobs. */
-  async run(jobs: readonly Job[], limitMs = this.timeoutMs): Promise<void> {
+  isReady(): Promise<boolean> {
+    return this.worker.isReady(this.timeoutMs);
+  }
+
+  /** Resolves when the batch is over, with the jobs that another worker should be given. Failures go to the others. */
+  async run(jobs: readonly Job[], isAhead: boolean, limitMs = this.timeoutMs): Promise<readonly Job[]> {
+    const now = performance.now();
     const parts = jobs.map((job) => {
-      const key = ++this.lastKey;
-      job.startedAt ??= performance.now();
-      this.open.set(key, job);
-      void job.ended.then((error) => {
-        this.open.delete(key);
-        if (error?.code === 'CANCELLED' && this.open.size === 0) this.cancelCalls();
-      });
-      return { ...job.request, key };
+      job.startedAt ??= now;
+      job.holder = this;
+      this.open.set(job.key, job);
+      return Object.assign({ key: job.key }, job.request);
     });
     try {
-      const outcomes = await this.worker.execute(parts, limitMs);
+      const outcomes = await this.worker.execute(parts, limitMs, isAhead);
       if (outcomes.length !== jobs.length)
         throw new Error(`its worker gave ${outcomes.length} answers to ${jobs.length} requests`);
-      for (const [index, { key }] of parts.entries()) this.conclude(key, outcomes[index] as Outcome);
-    } catch (error) {
-      for (const job of jobs) job.end(ServingError.from(error));
+      for (const [index, job] of jobs.entries()) this.conclude(job, outcomes[index] as Outcome);
+      return [];
+    } catch (cause) {
+      return this.salvage(jobs, ServingError.from(cause));
     }
   }
 
-  private conclude(key: number, outcome: Outcome): void {
-    const job = this.open.get(key);
-    if (!outcome.deferred) this.deliver({ key, final: true, parts: [outcome] });
-    else if (job && !job.isOver) (outcome.reschedule ? job.onReschedule : job.onReleased)?.();
+  release(job: Job, error?: ServingError): void {
+    this.open.delete(job.key);
+    this.deferred.delete(job);
+    if (error?.code === 'CANCELLED' && this.open.size === 0) this.cancelCalls();
+  }
+
+  /** Each request of a batch that killed an engine runs again alone, so that only the one at fault fails. */
+  private salvage(jobs: readonly Job[], error: ServingError): Job[] {
+    const isRepeated = error.code === 'WORKER_DIED' && this.mayRepeat && jobs.length > 1;
+    if (!(error instanceof NotRun || isRepeated)) for (const job of jobs) job.end(error);
+    const returned = jobs.filter((job) => !job.isOver);
+    for (const job of returned) {
+      this.release(job);
+      job.startedAt = undefined;
+      if (!(error instanceof NotRun)) job.setApart();
+    }
+    return returned;
+  }
+
+  private conclude(job: Job, outcome: Outcome): void {
+    if (!outcome.deferred) this.deliver({ key: job.key, final: true, parts: [outcome] });
+    else if (!job.isOver) {
+      this.deferred.add(job);
+      (outcome.reschedule ? job.onReschedule : job.onReleased)?.();
+    }
   }
 
   private deliver({ key, final, parts }: Omit<Delivery, 'kind'>): void {
@@ -115,10 +145,10 @@ export class Runner {
         void this.call(message, respond);
         break;
       case 'cancel':
-        this.calls.get(message.id)?.abort();
+        Object.assign(this.calls.get(message.id) ?? {}, { isCancelled: true });
         break;
       case 'isCancelled':
-        answer(message.id, this.open.get(message.key)?.isOver ?? true);
+        answer(message.id, this.open.get(message.key)?.endIfUnwanted(performance.now()) ?? true);
         break;
       case 'isModelReady': {
         const { model, version } = message;
@@ -130,7 +160,7 @@ export class Runner {
         break;
       }
       case 'metric': {
-        const value = resources.modelMetrics.apply(message);
+        const value = resources.metrics.custom.apply(message, this.context.archive);
         if (message.id !== undefined) answer(message.id, value);
       }
     }
@@ -142,15 +172,20 @@ export class Runner {
     // The call is made for all the worker's jobs, so it may take as long as any of their callers waits.
     const deadlines = [...this.open.values()].map((job) => job.trace.deadline);
     const deadline = deadlines.length > 0 ? Math.max(...deadlines) : performance.now() + resources.timeoutMs;
-    const cancellation = cancellable();
-    this.calls.set(id, cancellation);
-    const trace = { deadline, signal: cancellation.signal };
+    const trace = { deadline, isCancelled: false };
+    this.calls.set(id, trace);
     try {
-      const last = await namespace.call(this.caller, model, version, async (target) => {
-        if (!streams) return [await infer(target, request, trace)];
-        await target.run(request, trace, (answer) => reply([answer], true));
-        return [];
-      });
+      const last = await namespace.call(
+        this.caller,
+        model,
+        version,
+        async (target) => {
+          if (!streams) return [await infer(target, request, trace)];
+          await target.run(request, trace, (answer) => reply([answer], true));
+          return [];
+        },
+        trace,
+      );
       reply(last);
     } catch (cause) {
       const error = ServingError.from(cause);
@@ -163,6 +198,6 @@ export class Runner {
   }
 
   private cancelCalls(): void {
-    for (const call of this.calls.values()) call.abort();
+    for (const call of this.calls.values()) call.isCancelled = true;
   }
 }

@@ -43,7 +43,7 @@ export class SequenceScheduler {
       if (this.batching.iterative_sequence) job.onReschedule = () => this.repeat(sequence, turn);
       // A model may keep one request's stream open until later ones arrive, unless those need a state from it.
       if (this.batching.state.length === 0) job.onReleased = () => this.finishTurn(sequence, turn);
-      void job.ended.then((error) => this.finishTurn(sequence, turn, error));
+      void job.ended().then((error) => this.finishTurn(sequence, turn, error));
       clearTimeout(sequence.idleTimer);
       sequence.turns.push(turn);
       if (this.isLast(turn)) this.byKey.delete(sequence.key);

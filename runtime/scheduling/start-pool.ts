@@ -12,13 +12,16 @@ import { openExecutionEnvironment } from '../dependencies/execution-environment'
 import { locatePackage } from '../dependencies/node-packages';
 import { locatePython } from '../dependencies/python';
 import type { Logger } from '../logger';
-import type { Hosting } from '../workers/hosts';
+import type { Hosting } from '../workers/launch';
+import { NotRun } from '../workers/worker-process';
 import type { Namespace } from './model';
 import type { Resources } from './resources';
 import { Runner } from './runner';
 import { servedConfig } from './served-config';
 import { warmUp } from './warm-up';
 import { type StartWorker, WorkerPool } from './worker-pool';
+
+const START_ATTEMPTS = 5;
 
 export interface PoolRequest extends Tuning {
   /** The folder that the description's paths start from. */
@@ -29,6 +32,10 @@ export interface PoolRequest extends Tuning {
   readonly namespace: Namespace;
   readonly resources: Resources;
   readonly log: Logger;
+  /** Its name on a multi-model endpoint. */
+  readonly archive?: string;
+  /** Aborts if the load must be given up. */
+  readonly signal?: AbortSignal;
 }
 
 export interface StartedPool {
@@ -72,24 +79,40 @@ async function prepare(request: PoolRequest): Promise<StarterFor> {
     modelDirectory: join(root, model.directory),
     versionDirectory: join(root, version.directory),
     file: version.file ? join(root, version.file) : '',
+    sizeBytes: version.sizeBytes,
     packages: Object.fromEntries(located),
     handler: model.handler && { ...model.handler, ...handlerSettings, root },
   };
   return ({ threads, sharesProcess }, devices) =>
-    async (device, slot) => {
+    async (device, slot, signal) => {
       const config = servedConfig(model, version, devices);
       const spec = { ...common, config, device, threads, instanceName: `${config.instance_group[0]?.name}_${slot}` };
-      const runner = new Runner(spec, { python, shared: sharesProcess }, request);
-      await runner.load();
-      try {
-        validateConfig(runner.report.config);
-        await warmUp(runner, common.modelDirectory);
-        return runner;
-      } catch (error) {
-        await runner.worker.stop();
-        throw error;
+      for (let attempt = 1; ; attempt++) {
+        signal.throwIfAborted();
+        try {
+          return await start(new Runner(spec, { python, shared: sharesProcess }, request), spec.modelDirectory, signal);
+        } catch (error) {
+          // The process died of another model's fault.
+          if (!(error instanceof NotRun) || attempt === START_ATTEMPTS) throw error;
+        }
       }
     };
+}
+
+async function start(runner: Runner, modelDirectory: string, signal: AbortSignal): Promise<Runner> {
+  const abandon = () => runner.worker.abandon();
+  signal.addEventListener('abort', abandon);
+  try {
+    await runner.load();
+    validateConfig(runner.report.config);
+    await warmUp(runner, modelDirectory);
+    return runner;
+  } catch (error) {
+    await runner.worker.stop();
+    throw error;
+  } finally {
+    signal.removeEventListener('abort', abandon);
+  }
 }
 
 async function pythonFor({ root, model, resources, log }: PoolRequest): Promise<Hosting['python']> {
@@ -114,6 +137,9 @@ async function startPlaced(request: PoolRequest, starterFor: StarterFor, cpuOnly
   const cautious = gpuIsOptional ? place({ ...input, cpuOnly: true }) : offered;
 
   const pool = new WorkerPool(starterFor(cautious, offered.devices), resources, log);
+  const abandon = () => pool.abandon();
+  request.signal?.throwIfAborted();
+  request.signal?.addEventListener('abort', abandon);
   try {
     const first = (await pool.add(offered.devices[0])).report;
     const placement = first.openedGpu ? offered : cautious;
@@ -132,6 +158,8 @@ async function startPlaced(request: PoolRequest, starterFor: StarterFor, cpuOnly
   } catch (error) {
     await pool.stop();
     throw error;
+  } finally {
+    request.signal?.removeEventListener('abort', abandon);
   }
 }
 

@@ -9,39 +9,39 @@ class Duration {
   }
 }
 
-/** A model's totals since it was loaded, which perf_analyzer reads. */
+/** A model's totals since it was loaded, for perf_analyzer, Prometheus and the log. */
 export class Statistics {
+  readonly queue = new Duration();
+  readonly compute = new Duration();
+  readonly success = new Duration();
+  readonly failure = new Duration();
   executions = 0;
-  private readonly queue = new Duration();
-  private readonly compute = new Duration();
-  private readonly success = new Duration();
-  private readonly failure = new Duration();
-  private rows = 0;
-  private lastRequestAt = 0;
+  rows = 0;
+  /** The requests that no worker has yet. */
+  countWaiting = (): number => 0;
+  loadSeconds = 0;
+  private lastRequestAt?: number;
 
-  /** Times a request of this many rows. It resolves with the milliseconds that it spent in a queue. */
-  async measure(rows: number, request: () => Promise<number>): Promise<void> {
-    const started = performance.now();
-    this.lastRequestAt = Date.now();
-    try {
-      const queuedMs = await request();
-      const totalMs = performance.now() - started;
-      this.rows += rows;
-      this.success.add(totalMs);
-      // perf_analyzer finds the version that ran by this count, so it must rise for an ensemble too.
-      this.queue.add(queuedMs);
-      this.compute.add(Math.max(totalMs - queuedMs, 0));
-    } catch (error) {
-      this.failure.add(performance.now() - started);
-      throw error;
+  /** Counts a request that ends now. The times are on the clock of `performance.now()`. */
+  record(rows: number, arrivedAt: number, startedAt: number, hasFailed: boolean): void {
+    const now = performance.now();
+    this.lastRequestAt = arrivedAt;
+    if (hasFailed) {
+      this.failure.add(now - arrivedAt);
+      return;
     }
+    this.rows += rows;
+    this.success.add(now - arrivedAt);
+    // perf_analyzer finds the version that ran by this count, so it must rise for an ensemble too.
+    this.queue.add(startedAt - arrivedAt);
+    this.compute.add(now - startedAt);
   }
 
   /** In the form of Triton's statistics extension. Moving tensors is not timed apart from computing. */
   report(): object {
     const untimed = { count: this.compute.count, ns: 0 };
     return {
-      last_inference: this.lastRequestAt,
+      last_inference: this.lastRequestAt === undefined ? 0 : Math.round(performance.timeOrigin + this.lastRequestAt),
       inference_count: this.rows,
       execution_count: this.executions,
       inference_stats: {

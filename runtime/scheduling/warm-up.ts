@@ -3,6 +3,7 @@ import { type ModelConfig, suppliedInputsOf, type Warmup } from '../../core/conf
 import { ServingError } from '../../core/errors';
 import { quote } from '../../core/text';
 import type { ModelRequest } from '../tensors/inference';
+import { NotRun } from '../workers/worker-process';
 import { checkRequest } from './check-tensors';
 import { Job } from './job';
 import type { Runner } from './runner';
@@ -21,15 +22,16 @@ export async function warmUp(runner: Runner, modelDirectory: string): Promise<vo
         const trace = { deadline: performance.now() + WARM_UP_LIMIT_MS };
         const jobs = Array.from({ length: sample.batch_size }, () => new Job(config, request, trace, () => {}));
         for (const job of jobs) job.onReschedule = () => job.end();
-        await runner.run(jobs, WARM_UP_LIMIT_MS);
-        const failure = (await Promise.all(jobs.map((job) => job.ended))).find((error) => error);
+        const endings = Promise.all(jobs.map((job) => job.ended()));
+        const returned = await runner.run(jobs, false, WARM_UP_LIMIT_MS);
+        for (const job of returned) job.end(new NotRun('its worker died as it warmed up'));
+        const failure = (await endings).find((error) => error);
         if (failure) throw failure;
       }
     } catch (error) {
-      throw new ServingError(
-        'LOAD_FAILED',
-        ServingError.from(error).within(`warm-up sample ${quote(sample.name)}`).message,
-      );
+      if (error instanceof NotRun) throw error;
+      const { message, trace } = ServingError.from(error).within(`warm-up sample ${quote(sample.name)}`);
+      throw new ServingError('LOAD_FAILED', message, trace);
     }
   }
 }

@@ -32,6 +32,16 @@ export interface ModelRequest {
   readonly timeoutMicroseconds?: number;
 }
 
+/** The same request with other tensors. Spelt out, since a spread with changes is many times slower. */
+export function withTensors(
+  { id, parameters, sequence: own, priority, timeoutMicroseconds }: Omit<ModelRequest, 'tensors' | 'outputs'>,
+  tensors: readonly RawTensor[],
+  outputs: readonly string[],
+  sequence = own,
+): ModelRequest {
+  return { id, tensors, outputs, parameters, sequence, priority, timeoutMicroseconds };
+}
+
 export interface Answer {
   readonly tensors: readonly RawTensor[];
   readonly parameters?: Parameters;

@@ -55,6 +55,13 @@ export function splitElements(bytes: Buffer): Buffer[] | undefined {
   return elements;
 }
 
+/** The same check, with nothing allocated: a body of zeros has millions of elements. */
+export function countElements(bytes: Buffer): number | undefined {
+  let [count, offset] = [0, 0];
+  for (; offset + LENGTH_BYTES <= bytes.length; count++) offset += LENGTH_BYTES + bytes.readUInt32LE(offset);
+  return offset === bytes.length ? count : undefined;
+}
+
 /** Joins tensors that differ only in their first dimension. */
 export function joinRows([first, ...rest]: readonly [RawTensor, ...RawTensor[]]): RawTensor {
   const all = [first, ...rest];
@@ -64,13 +71,13 @@ export function joinRows([first, ...rest]: readonly [RawTensor, ...RawTensor[]])
 
 /** Cuts a tensor along its first dimension, into pieces of the given numbers of rows. */
 export function splitRows(tensor: RawTensor, rowCounts: readonly number[]): RawTensor[] {
-  const { datatype, bytes } = tensor;
+  const { name, datatype, bytes } = tensor;
   let offset = 0;
   return rowCounts.map((rows) => {
-    const shape = [rows, ...tensor.shape.slice(1)];
+    const shape = tensor.shape.with(0, rows);
     const start = offset;
     if (datatype !== 'BYTES') offset += byteSize(datatype, shape);
     else for (let left = elementCount(shape); left > 0; left--) offset += LENGTH_BYTES + bytes.readUInt32LE(offset);
-    return { ...tensor, shape, bytes: bytes.subarray(start, offset) };
+    return { name, datatype, shape, bytes: bytes.subarray(start, offset) };
   });
 }

@@ -8,67 +8,93 @@ const ALIGNMENT = 8;
 const PADDING = Buffer.alloc(ALIGNMENT);
 
 /** Below this, one copy costs less than a write of several pieces. */
-const COPY_LIMIT_BYTES = 16 * 1024;
+const COPY_LIMIT_BYTES = 32 * 1024;
+
+interface Part {
+  readonly tensors: readonly RawTensor[];
+}
 
 export interface Framed {
   readonly kind: string;
-  readonly parts?: readonly { readonly tensors: readonly RawTensor[] }[];
+  readonly parts?: readonly Part[];
 }
 
 function padded(size: number): number {
   return Math.ceil(size / ALIGNMENT) * ALIGNMENT;
 }
 
-export function writeFrame(stream: Writable, message: Framed): void {
+/** `done` is called once the system has all of it. */
+export function writeFrame(stream: Writable, message: Framed, done?: () => void): void {
   const contents: Buffer[] = [];
-  const parts = message.parts?.map((part) => ({
-    ...part,
-    tensors: part.tensors.map(({ name, datatype, shape, bytes }) => {
-      contents.push(bytes);
-      return { name, datatype, shape, size: bytes.length };
+  let contentBytes = 0;
+  const head = Object.assign({}, message, {
+    parts: message.parts?.map((part) => {
+      const tensors = part.tensors.map(({ name, datatype, shape, bytes }) => {
+        contents.push(bytes);
+        contentBytes += padded(bytes.length);
+        return { name, datatype, shape, size: bytes.length };
+      });
+      return Object.assign({}, part, { tensors });
     }),
-  }));
-  const json = Buffer.from(JSON.stringify({ ...message, parts }));
+  });
+  const json = JSON.stringify(head);
+  const jsonBytes = Buffer.byteLength(json);
+  const isCopied = contentBytes < COPY_LIMIT_BYTES;
 
-  const sizes = Buffer.allocUnsafe(SIZES_BYTES);
-  const pieces: Buffer[] = [sizes];
-  let total = 0;
-  for (const content of [json, ...contents]) {
-    const gap = padded(content.length) - content.length;
-    pieces.push(content);
-    if (gap > 0) pieces.push(PADDING.subarray(0, gap));
-    total += content.length + gap;
-  }
-  sizes.writeUInt32LE(json.length, 0);
-  sizes.writeUInt32LE(total, 4);
-
-  if (total < COPY_LIMIT_BYTES) {
-    stream.write(Buffer.concat(pieces));
+  // Its padding is never read.
+  const frame = Buffer.allocUnsafe(SIZES_BYTES + padded(jsonBytes) + (isCopied ? contentBytes : 0));
+  frame.writeUInt32LE(jsonBytes, 0);
+  frame.writeUInt32LE(padded(jsonBytes) + contentBytes, 4);
+  frame.write(json, SIZES_BYTES);
+  if (isCopied) {
+    let offset = SIZES_BYTES + padded(jsonBytes);
+    for (const content of contents) {
+      frame.set(content, offset);
+      offset += padded(content.length);
+    }
+    stream.write(frame, done);
     return;
   }
+  const pieces = [
+    frame,
+    ...contents.flatMap((content) => [content, PADDING.subarray(0, padded(content.length) - content.length)]),
+  ];
   stream.cork();
-  for (const piece of pieces) stream.write(piece);
+  for (const [index, piece] of pieces.entries()) stream.write(piece, index === pieces.length - 1 ? done : undefined);
   stream.uncork();
 }
 
-/** Returns a function that takes a stream's chunks, cut anywhere, and delivers each whole message. */
-export function frameReader<Message extends Framed>(deliver: (message: Message) => void): (chunk: Buffer) => void {
-  let chunks: Buffer[] = [];
-  let held = 0;
-  let needed = SIZES_BYTES;
+/**
+ * Returns a function that takes a stream's chunks, cut anywhere, and delivers each whole message. `isBorrowed` says that a
+ * chunk's memory is used again after the call.
+ */
+export function frameReader<Message extends Framed>(
+  deliver: (message: Message) => void,
+  isBorrowed = false,
+): (chunk: Buffer) => void {
+  /** What is being filled across chunks: a frame, or until its size is known, its sizes. */
+  let partial: Buffer | undefined;
+  let filled = 0;
   return (chunk) => {
-    chunks.push(chunk);
-    held += chunk.length;
-    if (held < needed) return;
-    let rest = chunks.length === 1 ? chunk : Buffer.concat(chunks, held);
-    for (;;) {
-      needed = SIZES_BYTES + (rest.length < SIZES_BYTES ? 0 : rest.readUInt32LE(4));
-      if (rest.length < needed) break;
-      deliver(parseFrame(rest.subarray(0, needed)) as Message);
-      rest = rest.subarray(needed);
+    for (let offset = 0; offset < chunk.length; ) {
+      if (!partial) {
+        const left = chunk.length - offset;
+        const size = SIZES_BYTES + (left < SIZES_BYTES ? 0 : chunk.readUInt32LE(offset + 4));
+        if (size <= left && !isBorrowed) {
+          deliver(parseFrame(chunk.subarray(offset, offset + size)) as Message);
+          offset += size;
+          continue;
+        }
+        [partial, filled] = [Buffer.allocUnsafe(size), 0];
+      }
+      const copied = chunk.copy(partial, filled, offset);
+      [offset, filled] = [offset + copied, filled + copied];
+      if (filled < partial.length) return;
+      const whole: Buffer = partial;
+      const size = SIZES_BYTES + whole.readUInt32LE(4);
+      partial = whole.length < size ? Buffer.concat([whole], size) : undefined;
+      if (!partial) deliver(parseFrame(whole) as Message);
     }
-    chunks = rest.length > 0 ? [rest] : [];
-    held = rest.length;
   };
 }
 

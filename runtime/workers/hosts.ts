@@ -1,36 +1,33 @@
-import { join } from 'node:path';
+import type { Settings } from '../../core/settings';
 import type { ModelSpec } from '../backends/backend';
-import { BUNDLE_DIRECTORY } from '../bundle';
-import type { Python } from '../dependencies/python';
 import type { Logger } from '../logger';
-import { WorkerProcess } from './worker-process';
+import { privateBytes } from '../memory';
+import { type Hosting, Launcher } from './launch';
+import type { WorkerProcess } from './worker-process';
 
-/** Bounds how many models one crash or one slow model can hold up. */
+/** Bounds how many models one crash makes reload. */
 const MODELS_PER_SHARED_HOST = 100;
 
-const THREAD_VARIABLES = [
-  'OMP_NUM_THREADS',
-  'MKL_NUM_THREADS',
-  'OPENBLAS_NUM_THREADS',
-  'RAYON_NUM_THREADS',
-  'TF_NUM_INTRAOP_THREADS',
-];
+/** How long a batch may hold up another model's, before it is moved to a process of its own. */
+const PATIENCE_MS = 5000;
 
-export interface Hosting {
-  /** The interpreter, for a model that runs in Python. */
-  readonly python?: Python;
-  /** Whether the model may live in a process with others. */
-  readonly shared: boolean;
+/** What a shared process may hold beyond the weights of its models, and the copies of them that an engine makes. */
+const SLACK = { bytes: 96 * 2 ** 20, timesWeights: 3 };
+
+export interface Death {
+  readonly reason: string;
+  /** Another model of its process was at fault, or none was. */
+  readonly isBystander: boolean;
 }
 
 /** A model copy's place in a process. */
 export interface Lease {
   readonly process: WorkerProcess;
   readonly copy: number;
-  /** Tells apart the models, so that two copies of one never share a process. */
-  readonly model: string;
-  readonly deathListeners: ((reason: string) => void)[];
-  /** Resolves once the process is gone, if this was its last model. */
+  readonly spec: ModelSpec;
+  readonly isShared: boolean;
+  readonly deathListeners: ((death: Death) => void)[];
+  /** Resolves once its memory is free. */
   release(): Promise<void>;
 }
 
@@ -39,28 +36,37 @@ interface Host {
   /** The device whose small models it takes. Absent for a process of one model. */
   readonly sharedOn?: string;
   readonly leases: Set<Lease>;
+  isRecycled?: boolean;
 }
 
 /** All worker processes of the server. */
 export class Hosts {
   private readonly hosts = new Set<Host>();
+  /** The folders of the models that have crashed or stalled a shared process. */
+  private readonly isolated = new Set<string>();
+  private readonly launcher: Launcher;
   private lastCopy = 0;
 
-  constructor(private readonly log: Logger) {}
+  constructor(
+    private readonly settings: Settings,
+    private readonly log: Logger,
+  ) {
+    this.launcher = new Launcher(settings.multiModel, log);
+  }
 
-  /** The memory of the front and of every worker. */
-  get residentBytes(): number {
-    return [...this.hosts].reduce((sum, host) => sum + host.process.residentBytes, process.memoryUsage.rss());
+  get processes(): WorkerProcess[] {
+    return [...[...this.hosts].map((host) => host.process), ...this.launcher.spareProcesses];
   }
 
   lease(spec: ModelSpec, hosting: Hosting, modelLog: Logger): Lease {
-    const model = spec.versionDirectory;
-    const sharedOn = hosting.shared ? `${spec.device.kind}:${spec.device.index}` : undefined;
+    const isShared = hosting.shared && !this.isolated.has(spec.versionDirectory);
+    const sharedOn = isShared ? `${spec.device.kind}:${spec.device.index}` : undefined;
+    // Two copies of a model are there to run at once.
     const hasRoom = ({ process, leases }: Host) =>
       process.isAlive &&
       leases.size > 0 &&
       leases.size < MODELS_PER_SHARED_HOST &&
-      ![...leases].some((lease) => lease.model === model);
+      ![...leases].some((lease) => lease.spec.versionDirectory === spec.versionDirectory);
     const host =
       [...this.hosts].find((candidate) => sharedOn && candidate.sharedOn === sharedOn && hasRoom(candidate)) ??
       this.start(spec, hosting, sharedOn, sharedOn ? this.log : modelLog);
@@ -68,11 +74,10 @@ export class Hosts {
     const lease: Lease = {
       process: host.process,
       copy: ++this.lastCopy,
-      model,
+      spec,
+      isShared,
       deathListeners: [],
-      release: async () => {
-        if (host.leases.delete(lease) && host.leases.size === 0) await host.process.stop();
-      },
+      release: () => this.release(host, lease),
     };
     host.leases.add(lease);
     return lease;
@@ -80,44 +85,38 @@ export class Hosts {
 
   /** For a shutdown that cannot wait. */
   async killAll(): Promise<void> {
-    const hosts = [...this.hosts];
-    for (const host of hosts) {
-      host.leases.clear();
-      host.process.kill('was stopped with the server');
-    }
-    await Promise.all(hosts.map((host) => host.process.ended));
+    const processes = [...this.launcher.close(), ...this.processes];
+    for (const host of this.hosts) host.leases.clear();
+    for (const each of processes) each.kill('was stopped with the server');
+    await Promise.all(processes.map(({ ended }) => ended));
   }
 
-  private start(spec: ModelSpec, { python }: Hosting, sharedOn: string | undefined, log: Logger): Host {
-    const command = python
-      ? [python.executable, join(BUNDLE_DIRECTORY, 'python', 'smserve_main.py')]
-      : [process.execPath, join(BUNDLE_DIRECTORY, 'node-worker.js')];
-    const host = {
-      process: new WorkerProcess(command, { ...workerEnvironment(spec.threads), ...python?.variables }, log),
-      sharedOn,
-      leases: new Set<Lease>(),
-    };
+  private async release(host: Host, lease: Lease): Promise<void> {
+    const { process, leases } = host;
+    if (!leases.delete(lease)) return;
+    if (leases.size === 0) return process.stop();
+    // On a GPU the libraries alone take more, and what counts there is the GPU's memory.
+    if (lease.spec.device.kind === 'GPU') return;
+    const weights = [...leases].reduce((sum, { spec }) => sum + spec.sizeBytes, 0);
+    if (!process.isAlive || privateBytes(process) < SLACK.bytes + weights * SLACK.timesWeights) return;
+    host.isRecycled = true;
+    process.kill('was replaced, to give its memory back', true);
+    await process.ended;
+  }
+
+  private start(spec: ModelSpec, hosting: Hosting, sharedOn: string | undefined, log: Logger): Host {
+    const host: Host = { process: this.launcher.start(spec, hosting, log), sharedOn, leases: new Set() };
+    host.process.patienceMs = Math.min(PATIENCE_MS, (this.settings.timeoutSeconds * 1000) / 4);
     this.hosts.add(host);
     void host.process.ended.then((reason) => {
       this.hosts.delete(host);
-      for (const listener of [...host.leases].flatMap((lease) => lease.deathListeners)) listener(reason);
+      const suspect = host.isRecycled ? undefined : host.process.suspect;
+      for (const { copy, spec, deathListeners } of [...host.leases]) {
+        if (sharedOn && copy === suspect) this.isolated.add(spec.versionDirectory);
+        const isBystander = host.isRecycled === true || (suspect !== undefined && copy !== suspect);
+        for (const listener of deathListeners) listener({ reason, isBystander });
+      }
     });
     return host;
   }
-}
-
-function workerEnvironment(threads: number): NodeJS.ProcessEnv {
-  // Each math library would otherwise start a thread for every core, in every worker.
-  const count = process.env.OMP_NUM_THREADS || String(threads);
-  return {
-    ...Object.fromEntries(THREAD_VARIABLES.map((variable) => [variable, count])),
-    PYTHONUNBUFFERED: '1',
-    PYTHONDONTWRITEBYTECODE: '1',
-    PYTHONIOENCODING: 'utf-8:backslashreplace',
-    // TensorFlow would take all of a GPU's memory, and fill the log with its start-up.
-    TF_FORCE_GPU_ALLOW_GROWTH: 'true',
-    TF_CPP_MIN_LOG_LEVEL: '1',
-    ...process.env,
-    ORT_DISABLE_TELEMETRY: '1',
-  };
 }

@@ -37,6 +37,10 @@ export interface Reply {
   /** The answer to a question, or to `ready`. */
   readonly value?: boolean | number;
   readonly error?: ErrorData;
+  /** The command's `startBy` had passed, so it was not performed. */
+  readonly isLate?: boolean;
+  /** How long a batch took. */
+  readonly ms?: number;
   /** After a load: the completed config, if the backend changed it. */
   readonly config?: ModelConfig;
   /** After a load: the model file's tensors, from which the front completes the config. */
@@ -98,6 +102,9 @@ export interface LogLine {
   readonly text: string;
 }
 
-export type ToWorker = (Command & { readonly id: number }) | Reply;
+/** `startBy` is in milliseconds since 1970. After it, the front may have given the same work to another worker. */
+export type NumberedCommand = Command & { readonly id: number; readonly startBy?: number };
+
+export type ToWorker = NumberedCommand | Reply;
 
 export type FromWorker = Reply | ModelMessage | LogLine;

@@ -5,11 +5,11 @@ import type { Backend, CallModel, LoadedModel } from '../backends/backend';
 import { loadIdentity } from '../backends/identity';
 import { loadImage } from '../backends/image';
 import { loadJavascript } from '../backends/javascript';
-import { loadOnnx } from '../backends/onnx';
+import { loadOnnx, loadOnnxRuntime } from '../backends/onnx';
 import { loadTokenizer } from '../backends/tokenizer';
 import type { ModelResult } from '../tensors/inference';
 import { frameReader, writeFrame } from './frames';
-import { CHANNEL_FD, type Command, type FromWorker, type Reply, type ToWorker } from './messages';
+import { CHANNEL_FD, type Command, type FromWorker, type NumberedCommand, type Reply, type ToWorker } from './messages';
 
 const BACKENDS: Readonly<Record<string, Backend>> = {
   onnxruntime: loadOnnx,
@@ -19,7 +19,18 @@ const BACKENDS: Readonly<Record<string, Backend>> = {
   smserve_tokenizer: loadTokenizer,
 };
 
-const channel = new Socket({ fd: CHANNEL_FD });
+const read = frameReader(receive, true);
+const inbox = Buffer.allocUnsafe(2 ** 18);
+const onread = {
+  buffer: inbox,
+  callback: (size: number) => {
+    read(inbox.subarray(0, size));
+    return true;
+  },
+};
+const channelOptions = { fd: CHANNEL_FD, onread };
+const channel = new Socket(channelOptions);
+const commands: NumberedCommand[] = [];
 const copies = new Map<number, LoadedModel>();
 const waitingCalls = new Map<number, (result: ModelResult) => void>();
 let lastCallId = 0;
@@ -47,7 +58,8 @@ async function perform(command: Command): Promise<Partial<Reply>> {
   if (command.kind === 'ready') return { value: model !== undefined };
   if (command.kind === 'execute') {
     if (!model) throw new Error('the model is not loaded in this worker');
-    return { parts: await model.execute(command.parts, callModel) };
+    const started = performance.now();
+    return { parts: await model.execute(command.parts, callModel), ms: performance.now() - started };
   }
   copies.delete(command.copy);
   await model?.unload();
@@ -55,27 +67,38 @@ async function perform(command: Command): Promise<Partial<Reply>> {
 }
 
 function receive(message: ToWorker): void {
-  const { id } = message;
   if (message.kind === 'reply') {
-    waitingCalls.get(id)?.(message.parts?.[0] ?? { tensors: [], error: message.error });
-    waitingCalls.delete(id);
-    return;
-  }
-  perform(message).then(
-    (reply) => send({ ...reply, kind: 'reply', id }),
-    (error: unknown) => {
-      if (!(error instanceof ServingError)) console.error(error);
-      send({
-        kind: 'reply',
-        id,
-        error: ServingError.from(error, message.kind === 'load' ? 'LOAD_FAILED' : 'MODEL_FAILED').toData(),
-      });
-    },
-  );
+    waitingCalls.get(message.id)?.(message.parts?.[0] ?? { tensors: [], error: message.error });
+    waitingCalls.delete(message.id);
+  } else if (commands.push(message) === 1) void performInTurn();
 }
 
-// Ctrl-C reaches the whole process group, and the front still needs its workers to finish the requests in flight.
+/** Each reply is out before the next command begins, which is how the front knows whose a crash is. */
+async function performInTurn(): Promise<void> {
+  for (let command = commands[0]; command; command = commands[0]) {
+    const { id, kind, startBy = Number.POSITIVE_INFINITY } = command;
+    const reply =
+      Date.now() > startBy ? { isLate: true } : await perform(command).catch((error: unknown) => failure(error, kind));
+    await new Promise<void>((resolve) => writeFrame(channel, Object.assign({ kind: 'reply', id }, reply), resolve));
+    commands.shift();
+  }
+}
+
+function failure(error: unknown, kind: Command['kind']): Partial<Reply> {
+  if (!(error instanceof ServingError)) console.error(error);
+  return { error: ServingError.from(error, kind === 'load' ? 'LOAD_FAILED' : 'MODEL_FAILED').toData() };
+}
+
+// A signal to the whole container may reach this too, and the front still needs it to finish the requests in flight.
 for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => {});
-channel.on('data', frameReader(receive));
 channel.on('error', () => process.exit(0));
 channel.on('end', () => process.exit(0));
+channel.resume();
+
+for (const entry of process.argv.slice(2)) {
+  try {
+    loadOnnxRuntime(entry);
+  } catch {
+    // The load that needs it says why.
+  }
+}

@@ -1,19 +1,45 @@
-import { type ChildProcess, type SpawnOptions, spawn, spawnSync } from 'node:child_process';
+import { type ChildProcess, type SpawnOptions, spawn } from 'node:child_process';
+import type { Socket } from 'node:net';
 
-let tether: readonly string[] | undefined;
+/** Each line lists the process groups that are alive. The input ends when we do, however that comes about. */
+const REAPER =
+  'trap "" INT TERM; while read -r line; do groups=$line; done; for group in $groups; do kill -s KILL -- "-$group"; done';
+
+const groups = new Set<number>();
+let reaper: ChildProcess | undefined;
 
 /**
- * Starts a child that does not outlive this process. Closing a socket cannot stop one that is stuck in native code,
- * so where util-linux is present the kernel is asked to kill it.
+ * Starts a child in a process group of its own, which ends when the child or this process does. Closing a socket could
+ * not stop a child that is stuck in native code, nor what it has started.
  */
-export function spawnTethered(command: readonly string[], options: SpawnOptions): ChildProcess {
-  if (!tether) {
-    const flags = ['--pdeathsig', 'KILL', '--'];
-    const works = process.platform === 'linux' && spawnSync('setpriv', [...flags, 'true']).status === 0;
-    tether = works ? ['setpriv', ...flags] : [];
+export function spawnTethered([program = '', ...args]: readonly string[], options: SpawnOptions): ChildProcess {
+  const child = spawn(program, args, { ...options, detached: true });
+  const { pid } = child;
+  if (pid === undefined) return child;
+  groups.add(pid);
+  tellReaper();
+  child.once('exit', () => {
+    groups.delete(pid);
+    tellReaper();
+    try {
+      process.kill(-pid, 'SIGKILL');
+    } catch {
+      // It left nothing behind.
+    }
+  });
+  return child;
+}
+
+function tellReaper(): void {
+  if (reaper?.exitCode !== null || reaper.signalCode !== null) {
+    reaper = spawn('/bin/sh', ['-c', REAPER], { stdio: ['pipe', 'ignore', 'ignore'], detached: true }).on(
+      'error',
+      () => {},
+    );
+    reaper.unref();
+    (reaper.stdin as Socket | null)?.on('error', () => {}).unref();
   }
-  const [program = '', ...args] = [...tether, ...command];
-  return spawn(program, args, options);
+  reaper.stdin?.write(`${[...groups].join(' ')}\n`);
 }
 
 export function describeExit(code: number | null, signal: string | null): string {

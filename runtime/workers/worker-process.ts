@@ -1,12 +1,13 @@
 import type { ChildProcess } from 'node:child_process';
-import { createInterface } from 'node:readline';
 import type { Duplex, Readable } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf, ServingError } from '../../core/errors';
 import type { Logger } from '../logger';
+import { Sweeper } from '../sweeper';
 import { frameReader, writeFrame } from './frames';
 import { CHANNEL_FD, type Command, type FromWorker, type ModelMessage, type Reply, type ToWorker } from './messages';
 import { describeExit, spawnTethered } from './spawn';
+import { readLines } from './worker-output';
 
 const REMEMBERED_LINES = 5;
 const EXIT_GRACE_MS = 2000;
@@ -14,34 +15,59 @@ const EXIT_GRACE_MS = 2000;
 /** How long a dead worker's output may take to arrive. A process that it started can hold the pipes open for ever. */
 const LAST_WORDS_MS = 100;
 
+/** A command that was sent ahead must start within this time, or it goes back to its queue. */
+const START_WITHIN_MS = 25;
+/** Beyond that, for a worker that began it at the last moment. */
+const RECALL_MARGIN_MS = 25;
+
 export type MessageListener = (message: ModelMessage, reply: (reply: Reply) => void) => void;
 
+/** The command had no effect, so it can be given to another worker. */
+export class NotRun extends ServingError {
+  constructor(reason: string) {
+    super('WORKER_DIED', reason);
+  }
+}
+
 interface Pending {
+  readonly command: Command;
+  readonly limitMs: number;
+  /** For one that was sent ahead. */
+  readonly recallAt?: number;
   resolve(reply: Reply): void;
   reject(error: ServingError): void;
 }
 
-/** The front's end of one child process, Node or Python. */
+/** The front's end of one child process, Node or Python. That performs commands one at a time, in order. */
 export class WorkerProcess {
+  private static readonly sweeper = new Sweeper<WorkerProcess>((each, now) => each.check(now));
+
   /** Resolves, with the reason, once the process is gone. */
   readonly ended: Promise<string>;
   /** As of its last load or unload. */
   residentBytes = 0;
+  /** The copy whose command it was performing when it died. */
+  suspect?: number;
+  /** How long a batch of one copy may hold up that of another, in a process that they share. */
+  patienceMs = Number.POSITIVE_INFINITY;
   onMessage?: MessageListener;
   private readonly child: ChildProcess;
   private readonly channel: Duplex;
   private readonly pending = new Map<number, Pending>();
   private readonly lastErrorLines: string[] = [];
+  private busySince = 0;
   private lastId = 0;
-  private killReason?: string;
-  private failure?: ServingError;
+  private killed?: { readonly reason: string; readonly mayRepeat: boolean };
+  private failure?: string;
 
   constructor(
     command: readonly string[],
     env: NodeJS.ProcessEnv,
-    private readonly log: Logger,
+    public log: Logger,
   ) {
     this.child = spawnTethered(command, { env, stdio: ['ignore', 'pipe', 'pipe', 'pipe'] });
+    if (!this.child.stdio)
+      throw new ServingError('LOAD_FAILED', 'no more processes can be started; unload other models');
     this.channel = this.child.stdio[CHANNEL_FD] as Duplex;
     this.relay(this.child.stdout as Readable, 'stdout');
     this.relay(this.child.stderr as Readable, 'stderr');
@@ -66,22 +92,34 @@ export class WorkerProcess {
     return this.child.exitCode === null && this.child.signalCode === null && !this.child.killed;
   }
 
-  private send(message: ToWorker): void {
-    writeFrame(this.channel, message);
+  /** Whether what it is doing began so lately that more can be sent ahead. */
+  isBrisk(now: number): boolean {
+    return now - this.busySince < START_WITHIN_MS;
   }
 
-  request(command: Command): Promise<Reply> {
-    if (this.failure) return Promise.reject(this.failure);
+  /** A model cannot be interrupted, so a command that runs past `limitMs` costs the process its life. */
+  request(command: Command, limitMs: number, isAhead = false): Promise<Reply> {
+    if (this.failure) return Promise.reject(new NotRun(this.failure));
     return new Promise((resolve, reject) => {
       const id = ++this.lastId;
-      this.pending.set(id, { resolve, reject });
-      this.send({ ...command, id });
+      if (this.pending.size === 0) {
+        this.noteProgress();
+        WorkerProcess.sweeper.add(this);
+      }
+      const recallAt = isAhead ? performance.now() + START_WITHIN_MS + RECALL_MARGIN_MS : undefined;
+      this.pending.set(id, { command, limitMs, recallAt, resolve, reject });
+      this.send(Object.assign({ id, startBy: isAhead ? Date.now() + START_WITHIN_MS : undefined }, command));
     });
   }
 
-  /** `reason` completes "its worker ...". */
-  kill(reason: string): void {
-    this.killReason ??= reason;
+  /** Starts the time limit anew. */
+  noteProgress(): void {
+    this.busySince = performance.now();
+  }
+
+  /** `reason` completes "its worker ...". With `mayRepeat`, even the command that it is performing counts as not run. */
+  kill(reason: string, mayRepeat = false): void {
+    this.killed ??= { reason, mayRepeat };
     this.child.kill('SIGKILL');
   }
 
@@ -92,22 +130,50 @@ export class WorkerProcess {
     clearTimeout(timer);
   }
 
+  /** All that is sent in one turn goes out in one write. */
+  private send(message: ToWorker): void {
+    const { channel } = this;
+    if (!channel.writableCorked) {
+      channel.cork();
+      process.nextTick(() => channel.uncork());
+    }
+    writeFrame(channel, message);
+  }
+
   private receive(message: FromWorker): void {
     if (message.kind === 'log') this.log[message.level](message.text);
     else if (message.kind !== 'reply') this.onMessage?.(message, (reply) => this.send(reply));
     else {
       const pending = this.pending.get(message.id);
       this.pending.delete(message.id);
-      this.lastErrorLines.length = 0;
+      this.noteProgress();
+      if (this.lastErrorLines.length > 0) this.lastErrorLines.length = 0;
       this.residentBytes = message.residentBytes ?? this.residentBytes;
-      if (message.error) pending?.reject(ServingError.fromData(message.error));
+      if (message.isLate) pending?.reject(new NotRun('its worker was busy'));
+      else if (message.error) pending?.reject(ServingError.fromData(message.error));
       else pending?.resolve(message);
     }
   }
 
+  private check(now: number): void {
+    const [current, ...waiting] = this.pending;
+    if (!current) {
+      WorkerProcess.sweeper.delete(this);
+      return;
+    }
+    const [[, { command, limitMs }], busyMs] = [current, now - this.busySince];
+    const isInTheWay = command.kind === 'execute' && waiting.some(([, other]) => other.command.copy !== command.copy);
+    if (busyMs > limitMs) this.kill(`was stopped after running for ${limitMs / 1000} s`);
+    else if (isInTheWay && busyMs > this.patienceMs) this.kill('held up the other models in its process', true);
+    for (const [id, { recallAt = now, reject }] of waiting) {
+      if (now <= recallAt) continue;
+      this.pending.delete(id);
+      reject(new NotRun('its worker was busy'));
+    }
+  }
+
   private relay(output: Readable, stream: 'stdout' | 'stderr'): void {
-    createInterface({ input: output }).on('line', (line) => {
-      if (!line.trim()) return;
+    readLines(output, (line) => {
       this.log.info({ stream }, line);
       if (stream === 'stderr' && this.lastErrorLines.push(line.slice(0, 200)) > REMEMBERED_LINES)
         this.lastErrorLines.shift();
@@ -121,12 +187,15 @@ export class WorkerProcess {
       this.child.on('error', (error) => resolve(`could not start (${error.message})`));
     });
     await Promise.race([closed, sleep(LAST_WORDS_MS)]);
-    this.channel.destroy();
+    for (const stream of this.child.stdio) stream?.destroy();
 
     const lastWords = this.lastErrorLines.length > 0 ? `; its last output was:\n${this.lastErrorLines.join('\n')}` : '';
-    this.failure = new ServingError('WORKER_DIED', `its worker ${this.killReason ?? exit}${lastWords}`);
-    for (const pending of this.pending.values()) pending.reject(this.failure);
+    const failure = `its worker ${this.killed?.reason ?? exit}${lastWords}`;
+    const [current, ...waiting] = this.pending.values();
+    [this.failure, this.suspect] = [failure, current?.command.copy];
     this.pending.clear();
-    return this.failure.message;
+    current?.reject(this.killed?.mayRepeat ? new NotRun(failure) : new ServingError('WORKER_DIED', failure));
+    for (const { reject } of waiting) reject(new NotRun(failure));
+    return failure;
   }
 }

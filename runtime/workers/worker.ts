@@ -6,7 +6,8 @@ import { messageOf, ServingError } from '../../core/errors';
 import type { ModelSpec } from '../backends/backend';
 import { executeMerged } from '../backends/merged-batch';
 import type { Logger } from '../logger';
-import type { Hosting, Hosts, Lease } from './hosts';
+import type { Death, Hosts, Lease } from './hosts';
+import type { Hosting } from './launch';
 import type { KeyedRequest, Outcome } from './messages';
 import type { MessageListener } from './worker-process';
 
@@ -21,12 +22,14 @@ export interface LoadReport {
   readonly costBytes: number;
 }
 
-/** One copy of a model, in a process that it may share with other models. It runs one batch at a time. */
+/** One copy of a model, in a process that it may share with other models. It runs one batch at a time, in order. */
 export class Worker {
   private readonly lease: Lease;
   /** An engine in Python leaves it to us to join a batch's rows and to share out the answer. */
   private readonly takesOneRequest: boolean;
-  private watchdog?: NodeJS.Timeout;
+  private isLoaded = false;
+  /** How long its recent batches took. */
+  meanMs = Number.POSITIVE_INFINITY;
 
   constructor(
     hosts: Hosts,
@@ -50,60 +53,61 @@ export class Worker {
     return this.lease.process.isAlive;
   }
 
-  /** Calls back, with the reason, if its process ends while the worker is in use. */
-  onDeath(listener: (reason: string) => void): void {
+  /** Calls back if its process ends while the worker is in use. */
+  onDeath(listener: (death: Death) => void): void {
     this.lease.deathListeners.push(listener);
   }
 
-  async load(): Promise<LoadReport> {
+  async load(limitMs: number): Promise<LoadReport> {
     const { process, copy } = this.lease;
     const before = process.residentBytes;
-    try {
-      const reply = await process.request({ kind: 'load', copy, spec: this.spec });
-      const { signature, openedGpu = false, checksReadiness = false } = reply;
-      const given = reply.config ? configFrom(reply.config) : this.spec.config;
-      const config = signature ? completeConfig(given, signature) : given;
-      return { config, openedGpu, checksReadiness, costBytes: Math.max(process.residentBytes - before, 1) };
-    } catch (error) {
-      await this.lease.release();
-      throw error;
-    }
+    const reply = await process.request({ kind: 'load', copy, spec: this.spec }, limitMs);
+    this.isLoaded = true;
+    const { signature, openedGpu = false, checksReadiness = false } = reply;
+    const given = reply.config ? configFrom(reply.config) : this.spec.config;
+    const config = signature ? completeConfig(given, signature) : given;
+    return { config, openedGpu, checksReadiness, costBytes: Math.max(process.residentBytes - before, 1) };
   }
 
-  /** A model cannot be interrupted, so one that runs past the limit loses its process. */
-  async execute(parts: readonly KeyedRequest[], limitMs: number): Promise<readonly Outcome[]> {
-    const { process } = this.lease;
-    this.watchdog = setTimeout(() => process.kill(`was stopped after running for ${limitMs / 1000} s`), limitMs);
-    try {
-      return await (this.takesOneRequest ? this.executeJoined(parts) : this.executeParts(parts));
-    } finally {
-      clearTimeout(this.watchdog);
-      this.watchdog = undefined;
-    }
+  /** Ends a load that is no longer wanted. A small model in a shared process is left to finish. */
+  abandon(): void {
+    if (!this.lease.isShared) this.lease.process.kill('was stopped as it loaded');
   }
 
-  private async executeParts(parts: readonly KeyedRequest[]): Promise<readonly Outcome[]> {
-    const { process, copy } = this.lease;
-    return (await process.request({ kind: 'execute', copy, parts })).parts ?? [];
-  }
-
-  private executeJoined(parts: readonly KeyedRequest[]): Promise<Outcome[]> {
+  /** `isAhead` sends it while an earlier batch is still running. */
+  execute(parts: readonly KeyedRequest[], limitMs: number, isAhead: boolean): Promise<readonly Outcome[]> {
+    if (!this.takesOneRequest) return this.executeParts(parts, limitMs, isAhead);
     return executeMerged(parts, async (tensors, outputs) => {
-      const [outcome] = await this.executeParts([{ key: 0, tensors, outputs, parameters: {} }]);
+      const [outcome] = await this.executeParts([{ key: 0, tensors, outputs, parameters: {} }], limitMs, isAhead);
       if (outcome?.error) throw ServingError.fromData(outcome.error);
       return [...(outcome?.tensors ?? [])];
     });
   }
 
+  private async executeParts(
+    parts: readonly KeyedRequest[],
+    limitMs: number,
+    isAhead: boolean,
+  ): Promise<readonly Outcome[]> {
+    const { process, copy } = this.lease;
+    const { parts: outcomes = [], ms = 0 } = await process.request({ kind: 'execute', copy, parts }, limitMs, isAhead);
+    this.meanMs = Number.isFinite(this.meanMs) ? this.meanMs + (ms - this.meanMs) / 8 : ms;
+    return outcomes;
+  }
+
+  isBrisk(now: number): boolean {
+    return this.lease.process.isBrisk(now);
+  }
+
   /** Starts the time limit anew, for a model that is streaming answers. */
   noteProgress(): void {
-    this.watchdog?.refresh();
+    this.lease.process.noteProgress();
   }
 
   /** Runs the model's own readiness check. */
-  async isReady(): Promise<boolean> {
+  async isReady(limitMs: number): Promise<boolean> {
     const { process, copy } = this.lease;
-    return process.request({ kind: 'ready', copy }).then(
+    return process.request({ kind: 'ready', copy }, limitMs).then(
       (reply) => reply.value === true,
       () => false,
     );
@@ -112,12 +116,10 @@ export class Worker {
   async stop(): Promise<void> {
     const { process, copy } = this.lease;
     this.lease.deathListeners.length = 0;
-    if (process.isAlive) {
-      const watchdog = setTimeout(() => process.kill('took too long to unload'), UNLOAD_LIMIT_MS);
+    if (process.isAlive && this.isLoaded) {
       await process
-        .request({ kind: 'unload', copy })
+        .request({ kind: 'unload', copy }, UNLOAD_LIMIT_MS)
         .catch((error) => this.log.warn(`unloading failed: ${messageOf(error)}`));
-      clearTimeout(watchdog);
     }
     await this.lease.release();
   }

@@ -157,9 +157,10 @@ describe('one app', () => {
   });
 });
 
+const heavy = (factor: number) =>
+  asset(pythonModel('m', `return x * ${factor}`, X_TO_Y + ONE_WORKER, 'self.ballast = b"x" * (300 << 20)'));
+
 test('on 507 it evicts the archive that was used longest ago, and loads it again when it is called', async () => {
-  const heavy = (factor: number) =>
-    asset(pythonModel('m', `return x * ${factor}`, X_TO_Y + ONE_WORKER, 'self.ballast = b"x" * (300 << 20)'));
   const models = { '1.tar.gz': heavy(1), '2.tar.gz': heavy(2), '3.tar.gz': heavy(3) };
   const local = await emulate(
     synth(
@@ -178,10 +179,8 @@ test('on 507 it evicts the archive that was used longest ago, and loads it again
 });
 
 test('callers that compete for the room of one archive all get their answers', async () => {
-  const models = Object.fromEntries(
-    [1, 2, 3].map((factor) => [`${factor}.tar.gz`, asset(pythonModel('m', `return x * ${factor}`))]),
-  );
-  const environment = { SMSERVE_MEMORY_LIMIT_MB: '1' };
+  const models = Object.fromEntries([1, 2, 3].map((factor) => [`${factor}.tar.gz`, heavy(factor)]));
+  const environment = { SMSERVE_MEMORY_LIMIT_MB: '600' };
   const local = await emulate(
     synth((stack) => new MultiModelEndpoint(stack, 'Many', { models, instanceType, environment })),
   );

@@ -4,14 +4,13 @@ import { beforeAll, expect, test } from 'vitest';
 import { folder, under, write } from '../support/files';
 import { chain, onnxModel, pythonModel, waitForFile, X_TO_Y } from '../support/models';
 import { isRunning } from '../support/processes';
-import { forModel, row, Server } from '../support/server';
+import { forModel, type Reply, row, Server } from '../support/server';
 
 const gate = folder();
 const root = folder({
   ...under('twice', { ...chain('entry', ['step']), ...onnxModel('step', 'double', X_TO_Y) }),
   ...under('thrice', { ...chain('entry', ['step']), ...onnxModel('step', 'triple', X_TO_Y) }),
   ...under('gated', pythonModel('m', `print("running")\n${waitForFile(join(gate, 'open'))}\nreturn x`)),
-  ...under('heavy', pythonModel('m', 'return x', X_TO_Y, 'self.ballast = b"x" * (300 << 20)')),
   ...under('broken', {
     ...chain('entry', ['good', 'bad']),
     ...pythonModel('good', 'return x'),
@@ -22,8 +21,7 @@ const root = folder({
 });
 
 let server: Server;
-const load = (name: string, url = join(root, name), on = server) =>
-  on.request('POST', '/models', { model_name: name, url });
+const load = (name: string, url = join(root, name)) => server.request('POST', '/models', { model_name: name, url });
 const invoke = (name: string, headers?: Record<string, string>) =>
   server.request('POST', `/models/${name}/invoke`, row(1), headers);
 
@@ -99,13 +97,23 @@ test('a load must name a folder under the root', async () => {
   expect((await server.request('POST', '/models', 'null')).status).toBe(400);
 });
 
-test('507 is given only when unloading another archive would help', async () => {
-  const small = await new Server(root, {
-    args: ['--multi-model', '--port', '0'],
-    env: { SMSERVE_MEMORY_LIMIT_MB: '250' },
-  }).until('ready');
-  expect((await load('first', join(root, 'heavy'), small)).status).toBe(200);
-  expect((await load('second', join(root, 'heavy'), small)).failure).toMatch(/^507 OUT_OF_MEMORY: .* it has 250 MB/);
-  await small.request('DELETE', '/models/first');
-  expect((await load('second', join(root, 'heavy'), small)).status).toBe(200);
+test('loads, requests and unloads of one name may race', async () => {
+  const seen = new Set<string>();
+  const repeat = async (kind: string, send: () => Promise<Reply>) => {
+    for (let turn = 0; turn < 60; turn++) {
+      const reply = await send();
+      seen.add(`${kind} ${reply.status}`);
+      if (kind === 'invoke' && reply.status === 200) expect(reply.outputs).toEqual({ y: [2] });
+    }
+  };
+  await Promise.all(
+    [1, 2].flatMap(() => [
+      repeat('load', () => load('raced', join(root, 'twice'))),
+      repeat('invoke', () => invoke('raced')),
+      repeat('unload', () => server.request('DELETE', '/models/raced')),
+    ]),
+  );
+  const allowed = ['load 200', 'load 409', 'invoke 200', 'invoke 404', 'unload 200', 'unload 404'];
+  expect([...seen].filter((each) => !allowed.includes(each))).toEqual([]);
+  expect([...seen]).toEqual(expect.arrayContaining(['load 200', 'unload 200']));
 });

@@ -46,7 +46,7 @@ test('an FP16 array is answered in binary, which smserve invoke can show', async
   const array = Buffer.concat([header, Buffer.from(new Uint16Array([0xbe00, 0x0001]).buffer)]);
   const reply = await server.invoke(array, { 'content-type': 'application/x-npy', ...forModel('half') });
   const shown = printable({ body: reply.bytes, contentType: reply.headers.get('content-type') });
-  expect(JSON.parse(shown).outputs[0]).toMatchObject({ datatype: 'FP16', data: [-3, 2 ** -23] });
+  expect(JSON.parse(shown).outputs[0]).toMatchObject({ datatype: 'FP16', data: [-3, 1.1920929e-7] });
 });
 
 test('a large model has a process of its own', async () => {

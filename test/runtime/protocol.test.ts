@@ -211,8 +211,13 @@ test.each([
   ['', "REQUEST_MALFORMED: the body is empty; send the model's inputs: 'a', 'b'"],
   [
     JSON.stringify(withA({ data: 0 })).replace(':0', `:${'['.repeat(1e5)}${']'.repeat(1e5)}`),
+    'REQUEST_MALFORMED: the request is nested more than 100 deep',
+  ],
+  [
+    JSON.stringify(withA({ data: 0 })).replace(':0', `:${'['.repeat(40)}1${']'.repeat(40)}`),
     `INPUT_DATA: input 'a' has "data" nested more than 32 deep`,
   ],
+  [withA({ shape: Array(33).fill(1) }), 'INPUT_SHAPE'],
 ])("a client's mistake is a 400 that names it: %#", async (body, message) => {
   expect((await server.invoke(body, forModel('divide'))).failure).toContain(`400 ${message}`);
 });

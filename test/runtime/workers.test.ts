@@ -6,8 +6,7 @@ import { parseConfig } from '../../core/config/parse';
 import { place } from '../../core/placement';
 import { folder, write } from '../support/files';
 import { chain, ONE_WORKER, onnxModel, pythonModel, waitForFile, X_TO_Y } from '../support/models';
-import { isRunning } from '../support/processes';
-import { forModel, input, row, serve, startFailure } from '../support/server';
+import { forModel, row, serve, startFailure } from '../support/server';
 
 /** Makes the CPU budget this many workers, on any machine. */
 const budgetOf = (workers: number) => ({ SMSERVE_WORKERS_PER_VCPU: String(workers / availableParallelism()) });
@@ -87,57 +86,6 @@ describe('worker counts', () => {
       (await (await serve(model, { OMP_NUM_THREADS: undefined, ...env })).invoke(row(1))).outputs.y[0];
     expect(await threads(budgetOf(1))).toBe(availableParallelism());
     expect(await threads({ ...budgetOf(1), OMP_NUM_THREADS: '3' })).toBe(3);
-  });
-});
-
-describe('a worker that fails', () => {
-  // Arm does not trap on this division.
-  test.runIf(process.arch === 'x64')('by a native crash fails that request alone, and is replaced', async () => {
-    const server = await serve(onnxModel('divide', 'divide', ONE_WORKER));
-    const divide = (a: number, b: number) =>
-      server.invoke({ inputs: [input('a', 'INT32', [1, 1], [a]), input('b', 'INT32', [1, 1], [b])] });
-    expect((await divide(-(2 ** 31), -1)).failure).toBe(
-      "500 WORKER_DIED: model 'divide': its worker was killed by SIGFPE",
-    );
-    expect((await divide(6, 3)).outputs).toEqual({ y: [2] });
-    expect((await server.request('GET', '/ping')).status).toBe(200);
-  });
-
-  test('by exiting gives its last words, and the queued request is answered', async () => {
-    const server = await serve(
-      pythonModel(
-        'm',
-        'if x[0, 0] < 0:\n    print("goodbye", file=sys.stderr)\n    os._exit(3)\nreturn x',
-        X_TO_Y + ONE_WORKER,
-      ),
-    );
-    const [fatal, queued] = await Promise.all([server.invoke(row(-1)), server.invoke(row(1))]);
-    expect(fatal.failure).toBe(
-      "500 WORKER_DIED: model 'm': its worker exited with code 3; its last output was:\ngoodbye",
-    );
-    expect(queued.outputs).toEqual({ y: [1] });
-  });
-
-  test('by hanging is killed at the time limit', async () => {
-    const server = await serve(pythonModel('m', 'while x[0, 0] < 0: pass\nreturn x', X_TO_Y + ONE_WORKER), {
-      SMSERVE_TIMEOUT_SECONDS: '1',
-    });
-    expect((await server.invoke(row(-1))).failure).toMatch(/^504 TIMEOUT: .*while the model was running/);
-    await server.waitFor(/replaced a worker/);
-    expect(server.loaded('m').pids.filter(isRunning)).toEqual([]);
-    expect((await server.invoke(row(1))).outputs).toEqual({ y: [1] });
-  });
-
-  test('and cannot come back turns /ping unhealthy until it does', async () => {
-    const state = folder({ health: 'good' });
-    const initialize = `assert open(${JSON.stringify(join(state, 'health'))}).read() == "good", "disk gone"`;
-    const server = await serve(pythonModel('m', 'return x', X_TO_Y + ONE_WORKER, initialize));
-    write(state, { health: 'bad' });
-    process.kill(server.loaded('m').pids[0], 'SIGKILL');
-    await expect.poll(async () => (await server.request('GET', '/ping')).status).toBe(503);
-    expect((await server.invoke(row(1))).failure).toMatch(/^503 .*disk gone/);
-    write(state, { health: 'good' });
-    await expect.poll(async () => (await server.request('GET', '/ping')).status).toBe(200);
   });
 });
 

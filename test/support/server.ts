@@ -1,3 +1,4 @@
+import { join } from 'node:path';
 import { type Files, folder } from './files';
 import { Program, type RunOptions, smserve } from './processes';
 
@@ -8,6 +9,11 @@ export function input(name: string, datatype: string, shape: number[], data: unk
 /** A request with one FP32 row as `x`. */
 export function row(...values: number[]) {
   return { inputs: [input('x', 'FP32', [1, values.length], values)] };
+}
+
+/** For the ONNX model `divide`. */
+export function division(a: number, b: number) {
+  return { inputs: [input('a', 'INT32', [1, 1], [a]), input('b', 'INT32', [1, 1], [b])] };
 }
 
 export function forModel(name: string) {
@@ -86,6 +92,16 @@ export class Server extends Program {
     return new Reply(response.status, response.headers, Buffer.from(await response.arrayBuffer()));
   }
 
+  async ping() {
+    return (await this.request('GET', '/ping')).status;
+  }
+
+  /** The value of the sample that begins so, as in `name{label="value"`. */
+  async metric(start: string) {
+    const line = (await this.request('GET', '/metrics')).text.split('\n').find((each) => each.startsWith(start));
+    return line === undefined ? undefined : Number(line.split(' ').at(-1));
+  }
+
   invoke(body: unknown, headers?: Record<string, string>) {
     return this.request('POST', '/invocations', body, headers);
   }
@@ -106,4 +122,16 @@ export async function startFailure(model: string | Files, env?: RunOptions['env'
   if (code !== 1) throw new Error(`expected exit code 1, got: ${code}\n${server.stdout}${server.stderr}`);
   const last = server.logs.at(-1);
   return `${last.code}: ${last.msg}`;
+}
+
+/** A multi-model server, with the platform's calls. Each archive is a folder of `root`. */
+export async function serveMany(root: string, env?: RunOptions['env']) {
+  const server = await new Server(root, { env: { SAGEMAKER_MULTI_MODEL: 'true', ...env } }).until('ready');
+  return {
+    server,
+    load: (name: string, archive = name) =>
+      server.request('POST', '/models', { model_name: name, url: join(root, archive) }),
+    unload: (name: string) => server.request('DELETE', `/models/${name}`),
+    invoke: (name: string, body: unknown = row(1)) => server.request('POST', `/models/${name}/invoke`, body),
+  };
 }

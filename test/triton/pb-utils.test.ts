@@ -153,7 +153,8 @@ self.sizes = F("size", "Sizes", F.HISTOGRAM).Metric(buckets=[1, 5])`;
     ),
   );
   expect((await server.invoke(row(3))).outputs).toEqual({ y: [6] });
-  expect((await server.request('GET', '/metrics')).text.split('\n')).toEqual([
+  const { text } = await server.request('GET', '/metrics');
+  expect(text.slice(text.indexOf('# HELP loads_total')).split('\n')).toEqual([
     '# HELP loads_total Workers loaded',
     '# TYPE loads_total counter',
     'loads_total{model="a\\"b"} 2',

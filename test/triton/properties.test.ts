@@ -48,16 +48,10 @@ const anyTensors = fc.uniqueArray(anyTensor, { selector: ({ name }) => name, max
 
 /** A response has the form of a request, but for the name of its list. */
 function asRequest(tensors: RawTensor[], binary: boolean[]) {
-  const formatOf = (name: string) => ({
-    binary: binary[tensors.findIndex((tensor) => tensor.name === name)] || undefined,
-  });
-  const request = { tensors: [], outputs: [], parameters: {} };
-  const { body, contentType } = encodeResponse(
-    { config, version: 1, labelsOf: () => [] },
-    'm',
-    { request, formatOf },
-    { tensors },
-  );
+  const listed = tensors.map(({ name }, index) => ({ name, binary: binary[index] || undefined }));
+  const answered = { modelName: 'm', version: 1, hasRows: false, labels: [], answer: { tensors } };
+  const { contentType, ...encoded } = encodeResponse(answered, { listed, others: {} });
+  const body = Buffer.from(encoded.body);
   body.write(' "inputs"', body.indexOf('"outputs"'));
   return { body, contentType };
 }

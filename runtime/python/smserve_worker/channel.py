@@ -14,6 +14,8 @@ Message = Dict[str, Any]
 
 _SIZES = struct.Struct("<II")
 _ALIGNMENT = 8
+_encode = json.JSONEncoder(allow_nan=False, check_circular=False, separators=(",", ":")).encode
+_decode = json.JSONDecoder().raw_decode
 
 
 class ChannelClosed(BaseException):
@@ -45,7 +47,7 @@ class Channel:
             for tensor in part["tensors"]:
                 contents.append(tensor.pop("bytes"))
                 tensor["size"] = len(contents[-1])
-        header = json.dumps(message, allow_nan=False).encode()
+        header = _encode(message).encode()
         pieces = [piece for content in (header, *contents) for piece in (content, bytes(_gap(len(content))))]
         frame = b"".join([_SIZES.pack(len(header), sum(map(len, pieces))), *pieces])
         with self._sending:
@@ -106,7 +108,7 @@ class Channel:
     def _read_frame(self) -> Message:
         header_size, size = _SIZES.unpack(self._read_exactly(_SIZES.size))
         frame = self._read_exactly(size)
-        message: Message = json.loads(frame[:header_size])
+        message: Message = _decode(frame[:header_size].decode())[0]
         offset = header_size + _gap(header_size)
         for part in message.get("parts", ()):
             for tensor in part["tensors"]:

@@ -18,7 +18,8 @@ def report(error: BaseException, code: str = "MODEL_FAILED") -> Message:
     """Logs the traceback, and returns the error with its place in the model's own code."""
     if isinstance(error, Refusal):
         return {"code": error.code, "message": str(error)}
-    Logger.log_error("".join(traceback.format_exception(type(error), error, error.__traceback__)).rstrip())
+    trace = "".join(traceback.format_exception(type(error), error, error.__traceback__)).rstrip()
+    Logger.log_error(trace)
     own = [
         frame
         for frame in traceback.extract_tb(error.__traceback__)
@@ -27,7 +28,7 @@ def report(error: BaseException, code: str = "MODEL_FAILED") -> Message:
         and not frame.filename.startswith(_OWN_DIRECTORY)
     ]
     place = f" ({os.path.basename(own[-1].filename)}, line {own[-1].lineno})" if own else ""
-    return {"code": code, "message": f"{type(error).__name__}: {error}{place}{_hint(error)}"}
+    return {"code": code, "message": f"{type(error).__name__}: {error}{place}{_hint(error)}", "trace": trace}
 
 
 def _hint(error: BaseException) -> str:

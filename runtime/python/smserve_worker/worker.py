@@ -10,6 +10,7 @@ import resource
 import signal
 import socket
 import sys
+import time
 
 from smserve_worker.channel import Channel, ChannelClosed, Message
 from smserve_worker.context import current
@@ -36,6 +37,8 @@ class Worker:
     _model: Model
 
     def perform(self, command: Message) -> Message:
+        if "startBy" in command and time.time() * 1000 > command["startBy"]:
+            return {"isLate": True}
         if command["kind"] == "load":
             module, name = _ADAPTERS[command["spec"]["backend"]]
             self._model = getattr(importlib.import_module(f"smserve_worker.{module}"), name)(command["spec"])
@@ -47,7 +50,11 @@ class Worker:
                 "residentBytes": _resident_bytes(),
             }
         if command["kind"] == "execute":
-            return {"parts": self._model.execute(command["parts"])}
+            started = time.perf_counter()
+            return {
+                "parts": self._model.execute(command["parts"]),
+                "ms": round((time.perf_counter() - started) * 1000, 3),
+            }
         if command["kind"] == "ready":
             return {"value": self._model.is_ready()}
         self._model.unload()
@@ -55,7 +62,7 @@ class Worker:
 
 
 def main() -> None:
-    # Ctrl-C reaches the whole process group, and the front still needs this worker to finish the requests in flight.
+    # A signal to the whole container may reach this too, and the front still needs it to finish the requests in flight.
     # A handler, unlike SIG_IGN, is not passed on to programs that the model starts.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: None)
@@ -64,6 +71,9 @@ def main() -> None:
     os.set_inheritable(_CHANNEL_FD, False)
     channel = current.channel = Channel(socket.socket(fileno=_CHANNEL_FD))
     worker = Worker()
+    # Every model needs NumPy, and a spare worker has the time.
+    with contextlib.suppress(Exception):
+        importlib.import_module("smserve_worker.triton_model")
     with contextlib.suppress(ChannelClosed):
         while True:
             command = channel.next_command()

@@ -1,0 +1,137 @@
+// A 507 makes the platform unload other archives and try again, so it is given only where that would help.
+import type { ModelDescription } from '../../core/archive/description';
+import { traitsOf } from '../../core/backends';
+import { messageOf, ServingError } from '../../core/errors';
+import { isError } from '../../core/findings';
+import { megabytes } from '../../core/text';
+import { readGpuMemory } from '../memory';
+import { Sweeper } from '../sweeper';
+import type { LoadedArchive } from './loaded-archive';
+import type { Resources } from './resources';
+
+/** The shares of memory that stay free: after a load, during one, and during that of an archive that is alone. */
+const KEPT_FREE = { after: 0.1, during: 0.05, alone: 0.02 };
+
+const GPU_OUT_OF_MEMORY =
+  /CUDA.{0,20}out of memory|CUDA_ERROR_OUT_OF_MEMORY|ALLOC_FAILED|OOM when allocating.*GPU|BFCArena.*Failed to allocate memory/is;
+
+/** A load gives way to others that are under way, and is tried again after them. */
+class Crowded extends Error {}
+
+export class MemoryGuard {
+  private readonly watches = new Sweeper<(now: number) => void>((watch, now) => watch(now));
+  /** The loads and unloads under way, with the bytes that each is about to take. */
+  private readonly changes = new Map<Promise<unknown>, number>();
+  private reading = { at: 0, freeBytes: 0 };
+
+  /** `countLoaded` gives the number of archives that could be unloaded. */
+  constructor(
+    private readonly resources: Resources,
+    private readonly countLoaded: () => number,
+  ) {}
+
+  /** Loads an archive of these models, unless memory would run out. It is registered before a later load goes on. */
+  admit(
+    models: readonly ModelDescription[],
+    load: (signal: AbortSignal) => Promise<LoadedArchive>,
+    register: (archive: LoadedArchive) => void,
+  ): Promise<void> {
+    const earlier = [...this.changes.keys()];
+    // One with a known fault is left to fail by it.
+    const isSound = !models.some(({ findings }) => findings.some(isError));
+    const engines = isSound ? models.filter(({ backend }) => traitsOf(backend).isEngine) : [];
+    const weightBytes = engines
+      .flatMap(({ versions }) => versions)
+      .reduce((sum, each) => sum + (each.weightBytes ?? each.sizeBytes), 0);
+    const isOnCpu = ({ config }: ModelDescription) => config.instance_group.some(({ kind }) => kind === 'KIND_CPU');
+    const isForGpu = this.resources.machine.gpus > 0 && !engines.every(isOnCpu);
+
+    const attempt = async (hasEarlier: () => boolean) => {
+      if (isForGpu) await this.checkGpus(weightBytes);
+      this.checkWeights(weightBytes, earlier, hasEarlier());
+      return this.watchLoad(load, hasEarlier);
+    };
+    const loading = attempt(() => earlier.some((change) => this.changes.has(change))).catch(async (error: unknown) => {
+      if (!(error instanceof Crowded)) throw this.explain(error);
+      await Promise.allSettled(earlier);
+      return attempt(() => false);
+    });
+    return this.track(loading.then(register), weightBytes);
+  }
+
+  track<T>(change: Promise<T>, bytes = 0): Promise<T> {
+    const tracked = change.finally(() => this.changes.delete(tracked));
+    this.changes.set(tracked, bytes);
+    return tracked;
+  }
+
+  /** Turns a lack of GPU memory into a 507, if more than `own` archives are loaded. */
+  explain(error: unknown, own = 0): unknown {
+    const isCurable =
+      this.resources.machine.gpus > 0 && this.countLoaded() > own && GPU_OUT_OF_MEMORY.test(messageOf(error));
+    return isCurable ? new ServingError('OUT_OF_MEMORY', messageOf(error)) : error;
+  }
+
+  private async checkGpus(weightBytes: number): Promise<void> {
+    for (const { usedBytes, totalBytes } of await readGpuMemory()) {
+      const amounts = `its weights are ${megabytes(weightBytes)}, and a GPU has ${megabytes(totalBytes - usedBytes)} free of ${megabytes(totalBytes)}`;
+      if (weightBytes > totalBytes) throw tooLarge(amounts);
+      if (usedBytes + weightBytes > totalBytes * (1 - KEPT_FREE.during) && this.countLoaded() > 0)
+        throw noRoom(amounts);
+    }
+  }
+
+  private checkWeights(weightBytes: number, earlier: readonly Promise<unknown>[], hasEarlier: boolean): void {
+    const { memory } = this.resources;
+    const promised = earlier.reduce((sum, change) => sum + (this.changes.get(change) ?? 0), 0);
+    // Little enough is simply tried, so that a broken archive gets its own error however full the memory is.
+    if (weightBytes + promised < memory.limitBytes * KEPT_FREE.alone) return;
+    const freeBytes = memory.freeBytes - promised;
+    const amounts = `its weights are ${megabytes(weightBytes)}, and ${this.describe(freeBytes)}`;
+    if (weightBytes + memory.frontBytes > memory.limitBytes) throw tooLarge(amounts);
+    if (freeBytes - weightBytes >= memory.limitBytes * KEPT_FREE.after) return;
+    if (this.countLoaded() > 0) throw noRoom(amounts);
+    if (hasEarlier) throw new Crowded();
+  }
+
+  /** What code takes cannot be known beforehand, so its load is stopped before the kernel would have to kill something. */
+  private async watchLoad(
+    load: (signal: AbortSignal) => Promise<LoadedArchive>,
+    hasEarlier: () => boolean,
+  ): Promise<LoadedArchive> {
+    const { memory } = this.resources;
+    const objection = (freeBytes: number, share: number) => {
+      if (freeBytes >= memory.limitBytes * share) return undefined;
+      const amounts = `with this archive, ${this.describe(freeBytes)}`;
+      if (this.countLoaded() > 0) return noRoom(amounts);
+      if (hasEarlier()) return new Crowded();
+      return freeBytes < memory.limitBytes * KEPT_FREE.alone ? tooLarge(amounts) : undefined;
+    };
+    const abort = new AbortController();
+    const watch = (now: number) => {
+      if (this.reading.at !== now) this.reading = { at: now, freeBytes: memory.freeBytes };
+      const reason = objection(this.reading.freeBytes, KEPT_FREE.during);
+      if (reason) abort.abort(reason);
+    };
+    this.watches.add(watch);
+    const archive = await load(abort.signal)
+      .catch((error: unknown) => Promise.reject(abort.signal.reason ?? error))
+      .finally(() => this.watches.delete(watch));
+    const reason = abort.signal.reason ?? objection(memory.freeBytes, KEPT_FREE.after);
+    if (!reason) return archive;
+    await archive.stop();
+    throw reason;
+  }
+
+  private describe(freeBytes: number): string {
+    return `the server has ${megabytes(Math.max(freeBytes, 0))} free of ${megabytes(this.resources.memory.limitBytes)}`;
+  }
+}
+
+function noRoom(amounts: string): ServingError {
+  return new ServingError('OUT_OF_MEMORY', `${amounts}; unload another`);
+}
+
+function tooLarge(amounts: string): ServingError {
+  return new ServingError('LOAD_FAILED', `it does not fit even alone: ${amounts}; choose a larger instance type`);
+}

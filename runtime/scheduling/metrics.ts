@@ -1,0 +1,116 @@
+// The server's metrics: for Prometheus under Triton's names, and as log records for CloudWatch.
+import { Counter, Gauge, Registry } from 'prom-client';
+import { FIGURES_EVENT, type Figures, LONE_ARCHIVE } from '../../core/figures';
+import type { Logger } from '../logger';
+import { type Memory, readGpuMemory } from '../memory';
+import type { Model } from './model';
+import { ModelMetrics } from './model-metrics';
+import type { Statistics } from './statistics';
+
+type Reading = readonly [name: string, help: string, read: (statistics: Statistics) => number];
+
+const COUNTERS: readonly Reading[] = [
+  ['nv_inference_request_success', 'Requests that were answered', ({ success }) => success.count],
+  ['nv_inference_request_failure', 'Requests that failed', ({ failure }) => failure.count],
+  ['nv_inference_count', 'Rows that were computed', ({ rows }) => rows],
+  ['nv_inference_exec_count', 'Batches that were run', ({ executions }) => executions],
+  ['nv_inference_request_duration_us', 'Time from arrival to answer', ({ success }) => success.ns / 1000],
+  ['nv_inference_queue_duration_us', 'Time in the queue', ({ queue }) => queue.ns / 1000],
+  ['nv_inference_compute_infer_duration_us', 'Time with a worker', ({ compute }) => compute.ns / 1000],
+];
+
+const GAUGES: readonly Reading[] = [
+  ['nv_inference_pending_request_count', 'Requests that wait for a worker', ({ countWaiting }) => countWaiting()],
+  ['nv_model_load_duration_secs', 'Time that the load took', ({ loadSeconds }) => loadSeconds],
+];
+
+const NO_FIGURES: Figures = { requests: 0, failures: 0, queueMs: 0, computeMs: 0 };
+
+export class Metrics {
+  /** Those that Python models define. */
+  readonly custom = new ModelMetrics();
+  private readonly registry = new Registry();
+  // With no archive label, since archives come and go without end.
+  readonly loads = this.counter('smserve_archive_loads_total', 'Loads, by outcome: loaded, no_room or failed', [
+    'outcome',
+  ]);
+  readonly evictions = this.counter('smserve_archive_evictions_total', 'Archives that the platform unloaded', []);
+  readonly restarts = this.counter('smserve_worker_restarts_total', 'Workers that died', ['model']);
+  private readonly models = new Map<Model, { readonly archive?: string; logged: Figures }>();
+
+  constructor(
+    memory: Memory,
+    gpus: number,
+    private readonly log: Logger,
+  ) {
+    const [registers, labelNames] = [[this.registry], ['archive', 'model', 'version']];
+    // Each is read from the models' own totals when it is asked for, so that a request pays nothing for it.
+    const fill = (metric: Counter | Gauge, read: Reading[2]) => {
+      metric.reset();
+      for (const [{ config, version, statistics }, { archive }] of this.models)
+        metric.inc({ ...(archive && { archive }), model: config.name, version }, read(statistics));
+    };
+    for (const [name, help, read] of COUNTERS) {
+      const counter: Counter = new Counter({ name, help, labelNames, registers, collect: () => fill(counter, read) });
+    }
+    for (const [name, help, read] of GAUGES) {
+      const gauge: Gauge = new Gauge({ name, help, labelNames, registers, collect: () => fill(gauge, read) });
+    }
+    this.gauge('nv_cpu_memory_total_bytes', 'Memory that the server may use', (gauge) => gauge.set(memory.limitBytes));
+    this.gauge('nv_cpu_memory_used_bytes', 'Memory that it uses', (gauge) => gauge.set(memory.usedBytes));
+    for (const kind of gpus > 0 ? (['used', 'total'] as const) : []) {
+      const collect = async (gauge: Gauge) => {
+        for (const gpu of await readGpuMemory()) gauge.set({ gpu_uuid: gpu.uuid }, gpu[`${kind}Bytes`]);
+      };
+      this.gauge(`nv_gpu_memory_${kind}_bytes`, `GPU memory, ${kind}`, collect, ['gpu_uuid']);
+    }
+  }
+
+  watch(model: Model, archive?: string): void {
+    this.models.set(model, { archive, logged: NO_FIGURES });
+  }
+
+  forget(model: Model): void {
+    this.logFiguresOf(model);
+    this.models.delete(model);
+  }
+
+  async render(): Promise<string> {
+    return `${await this.registry.metrics()}\n${this.custom.render()}`;
+  }
+
+  logFigures(): void {
+    for (const model of this.models.keys()) this.logFiguresOf(model);
+  }
+
+  private logFiguresOf(model: Model): void {
+    const watched = this.models.get(model);
+    const { success, failure, queue, compute } = model.statistics;
+    const [queueMs, computeMs] = [Math.round(queue.ns / 1e6), Math.round(compute.ns / 1e6)];
+    const totals: Figures = { requests: success.count + failure.count, failures: failure.count, queueMs, computeMs };
+    if (!watched || totals.requests === watched.logged.requests) return;
+    const fresh = Object.entries(totals).map(([key, total]) => [key, total - watched.logged[key as keyof Figures]]);
+    watched.logged = totals;
+    const record = { event: FIGURES_EVENT, archive: watched.archive ?? LONE_ARCHIVE, model: model.config.name };
+    this.log.info({ ...record, ...Object.fromEntries(fresh) }, 'figures since the last record');
+  }
+
+  private counter(name: string, help: string, labelNames: string[]): Counter {
+    return new Counter({ name, help, labelNames, registers: [this.registry] });
+  }
+
+  private gauge(
+    name: string,
+    help: string,
+    collect: (gauge: Gauge) => Promise<void> | void,
+    labelNames: string[] = [],
+  ): void {
+    const gauge: Gauge = new Gauge({
+      name,
+      help,
+      labelNames,
+      registers: [this.registry],
+      collect: () => collect(gauge),
+    });
+  }
+}

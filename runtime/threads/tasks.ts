@@ -1,0 +1,17 @@
+// The work that would hold up health checks and other requests, if the front's own thread did it.
+import { type DescribeOptions, describeArchive } from '../../core/archive/describe';
+import type { ArchiveDescription } from '../../core/archive/description';
+import { ModelFiles } from '../../core/archive/files';
+import { decodeRequest } from '../protocol/decode';
+import { encodeResponse } from '../protocol/encode';
+import { decodeGenerateRequest } from '../protocol/generate';
+
+export const TASKS = {
+  decodeRequest,
+  decodeGenerateRequest,
+  encodeResponse,
+  describe: (root: string, options: DescribeOptions): ArchiveDescription =>
+    describeArchive(new ModelFiles(root), options),
+};
+
+export type Tasks = typeof TASKS;

@@ -1,0 +1,18 @@
+// The program of a helper thread. It loads no native code, so nothing in it can take the front down.
+import { parentPort } from 'node:worker_threads';
+import { ServingError } from '../../core/errors';
+import { reviveBuffers, type TaskCall, type TaskResult, transferablesOf } from './crossing';
+import { TASKS, type Tasks } from './tasks';
+
+function perform({ name, args }: TaskCall): TaskResult {
+  try {
+    return { value: Reflect.apply(TASKS[name as keyof Tasks], undefined, args) };
+  } catch (error) {
+    return { error: ServingError.from(error).toData() };
+  }
+}
+
+parentPort?.on('message', (call: TaskCall) => {
+  const result = perform(reviveBuffers(call));
+  parentPort?.postMessage(result, transferablesOf(result));
+});

@@ -1,0 +1,102 @@
+// How a worker's process is started, and the spares that a multi-model endpoint keeps started.
+import { join } from 'node:path';
+import { variableOf } from '../../core/settings';
+import type { ModelSpec } from '../backends/backend';
+import { BUNDLE_DIRECTORY } from '../bundle';
+import type { Python } from '../dependencies/python';
+import type { Logger } from '../logger';
+import { WorkerProcess } from './worker-process';
+
+const THREAD_VARIABLES = [
+  'OMP_NUM_THREADS',
+  'MKL_NUM_THREADS',
+  'OPENBLAS_NUM_THREADS',
+  'RAYON_NUM_THREADS',
+  'TF_NUM_INTRAOP_THREADS',
+];
+
+/** After the load that took a spare, so that starting the next does not slow that load's first answer. */
+const REPLENISH_AFTER_MS = 100;
+
+export interface Hosting {
+  /** The interpreter, for a model that runs in Python. */
+  readonly python?: Python;
+  /** Whether the model may live in a process with others. */
+  readonly shared: boolean;
+}
+
+interface Launch {
+  readonly command: readonly string[];
+  readonly env: NodeJS.ProcessEnv;
+}
+
+export class Launcher {
+  /** One for each language, like the last that was needed. */
+  private readonly spares = new Map<string, { readonly launch: string; readonly process: WorkerProcess }>();
+
+  constructor(
+    private keepsSpares: boolean,
+    private readonly log: Logger,
+  ) {}
+
+  get spareProcesses(): WorkerProcess[] {
+    return [...this.spares.values()].map((spare) => spare.process);
+  }
+
+  start(spec: ModelSpec, hosting: Hosting, log: Logger): WorkerProcess {
+    const launch = launchOf(spec, hosting, this.keepsSpares);
+    const [language, wanted] = [hosting.python ? 'python' : 'node', JSON.stringify(launch)];
+    const spare = this.spares.get(language);
+    this.spares.delete(language);
+    if (this.keepsSpares) setTimeout(() => this.replenish(language, launch), REPLENISH_AFTER_MS).unref();
+    if (spare?.launch === wanted && spare.process.isAlive) return Object.assign(spare.process, { log });
+    spare?.process.kill('was not needed');
+    return new WorkerProcess(launch.command, launch.env, log);
+  }
+
+  /** Returns the spares, for the caller to end. */
+  close(): WorkerProcess[] {
+    this.keepsSpares = false;
+    return this.spareProcesses;
+  }
+
+  private replenish(language: string, launch: Launch): void {
+    if (!this.keepsSpares || this.spares.has(language)) return;
+    try {
+      this.spares.set(language, {
+        launch: JSON.stringify(launch),
+        process: new WorkerProcess(launch.command, launch.env, this.log),
+      });
+    } catch {
+      // The next load says why, if it cannot start one either.
+    }
+  }
+}
+
+function launchOf({ threads, packages }: ModelSpec, { python, shared }: Hosting, isMultiModel: boolean): Launch {
+  // A worker loads these at once, so that a spare has done it.
+  const preloaded = packages['onnxruntime-node'] ? [packages['onnxruntime-node']] : [];
+  const command = python
+    ? [python.executable, join(BUNDLE_DIRECTORY, 'python', 'smserve_main.py')]
+    : [process.execPath, join(BUNDLE_DIRECTORY, 'node-worker.js'), ...preloaded];
+  // Each math library would otherwise start a thread for every core, in every worker.
+  const count = process.env.OMP_NUM_THREADS || String(threads);
+  const env = {
+    ...Object.fromEntries(THREAD_VARIABLES.map((variable) => [variable, count])),
+    PYTHONUNBUFFERED: '1',
+    PYTHONDONTWRITEBYTECODE: '1',
+    PYTHONIOENCODING: 'utf-8:backslashreplace',
+    // TensorFlow would take all of a GPU's memory, and fill the log with its start-up.
+    TF_FORCE_GPU_ALLOW_GROWTH: 'true',
+    TF_CPP_MIN_LOG_LEVEL: '1',
+    // Where models come and go, glibc must give back the weights of those that go. Elsewhere it had better keep the
+    // memory of one request for the next, which spares a page fault for every 4 KB of every tensor.
+    MALLOC_MMAP_THRESHOLD_: String(shared && isMultiModel ? 2 ** 20 : 2 ** 25),
+    MALLOC_TRIM_THRESHOLD_: String(isMultiModel ? 2 ** 23 : 2 ** 27),
+    ...process.env,
+    ...python?.variables,
+    ORT_DISABLE_TELEMETRY: '1',
+    [variableOf('pythonIndexCredentials')]: undefined,
+  };
+  return { command, env };
+}

@@ -1,0 +1,207 @@
+import { join } from 'node:path';
+import { describe, expect, test } from 'vitest';
+import { folder, under, write } from '../support/files';
+import {
+  callFromPython,
+  chain,
+  declare,
+  ONE_WORKER,
+  onnxModel,
+  pythonModel,
+  waitForFile,
+  X_TO_Y,
+} from '../support/models';
+import { isRunning } from '../support/processes';
+import { division, forModel, row, Server, serve, serveMany } from '../support/server';
+
+const ALONE = X_TO_Y + ONE_WORKER;
+const SMALLEST = -(2 ** 31);
+
+describe('a worker that fails', () => {
+  // Arm does not trap on this division.
+  test.runIf(process.arch === 'x64')('by a native crash fails that request alone, and is replaced', async () => {
+    const server = await serve(onnxModel('divide', 'divide', ONE_WORKER));
+    const divide = (a: number, b: number) => server.invoke(division(a, b));
+    expect((await divide(-(2 ** 31), -1)).failure).toBe(
+      "500 WORKER_DIED: model 'divide': its worker was killed by SIGFPE",
+    );
+    expect((await divide(6, 3)).outputs).toEqual({ y: [2] });
+    expect(await server.ping()).toBe(200);
+  });
+
+  test('by exiting gives its last words, and the queued request is answered', async () => {
+    const server = await serve(
+      pythonModel(
+        'm',
+        'if x[0, 0] < 0:\n    print("goodbye", file=sys.stderr)\n    os._exit(3)\nreturn x',
+        X_TO_Y + ONE_WORKER,
+      ),
+    );
+    const [fatal, queued] = await Promise.all([server.invoke(row(-1)), server.invoke(row(1))]);
+    expect(fatal.failure).toBe(
+      "500 WORKER_DIED: model 'm': its worker exited with code 3; its last output was:\ngoodbye",
+    );
+    expect(queued.outputs).toEqual({ y: [1] });
+  });
+
+  test('by hanging is killed at the time limit', async () => {
+    const server = await serve(pythonModel('m', 'while x[0, 0] < 0: pass\nreturn x', X_TO_Y + ONE_WORKER), {
+      SMSERVE_TIMEOUT_SECONDS: '1',
+    });
+    expect((await server.invoke(row(-1))).failure).toMatch(/^504 TIMEOUT: .*while the model was running/);
+    await server.waitFor(/replaced a worker/);
+    expect(server.loaded('m').pids.filter(isRunning)).toEqual([]);
+    expect((await server.invoke(row(1))).outputs).toEqual({ y: [1] });
+  });
+
+  test('and cannot come back turns /ping unhealthy until it does', async () => {
+    const state = folder({ health: 'good' });
+    const initialize = `assert open(${JSON.stringify(join(state, 'health'))}).read() == "good", "disk gone"`;
+    const server = await serve(pythonModel('m', 'return x', X_TO_Y + ONE_WORKER, initialize));
+    write(state, { health: 'bad' });
+    process.kill(server.loaded('m').pids[0], 'SIGKILL');
+    await expect.poll(() => server.ping()).toBe(503);
+    expect((await server.invoke(row(1))).failure).toMatch(/^503 .*disk gone/);
+    write(state, { health: 'good' });
+    await expect.poll(() => server.ping()).toBe(200);
+  });
+});
+
+describe.runIf(process.arch === 'x64')('a native crash', () => {
+  test('spares the models that share its process, and its model gets one of its own', async () => {
+    const { server, load, invoke } = await serveMany(
+      folder({ ...under('bad', onnxModel('divide', 'divide')), ...under('good', onnxModel('double', 'double')) }),
+    );
+    await load('good');
+    await load('bad');
+    expect(server.loaded('divide').pids).toEqual(server.loaded('double').pids);
+
+    const crashAmongOthers = async () => {
+      const others = (from: number) => Array.from({ length: 20 }, (_, index) => invoke('good', row(from + index)));
+      const [before, fatal, after] = [others(0), invoke('bad', division(SMALLEST, -1)), others(20)];
+      expect((await fatal).failure).toMatch(/^500 WORKER_DIED: .*SIGFPE/);
+      for (const [index, reply] of [...before, ...after].entries())
+        expect((await reply).outputs).toEqual({ y: [2 * index] });
+      expect((await invoke('bad', division(6, 3))).outputs).toEqual({ y: [2] });
+    };
+    const replacementsOfGood = () =>
+      server.logs.filter(({ msg, model }) => msg === 'replaced a worker' && model === 'double').length;
+    await crashAmongOthers();
+    await expect.poll(replacementsOfGood).toBe(1);
+    await crashAmongOthers();
+    expect(replacementsOfGood()).toBe(1);
+  });
+
+  test('in a batch fails only the request at fault', async () => {
+    const tensors =
+      declare('input', 'a', 'INT32', '1') + declare('input', 'b', 'INT32', '1') + declare('output', 'y', 'INT32', '1');
+    // Four rows would be divided as a vector, which does not trap.
+    const batching = 'max_batch_size: 3 dynamic_batching { max_queue_delay_microseconds: 1000000 }';
+    const server = await serve(onnxModel('divide', 'divide', tensors + batching + ONE_WORKER));
+    const replies = await Promise.all([6, SMALLEST, 8].map((a) => server.invoke(division(a, -1))));
+    expect(replies.map((reply) => (reply.status === 200 ? reply.outputs.y[0] : reply.json.code))).toEqual([
+      -6,
+      'WORKER_DIED',
+      -8,
+    ]);
+  });
+});
+
+describe('a model that keeps dying', () => {
+  const mortal = pythonModel('m', 'if x[0, 0] < 0: os._exit(1)\nreturn x', ALONE);
+
+  test('turns /ping unhealthy, until it answers again', async () => {
+    const server = await serve(mortal);
+    for (let death = 0; death < 5; death++) expect((await server.invoke(row(-1))).status).toBe(500);
+    expect(await server.ping()).toBe(503);
+    await expect.poll(async () => (await server.invoke(row(1))).status).toBe(200);
+    expect(await server.ping()).toBe(200);
+  });
+
+  test('affects only itself on a multi-model endpoint', async () => {
+    const { server, load, invoke } = await serveMany(folder({ ...under('bad', mortal), ...under('good', mortal) }));
+    await Promise.all([load('bad'), load('good')]);
+    for (let death = 0; death < 5; death++) expect((await invoke('bad', row(-1))).status).toBe(500);
+    expect([await server.ping(), (await invoke('good')).outputs]).toEqual([200, { y: [1] }]);
+    expect(await server.metric('smserve_worker_restarts_total{model="m"}')).toBe(5);
+  });
+});
+
+test('a model that cannot load ends the server, with its own traceback as the last words', async () => {
+  const server = new Server(pythonModel('m', 'return x', X_TO_Y, 'json.loads("{")'));
+  expect(await server.exit).toBe(1);
+  expect(server.logs.at(-1)).toMatchObject({
+    code: 'LOAD_FAILED',
+    stack: expect.stringMatching(/^Traceback.*model\.py", line \d+, in initialize.*JSONDecodeError/s),
+  });
+});
+
+describe('the deadline', () => {
+  const ONE_SECOND = { SMSERVE_TIMEOUT_SECONDS: '1' };
+
+  test('is one for all the steps of an ensemble', async () => {
+    const slow = pythonModel('slow', 'time.sleep(0.4)\nreturn x', ALONE);
+    const server = await serve({ ...slow, ...chain('e', ['slow', 'slow', 'slow', 'slow']) }, ONE_SECOND);
+    expect((await server.invoke(row(1))).failure).toMatch(/^504 TIMEOUT: ensemble 'e'/);
+  });
+
+  test('runs through a BLS call, and the stuck worker is replaced', async () => {
+    const server = await serve(
+      {
+        ...pythonModel('caller', `${callFromPython('"stuck"')}\nreturn reply`, ALONE),
+        ...pythonModel('stuck', 'while x[0, 0] < 0: time.sleep(1)\nreturn x', ALONE),
+      },
+      ONE_SECOND,
+    );
+    expect((await server.invoke(row(-1))).failure).toMatch(/^504 /);
+    await expect.poll(() => server.loaded('stuck').pids.filter(isRunning)).toEqual([]);
+    await expect.poll(async () => (await server.invoke(row(1))).status).toBe(200);
+  });
+
+  test('of a load fails it, and leaves no worker', async () => {
+    const stuck = pythonModel('m', 'return x', ALONE, 'print("pid", os.getpid())\ntime.sleep(3600)');
+    const { server, load } = await serveMany(folder(under('a', stuck)), { SMSERVE_LOAD_TIMEOUT_SECONDS: '5' });
+    expect((await load('a')).failure).toMatch(/^500 .*stopped after running for 5 s/);
+    expect(isRunning(Number((await server.waitFor(/pid (\d+)/))[1]))).toBe(false);
+  });
+});
+
+test('a request whose caller has gone is never run', async () => {
+  const gate = folder();
+  const server = await serve(
+    pythonModel('m', `print("ran", int(x[0, 0]))\n${waitForFile(join(gate, 'open'))}\nreturn x`, ALONE),
+  );
+  const waiting = () => server.metric('nv_inference_pending_request_count');
+  const first = server.invoke(row(1));
+  await server.waitFor(/ran 1/);
+  const leaving = new AbortController();
+  const second = fetch(`${server.url}/invocations`, {
+    method: 'POST',
+    body: Buffer.from(JSON.stringify(row(2))),
+    signal: leaving.signal,
+  });
+  await expect.poll(waiting).toBe(1);
+  leaving.abort();
+  await expect(second).rejects.toThrow('aborted');
+  await expect.poll(waiting).toBe(0);
+  write(gate, { open: '' });
+  expect([(await first).status, (await server.invoke(row(3))).status]).toEqual([200, 200]);
+  await server.waitFor(/ran 3/);
+  expect(server.stdout.match(/ran \d/g)).toEqual(['ran 1', 'ran 3']);
+});
+
+test('nothing outlives a server that is killed, not even a stuck worker or what it started', async () => {
+  const body = 'import subprocess\nprint("started", subprocess.Popen(["sleep", "3600"]).pid)\nsum(range(10 ** 15))';
+  const server = await serve({
+    ...pythonModel('m', body, ALONE),
+    ...onnxModel('double', 'double', ALONE),
+    ...chain('e', ['double', 'm']),
+  });
+  const reply = server.invoke(row(1), forModel('e')).catch(() => 'cut off');
+  const [, grandchild] = await server.waitFor(/started (\d+)/);
+  const pids = [Number(grandchild), ...server.loaded('m').pids, ...server.loaded('double').pids];
+  expect(pids.filter(isRunning)).toEqual(pids);
+  await server.stop('SIGKILL');
+  expect(await reply).toBe('cut off');
+  await expect.poll(() => pids.filter(isRunning)).toEqual([]);
+});

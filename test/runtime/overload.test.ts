@@ -1,0 +1,80 @@
+import { once } from 'node:events';
+import { request } from 'node:http';
+import { join } from 'node:path';
+import { gzipSync } from 'node:zlib';
+import { expect, test } from 'vitest';
+import { folder, write } from '../support/files';
+import { ONE_WORKER, onnxModel, pythonModel, waitForFile, X_TO_Y } from '../support/models';
+import { forModel, input, row, type Server, serve } from '../support/server';
+
+const zeros = (count: number) => ({ inputs: [input('x', 'FP32', [1, count], Array(count).fill(0))] });
+
+/** A server whose model `held` is busy with one request until `open` is called. */
+async function serveHeld(env: Record<string, string>) {
+  const gate = folder();
+  const held = pythonModel(
+    'held',
+    `print("running")\n${waitForFile(join(gate, 'open'))}\nreturn x[:, :1]`,
+    X_TO_Y + ONE_WORKER,
+  );
+  const server = await serve(
+    { ...held, ...onnxModel('free', 'double') },
+    { SAGEMAKER_TRITON_DEFAULT_MODEL_NAME: 'held', ...env },
+  );
+  const running = server.invoke(row(1));
+  await server.waitFor(/running/);
+  const untilWaiting = (count: number) =>
+    expect.poll(() => server.metric('nv_inference_pending_request_count{model="held"')).toBe(count);
+  return { server, running, untilWaiting, open: () => write(gate, { open: '' }) };
+}
+
+/** Sends the headers alone. */
+function declareBody(server: Server, bytes: number) {
+  const sent = request(`${server.url}/invocations`, { method: 'POST', headers: { 'content-length': bytes } });
+  sent.on('error', () => {}).flushHeaders();
+  return sent;
+}
+
+test.each([
+  ['count', { SMSERVE_MAX_QUEUE_SIZE: '4' }, row(1)],
+  ['bytes', { SMSERVE_MAX_QUEUE_MB: '1' }, zeros(80_000)],
+])('a queue that is full by %s refuses the excess, and nothing else', async (_, env, body) => {
+  const { server, running, untilWaiting, open } = await serveHeld(env);
+  const queued = [1, 2, 3].map(() => server.invoke(body));
+  await untilWaiting(3);
+  expect((await server.invoke(body)).failure).toMatch(
+    new RegExp(`^503 QUEUE_REFUSED: model 'held'.*${Object.keys(env)}`),
+  );
+  expect([await server.ping(), (await server.invoke(row(1), forModel('free'))).outputs]).toEqual([200, { y: [2] }]);
+  open();
+  expect((await Promise.all([running, ...queued])).map(({ status }) => status)).toEqual([200, 200, 200, 200]);
+  expect((await server.invoke(body)).status).toBe(200);
+});
+
+test('bodies are limited, each and together, by what they declare', async () => {
+  const server = await serve(onnxModel('m', 'double'), { SMSERVE_MAX_BODY_MB: '2', SMSERVE_MAX_QUEUE_MB: '1' });
+  const tooLarge = declareBody(server, 2 ** 40);
+  expect((await once(tooLarge, 'response'))[0].statusCode).toBe(413);
+  tooLarge.destroy();
+
+  const slow = [declareBody(server, 2 ** 21), declareBody(server, 2 ** 21)];
+  await expect.poll(async () => (await server.invoke(zeros(20_000))).status).toBe(503);
+  expect((await server.invoke(row(1))).status).toBe(200);
+  for (const each of slow) each.destroy();
+  await expect.poll(async () => (await server.invoke(zeros(20_000))).status).toBe(200);
+
+  const bomb = await server.invoke(gzipSync(Buffer.alloc(2 ** 26)), { 'content-encoding': 'gzip' });
+  expect(bomb.failure).toMatch(/^413 REQUEST_TOO_LARGE: the body expands/);
+});
+
+test('JSON large enough for a helper thread gets the same answers and the same errors', async () => {
+  const server = await serve(onnxModel('m', 'double'));
+  const data = Array.from({ length: 100_000 }, (_, index) => Math.fround(Math.sin(index)));
+  const body = (values: unknown[]) => ({ id: 'mine', inputs: [input('x', 'FP32', [1, data.length], values)] });
+  const reply = await server.invoke(body(data));
+  expect([reply.json.id, reply.outputs.y.map(Math.fround)]).toEqual(['mine', data.map((value) => 2 * value)]);
+  expect((await server.invoke(body(data.with(70_000, 'x' as never)))).failure).toMatch(
+    /^400 INPUT_DATA: .*at index 70000/,
+  );
+  expect((await server.invoke(`[${'[],'.repeat(3e6)}[]]`)).failure).toMatch(/^413 .*send binary tensors/);
+});
