@@ -139,7 +139,7 @@ test.each([
     {},
     'code/inference.py:4: input_fn would never be called',
   ],
-  [script('def model_fn(): pass'), {}, 'model_fn takes (), but must take (model_dir)'],
+  [script('def model_fn(): pass'), {}, 'code/inference.py:2: model_fn takes no arguments'],
   [script('def input_fn(b, c): pass'), {}, 'with no model_fn, the model must be model.pt'],
   [
     { ...script(DOUBLE, 'a.py'), ...script(DOUBLE, 'b.py') },

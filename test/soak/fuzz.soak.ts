@@ -1,4 +1,4 @@
-import { globSync, readFileSync } from 'node:fs';
+import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { describeArchive } from '../../core/archive/describe';
@@ -7,6 +7,7 @@ import { ServingError } from '../../core/errors';
 import { binaryContentType } from '../../core/platform';
 import { folder, ROOT, write } from '../support/files';
 import { chain, declare, onnxModel, pythonModel, X_TO_Y } from '../support/models';
+import { output } from '../support/processes';
 import { forModel, input, row, serve, serveMany } from '../support/server';
 import { post, randomSource, report, SEED, spread, tally } from './tools';
 
@@ -109,11 +110,9 @@ const CONFIG_WORDS = [
 ];
 
 test('100,000 mutated configs are each accepted, or refused with a finding', async () => {
-  const seeds = globSync(join(ROOT, '{test/conformance,examples}/**/config.pbtxt'), {
-    exclude: (path) => /node_modules|cdk\.out/.test(path),
-  })
-    .sort()
-    .map((path) => Buffer.from(readFileSync(path, 'utf8').replace(/^name:.*/m, '')));
+  const seeds = (await output(['git', 'ls-files', '*/config.pbtxt'], { cwd: ROOT }))
+    .split('\n')
+    .map((path) => Buffer.from(readFileSync(join(ROOT, path), 'utf8').replace(/^name:.*/m, '')));
   const root = folder({
     ...onnxModel('m', 'double'),
     'm/1/model.py': 'class TritonPythonModel:\n    def execute(self, requests): pass\n',

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { expect } from 'vitest';
 import { synthesiseStrictly } from './aws';
 import { emulate } from './emulator';
-import { ROOT } from './files';
+import { folder, ROOT } from './files';
 import { directly, largestDifference, PHOTO, WITH_TORCH } from './frameworks';
 import { output, type RunOptions } from './processes';
 
