@@ -7,8 +7,8 @@ import { type OpenedModel, openModel } from '../core/packing/unpack';
 import { type Settings, unusedFrameworkVariables } from '../core/settings';
 import { megabytes, plural } from '../core/text';
 import { readTritonFlags } from '../core/triton-variables';
-import { createApp, type Shortcut } from './http/app';
-import { Invoker } from './http/invoke';
+import { createApp } from './http/app';
+import { Invoker, type Router } from './http/invoke';
 import { Listener } from './http/listener';
 import { addMultiModelRoutes } from './http/multi-model';
 import { addSingleModelRoutes } from './http/single-model';
@@ -38,22 +38,26 @@ export class Server {
   ) {
     this.path = resolve(path ?? (settings.multiModel ? '/opt/ml/models' : '/opt/ml/model'));
     this.resources = new Resources(settings, detectMachine(settings), log);
-    let shortcut: Shortcut;
-    const app = createApp(settings, log, (request, response) => shortcut(request, response));
     const [{ metrics }, invoker] = [this.resources, new Invoker(this.resources, log)];
-    this.listener = new Listener(app);
+    let addedRouter: Router;
+    const router: Router = (path, headers) => addedRouter(path, headers);
+    const app = createApp(settings, log, router, invoker);
+    this.listener = new Listener(app, { router, invoker });
     app.get('/metrics', () => metrics.render());
     setInterval(() => metrics.logFigures(), settings.figuresSeconds * 1000).unref();
     if (settings.multiModel) {
       this.registry = new ArchiveRegistry(this.path, this.resources, log);
-      shortcut = addMultiModelRoutes(app, this.registry, invoker, log);
+      addedRouter = addMultiModelRoutes(app, this.registry, invoker, log);
     } else {
       const loaded = (): LoadedArchive => {
         if (!this.archive) throw new ServingError('NOT_READY', 'the models are still loading');
         return this.archive;
       };
-      shortcut = addSingleModelRoutes(app, loaded, settings.inferenceType, invoker);
-      addV2Routes(app, loaded, invoker);
+      const [own, tritons] = [
+        addSingleModelRoutes(app, loaded, settings.inferenceType),
+        addV2Routes(app, loaded, invoker),
+      ];
+      addedRouter = (path, headers) => own(path, headers) ?? tritons(path, headers);
     }
   }
 

@@ -4,19 +4,23 @@ import { ServingError } from '../../core/errors';
 import type { Settings } from '../../core/settings';
 import { quote } from '../../core/text';
 import type { Logger } from '../logger';
+import { NodeExchange } from './exchange';
 import { failureText, logFailure } from './failure';
+import type { Invoker, Router } from './invoke';
 
 /** Longer than a proxy keeps an idle connection, so that it is never the server that closes one in use. */
 const KEEP_ALIVE_MS = 15 * 60_000;
 
-/** Answers a request and returns true, or leaves it to the app. */
-export type Shortcut = (request: IncomingMessage, response: ServerResponse) => boolean;
-
 /**
- * A fastify app that reads no body itself, and answers every failure in one form. `shortcut` sees each request first:
- * fastify's own work on an invocation would cost as much as a small model's.
+ * A fastify app that reads no body itself, and answers every failure in one form. What `router` knows
+ * goes to the invoker without it: fastify's own work on an invocation would cost as much as a small model's.
  */
-export function createApp(settings: Settings, log: Logger, shortcut: Shortcut): FastifyInstance {
+export function createApp(settings: Settings, log: Logger, router: Router, invoker: Invoker): FastifyInstance {
+  const shortcut = (request: IncomingMessage, response: ServerResponse): boolean => {
+    const route = request.method === 'POST' ? router(request.url ?? '', request.headers) : undefined;
+    if (route) void invoker.invoke(new NodeExchange(request, response, invoker.bodies), route);
+    return route !== undefined;
+  };
   const answerError = (cause: unknown, _request: FastifyRequest, reply: FastifyReply): void => {
     const { statusCode = 500 } = cause as Partial<FastifyError>;
     const error = ServingError.from(cause, statusCode < 500 ? 'REQUEST_MALFORMED' : 'INTERNAL');
@@ -40,8 +44,4 @@ export function createApp(settings: Settings, log: Logger, shortcut: Shortcut): 
     throw new ServingError('ROUTE_NOT_FOUND', `there is no route ${method} ${quote(url)}; ${routes}`);
   });
   return app;
-}
-
-export function headerOf({ headers }: Pick<IncomingMessage, 'headers'>, name: string): string | undefined {
-  return headers[name] as string | undefined;
 }

@@ -11,6 +11,10 @@ const QUEUES_IN_ALL = 4;
 /** A smaller body costs less than its connection does. */
 const COUNTED_FROM_BYTES = 16 * 1024;
 
+function counted(bytes: number): number {
+  return bytes < COUNTED_FROM_BYTES ? 0 : bytes;
+}
+
 /** Reads bodies, within the limit on each and on all that are held at once. Both are checked before memory is taken. */
 export class BodyReader {
   private readonly mostEach: number;
@@ -20,6 +24,17 @@ export class BodyReader {
   constructor({ maxBodyMb, maxQueueMb }: Settings) {
     this.mostEach = Math.floor(maxBodyMb * 2 ** 20);
     this.mostInAll = Math.max(QUEUES_IN_ALL * maxQueueMb * 2 ** 20, this.mostEach);
+  }
+
+  /** Takes room for a body, if it is within the limits. Call `release` once it has been answered. */
+  hold(bytes: number): boolean {
+    const fits = bytes <= this.mostEach && this.heldBytes + counted(bytes) <= this.mostInAll;
+    if (fits) this.heldBytes += counted(bytes);
+    return fits;
+  }
+
+  release(bytes: number): void {
+    this.heldBytes -= counted(bytes);
   }
 
   read(request: IncomingMessage, response: ServerResponse): Promise<Buffer> {
@@ -72,16 +87,13 @@ export class BodyReader {
         `the body is larger than ${limit}; send less, or raise ${variableOf('maxBodyMb')}`,
       );
     }
-    if (moreBytes < COUNTED_FROM_BYTES || response.destroyed) return;
-    if (this.heldBytes + moreBytes > this.mostInAll)
+    if (counted(moreBytes) === 0 || response.destroyed) return;
+    if (!this.hold(moreBytes))
       throw new ServingError(
         'QUEUE_REFUSED',
         `the server holds ${megabytes(this.heldBytes)} of requests already; try again later`,
       );
-    this.heldBytes += moreBytes;
-    response.once('close', () => {
-      this.heldBytes -= moreBytes;
-    });
+    response.once('close', () => this.release(moreBytes));
   }
 
   /** tritonclient can compress its requests. The limits hold for what a body expands to. */

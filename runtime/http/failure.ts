@@ -1,4 +1,3 @@
-import type { ServerResponse } from 'node:http';
 import type { ServingError } from '../../core/errors';
 import type { Logger } from '../logger';
 
@@ -10,10 +9,4 @@ export function logFailure(log: Logger, { status, code, message, trace }: Servin
 
 export function failureText({ message, code }: ServingError): string {
   return JSON.stringify({ error: message, code });
-}
-
-export function send(response: ServerResponse, status: number, contentType: string, body: Buffer | string): void {
-  response
-    .writeHead(status, ['content-type', contentType, 'content-length', String(Buffer.byteLength(body))])
-    .end(body);
 }

@@ -1,4 +1,4 @@
-import type { IncomingMessage, ServerResponse } from 'node:http';
+import type { IncomingHttpHeaders } from 'node:http';
 import { modelNamed } from '../../core/archive/call-graph';
 import { ServingError } from '../../core/errors';
 import { binaryContentType, CUSTOM_ATTRIBUTES_HEADER } from '../../core/platform';
@@ -12,17 +12,19 @@ import { decodeGenerateRequest, encodeGenerated } from '../protocol/generate';
 import type { LoadedArchive } from '../scheduling/loaded-archive';
 import { infer, type Trace, withinTrace } from '../scheduling/model';
 import type { Resources } from '../scheduling/resources';
-import { headerOf } from './app';
 import { BodyReader } from './body';
 import { eventOf, sendEvents } from './events';
-import { failureText, logFailure, send } from './failure';
-import { answerHandler, type HandlerExchange } from './handler';
+import { type Exchange, headerOf } from './exchange';
+import { failureText, logFailure } from './failure';
+import { answerHandler, type HandlerCall } from './handler';
 
 /** How Triton's own HTTP protocol says what SageMaker's content type does. */
 const JSON_SIZE_HEADER = 'inference-header-content-length';
 
 /** From this many bytes on, reading or writing JSON takes longer than handing it to a helper thread. */
 const HEAVY_BYTES = 100_000;
+
+const AS_JSON = ['content-type', 'application/json; charset=utf-8'];
 
 export interface Invocation {
   readonly archive: LoadedArchive;
@@ -37,7 +39,17 @@ export interface Invocation {
   restate?(error: ServingError): ServingError;
 }
 
-interface Exchange extends HandlerExchange {
+export interface Route {
+  /** Called once the body has come. It may throw. */
+  locate(): Invocation;
+  /** Whether the answer comes in pieces. */
+  readonly streams?: boolean;
+}
+
+/** The route of a POST, if it is an invocation. */
+export type Router = (path: string, headers: IncomingHttpHeaders) => Route | undefined;
+
+interface Call extends HandlerCall {
   /** The name that the caller knows the model by. */
   readonly modelName: string;
 }
@@ -45,11 +57,11 @@ interface Exchange extends HandlerExchange {
 class HttpTrace implements Trace {
   constructor(
     public deadline: number,
-    private readonly request: IncomingMessage,
+    private readonly exchange: Exchange,
   ) {}
 
   get isCancelled(): boolean {
-    return !this.request.socket.writable;
+    return this.exchange.isCancelled;
   }
 }
 
@@ -64,15 +76,15 @@ export class Invoker {
     this.bodies = new BodyReader(resources.settings);
   }
 
-  /** It always answers, and never rejects. `locate` may throw. */
-  async invoke(http: IncomingMessage, response: ServerResponse, locate: () => Invocation): Promise<void> {
+  /** It always answers, and never rejects. */
+  async invoke(http: Exchange, route: Route): Promise<void> {
     const arrival = performance.now();
     let invocation: Invocation | undefined;
     let entered: LoadedArchive | undefined;
     try {
       // Before the archive is entered, so that a caller who sends slowly cannot hold up an unload.
-      const body = await this.bodies.read(http, response);
-      invocation = locate();
+      const body = await http.readBody();
+      invocation = route.locate();
       const { archive, type, target, entryAlias } = invocation;
       entered = archive.enter();
       const name = target?.name ?? chosenModel(http, archive);
@@ -81,29 +93,22 @@ export class Invoker {
       const trace = new HttpTrace(arrival + limitMs, http);
       const model =
         archive.findLoaded(name, target?.version) ?? (await withinTrace(trace, archive.find(name, target?.version)));
-      const exchange = {
-        http,
-        response,
-        body,
-        model,
-        modelName: (name === archive.entryName && entryAlias) || name,
-        trace,
-      };
-      if (handler) await answerHandler(exchange, invocation.archiveName);
-      else if (type === 'infer') await this.answerInfer(exchange, target !== undefined);
-      else await this.answerGenerate(exchange, type === 'generate_stream');
+      const call = { http, body, model, modelName: (name === archive.entryName && entryAlias) || name, trace };
+      if (handler) await answerHandler(call, invocation.archiveName);
+      else if (type === 'infer') await this.answerInfer(call, target !== undefined);
+      else await this.answerGenerate(call, type === 'generate_stream');
     } catch (cause) {
       const error = invocation?.restate?.(ServingError.from(cause)) ?? ServingError.from(cause);
       logFailure(invocation?.archive.log ?? this.log, error);
       // In a stream that has begun, it can only be the last event.
-      if (response.headersSent) response.end(eventOf(failureText(error)));
-      else send(response, error.status, 'application/json; charset=utf-8', failureText(error));
+      if (http.stream?.headersSent) http.stream.end(eventOf(failureText(error)));
+      else http.send(error.status, AS_JSON, failureText(error));
     } finally {
       entered?.leave();
     }
   }
 
-  private async answerInfer({ http, response, body, model, modelName, trace }: Exchange, isV2: boolean): Promise<void> {
+  private async answerInfer({ http, body, model, modelName, trace }: Call, isV2: boolean): Promise<void> {
     const { threads } = this.resources;
     const sizeHeader = headerOf(http, JSON_SIZE_HEADER);
     const sentType = sizeHeader
@@ -129,19 +134,22 @@ export class Invoker {
         ? await threads.run('encodeResponse', answered, formats)
         : encodeResponse(answered, formats);
     const jsonSize = isV2 ? jsonSizeOf(encoded.contentType, encoded.body.length) : undefined;
-    if (jsonSize !== undefined) response.setHeader(JSON_SIZE_HEADER, jsonSize);
-    send(response, 200, jsonSize === undefined ? encoded.contentType : 'application/octet-stream', encoded.body);
+    const headers =
+      jsonSize === undefined
+        ? ['content-type', encoded.contentType]
+        : ['content-type', 'application/octet-stream', JSON_SIZE_HEADER, String(jsonSize)];
+    http.send(200, headers, encoded.body);
   }
 
-  private async answerGenerate({ response, body, model, modelName, trace }: Exchange, streams: boolean): Promise<void> {
+  private async answerGenerate({ http, body, model, modelName, trace }: Call, streams: boolean): Promise<void> {
     const { threads, settings } = this.resources;
     const request =
       body.length > HEAVY_BYTES
         ? await threads.run('decodeGenerateRequest', body, model.config)
         : decodeGenerateRequest(body, model.config);
     const head = { id: request.id, model_name: modelName, model_version: String(model.version) };
-    if (streams) {
-      await sendEvents(response, settings.maxQueueMb * 2 ** 20, (emit) =>
+    if (streams && http.stream) {
+      await sendEvents(http.stream, settings.maxQueueMb * 2 ** 20, (emit) =>
         model.run(request, trace, (answer) => emit(encodeGenerated(head, answer))),
       );
       return;
@@ -156,12 +164,12 @@ export class Invoker {
         `model ${quote(modelName)} gave ${plural(count, 'answer')}, and generate takes one; use generate_stream`,
       );
     }
-    send(response, 200, 'application/json; charset=utf-8', only);
+    http.send(200, AS_JSON, only);
   }
 }
 
 /** The attributes have no set format, so any of the usual separators may stand around ours. */
-function chosenModel(http: IncomingMessage, archive: LoadedArchive): string {
+function chosenModel(http: Exchange, archive: LoadedArchive): string {
   const attributes = headerOf(http, CUSTOM_ATTRIBUTES_HEADER);
   const chosen = attributes === undefined ? undefined : /(?:^|[\s,;&])model=([^\s,;&]*)/.exec(attributes)?.[1];
   if (chosen === undefined) return archive.entryName;

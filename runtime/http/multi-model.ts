@@ -1,4 +1,3 @@
-import type { IncomingMessage } from 'node:http';
 import { unescape as decodePath } from 'node:querystring';
 import type { FastifyInstance } from 'fastify';
 import { ServingError } from '../../core/errors';
@@ -6,8 +5,8 @@ import { TARGET_MODEL_HEADER } from '../../core/platform';
 import { decodeText } from '../../core/text';
 import type { Logger } from '../logger';
 import type { ArchiveRegistry, RegisteredArchive } from '../scheduling/archive-registry';
-import { headerOf, type Shortcut } from './app';
-import type { Invoker } from './invoke';
+import { type Exchange, headerOf } from './exchange';
+import type { Invocation, Invoker, Router } from './invoke';
 
 const MOST_LOAD_BYTES = 65_536;
 
@@ -19,7 +18,7 @@ export function addMultiModelRoutes(
   registry: ArchiveRegistry,
   invoker: Invoker,
   log: Logger,
-): Shortcut {
+): Router {
   // The server is healthy with nothing loaded, and one broken archive must not get the instance replaced.
   app.route({ method: ['GET', 'POST'], url: '/ping', handler: (_request, reply) => void reply.send() });
 
@@ -50,15 +49,14 @@ export function addMultiModelRoutes(
     return reply.send();
   });
 
-  return (request, response) => {
-    const name =
-      request.method === 'POST' ? /^\/models\/([^/?]+)\/invoke(\?|$)/.exec(request.url ?? '')?.[1] : undefined;
-    if (name === undefined) return false;
-    void invoker.invoke(request, response, () => {
+  return (path, headers) => {
+    const name = /^\/models\/([^/?]+)\/invoke(\?|$)/.exec(path)?.[1];
+    if (name === undefined) return undefined;
+    const locate = (): Invocation => {
       const { archive, name: archiveName } = registry.get(decodePath(name));
-      return { archive, type: 'infer', entryAlias: targetModelOf(request) ?? archiveName, archiveName, restate };
-    });
-    return true;
+      return { archive, type: 'infer', entryAlias: targetModelOf({ headers }) ?? archiveName, archiveName, restate };
+    };
+    return { locate };
   };
 }
 
@@ -66,7 +64,7 @@ function summarise({ name, url }: RegisteredArchive): { modelName: string; model
   return { modelName: name, modelUrl: url };
 }
 
-function targetModelOf(request: Pick<IncomingMessage, 'headers'>): string | undefined {
+function targetModelOf(request: Pick<Exchange, 'headers'>): string | undefined {
   return headerOf(request, TARGET_MODEL_HEADER);
 }
 

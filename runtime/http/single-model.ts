@@ -1,8 +1,7 @@
 import type { FastifyInstance } from 'fastify';
 import { ServingError } from '../../core/errors';
 import type { LoadedArchive } from '../scheduling/loaded-archive';
-import type { Shortcut } from './app';
-import type { Invocation, Invoker } from './invoke';
+import type { Invocation, Router } from './invoke';
 
 /** Gives the archive, and throws while it is loading. */
 export type Loaded = () => LoadedArchive;
@@ -13,12 +12,7 @@ export function assertHealthy(loaded: Loaded): void {
 }
 
 /** SageMaker's routes for an endpoint with one archive. */
-export function addSingleModelRoutes(
-  app: FastifyInstance,
-  loaded: Loaded,
-  type: Invocation['type'],
-  invoker: Invoker,
-): Shortcut {
+export function addSingleModelRoutes(app: FastifyInstance, loaded: Loaded, type: Invocation['type']): Router {
   app.route({
     method: ['GET', 'POST'],
     url: '/ping',
@@ -27,10 +21,6 @@ export function addSingleModelRoutes(
       void reply.send();
     },
   });
-  const locate = () => ({ archive: loaded(), type });
-  return (request, response) => {
-    const isInvocation = request.method === 'POST' && /^\/invocations(\?|$)/.test(request.url ?? '');
-    if (isInvocation) void invoker.invoke(request, response, locate);
-    return isInvocation;
-  };
+  const route = { locate: () => ({ archive: loaded(), type }), streams: type === 'generate_stream' };
+  return (path) => (/^\/invocations(\?|$)/.test(path) ? route : undefined);
 }

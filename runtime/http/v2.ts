@@ -7,7 +7,8 @@ import { quote } from '../../core/text';
 import { version as ownVersion } from '../../package.json';
 import type { Model } from '../scheduling/model';
 import { datatypeOf } from '../tensors/datatypes';
-import type { Invoker } from './invoke';
+import { NodeExchange } from './exchange';
+import type { Invocation, Invoker, Route, Router } from './invoke';
 import { assertHealthy, type Loaded } from './single-model';
 
 const EXTENSIONS = [
@@ -29,7 +30,7 @@ interface ModelPath {
 type ModelRoute = { Params: ModelPath };
 
 /** Triton's own HTTP routes, for tritonclient and perf_analyzer. SageMaker never passes a request to these. */
-export function addV2Routes(app: FastifyInstance, loaded: Loaded, invoker: Invoker): void {
+export function addV2Routes(app: FastifyInstance, loaded: Loaded, invoker: Invoker): Router {
   const targetOf = ({ name, version }: ModelPath) => {
     if (version !== undefined && !/^\d+$/.test(version))
       throw new ServingError('REQUEST_MALFORMED', `a version is a number, got ${quote(version)}`);
@@ -38,6 +39,9 @@ export function addV2Routes(app: FastifyInstance, loaded: Loaded, invoker: Invok
       version: version === undefined ? undefined : Number(version),
     };
   };
+  const routeOf = (path: ModelPath, type: Invocation['type']): Route => ({
+    locate: () => ({ archive: loaded(), type, target: targetOf(path) }),
+  });
   const find = (path: ModelPath) => {
     const { name, version } = targetOf(path);
     return loaded().find(name, version);
@@ -98,14 +102,17 @@ export function addV2Routes(app: FastifyInstance, loaded: Loaded, invoker: Invok
     });
     for (const type of ['infer', 'generate', 'generate_stream'] as const) {
       app.post<ModelRoute>(`${path}/${type}`, (request, reply) =>
-        invoker.invoke(request.raw, reply.hijack().raw, () => ({
-          archive: loaded(),
-          type,
-          target: targetOf(request.params),
-        })),
+        invoker.invoke(
+          new NodeExchange(request.raw, reply.hijack().raw, invoker.bodies),
+          routeOf(request.params, type),
+        ),
       );
     }
   }
+  return (path) => {
+    const [, name, version] = /^\/v2\/models\/([\w.-]+)(?:\/versions\/(\d+))?\/infer$/.exec(path) ?? [];
+    return name === undefined ? undefined : routeOf({ name, version }, 'infer');
+  };
 }
 
 function metadataOf(config: ModelConfig, tensors: readonly TensorConfig[]): object[] {

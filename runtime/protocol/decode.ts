@@ -10,7 +10,7 @@ import { type DecodedRequest, decodeKserveRequest } from './kserve-request';
 import { LiftedData } from './lifted-data';
 
 /** For less, `JSON.parse` is as quick. */
-const QUICK_FROM_BYTES = 256;
+const QUICK_FROM_BYTES = 1024;
 
 const NO_BYTES = Buffer.alloc(0);
 

@@ -1,19 +1,22 @@
 // A float32 has at most nine digits that matter, and the seventeen of the double that holds it take far longer to write.
+import { Ascii } from './ascii';
 import { POWERS_OF_TEN } from './number-scanner';
-
-const [MINUS, POINT, ZERO, COMMA] = [...Buffer.from('-.0,')] as [number, number, number, number];
 
 /** As in -0.000123456789, and its comma. */
 const MOST_BYTES_EACH = 24;
 
+/** For short texts, which are the most. */
+const SCRATCH = Buffer.allocUnsafeSlow(2 ** 16);
+
 /** The values joined by commas, each in few digits that read back as the same float. */
 export function floatsAsText(values: Float32Array): string {
-  const text = Buffer.allocUnsafe(values.length * MOST_BYTES_EACH);
+  const room = values.length * MOST_BYTES_EACH;
+  const text = room <= SCRATCH.length ? SCRATCH : Buffer.allocUnsafe(room);
   let at = 0;
   for (const value of values) {
     const size = Math.abs(value);
     at = size >= 1e-5 && size < 1e5 ? writePlain(text, at, value) : at + text.write(unusual(value), at, 'latin1');
-    text[at++] = COMMA;
+    text[at++] = Ascii.Comma;
   }
   return text.toString('latin1', 0, Math.max(at - 1, 0));
 }
@@ -30,20 +33,21 @@ function unusual(value: number): string {
 function writePlain(text: Buffer, start: number, value: number): number {
   const size = Math.abs(value);
   // With six significant digits at first. The division is exact to the last bit, as reading the text back would be.
-  let decimals = 5 - Math.floor(Math.log10(size));
-  let digits = Math.round(size * (POWERS_OF_TEN[decimals] as number));
+  let decimals = 1;
+  while (size * (POWERS_OF_TEN[decimals] as number) < 1e5) decimals++;
+  let digits = (size * (POWERS_OF_TEN[decimals] as number) + 0.5) | 0;
   while (Math.fround(digits / (POWERS_OF_TEN[decimals] as number)) !== size)
-    digits = Math.round(size * (POWERS_OF_TEN[++decimals] as number));
-  for (; decimals > 0 && digits % 10 === 0; decimals--) digits /= 10;
+    digits = (size * (POWERS_OF_TEN[++decimals] as number) + 0.5) | 0;
+  for (; decimals > 0 && digits % 10 === 0; decimals--) digits = (digits / 10) | 0;
 
   let length = decimals + 1;
   while (digits >= (POWERS_OF_TEN[length] as number)) length++;
   const end = start + Number(value < 0) + length + Number(decimals > 0);
-  if (value < 0) text[start] = MINUS;
-  for (let [at, place] = [end, 0]; place < length; place++) {
-    if (place === decimals && place > 0) text[--at] = POINT;
-    const rest = Math.floor(digits / 10);
-    text[--at] = ZERO + digits - rest * 10;
+  text[start] = Ascii.Minus;
+  for (let at = end, place = 0; place < length; place++) {
+    if (place === decimals && place > 0) text[--at] = Ascii.Point;
+    const rest = (digits / 10) | 0;
+    text[--at] = Ascii.Zero + digits - rest * 10;
     digits = rest;
   }
   return end;

@@ -2,8 +2,8 @@ import { isUtf8 } from 'node:buffer';
 import { elementCount, formatShape } from '../../core/config/shapes';
 import { ServingError } from '../../core/errors';
 import { plural, quote } from '../../core/text';
-import { ARRAY_TYPES, type Datatype } from '../tensors/datatypes';
-import { bufferOf, dataOf, type RawTensor, toBytes } from '../tensors/tensor';
+import type { Datatype } from '../tensors/datatypes';
+import { bufferOf, byteSize, dataOf, type RawTensor, toBytes } from '../tensors/tensor';
 import { floatsAsText } from './float-text';
 import { describeJson, exactText } from './json';
 import { MAX_NESTING } from './number-scanner';
@@ -79,7 +79,9 @@ export function readJsonData({ name, datatype, shape }: Omit<RawTensor, 'bytes'>
     throw invalid(`has shape ${formatShape(shape)}, which takes ${plural(elementCount(shape), 'value')}, got ${count}`);
   }
 
-  const elements = datatype === 'BYTES' ? new Array<Buffer>(count) : new ARRAY_TYPES[datatype](count);
+  // A Buffer comes from a pool, and a small typed array of its own would cost more than filling it.
+  const bytes = datatype === 'BYTES' ? undefined : Buffer.allocUnsafe(byteSize(datatype, shape));
+  const elements = bytes ? dataOf({ datatype, bytes }) : new Array<Buffer>(count);
   let index = 0;
   const fill = (values: readonly unknown[]): void => {
     for (const value of values) {
@@ -95,7 +97,7 @@ export function readJsonData({ name, datatype, shape }: Omit<RawTensor, 'bytes'>
     }
   };
   fill(data);
-  return Array.isArray(elements) ? toBytes(elements) : bufferOf(elements);
+  return bytes ?? toBytes(elements);
 }
 
 /** NaN where the arrays go deeper than allowed. */

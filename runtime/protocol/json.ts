@@ -1,4 +1,5 @@
 import { type ErrorCode, messageOf, ServingError } from '../../core/errors';
+import { Ascii } from './ascii';
 
 /** A number that `JSON.parse` cannot give: NaN, an infinity, a long integer or 2.0 as opposed to 2. It holds the text that was sent. */
 export interface ExactNumber {
@@ -36,25 +37,35 @@ export function parseJson(text: string, formMatters = /INT64|"parameters"/.test(
 
 /** Before anything is built: each array or string takes many times its text in memory. */
 function checkBounds(text: string): void {
+  // Few brackets cannot go deep, and most requests are shown to be within bounds by that alone.
+  if (text.length < JSON_LIMITS.parts && countUpTo(text, '[') + countUpTo(text, '{') <= JSON_LIMITS.depth) return;
   let [depth, parts, commas] = [0, 0, 0];
   for (let at = 0; at < text.length; at++) {
-    const character = text[at];
-    if (character === ',') commas++;
-    else if (character === ']' || character === '}') depth--;
-    else if (character === '"') at = endOfString(text, at + 1);
-    else if (character !== '[' && character !== '{') continue;
+    const code = text.charCodeAt(at);
+    if (code === Ascii.Comma) commas++;
+    else if (code === Ascii.CloseBracket || code === Ascii.CloseBrace) depth--;
+    else if (code === Ascii.Quote) at = endOfString(text, at + 1);
+    else if (code !== Ascii.OpenBracket && code !== Ascii.OpenBrace) continue;
     else if (++depth > JSON_LIMITS.depth)
       throw new ServingError(
         'REQUEST_MALFORMED',
         `the request is nested more than ${JSON_LIMITS.depth} deep; flatten its data`,
       );
-    if (character !== ',') parts++;
+    if (code !== Ascii.Comma) parts++;
   }
   if (parts > JSON_LIMITS.parts || commas > JSON_LIMITS.values)
     throw new ServingError(
       'REQUEST_TOO_LARGE',
       `the JSON has over ${JSON_LIMITS.parts} strings and brackets, or ${JSON_LIMITS.values} values; send binary tensors`,
     );
+}
+
+/** It stops counting past the limit on depth. */
+function countUpTo(text: string, bracket: string): number {
+  let count = 0;
+  for (let at = text.indexOf(bracket); at >= 0 && count <= JSON_LIMITS.depth; at = text.indexOf(bracket, at + 1))
+    count++;
+  return count;
 }
 
 /** By hand, because a pattern for a whole string overflows the stack on a long one. */

@@ -1,10 +1,10 @@
 // Takes the arrays of numbers out of a request's JSON before that is parsed, so that they never become JavaScript values.
 import { elementCount } from '../../core/config/shapes';
 import type { RawTensor } from '../tensors/tensor';
+import { Ascii } from './ascii';
 import { scanNumbers } from './number-scanner';
 
 const KEY = Buffer.from('"data"');
-const [QUOTE, BRACE, CLOSE] = ['"', '}', ']'].map((text) => text.charCodeAt(0)) as [number, number, number];
 const MARK = '\0data';
 
 export class LiftedData {
@@ -18,10 +18,10 @@ export class LiftedData {
       const lead = /^\s*:\s*(?=\[[\s[]*[-\d])/.exec(json.toString('latin1', key + KEY.length, key + 96));
       if (!lead) continue;
       // An array of numbers has no quote and no brace, so it ends before the next of either.
-      const [start, quote] = [key + KEY.length + lead[0].length, json.indexOf(QUOTE, key + KEY.length)];
+      const [start, quote] = [key + KEY.length + lead[0].length, json.indexOf(Ascii.Quote, key + KEY.length)];
       const before = json.subarray(start, quote < 0 ? undefined : quote);
-      const brace = before.indexOf(BRACE);
-      const end = start + before.lastIndexOf(CLOSE, brace) + 1;
+      const brace = before.indexOf(Ascii.CloseBrace);
+      const end = start + before.lastIndexOf(Ascii.CloseBracket, brace) + 1;
       if (end === start) continue;
       const mark = MARK + this.spans.size;
       this.spans.set(mark, [start, end]);

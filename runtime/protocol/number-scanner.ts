@@ -2,22 +2,12 @@
 // of, and the ordinary reader then takes the request, and says what is wrong with it.
 import { ARRAY_TYPES, type Datatype } from '../tensors/datatypes';
 import { bufferOf } from '../tensors/tensor';
+import { Ascii } from './ascii';
 
 export const MAX_NESTING = 32;
 
-const [OPEN, CLOSE, COMMA, MINUS, PLUS, POINT, ZERO, LOWER_E] = [...Buffer.from('[],-+.0e')] as [
-  number,
-  number,
-  number,
-  number,
-  number,
-  number,
-  number,
-  number,
-];
-
 /** Those that a double holds exactly. */
-export const POWERS_OF_TEN = Array.from({ length: 23 }, (_, power) => Number(`1e${power}`));
+export const POWERS_OF_TEN = Float64Array.from({ length: 23 }, (_, power) => Number(`1e${power}`));
 
 /** Summing more than 15 digits in a double is off by less than this share. */
 const DOUBT = 1e-14;
@@ -32,6 +22,8 @@ export function scanNumbers(
 ): Buffer | undefined {
   // Each takes two bytes or more, so a huge declared shape allocates nothing.
   if (/^(BYTES|BOOL|FP16|BF16)$/.test(datatype) || count * 2 > end - start) return undefined;
+  const pixels = datatype === 'UINT8' ? scanFlatBytes(bytes, start, end, count) : undefined;
+  if (pixels) return pixels;
   const isFloat = datatype === 'FP32';
   const values = isFloat ? new Float32Array(count) : new Float64Array(count);
   if (!scan(bytes, start, end, values, isFloat)) return undefined;
@@ -46,10 +38,39 @@ export function scanNumbers(
 }
 
 function isSpace(byte: number): boolean {
-  return byte === 32 || byte === 10 || byte === 13 || byte === 9;
+  return byte === Ascii.Space || byte === Ascii.LineFeed || byte === Ascii.Return || byte === Ascii.Tab;
 }
 
-/** One loop, with no call for each number, since this is where a large request spends its time. */
+function isDigit(byte: number): boolean {
+  return byte >= Ascii.Zero && byte <= Ascii.Nine;
+}
+
+/** A file as a list of its bytes, which is how many clients send an image: `[255,216]` or `[255, 216]`. */
+function scanFlatBytes(bytes: Buffer, start: number, end: number, count: number): Buffer | undefined {
+  const values = Buffer.allocUnsafeSlow(count);
+  let at = start + 1;
+  for (let index = 0; index < count; index++) {
+    if (bytes[at] === Ascii.Space) at++;
+    let byte = bytes[at++] as number;
+    if (!isDigit(byte)) return undefined;
+    let value = byte - Ascii.Zero;
+    for (byte = bytes[at++] as number; value > 0 && value < 26 && isDigit(byte); byte = bytes[at++] as number)
+      value = value * 10 + byte - Ascii.Zero;
+    if (value > 255 || byte !== (index < count - 1 ? Ascii.Comma : Ascii.CloseBracket)) return undefined;
+    values[index] = value;
+  }
+  return at === end && bytes[start] === Ascii.OpenBracket ? values : undefined;
+}
+
+/** The value of four digits that were read as one little-endian word, or -1 if any of them is not a digit. */
+function fourDigits(word: number): number {
+  const digits = (word - 0x30303030) | 0;
+  if (((word + 0x46464646) | digits) & 0x80808080) return -1;
+  const pairs = (Math.imul(digits, 10) + (digits >> 8)) & 0x00ff00ff;
+  return (pairs & 0xff) * 100 + (pairs >> 16);
+}
+
+/** One loop, with nothing allocated for a number, since this is where a large request spends its time. */
 function scan(
   bytes: Buffer,
   start: number,
@@ -57,45 +78,54 @@ function scan(
   values: Float32Array | Float64Array,
   isFloat: boolean,
 ): boolean {
-  let [at, depth, filled] = [start, 0, 0];
+  const words = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
+  let at = start;
+  let depth = 0;
+  let filled = 0;
   for (;;) {
     let byte = bytes[at] as number;
-    while (byte === OPEN || isSpace(byte)) {
-      if (byte === OPEN && ++depth > MAX_NESTING) return false;
+    while (byte === Ascii.OpenBracket || isSpace(byte)) {
+      if (byte === Ascii.OpenBracket && ++depth > MAX_NESTING) return false;
       byte = bytes[++at] as number;
     }
 
-    const first = at;
-    if (byte === MINUS) at++;
+    const minuses = Number(byte === Ascii.Minus);
+    at += minuses;
     const firstDigit = at;
     let value = 0;
-    let digit = (bytes[at] as number) - ZERO;
-    for (; digit >= 0 && digit <= 9; digit = (bytes[++at] as number) - ZERO) value = value * 10 + digit;
-    if (at === firstDigit || (at > firstDigit + 1 && bytes[firstDigit] === ZERO)) return false;
+    for (byte = bytes[at] as number; isDigit(byte); byte = bytes[++at] as number)
+      value = value * 10 + (byte - Ascii.Zero);
+    if (at === firstDigit || (at > firstDigit + 1 && bytes[firstDigit] === Ascii.Zero)) return false;
     let decimals = 0;
-    if (digit === POINT - ZERO) {
-      const point = at;
-      for (digit = (bytes[++at] as number) - ZERO; digit >= 0 && digit <= 9; digit = (bytes[++at] as number) - ZERO)
-        value = value * 10 + digit;
-      decimals = at - point - 1;
+    if (byte === Ascii.Point) {
+      const firstDecimal = ++at;
+      for (; at + 4 <= end; at += 4) {
+        const four = fourDigits(words.getInt32(at, true));
+        if (four < 0) break;
+        value = value * 10_000 + four;
+      }
+      for (byte = bytes[at] as number; isDigit(byte); byte = bytes[++at] as number)
+        value = value * 10 + (byte - Ascii.Zero);
+      decimals = at - firstDecimal;
       if (decimals === 0) return false;
     }
-    let isExact = value <= Number.MAX_SAFE_INTEGER && decimals < POWERS_OF_TEN.length;
-    if (decimals > 0) value /= POWERS_OF_TEN[decimals] ?? Number.NaN;
+    let isExact = decimals < POWERS_OF_TEN.length;
+    const isShort = value <= Number.MAX_SAFE_INTEGER;
+    if (isExact) value /= POWERS_OF_TEN[decimals] as number;
     // The last digits matter to a float only when it is all but halfway between two.
-    if (!isExact && isFloat) isExact = Math.fround(value * (1 - DOUBT)) === Math.fround(value * (1 + DOUBT));
-    if (((digit + ZERO) | 32) === LOWER_E) {
-      at += bytes[at + 1] === MINUS || bytes[at + 1] === PLUS ? 2 : 1;
-      while ((bytes[at] as number) >= ZERO && (bytes[at] as number) <= ZERO + 9) at++;
+    isExact &&= (isFloat && Math.fround(value * (1 - DOUBT)) === Math.fround(value * (1 + DOUBT))) || isShort;
+    if (byte === Ascii.LowerE || byte === Ascii.UpperE) {
+      at += bytes[at + 1] === Ascii.Minus || bytes[at + 1] === Ascii.Plus ? 2 : 1;
+      while (isDigit(bytes[at] as number)) at++;
       isExact = false;
     }
     if (!isExact) value = Number(bytes.toString('latin1', firstDigit, at));
     if (filled === values.length || !Number.isFinite(isFloat ? Math.fround(value) : value)) return false;
-    values[filled++] = first === firstDigit ? value : -value;
+    values[filled++] = value * (1 - 2 * minuses);
 
-    for (byte = bytes[at++] as number; byte !== COMMA; byte = bytes[at++] as number) {
-      if (byte === CLOSE && --depth === 0) return at === end && filled === values.length;
-      if (byte !== CLOSE && !isSpace(byte)) return false;
+    for (byte = bytes[at++] as number; byte !== Ascii.Comma; byte = bytes[at++] as number) {
+      if (byte === Ascii.CloseBracket && --depth === 0) return at === end && filled === values.length;
+      if (byte !== Ascii.CloseBracket && !isSpace(byte)) return false;
     }
   }
 }

@@ -22,7 +22,7 @@ export class ActiveCalls {
   begin(caller: Caller, target: ModelId, targetConcurrency: number): () => void {
     const [from, to] = [this.nodeOf(caller), this.nodeOf(target)];
     const count = (change: number) => {
-      adjust(from.targets, to, change);
+      from.targets.set(to, (from.targets.get(to) ?? 0) + change);
       if (caller.worker) adjust(from.waitingWorkers, caller.worker, change);
     };
     count(1);
@@ -53,8 +53,8 @@ function adjust<Key>(counts: Map<Key, number>, key: Key, change: number): void {
 function pathBetween(from: Node, to: Node, visited: Set<Node>): Node[] | undefined {
   if (from === to) return [to];
   visited.add(from);
-  for (const next of from.targets.keys()) {
-    const rest = visited.has(next) ? undefined : pathBetween(next, to, visited);
+  for (const [next, count] of from.targets) {
+    const rest = count === 0 || visited.has(next) ? undefined : pathBetween(next, to, visited);
     if (rest) return [from, ...rest];
   }
   return undefined;

@@ -1,4 +1,4 @@
-import type { EnsembleStep } from '../../core/config/types';
+import type { EnsembleStep, ModelConfig } from '../../core/config/types';
 import { ServingError } from '../../core/errors';
 import { quote } from '../../core/text';
 import type { Model } from './model';
@@ -13,12 +13,34 @@ export interface Source {
   readonly output: string;
 }
 
+/** What a step that runs takes and gives. */
+export interface StepPlan {
+  /** The steps that must have answered first. */
+  readonly producers: readonly Step[];
+  readonly inputs: readonly {
+    readonly name: string;
+    readonly shared: string;
+    readonly declared?: ModelConfig['input'][number];
+  }[];
+  /** Those that are needed of it. */
+  readonly outputs: readonly string[];
+}
+
+/** The way to some of an ensemble's outputs. */
+export interface Plan {
+  readonly producers: readonly Step[];
+  readonly steps: ReadonlyMap<Step, StepPlan>;
+}
+
+const MOST_KEPT_PLANS = 64;
+
 /** How an ensemble's loaded steps depend on each other. */
 export class EnsembleGraph {
   readonly sources = new Map<string, Source>();
   /** The steps that give streams of answers. Each depends on those before it. */
   readonly decoupledSteps: readonly Step[];
   private readonly ancestors: ReadonlyMap<Step, ReadonlyMap<Step, unknown>>;
+  private readonly plans = new Map<string, Plan>();
 
   constructor(
     name: string,
@@ -46,8 +68,30 @@ export class EnsembleGraph {
     return this.ancestors.get(step)?.has(other) ?? false;
   }
 
+  planFor(outputs: readonly string[]): Plan {
+    const key = outputs.join('\0');
+    const known = this.plans.get(key);
+    if (known) return known;
+    const steps = new Map<Step, StepPlan>();
+    for (const [step, needed] of this.outputsNeededFor(outputs)) {
+      const inputs = Object.entries(step.input_map).map(([name, shared]) => ({
+        name,
+        shared,
+        declared: step.model.config.input.find((input) => input.name === name),
+      }));
+      steps.set(step, { producers: this.producersOf(Object.values(step.input_map)), inputs, outputs: [...needed] });
+    }
+    const plan = { producers: this.producersOf(outputs), steps };
+    if (this.plans.size < MOST_KEPT_PLANS) this.plans.set(key, plan);
+    return plan;
+  }
+
+  private producersOf(tensors: readonly string[]): Step[] {
+    return [...new Set(tensors.flatMap((shared) => this.sources.get(shared)?.step ?? []))];
+  }
+
   /** For each step that some tensors depend on, which of its outputs they need. */
-  outputsNeededFor(tensors: readonly string[]): Map<Step, Set<string>> {
+  private outputsNeededFor(tensors: readonly string[]): Map<Step, Set<string>> {
     const needed = new Map<Step, Set<string>>();
     const wanted = new Set(tensors);
     for (const shared of wanted) {

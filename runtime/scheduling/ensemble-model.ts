@@ -78,7 +78,7 @@ export class EnsembleModel implements Model {
         namespace,
         request,
         trace,
-        needed: graph.outputsNeededFor(request.outputs),
+        plan: graph.planFor(request.outputs),
       });
       await run.answer((tensors) => emit({ tensors: selectOutputs(config, request.outputs, tensors) }));
       statistics.record(rowsOf(config, request), arrivedAt, arrivedAt, false);

@@ -2,10 +2,10 @@ import { adaptBatching } from '../../core/config/shapes';
 import type { ModelConfig } from '../../core/config/types';
 import { ServingError } from '../../core/errors';
 import { quote } from '../../core/text';
-import type { ModelRequest, Parameters, SequenceMark } from '../tensors/inference';
+import { type ModelRequest, type Parameters, type SequenceMark, withTensors } from '../tensors/inference';
 import type { RawTensor } from '../tensors/tensor';
 import { departureFromConfig } from './check-tensors';
-import type { EnsembleGraph, Step } from './ensemble-graph';
+import type { EnsembleGraph, Plan, Step, StepPlan } from './ensemble-graph';
 import type { ModelId, Namespace, Trace } from './model';
 
 export interface RunContext {
@@ -15,12 +15,17 @@ export interface RunContext {
   readonly namespace: Namespace;
   readonly request: ModelRequest;
   readonly trace: Trace;
-  /** For each step that runs, the outputs that are needed of it. */
-  readonly needed: ReadonlyMap<Step, ReadonlySet<string>>;
+  readonly plan: Plan;
 }
 
 /** One answer of a step, and the sequence that the steps after it continue. */
 type StepResult = Pick<ModelRequest, 'tensors' | 'sequence'>;
+
+interface StepRun {
+  readonly step: Step;
+  result: StepResult;
+  done?: Promise<void>;
+}
 
 /** A tensor on its way to a step or to the caller. */
 interface Flow {
@@ -39,20 +44,23 @@ interface Branch {
 
 /** One request's way through an ensemble. It works back from the wanted outputs, so no other step runs. */
 export class EnsembleRun {
-  private readonly results = new Map<Step, Promise<StepResult>>();
+  private readonly started: StepRun[] = [];
 
   constructor(
     private readonly context: RunContext,
     private readonly branch?: Branch,
-  ) {}
+  ) {
+    if (branch) this.started.push({ step: branch.step, result: branch.result });
+  }
 
   /** Emits the wanted outputs: once, or once for each answer of the decoupled steps, in order. */
   async answer(emit: (tensors: readonly RawTensor[]) => void): Promise<void> {
-    const { graph, needed } = this.context;
-    const later = graph.decoupledSteps.slice(this.branch ? graph.decoupledSteps.indexOf(this.branch.step) + 1 : 0);
-    const step = later.find((candidate) => needed.has(candidate));
+    const { graph, plan } = this.context;
+    const first = this.branch ? graph.decoupledSteps.indexOf(this.branch.step) + 1 : 0;
+    const step = graph.decoupledSteps.find((candidate, index) => index >= first && plan.steps.has(candidate));
     if (!step) {
-      emit(await this.outputs());
+      await this.finish(plan.producers);
+      emit(this.outputs());
       return;
     }
     let [branches, failure]: [Promise<void>, unknown] = [Promise.resolve(), undefined];
@@ -68,38 +76,50 @@ export class EnsembleRun {
     await this.runStep(step, onAnswer).finally(() => branches);
   }
 
-  private async outputs(): Promise<RawTensor[]> {
+  private outputs(): RawTensor[] {
     const { config, request } = this.context;
-    const outputs = config.output
-      .filter(({ name }) => request.outputs.includes(name))
-      .map(async ({ name, dims, reshape }) => arriving(await this.flowOf(name), name, config, reshape?.shape ?? dims));
-    return (await Promise.all(outputs)).flat();
+    const tensors: RawTensor[] = [];
+    for (const { name, dims, reshape } of config.output) {
+      const tensor =
+        request.outputs.includes(name) && arriving(this.flowOf(name), name, config, reshape?.shape ?? dims);
+      if (tensor) tensors.push(tensor);
+    }
+    return tensors;
   }
 
-  private async flowOf(shared: string): Promise<Flow> {
+  /** Runs the steps side by side, each at most once. */
+  private finish(steps: readonly Step[]): Promise<unknown> | undefined {
+    const waits = steps.map((step) => this.runOf(step).done);
+    return waits.length > 1 ? Promise.all(waits) : waits[0];
+  }
+
+  private runOf(step: Step): StepRun {
+    const known = this.started.find((each) => each.step === step);
+    if (known) return known;
+    const { branch } = this;
+    if (branch && !this.context.graph.dependsOn(step, branch.step)) return branch.parent.runOf(step);
+    const run: StepRun = { step, result: { tensors: [], sequence: this.context.request.sequence }, done: undefined };
+    this.started.push(run);
+    run.done = this.runStep(step, (result) => {
+      run.result = result;
+    });
+    return run;
+  }
+
+  /** Its producer must have finished. */
+  private flowOf(shared: string): Flow {
     const { graph, config, request } = this.context;
     const source = graph.sources.get(shared);
-    const { tensors, sequence } = source ? await this.resultOf(source.step) : request;
+    const { tensors, sequence } = source ? this.runOf(source.step).result : request;
     const tensor = tensors.find(({ name }) => name === (source?.output ?? shared));
     return { tensor, sequence, hasRows: (source?.step.model.config ?? config).max_batch_size > 0 };
   }
 
-  private async resultOf(step: Step): Promise<StepResult> {
-    const { branch } = this;
-    if (branch?.step === step) return branch.result;
-    if (branch && !this.context.graph.dependsOn(step, branch.step)) return branch.parent.resultOf(step);
-    const result =
-      this.results.get(step) ??
-      new Promise<StepResult>((resolve, reject) =>
-        this.runStep(step, resolve).then(() => resolve({ tensors: [] }), reject),
-      );
-    this.results.set(step, result);
-    return result;
-  }
-
   private async runStep(step: Step, onAnswer: (result: StepResult) => void): Promise<void> {
-    const { id, namespace, trace } = this.context;
-    const request = await this.requestFor(step);
+    const { id, namespace, plan, trace } = this.context;
+    const stepPlan = plan.steps.get(step) as StepPlan;
+    await this.finish(stepPlan.producers);
+    const request = this.requestFor(step, stepPlan);
     try {
       await namespace.call(id, step.model_name, step.model.version, (model) =>
         model.run(request, trace, ({ tensors, parameters = {} }) =>
@@ -107,38 +127,35 @@ export class EnsembleRun {
         ),
       );
     } catch (error) {
-      throw (await this.faultOfProducer(step, ServingError.from(error))) ?? error;
+      throw this.faultOfProducer(step, ServingError.from(error)) ?? error;
     }
   }
 
-  private async requestFor(step: Step): Promise<ModelRequest> {
-    const { graph, needed, request } = this.context;
-    const { config } = step.model;
+  private requestFor({ model: { config } }: Step, { inputs, outputs }: StepPlan): ModelRequest {
+    const { graph, request } = this.context;
     let { sequence } = request;
-    const inputs = Object.entries(step.input_map).map(async ([name, shared]) => {
-      const flow = await this.flowOf(shared);
-      const [input, source] = [config.input.find((candidate) => candidate.name === name), graph.sources.get(shared)];
-      if (!flow.tensor && source && !input?.optional) {
+    const tensors: RawTensor[] = [];
+    for (const { name, shared, declared } of inputs) {
+      const flow = this.flowOf(shared);
+      const tensor = arriving(flow, name, config, declared?.dims ?? []);
+      const source = tensor || declared?.optional ? undefined : graph.sources.get(shared);
+      if (source) {
         throw new ServingError(
           'OUTPUT_INVALID',
           `model ${quote(source.step.model_name)} did not return its output ${quote(source.output)}, which model ${quote(config.name)} needs`,
         );
       }
       if (flow.sequence !== request.sequence) sequence = flow.sequence;
-      return arriving(flow, name, config, input?.dims ?? []);
-    });
-    const tensors = (await Promise.all(inputs)).flat();
-    return { ...request, tensors, sequence, outputs: [...(needed.get(step) ?? [])] };
+      if (tensor) tensors.push(tensor);
+    }
+    return withTensors(request, tensors, outputs, sequence);
   }
 
   /** A step that refuses a tensor because an earlier step broke its own config is not the caller's mistake. */
-  private async faultOfProducer(step: Step, refusal: ServingError): Promise<ServingError | undefined> {
+  private faultOfProducer(step: Step, refusal: ServingError): ServingError | undefined {
     if (refusal.code !== 'INPUT_DATATYPE' && refusal.code !== 'INPUT_SHAPE') return undefined;
     for (const shared of Object.values(step.input_map)) {
-      const [producer, tensor] = [
-        this.context.graph.sources.get(shared)?.step.model,
-        (await this.flowOf(shared)).tensor,
-      ];
+      const [producer, { tensor }] = [this.context.graph.sources.get(shared)?.step.model, this.flowOf(shared)];
       const departure = producer && tensor && departureFromConfig(producer.config, tensor);
       if (departure)
         return new ServingError('OUTPUT_INVALID', `${departure}, which model ${quote(step.model_name)} needs`);
@@ -147,11 +164,16 @@ export class EnsembleRun {
   }
 }
 
-/** The tensor under the name, and with the batching, of the model that takes it. Empty if it is absent. */
-function arriving({ tensor, hasRows }: Flow, name: string, config: ModelConfig, dims: readonly number[]): RawTensor[] {
-  return tensor
-    ? [{ ...tensor, name, shape: adaptBatching(tensor.shape, hasRows, config.max_batch_size > 0, dims) }]
-    : [];
+/** The tensor under the name, and with the batching, of the model that takes it. */
+function arriving(
+  { tensor, hasRows }: Flow,
+  name: string,
+  config: ModelConfig,
+  dims: readonly number[],
+): RawTensor | undefined {
+  if (!tensor) return undefined;
+  const shape = adaptBatching(tensor.shape, hasRows, config.max_batch_size > 0, dims);
+  return { name, datatype: tensor.datatype, shape, bytes: tensor.bytes };
 }
 
 /** A step can put the later ones in a sequence of its choice, by the parameters of its response. */

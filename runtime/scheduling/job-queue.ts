@@ -1,26 +1,27 @@
 import type { DynamicBatching, QueuePolicy } from '../../core/config/types';
 import { ServingError } from '../../core/errors';
-import { type Holder, type Job, MAX_TIMER_MS } from './job';
+import { Line } from '../line';
+import { type Job, MAX_TIMER_MS } from './job';
 
-/** Sets keep their order, and let a job leave from the middle. */
 interface Level {
   readonly priority: number;
-  readonly waiting: Set<Job>;
+  readonly waiting: Line<Job>;
   /** Jobs that ran past their queue timeout under DELAY. They go behind the others. */
-  readonly delayed: Set<Job>;
+  readonly delayed: Line<Job>;
 }
 
 /** A model's waiting jobs, in the order that its priorities and queue policies give. */
-export class JobQueue implements Holder {
+export class JobQueue {
   /** Those that a worker had and did not run. They go first. */
-  private readonly returned = new Set<Job>();
+  private readonly returned = new Line<Job>();
   private readonly levels: Level[] = [];
-  private readonly places = new Map<Job, { readonly level: Level; readonly timer?: NodeJS.Timeout }>();
 
   constructor(private readonly batching: DynamicBatching | undefined) {}
 
   get size(): number {
-    return this.places.size + this.returned.size;
+    let size = this.returned.size;
+    for (const { waiting, delayed } of this.levels) size += waiting.size + delayed.size;
+    return size;
   }
 
   get isLimited(): boolean {
@@ -28,8 +29,7 @@ export class JobQueue implements Holder {
   }
 
   putBack(job: Job): void {
-    job.holder = this;
-    this.returned.add(job);
+    job.moveTo(this.returned.join(job));
   }
 
   /** Queues the job, or ends it if its queue is full. */
@@ -45,48 +45,30 @@ export class JobQueue implements Holder {
       );
       return;
     }
-    level.waiting.add(job);
-    this.places.set(job, { level, timer: policy && this.watchTimeout(job, level, policy) });
-    job.holder = this;
+    const place = level.waiting.join(job);
+    const timer = policy && this.watchTimeout(job, level, policy);
+    const leave = () => {
+      clearTimeout(timer);
+      place.leave();
+    };
+    job.moveTo(timer ? { leave } : place);
   }
 
-  /** Removes and returns the first jobs. */
-  take(count: number): Job[] {
-    const jobs: Job[] = [];
-    for (const job of this) {
-      this.release(job);
-      if (jobs.push(job) === count) break;
-    }
+  /** The jobs at its head. Each leaves the queue when a worker takes it, or when it ends. */
+  first(count: number): Job[] {
+    const jobs = this.returned.list(count);
+    for (const { waiting, delayed } of this.levels) delayed.list(count, waiting.list(count, jobs));
     return jobs;
   }
 
-  *[Symbol.iterator](): Generator<Job> {
-    if (this.returned.size > 0) yield* this.returned;
-    for (const { waiting, delayed } of this.levels) {
-      yield* waiting;
-      if (delayed.size > 0) yield* delayed;
-    }
-  }
-
-  release(job: Job): void {
-    const place = this.places.get(job);
-    if (!place) {
-      this.returned.delete(job);
-      return;
-    }
-    clearTimeout(place.timer);
-    place.level.waiting.delete(job);
-    place.level.delayed.delete(job);
-    this.places.delete(job);
-  }
-
   private levelOf({ request }: Job): Level {
-    const { priority_levels = 0, default_priority_level = 0 } = this.batching ?? {};
     const priority =
-      request.priority && request.priority <= priority_levels ? request.priority : default_priority_level;
+      request.priority && request.priority <= (this.batching?.priority_levels ?? 0)
+        ? request.priority
+        : (this.batching?.default_priority_level ?? 0);
     const known = this.levels.find((level) => level.priority === priority);
     if (known) return known;
-    const level = { priority, waiting: new Set<Job>(), delayed: new Set<Job>() };
+    const level = { priority, waiting: new Line<Job>(), delayed: new Line<Job>() };
     this.levels.push(level);
     this.levels.sort((a, b) => a.priority - b.priority);
     return level;
@@ -100,8 +82,7 @@ export class JobQueue implements Holder {
       1000;
     if (timeoutMs > MAX_TIMER_MS) return undefined;
     return setTimeout(() => {
-      level.waiting.delete(job);
-      if (policy.timeout_action === 'DELAY') level.delayed.add(job);
+      if (policy.timeout_action === 'DELAY') job.moveTo(level.delayed.join(job));
       else
         job.end(
           new ServingError('QUEUE_REFUSED', `the request's queue timeout of ${timeoutMs} ms expired; try again later`),

@@ -1,5 +1,6 @@
 import type { ModelConfig } from '../../core/config/types';
 import type { ServingError } from '../../core/errors';
+import type { Place } from '../line';
 import { Sweeper } from '../sweeper';
 import type { ModelRequest } from '../tensors/inference';
 import { type Batchable, rowsOf, signatureOf } from './batching';
@@ -7,12 +8,6 @@ import { type Emit, interruptionOf, type Trace } from './model';
 
 /** The longest delay that `setTimeout` takes. A longer one fires at once. */
 export const MAX_TIMER_MS = 2 ** 31 - 1;
-
-/** The queue or the worker that has a job. */
-export interface Holder {
-  /** Called as the job ends. */
-  release(job: Job, error?: ServingError): void;
-}
 
 /** A request on its way through one model. It ends exactly once: by the model, by a failure or by its deadline. */
 export class Job implements Batchable {
@@ -25,14 +20,17 @@ export class Job implements Batchable {
   readonly queuedAt = performance.now();
   signature: string;
   isOver = false;
+  wasCancelled = false;
   /** When a worker took it. */
   startedAt: number | undefined = undefined;
-  holder: Holder | undefined = undefined;
   /** Set by a scheduler that can run the job again when the model asks. */
   onReschedule?: () => void;
   /** Called when `execute` has returned, and the model goes on answering from elsewhere. */
   onReleased?: () => void;
-  private readonly endListeners: ((error?: ServingError) => void)[] = [];
+  private readonly watch = Job.sweeper.add(this);
+  /** In the queue or with the worker that has it. */
+  private place: Place | undefined = undefined;
+  private afterEnd: ((error?: ServingError) => void) | undefined = undefined;
 
   constructor(
     config: ModelConfig,
@@ -44,7 +42,6 @@ export class Job implements Batchable {
   ) {
     this.rows = rowsOf(config, request);
     this.signature = signatureOf(config, request);
-    Job.sweeper.add(this);
   }
 
   /** Resolves, and never rejects, with the error if there was one. Ask before it can have ended. */
@@ -53,7 +50,19 @@ export class Job implements Batchable {
   }
 
   onEnd(listener: (error?: ServingError) => void): void {
-    this.endListeners.push(listener);
+    const earlier = this.afterEnd;
+    this.afterEnd = earlier
+      ? (error) => {
+          earlier(error);
+          listener(error);
+        }
+      : listener;
+  }
+
+  /** Leaves the place that it had. It leaves the new one when it ends. */
+  moveTo(place: Place | undefined): void {
+    this.place?.leave();
+    this.place = place;
   }
 
   /** Keeps it out of every batch from now on. */
@@ -75,8 +84,9 @@ export class Job implements Batchable {
   end(error?: ServingError): void {
     if (this.isOver) return;
     this.isOver = true;
-    Job.sweeper.delete(this);
-    this.holder?.release(this, error);
-    for (const listener of this.endListeners) listener(error);
+    this.wasCancelled = error?.code === 'CANCELLED';
+    this.watch.leave();
+    this.moveTo(undefined);
+    this.afterEnd?.(error);
   }
 }

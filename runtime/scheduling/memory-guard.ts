@@ -108,15 +108,14 @@ export class MemoryGuard {
       return freeBytes < memory.limitBytes * KEPT_FREE.alone ? tooLarge(amounts) : undefined;
     };
     const abort = new AbortController();
-    const watch = (now: number) => {
+    const watch = this.watches.add((now) => {
       if (this.reading.at !== now) this.reading = { at: now, freeBytes: memory.freeBytes };
       const reason = objection(this.reading.freeBytes, KEPT_FREE.during);
       if (reason) abort.abort(reason);
-    };
-    this.watches.add(watch);
+    });
     const archive = await load(abort.signal)
       .catch((error: unknown) => Promise.reject(abort.signal.reason ?? error))
-      .finally(() => this.watches.delete(watch));
+      .finally(() => watch.leave());
     const reason = abort.signal.reason ?? objection(memory.freeBytes, KEPT_FREE.after);
     if (!reason) return archive;
     await archive.stop();

@@ -29,13 +29,12 @@ const waits = new Sweeper<(now: number) => void>((check, now) => check(now));
 /** Waits for a model to load, but no longer than the request may. The load goes on. */
 export function withinTrace(trace: Trace, loading: Promise<Model>): Promise<Model> {
   return new Promise((resolve, reject) => {
-    const check = (now: number) => {
+    const watch = waits.add((now) => {
       const error = interruptionOf(trace, now, 'while its model was loading');
-      if (error) waits.delete(check);
+      if (error) watch.leave();
       if (error) reject(error);
-    };
-    waits.add(check);
-    void loading.then(resolve, reject).finally(() => waits.delete(check));
+    });
+    void loading.then(resolve, reject).finally(() => watch.leave());
   });
 }
 

@@ -54,12 +54,14 @@ export class QueueScheduler {
       if (!idle) this.waitForWorker();
       const slot = idle ?? (this.sendsAhead ? this.pool.findSoonIdle(now) : undefined);
       if (!slot) return;
-      const decision = timing && maxRows > 0 ? decideBatch(this.queue, maxRows, timing, now) : { take: 1 };
+      // One more than a batch can hold shows whether the batch could still grow.
+      const head = this.queue.first(timing && maxRows > 0 ? maxRows + 1 : 1);
+      const decision = timing && maxRows > 0 ? decideBatch(head, maxRows, timing, now) : { take: 1 };
       if ('waitMs' in decision) {
         this.batchTimer = setTimeout(() => this.dispatch(), decision.waitMs);
         break;
       }
-      const wanted = this.queue.take(decision.take).filter((job) => !job.endIfUnwanted(now));
+      const wanted = head.filter((job, index) => index < decision.take && !job.endIfUnwanted(now));
       if (wanted.length > 0) this.pool.run(slot, wanted);
     }
     if (this.growthTimer && this.pool.findIdle()) {
@@ -71,7 +73,7 @@ export class QueueScheduler {
   private waitForWorker(): void {
     const { outage } = this.pool;
     if (outage && this.pool.runners.length === 0) {
-      for (const job of this.queue.take(this.queue.size)) job.end(new ServingError('MODEL_UNAVAILABLE', outage));
+      for (const job of this.queue.first(this.queue.size)) job.end(new ServingError('MODEL_UNAVAILABLE', outage));
     } else if (!this.growthTimer && this.pool.slots.length < this.mostWorkers) {
       this.growthTimer = setTimeout(() => {
         this.growthTimer = undefined;

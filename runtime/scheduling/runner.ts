@@ -1,13 +1,15 @@
 import { traitsOf } from '../../core/backends';
 import { ServingError } from '../../core/errors';
 import type { ModelSpec } from '../backends/backend';
+import { Line } from '../line';
 import type { Logger } from '../logger';
 import type { ModelResult } from '../tensors/inference';
 import type { Hosting } from '../workers/launch';
-import type { Call, Delivery, ModelMessage, Outcome, Reply } from '../workers/messages';
+import { type Call, type ModelMessage, type Outcome, type Reply, withKey } from '../workers/messages';
 import { type LoadReport, Worker } from '../workers/worker';
 import { NotRun } from '../workers/worker-process';
-import type { Holder, Job } from './job';
+import { CallTrace } from './call-trace';
+import type { Job } from './job';
 import { type Caller, infer, type Namespace } from './model';
 import type { Resources } from './resources';
 
@@ -24,14 +26,15 @@ export interface RunnerContext {
 type Respond = (reply: Reply) => void;
 
 /** The front's side of one worker: it hands over jobs, passes their answers on, and serves what the model asks for. */
-export class Runner implements Holder {
+export class Runner {
   readonly worker: Worker;
   /** Known once it has loaded. */
   report!: LoadReport;
-  /** The jobs that the model has not finished. A decoupled model's stay here after its batch has returned. */
-  private readonly open = new Map<number, Job>();
-  private readonly deferred = new Set<Job>();
-  private readonly calls = new Map<number, { deadline: number; isCancelled: boolean }>();
+  /** The jobs of the batches that it has been sent. */
+  private readonly running = new Line<Job>();
+  /** By their keys, those that the model goes on answering after their batch has returned. */
+  private readonly deferred = new Map<number, Job>();
+  private readonly calls = new Line<CallTrace>();
   private readonly caller: Caller;
   /** An engine keeps no state, so a request that was in a batch which killed it can run again. */
   private readonly mayRepeat: boolean;
@@ -46,13 +49,13 @@ export class Runner implements Holder {
     this.worker = new Worker(context.resources.hosts, spec, hosting, listener, context.log);
     this.mayRepeat = traitsOf(spec.backend).isEngine === true && !spec.config.sequence_batching;
     this.worker.onDeath(({ reason }) => {
-      for (const job of this.deferred) job.end(new ServingError('WORKER_DIED', reason));
+      for (const job of this.deferred.values()) job.end(new ServingError('WORKER_DIED', reason));
       this.cancelCalls();
     });
   }
 
   get openJobs(): number {
-    return this.open.size;
+    return this.running.size + this.deferred.size;
   }
 
   private get timeoutMs(): number {
@@ -72,9 +75,8 @@ export class Runner implements Holder {
     const now = performance.now();
     const parts = jobs.map((job) => {
       job.startedAt ??= now;
-      job.holder = this;
-      this.open.set(job.key, job);
-      return Object.assign({ key: job.key }, job.request);
+      job.moveTo(this.running.join(job));
+      return withKey(job.request, job.key);
     });
     try {
       const outcomes = await this.worker.execute(parts, limitMs, isAhead);
@@ -87,19 +89,13 @@ export class Runner implements Holder {
     }
   }
 
-  release(job: Job, error?: ServingError): void {
-    this.open.delete(job.key);
-    this.deferred.delete(job);
-    if (error?.code === 'CANCELLED' && this.open.size === 0) this.cancelCalls();
-  }
-
   /** Each request of a batch that killed an engine runs again alone, so that only the one at fault fails. */
   private salvage(jobs: readonly Job[], error: ServingError): Job[] {
     const isRepeated = error.code === 'WORKER_DIED' && this.mayRepeat && jobs.length > 1;
     if (!(error instanceof NotRun || isRepeated)) for (const job of jobs) job.end(error);
     const returned = jobs.filter((job) => !job.isOver);
     for (const job of returned) {
-      this.release(job);
+      job.moveTo(undefined);
       job.startedAt = undefined;
       if (!(error instanceof NotRun)) job.setApart();
     }
@@ -107,15 +103,19 @@ export class Runner implements Holder {
   }
 
   private conclude(job: Job, outcome: Outcome): void {
-    if (!outcome.deferred) this.deliver({ key: job.key, final: true, parts: [outcome] });
+    if (!outcome.deferred) this.deliver(job, [outcome], true);
     else if (!job.isOver) {
-      this.deferred.add(job);
+      job.moveTo({ leave: () => this.deferred.delete(job.key) });
+      this.deferred.set(job.key, job);
       (outcome.reschedule ? job.onReschedule : job.onReleased)?.();
     }
   }
 
-  private deliver({ key, final, parts }: Omit<Delivery, 'kind'>): void {
-    const job = this.open.get(key);
+  private jobWith(key: number): Job | undefined {
+    return this.deferred.get(key) ?? this.running.list().find((job) => job.key === key);
+  }
+
+  private deliver(job: Job | undefined, parts: readonly ModelResult[], final: boolean): void {
     if (!job || job.isOver) return;
     try {
       for (const result of parts) {
@@ -139,16 +139,16 @@ export class Runner implements Holder {
     const answer = (id: number, value: boolean | number) => respond({ kind: 'reply', id, value });
     switch (message.kind) {
       case 'delivery':
-        this.deliver(message);
+        this.deliver(this.jobWith(message.key), message.parts, message.final);
         break;
       case 'call':
         void this.call(message, respond);
         break;
       case 'cancel':
-        Object.assign(this.calls.get(message.id) ?? {}, { isCancelled: true });
+        for (const call of this.calls.list()) if (call.id === message.id) call.cancel();
         break;
       case 'isCancelled':
-        answer(message.id, this.open.get(message.key)?.endIfUnwanted(performance.now()) ?? true);
+        answer(message.id, this.jobWith(message.key)?.endIfUnwanted(performance.now()) ?? true);
         break;
       case 'isModelReady': {
         const { model, version } = message;
@@ -167,13 +167,11 @@ export class Runner implements Holder {
   }
 
   private async call({ id, model, version, streams, parts: [request] }: Call, respond: Respond): Promise<void> {
-    const { namespace, resources } = this.context;
+    const { namespace } = this.context;
     const reply = (parts: ModelResult[], more?: true) => respond({ kind: 'reply', id, parts, more });
-    // The call is made for all the worker's jobs, so it may take as long as any of their callers waits.
-    const deadlines = [...this.open.values()].map((job) => job.trace.deadline);
-    const deadline = deadlines.length > 0 ? Math.max(...deadlines) : performance.now() + resources.timeoutMs;
-    const trace = { deadline, isCancelled: false };
-    this.calls.set(id, trace);
+    const jobs = [...this.running.list(), ...this.deferred.values()];
+    const trace = new CallTrace(id, jobs, this.context.resources.timeoutMs);
+    const place = this.calls.join(trace);
     try {
       const last = await namespace.call(
         this.caller,
@@ -193,11 +191,11 @@ export class Runner implements Holder {
       if (error.code === 'CALL_CYCLE') this.context.log.error({ code: error.code }, error.message);
       reply([{ tensors: [], error: error.toData() }]);
     } finally {
-      this.calls.delete(id);
+      place.leave();
     }
   }
 
   private cancelCalls(): void {
-    for (const call of this.calls.values()) call.isCancelled = true;
+    for (const call of this.calls.list()) call.cancel();
   }
 }

@@ -63,10 +63,10 @@ export function countElements(bytes: Buffer): number | undefined {
 }
 
 /** Joins tensors that differ only in their first dimension. */
-export function joinRows([first, ...rest]: readonly [RawTensor, ...RawTensor[]]): RawTensor {
-  const all = [first, ...rest];
+export function joinRows(all: readonly [RawTensor, ...RawTensor[]]): RawTensor {
+  const [{ name, datatype, shape }] = all;
   const rows = all.reduce((sum, tensor) => sum + (tensor.shape[0] ?? 0), 0);
-  return { ...first, shape: [rows, ...first.shape.slice(1)], bytes: Buffer.concat(all.map((tensor) => tensor.bytes)) };
+  return { name, datatype, shape: shape.with(0, rows), bytes: Buffer.concat(all.map((tensor) => tensor.bytes)) };
 }
 
 /** Cuts a tensor along its first dimension, into pieces of the given numbers of rows. */

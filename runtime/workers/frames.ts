@@ -27,15 +27,17 @@ function padded(size: number): number {
 export function writeFrame(stream: Writable, message: Framed, done?: () => void): void {
   const contents: Buffer[] = [];
   let contentBytes = 0;
-  const head = Object.assign({}, message, {
-    parts: message.parts?.map((part) => {
-      const tensors = part.tensors.map(({ name, datatype, shape, bytes }) => {
-        contents.push(bytes);
-        contentBytes += padded(bytes.length);
-        return { name, datatype, shape, size: bytes.length };
-      });
-      return Object.assign({}, part, { tensors });
-    }),
+  const describe = ({ name, datatype, shape, bytes }: RawTensor) => {
+    contents.push(bytes);
+    contentBytes += padded(bytes.length);
+    return { name, datatype, shape, size: bytes.length };
+  };
+  // A plain copy is cheap, and one that is made with changes is not.
+  const head: { parts?: readonly object[] } = { ...message };
+  head.parts = message.parts?.map((part) => {
+    const copy: { tensors: readonly object[] } = { ...part };
+    copy.tensors = part.tensors.map(describe);
+    return copy;
   });
   const json = JSON.stringify(head);
   const jsonBytes = Buffer.byteLength(json);

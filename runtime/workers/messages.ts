@@ -13,6 +13,14 @@ export interface KeyedRequest extends ModelRequest {
   readonly key: number;
 }
 
+/** With only what a worker needs. */
+export function withKey(
+  { id, tensors, outputs, parameters, sequence, timeoutMicroseconds }: ModelRequest,
+  key: number,
+): KeyedRequest {
+  return { key, id, tensors, outputs, parameters, sequence, timeoutMicroseconds };
+}
+
 export interface Outcome extends ModelResult {
   /** It is answered by `Delivery` messages, or is not finished. */
   readonly deferred?: boolean;
@@ -40,7 +48,7 @@ export interface Reply {
   /** The command's `startBy` had passed, so it was not performed. */
   readonly isLate?: boolean;
   /** How long a batch took. */
-  readonly ms?: number;
+  readonly microseconds?: number;
   /** After a load: the completed config, if the backend changed it. */
   readonly config?: ModelConfig;
   /** After a load: the model file's tensors, from which the front completes the config. */

@@ -59,7 +59,8 @@ async function perform(command: Command): Promise<Partial<Reply>> {
   if (command.kind === 'execute') {
     if (!model) throw new Error('the model is not loaded in this worker');
     const started = performance.now();
-    return { parts: await model.execute(command.parts, callModel), ms: performance.now() - started };
+    const parts = await model.execute(command.parts, callModel);
+    return { parts, microseconds: Math.round((performance.now() - started) * 1000) };
   }
   copies.delete(command.copy);
   await model?.unload();

@@ -2,6 +2,7 @@ import type { ChildProcess } from 'node:child_process';
 import type { Duplex, Readable } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf, ServingError } from '../../core/errors';
+import type { Place } from '../line';
 import type { Logger } from '../logger';
 import { Sweeper } from '../sweeper';
 import { frameReader, writeFrame } from './frames';
@@ -30,6 +31,7 @@ export class NotRun extends ServingError {
 }
 
 interface Pending {
+  readonly id: number;
   readonly command: Command;
   readonly limitMs: number;
   /** For one that was sent ahead. */
@@ -53,7 +55,8 @@ export class WorkerProcess {
   onMessage?: MessageListener;
   private readonly child: ChildProcess;
   private readonly channel: Duplex;
-  private readonly pending = new Map<number, Pending>();
+  private pending: Pending[] = [];
+  private watch?: Place;
   private readonly lastErrorLines: string[] = [];
   private busySince = 0;
   private lastId = 0;
@@ -102,12 +105,10 @@ export class WorkerProcess {
     if (this.failure) return Promise.reject(new NotRun(this.failure));
     return new Promise((resolve, reject) => {
       const id = ++this.lastId;
-      if (this.pending.size === 0) {
-        this.noteProgress();
-        WorkerProcess.sweeper.add(this);
-      }
+      if (this.pending.length === 0) this.noteProgress();
+      this.watch ??= WorkerProcess.sweeper.add(this);
       const recallAt = isAhead ? performance.now() + START_WITHIN_MS + RECALL_MARGIN_MS : undefined;
-      this.pending.set(id, { command, limitMs, recallAt, resolve, reject });
+      this.pending.push({ id, command, limitMs, recallAt, resolve, reject });
       this.send(Object.assign({ id, startBy: isAhead ? Date.now() + START_WITHIN_MS : undefined }, command));
     });
   }
@@ -144,8 +145,8 @@ export class WorkerProcess {
     if (message.kind === 'log') this.log[message.level](message.text);
     else if (message.kind !== 'reply') this.onMessage?.(message, (reply) => this.send(reply));
     else {
-      const pending = this.pending.get(message.id);
-      this.pending.delete(message.id);
+      // Replies come in order, but that to a command which was recalled finds nobody waiting.
+      const pending = this.pending[0]?.id === message.id ? this.pending.shift() : undefined;
       this.noteProgress();
       if (this.lastErrorLines.length > 0) this.lastErrorLines.length = 0;
       this.residentBytes = message.residentBytes ?? this.residentBytes;
@@ -158,18 +159,17 @@ export class WorkerProcess {
   private check(now: number): void {
     const [current, ...waiting] = this.pending;
     if (!current) {
-      WorkerProcess.sweeper.delete(this);
+      this.watch?.leave();
+      this.watch = undefined;
       return;
     }
-    const [[, { command, limitMs }], busyMs] = [current, now - this.busySince];
-    const isInTheWay = command.kind === 'execute' && waiting.some(([, other]) => other.command.copy !== command.copy);
+    const [{ command, limitMs }, busyMs] = [current, now - this.busySince];
+    const isInTheWay = command.kind === 'execute' && waiting.some((other) => other.command.copy !== command.copy);
     if (busyMs > limitMs) this.kill(`was stopped after running for ${limitMs / 1000} s`);
     else if (isInTheWay && busyMs > this.patienceMs) this.kill('held up the other models in its process', true);
-    for (const [id, { recallAt = now, reject }] of waiting) {
-      if (now <= recallAt) continue;
-      this.pending.delete(id);
-      reject(new NotRun('its worker was busy'));
-    }
+    const recalled = waiting.filter(({ recallAt = now }) => now > recallAt);
+    this.pending = this.pending.filter((each) => !recalled.includes(each));
+    for (const { reject } of recalled) reject(new NotRun('its worker was busy'));
   }
 
   private relay(output: Readable, stream: 'stdout' | 'stderr'): void {
@@ -191,9 +191,9 @@ export class WorkerProcess {
 
     const lastWords = this.lastErrorLines.length > 0 ? `; its last output was:\n${this.lastErrorLines.join('\n')}` : '';
     const failure = `its worker ${this.killed?.reason ?? exit}${lastWords}`;
-    const [current, ...waiting] = this.pending.values();
+    const [current, ...waiting] = this.pending;
     [this.failure, this.suspect] = [failure, current?.command.copy];
-    this.pending.clear();
+    this.pending = [];
     current?.reject(this.killed?.mayRepeat ? new NotRun(failure) : new ServingError('WORKER_DIED', failure));
     for (const { reject } of waiting) reject(new NotRun(failure));
     return failure;

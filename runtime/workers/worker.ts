@@ -13,6 +13,9 @@ import type { MessageListener } from './worker-process';
 
 const UNLOAD_LIMIT_MS = 10_000;
 
+/** Below this for each request, joining a batch's rows costs the front less than sending them one by one. */
+const JOINED_BELOW_BYTES = 8192;
+
 export interface LoadReport {
   /** With what the backend derived from the model. */
   readonly config: ModelConfig;
@@ -27,6 +30,7 @@ export class Worker {
   private readonly lease: Lease;
   /** An engine in Python leaves it to us to join a batch's rows and to share out the answer. */
   private readonly takesOneRequest: boolean;
+  private readonly isEngine: boolean;
   private isLoaded = false;
   /** How long its recent batches took. */
   meanMs = Number.POSITIVE_INFINITY;
@@ -40,7 +44,8 @@ export class Worker {
   ) {
     this.lease = hosts.lease(spec, hosting, log);
     const { isEngine, python, takesBodies } = traitsOf(spec.backend);
-    this.takesOneRequest = Boolean(isEngine && python && !takesBodies);
+    this.isEngine = Boolean(isEngine && !takesBodies);
+    this.takesOneRequest = this.isEngine && Boolean(python);
     // Only users' code sends messages, and that never shares a process.
     if (!hosting.shared) this.lease.process.onMessage = listener;
   }
@@ -76,7 +81,9 @@ export class Worker {
 
   /** `isAhead` sends it while an earlier batch is still running. */
   execute(parts: readonly KeyedRequest[], limitMs: number, isAhead: boolean): Promise<readonly Outcome[]> {
-    if (!this.takesOneRequest) return this.executeParts(parts, limitMs, isAhead);
+    const isSmall = () => parts[0]?.tensors.every(({ bytes }) => bytes.length < JOINED_BELOW_BYTES);
+    if (!(this.takesOneRequest || (this.isEngine && parts.length > 1 && isSmall())))
+      return this.executeParts(parts, limitMs, isAhead);
     return executeMerged(parts, async (tensors, outputs) => {
       const [outcome] = await this.executeParts([{ key: 0, tensors, outputs, parameters: {} }], limitMs, isAhead);
       if (outcome?.error) throw ServingError.fromData(outcome.error);
@@ -90,9 +97,10 @@ export class Worker {
     isAhead: boolean,
   ): Promise<readonly Outcome[]> {
     const { process, copy } = this.lease;
-    const { parts: outcomes = [], ms = 0 } = await process.request({ kind: 'execute', copy, parts }, limitMs, isAhead);
+    const reply = await process.request({ kind: 'execute', copy, parts }, limitMs, isAhead);
+    const ms = (reply.microseconds ?? 0) / 1000;
     this.meanMs = Number.isFinite(this.meanMs) ? this.meanMs + (ms - this.meanMs) / 8 : ms;
-    return outcomes;
+    return reply.parts ?? [];
   }
 
   isBrisk(now: number): boolean {

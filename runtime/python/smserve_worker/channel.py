@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+import io
 import itertools
 import json
 import socket
 import struct
 import threading
 from collections import deque
-from typing import Any, Callable, Dict
+from typing import Any, Dict
 
 Message = Dict[str, Any]
 
 _SIZES = struct.Struct("<II")
 _ALIGNMENT = 8
+_READ_BYTES = 2**16
+_PADDINGS = [bytes(-size % _ALIGNMENT) for size in range(_ALIGNMENT)]
 _encode = json.JSONEncoder(allow_nan=False, check_circular=False, separators=(",", ":")).encode
 _decode = json.JSONDecoder().raw_decode
 
@@ -22,19 +25,17 @@ class ChannelClosed(BaseException):
     """The front has gone. Not an ``Exception``, so that a model's own handlers let it through."""
 
 
-def _gap(size: int) -> int:
-    return -size % _ALIGNMENT
-
-
 class Channel:
     """Safe to use from several threads. Whichever waits first reads for all, so no thread is needed for reading."""
 
     def __init__(self, connection: socket.socket) -> None:
         connection.setblocking(True)
         self._connection = connection
-        self._reader = connection.makefile("rb")
+        self._reader = io.BufferedReader(io.FileIO(connection.fileno(), closefd=False), _READ_BYTES)
         self._sending = threading.Lock()
-        self._arrival = threading.Condition()
+        self._state = threading.Lock()
+        self._arrival = threading.Condition(self._state)
+        self._waiting_threads = 0
         self._is_being_read = False
         self._commands: deque[Message] = deque()
         self._replies: dict[int, deque[Message]] = {}
@@ -42,14 +43,16 @@ class Channel:
 
     def send(self, message: Message) -> None:
         """Each tensor in ``parts`` has its content under ``bytes``."""
-        contents = []
+        pieces = [b"", b"", b""]
         for part in message.get("parts", ()):
             for tensor in part["tensors"]:
-                contents.append(tensor.pop("bytes"))
-                tensor["size"] = len(contents[-1])
+                content = tensor.pop("bytes")
+                size = tensor["size"] = len(content)
+                pieces += content, _PADDINGS[size % _ALIGNMENT]
         header = _encode(message).encode()
-        pieces = [piece for content in (header, *contents) for piece in (content, bytes(_gap(len(content))))]
-        frame = b"".join([_SIZES.pack(len(header), sum(map(len, pieces))), *pieces])
+        pieces[1:3] = header, _PADDINGS[len(header) % _ALIGNMENT]
+        pieces[0] = _SIZES.pack(len(header), sum(map(len, pieces)))
+        frame = b"".join(pieces)
         with self._sending:
             try:
                 self._connection.sendall(frame)
@@ -57,7 +60,7 @@ class Channel:
                 raise ChannelClosed from error
 
     def next_command(self) -> Message:
-        return self._wait_for(lambda: self._commands.popleft() if self._commands else None)
+        return self._next_in(self._commands)
 
     def start(self, message: Message) -> int:
         """Sends a message that will be replied to, and returns its id."""
@@ -67,8 +70,7 @@ class Channel:
         return call_id
 
     def next_reply(self, call_id: int) -> Message:
-        replies = self._replies[call_id]
-        reply = self._wait_for(lambda: replies.popleft() if replies else None)
+        reply = self._next_in(self._replies[call_id])
         if not reply.get("more"):
             self.forget(call_id)
         return reply
@@ -80,47 +82,50 @@ class Channel:
     def ask(self, message: Message) -> Message:
         return self.next_reply(self.start(message))
 
-    def _wait_for(self, take: Callable[[], Message | None]) -> Message:
+    def _next_in(self, queue: deque[Message]) -> Message:
         while True:
-            with self._arrival:
-                found = take()
-                while found is None and self._is_being_read:
-                    self._arrival.wait()
-                    found = take()
-                if found is not None:
-                    return found
+            with self._state:
+                while self._is_being_read and not queue:
+                    self._wait_for_arrival()
+                if queue:
+                    return queue.popleft()
                 self._is_being_read = True
-            self._read_for_all()
+            message = None
+            try:
+                message = self._read_frame()
+            finally:
+                with self._state:
+                    self._is_being_read = False
+                    if self._waiting_threads:
+                        self._arrival.notify_all()
+                    if message is not None:
+                        is_reply = message["kind"] == "reply"
+                        (self._replies.get(message["id"], deque()) if is_reply else self._commands).append(message)
+                    found = queue.popleft() if queue else None
+            if found is not None:
+                return found
 
-    def _read_for_all(self) -> None:
-        message = None
+    def _wait_for_arrival(self) -> None:
+        self._waiting_threads += 1
         try:
-            message = self._read_frame()
+            self._arrival.wait()
         finally:
-            with self._arrival:
-                if message is not None and message["kind"] == "reply":
-                    self._replies.get(message["id"], deque()).append(message)
-                elif message is not None:
-                    self._commands.append(message)
-                self._is_being_read = False
-                self._arrival.notify_all()
+            self._waiting_threads -= 1
 
     def _read_frame(self) -> Message:
-        header_size, size = _SIZES.unpack(self._read_exactly(_SIZES.size))
-        frame = self._read_exactly(size)
+        try:
+            header_size, size = _SIZES.unpack(self._reader.read(_SIZES.size))
+            frame = bytearray(size)
+            if self._reader.readinto(frame) < size:
+                raise ChannelClosed
+        except (OSError, struct.error) as error:
+            raise ChannelClosed from error
         message: Message = _decode(frame[:header_size].decode())[0]
-        offset = header_size + _gap(header_size)
+        view = memoryview(frame)
+        end = header_size
         for part in message.get("parts", ()):
             for tensor in part["tensors"]:
-                tensor["bytes"] = memoryview(frame)[offset : offset + tensor["size"]]
-                offset += tensor["size"] + _gap(tensor["size"])
+                start = end + -end % _ALIGNMENT
+                end = start + tensor["size"]
+                tensor["bytes"] = view[start:end]
         return message
-
-    def _read_exactly(self, size: int) -> bytearray:
-        buffer = bytearray(size)
-        try:
-            if self._reader.readinto(buffer) == size:
-                return buffer
-        except OSError as error:
-            raise ChannelClosed from error
-        raise ChannelClosed

@@ -33,6 +33,16 @@ class InferenceTrace:
 class InferenceRequest:
     """A request to this model, or one that it builds in order to call another."""
 
+    _id = _model_name = ""
+    _correlation_id: int | str = 0
+    _model_version = -1
+    _flags = _timeout = 0
+    #: What the front knows it by, if it is a request to this model.
+    _key: int | None = None
+    _is_decoupled = _sender_was_taken = False
+    _sender: InferenceResponseSender | None = None
+    _release_flags = RELEASE_ALL
+
     def __init__(
         self,
         request_id: str = "",
@@ -60,9 +70,6 @@ class InferenceRequest:
         self._flags = flags
         self._timeout = int(timeout)
         self._parameters = parameters_to_wire(parameters)
-        self._sender: InferenceResponseSender | None = None
-        self._sender_was_taken = False
-        self._release_flags = RELEASE_ALL
 
     def inputs(self) -> list[Tensor]:
         return self._inputs
@@ -96,13 +103,21 @@ class InferenceRequest:
         return InferenceTrace()
 
     def is_cancelled(self) -> bool:
-        return self._sender is not None and self._sender.is_cancelled()
+        return self._key is not None and self._own_sender().is_cancelled()
 
     def get_response_sender(self) -> InferenceResponseSender:
-        if self._sender is None:
-            raise TritonModelException("only a request that was given to execute() has a response sender")
+        sender = self._own_sender()
         self._sender_was_taken = True
-        return self._sender
+        return sender
+
+    def _own_sender(self) -> InferenceResponseSender:
+        if self._key is None:
+            raise TritonModelException("only a request that was given to execute() has a response sender")
+        # Few models want one, so it is made late. Of two threads that ask at once, both get the first.
+        sender: InferenceResponseSender = self._sender or vars(self).setdefault(
+            "_sender", InferenceResponseSender(self._key, self._is_decoupled)
+        )
+        return sender
 
     @overload
     def exec(self, decoupled: Literal[False] = False) -> InferenceResponse: ...
@@ -155,15 +170,14 @@ def _await_response(call_id: int) -> InferenceResponse:
 
 
 def request_from_wire(part: Message, is_decoupled: bool) -> InferenceRequest:
-    mark = part.get("sequence") or {}
-    request = InferenceRequest(
-        request_id=part.get("id", ""),
-        correlation_id=mark["id"] if mark.get("idIsText") else int(mark.get("id") or 0),
-        inputs=[tensor_from_wire(tensor) for tensor in part["tensors"]],
-        requested_output_names=part["outputs"],
-        flags=(SEQUENCE_START if mark.get("start") else 0) | (SEQUENCE_END if mark.get("end") else 0),
-        timeout=part.get("timeoutMicroseconds", 0),
-    )
-    request._parameters = part["parameters"]
-    request._sender = InferenceResponseSender(part["key"], is_decoupled)
+    """The front has checked it, so the constructor's checks are spared."""
+    request = InferenceRequest.__new__(InferenceRequest)
+    request._inputs = list(map(tensor_from_wire, part["tensors"]))
+    request._outputs, request._parameters = part["outputs"], part["parameters"]
+    request._key, request._is_decoupled = part["key"], is_decoupled
+    request._id, request._timeout = part.get("id", ""), part.get("timeoutMicroseconds", 0)
+    if "sequence" in part:
+        mark = part["sequence"]
+        request._correlation_id = mark["id"] if mark["idIsText"] else int(mark["id"] or 0)
+        request._flags = (SEQUENCE_START if mark["start"] else 0) | (SEQUENCE_END if mark["end"] else 0)
     return request

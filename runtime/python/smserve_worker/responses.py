@@ -53,7 +53,7 @@ def response_to_wire(response: InferenceResponse) -> Message:
         raise TritonModelException(f"a response must be a pb_utils.InferenceResponse, got {type(response).__name__}")
     if response._error is not None:
         return {"tensors": [], "error": error_to_wire(response._error)}
-    return {"tensors": [tensor_to_wire(tensor) for tensor in response._tensors], "parameters": response._parameters}
+    return {"tensors": list(map(tensor_to_wire, response._tensors)), "parameters": response._parameters}
 
 
 class InferenceResponseSender:

@@ -31,12 +31,15 @@ NUMPY_TYPES: dict[str, Any] = {
     "BYTES": np.object_,
 }
 _DATATYPES = {np.dtype(numpy_type): datatype for datatype, numpy_type in NUMPY_TYPES.items()}
+_DTYPES = {"BF16": np.dtype(np.uint16), **{datatype: dtype for dtype, datatype in _DATATYPES.items()}}
 DATATYPE_NUMBERS = {datatype: number for number, datatype in enumerate([*NUMPY_TYPES, "BF16"], start=1)}
 _LENGTH = struct.Struct("<I")
+#: Below this, a copy costs less than a view.
+_COPIED_BELOW_BYTES = 2**14
 
 
 def datatype_of(dtype: np.dtype[Any]) -> str | None:
-    return "BYTES" if dtype.kind in "OSU" else _DATATYPES.get(dtype)
+    return _DATATYPES.get(dtype) or ("BYTES" if dtype.kind in "OSU" else None)
 
 
 def join_elements(array: Array) -> bytes:
@@ -112,25 +115,32 @@ class Tensor:
 def tensor_from_wire(wire: Message) -> Tensor:
     """The array uses the frame's memory, without a copy."""
     datatype = wire["datatype"]
-    if datatype == "BYTES":
-        flat = split_elements(wire["bytes"])
-    else:
-        flat = np.frombuffer(wire["bytes"], NUMPY_TYPES.get(datatype, np.uint16))
     tensor = Tensor.__new__(Tensor)
-    tensor._name, tensor._datatype, tensor._array = wire["name"], datatype, flat.reshape(wire["shape"])
+    tensor._name, tensor._datatype = wire["name"], datatype
+    if datatype == "BYTES":
+        tensor._array = split_elements(wire["bytes"]).reshape(wire["shape"])
+    else:
+        tensor._array = np.ndarray(wire["shape"], _DTYPES[datatype], wire["bytes"])
     return tensor
 
 
 def tensor_to_wire(tensor: Tensor) -> Message:
     array = tensor._array
-    content = join_elements(array) if tensor._datatype == "BYTES" else array.reshape(-1).view(np.uint8).data
+    content: bytes | memoryview
+    if tensor._datatype == "BYTES":
+        content = join_elements(array)
+    elif array.nbytes < _COPIED_BELOW_BYTES:
+        content = array.tobytes()
+    else:
+        content = array.reshape(-1).view(np.uint8).data
     return {"name": tensor._name, "datatype": tensor._datatype, "shape": array.shape, "bytes": content}
 
 
 def checked_tensors(tensors: Any, role: str) -> list[Tensor]:
-    if not isinstance(tensors, (list, tuple)) or not all(isinstance(tensor, Tensor) for tensor in tensors):
-        got = (
-            [type(item).__name__ for item in tensors] if isinstance(tensors, (list, tuple)) else type(tensors).__name__
-        )
-        raise TritonModelException(f"{role} must be a list of pb_utils.Tensor, got {got}")
+    if not isinstance(tensors, (list, tuple)):
+        raise TritonModelException(f"{role} must be a list of pb_utils.Tensor, got {type(tensors).__name__}")
+    for tensor in tensors:
+        if not isinstance(tensor, Tensor):
+            got = [type(item).__name__ for item in tensors]
+            raise TritonModelException(f"{role} must be a list of pb_utils.Tensor, got {got}")
     return list(tensors)

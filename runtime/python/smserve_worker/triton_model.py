@@ -64,7 +64,7 @@ class TritonModel(Model):
         if not isinstance(responses, list) or len(responses) != len(requests):
             got = f"{len(responses)} for {len(requests)}" if isinstance(responses, list) else type(responses).__name__
             raise TritonModelException(f"execute() must return a list with one response for each request, got {got}")
-        return [self._outcome(request, response) for request, response in zip(requests, responses)]
+        return list(map(self._outcome, requests, responses))
 
     def is_ready(self) -> bool:
         return bool(self._call_if_defined("is_ready"))

@@ -50,11 +50,9 @@ class Worker:
                 "residentBytes": _resident_bytes(),
             }
         if command["kind"] == "execute":
-            started = time.perf_counter()
-            return {
-                "parts": self._model.execute(command["parts"]),
-                "ms": round((time.perf_counter() - started) * 1000, 3),
-            }
+            started = time.perf_counter_ns()
+            parts = self._model.execute(command["parts"])
+            return {"parts": parts, "microseconds": (time.perf_counter_ns() - started) // 1000}
         if command["kind"] == "ready":
             return {"value": self._model.is_ready()}
         self._model.unload()
@@ -81,7 +79,8 @@ def main() -> None:
                 reply = worker.perform(command)
             except Exception as error:
                 reply = {"error": report(error, "LOAD_FAILED" if command["kind"] == "load" else "MODEL_FAILED")}
-            channel.send({**reply, "kind": "reply", "id": command["id"]})
+            reply["kind"], reply["id"] = "reply", command["id"]
+            channel.send(reply)
     # Threads that the model left running would keep the process alive after the front has gone.
     os._exit(0)
 
