@@ -40,7 +40,7 @@ export class Server {
     this.resources = new Resources(settings, detectMachine(settings), log);
     const [{ metrics }, invoker] = [this.resources, new Invoker(this.resources, log)];
     let addedRouter: Router;
-    const router: Router = (path, headers) => addedRouter(path, headers);
+    const router: Router = (path) => addedRouter(path);
     const app = createApp(settings, log, router, invoker);
     this.listener = new Listener(app, { router, invoker });
     app.get('/metrics', () => metrics.render());
@@ -57,7 +57,7 @@ export class Server {
         addSingleModelRoutes(app, loaded, settings.inferenceType),
         addV2Routes(app, loaded, invoker),
       ];
-      addedRouter = (path, headers) => own(path, headers) ?? tritons(path, headers);
+      addedRouter = (path) => own(path) ?? tritons(path);
     }
   }
 

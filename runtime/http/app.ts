@@ -17,7 +17,7 @@ const KEEP_ALIVE_MS = 15 * 60_000;
  */
 export function createApp(settings: Settings, log: Logger, router: Router, invoker: Invoker): FastifyInstance {
   const shortcut = (request: IncomingMessage, response: ServerResponse): boolean => {
-    const route = request.method === 'POST' ? router(request.url ?? '', request.headers) : undefined;
+    const route = request.method === 'POST' ? router(request.url ?? '') : undefined;
     if (route) void invoker.invoke(new NodeExchange(request, response, invoker.bodies), route);
     return route !== undefined;
   };

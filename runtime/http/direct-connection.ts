@@ -1,6 +1,6 @@
-import { type IncomingHttpHeaders, STATUS_CODES } from 'node:http';
+import { STATUS_CODES } from 'node:http';
 import type { Socket } from 'node:net';
-import { type Exchange, isBodiless } from './exchange';
+import { type Exchange, isBodiless, type RequestHeaders } from './exchange';
 import type { Invoker, Route, Router } from './invoke';
 import { readPlainHead } from './plain-head';
 
@@ -23,7 +23,7 @@ interface Request {
  * connection for good.
  */
 export class DirectConnection implements Exchange {
-  headers: IncomingHttpHeaders = {};
+  headers: RequestHeaders = new Map();
   private request: Request | undefined = undefined;
   /** What came behind the request that is being answered. */
   private early: Buffer | undefined = undefined;
@@ -100,7 +100,7 @@ export class DirectConnection implements Exchange {
   private begin(chunk: Buffer): void {
     const { router, invoker } = this.services;
     const head = readPlainHead(chunk);
-    const route = head && router(head.path, head.headers);
+    const route = head && router(head.path);
     if (!head || !route || route.streams || !invoker.bodies.hold(head.bodySize)) {
       for (const [event, listener] of Object.entries(this.listeners)) this.socket.off(event, listener);
       this.onGone(chunk);

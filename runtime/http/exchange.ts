@@ -1,9 +1,12 @@
-import type { IncomingHttpHeaders, IncomingMessage, ServerResponse } from 'node:http';
+import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { BodyReader } from './body';
+
+/** By their names in lower case. */
+export type RequestHeaders = ReadonlyMap<string, string>;
 
 /** One request, and the way to answer it. */
 export interface Exchange {
-  readonly headers: IncomingHttpHeaders;
+  readonly headers: RequestHeaders;
   /** Whether the caller has gone. */
   readonly isCancelled: boolean;
   /** For an answer that comes in pieces. A direct connection has none. */
@@ -20,14 +23,14 @@ export function isBodiless(status: number): boolean {
 
 /** An exchange through Node's own server. */
 export class NodeExchange implements Exchange {
+  readonly headers: RequestHeaders;
+
   constructor(
     private readonly request: IncomingMessage,
     readonly stream: ServerResponse,
     private readonly bodies: BodyReader,
-  ) {}
-
-  get headers(): IncomingHttpHeaders {
-    return this.request.headers;
+  ) {
+    this.headers = new Map(Object.entries(request.headers).map(([name, value]) => [name, String(value)]));
   }
 
   get isCancelled(): boolean {
@@ -42,8 +45,4 @@ export class NodeExchange implements Exchange {
     const length = isBodiless(status) ? [] : ['content-length', String(Buffer.byteLength(body))];
     this.stream.writeHead(status, [...headers, ...length]).end(body);
   }
-}
-
-export function headerOf({ headers }: Pick<Exchange, 'headers'>, name: string): string | undefined {
-  return headers[name] as string | undefined;
 }

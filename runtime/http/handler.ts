@@ -19,10 +19,10 @@ export interface HandlerCall {
 
 /** `archiveName` is the platform's name for the archive, on a multi-model endpoint. */
 export async function answerHandler({ http, model, trace, ...call }: HandlerCall, archiveName?: string): Promise<void> {
-  const { body, contentType } = asPlainUtf8(call.body, http.headers['content-type']);
+  const { body, contentType } = asPlainUtf8(call.body, http.headers.get('content-type'));
   // The body has been decompressed.
   const headers = {
-    ...http.headers,
+    ...Object.fromEntries(http.headers),
     'content-type': contentType,
     'content-encoding': undefined,
     ':archive': archiveName,

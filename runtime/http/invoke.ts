@@ -1,4 +1,3 @@
-import type { IncomingHttpHeaders } from 'node:http';
 import { modelNamed } from '../../core/archive/call-graph';
 import { ServingError } from '../../core/errors';
 import { binaryContentType, CUSTOM_ATTRIBUTES_HEADER } from '../../core/platform';
@@ -14,7 +13,7 @@ import { infer, type Trace, withinTrace } from '../scheduling/model';
 import type { Resources } from '../scheduling/resources';
 import { BodyReader } from './body';
 import { eventOf, sendEvents } from './events';
-import { type Exchange, headerOf } from './exchange';
+import type { Exchange, RequestHeaders } from './exchange';
 import { failureText, logFailure } from './failure';
 import { answerHandler, type HandlerCall } from './handler';
 
@@ -41,13 +40,13 @@ export interface Invocation {
 
 export interface Route {
   /** Called once the body has come. It may throw. */
-  locate(): Invocation;
+  locate(headers: RequestHeaders): Invocation;
   /** Whether the answer comes in pieces. */
   readonly streams?: boolean;
 }
 
 /** The route of a POST, if it is an invocation. */
-export type Router = (path: string, headers: IncomingHttpHeaders) => Route | undefined;
+export type Router = (path: string) => Route | undefined;
 
 interface Call extends HandlerCall {
   /** The name that the caller knows the model by. */
@@ -84,7 +83,7 @@ export class Invoker {
     try {
       // Before the archive is entered, so that a caller who sends slowly cannot hold up an unload.
       const body = await http.readBody();
-      invocation = route.locate();
+      invocation = route.locate(http.headers);
       const { archive, type, target, entryAlias } = invocation;
       entered = archive.enter();
       const name = target?.name ?? chosenModel(http, archive);
@@ -110,10 +109,10 @@ export class Invoker {
 
   private async answerInfer({ http, body, model, modelName, trace }: Call, isV2: boolean): Promise<void> {
     const { threads } = this.resources;
-    const sizeHeader = headerOf(http, JSON_SIZE_HEADER);
+    const sizeHeader = http.headers.get(JSON_SIZE_HEADER);
     const sentType = sizeHeader
       ? binaryContentType(checkedJsonSize(sizeHeader, body.length, JSON_SIZE_HEADER))
-      : (http.headers['content-type'] ?? '');
+      : (http.headers.get('content-type') ?? '');
     const { request, formats } =
       body.length > HEAVY_BYTES && textSizeOf(body, sentType) > HEAVY_BYTES
         ? await threads.run('decodeRequest', body, sentType, model.config)
@@ -170,7 +169,7 @@ export class Invoker {
 
 /** The attributes have no set format, so any of the usual separators may stand around ours. */
 function chosenModel(http: Exchange, archive: LoadedArchive): string {
-  const attributes = headerOf(http, CUSTOM_ATTRIBUTES_HEADER);
+  const attributes = http.headers.get(CUSTOM_ATTRIBUTES_HEADER);
   const chosen = attributes === undefined ? undefined : /(?:^|[\s,;&])model=([^\s,;&]*)/.exec(attributes)?.[1];
   if (chosen === undefined) return archive.entryName;
   // A handler reads the attributes too, and this one may be meant for it.

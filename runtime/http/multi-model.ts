@@ -1,11 +1,11 @@
 import { unescape as decodePath } from 'node:querystring';
-import type { FastifyInstance } from 'fastify';
+import type { FastifyInstance, FastifyRequest } from 'fastify';
 import { ServingError } from '../../core/errors';
 import { TARGET_MODEL_HEADER } from '../../core/platform';
 import { decodeText } from '../../core/text';
 import type { Logger } from '../logger';
 import type { ArchiveRegistry, RegisteredArchive } from '../scheduling/archive-registry';
-import { type Exchange, headerOf } from './exchange';
+import type { RequestHeaders } from './exchange';
 import type { Invocation, Invoker, Router } from './invoke';
 
 const MOST_LOAD_BYTES = 65_536;
@@ -49,12 +49,18 @@ export function addMultiModelRoutes(
     return reply.send();
   });
 
-  return (path, headers) => {
+  return (path) => {
     const name = /^\/models\/([^/?]+)\/invoke(\?|$)/.exec(path)?.[1];
     if (name === undefined) return undefined;
-    const locate = (): Invocation => {
+    const locate = (headers: RequestHeaders): Invocation => {
       const { archive, name: archiveName } = registry.get(decodePath(name));
-      return { archive, type: 'infer', entryAlias: targetModelOf({ headers }) ?? archiveName, archiveName, restate };
+      return {
+        archive,
+        type: 'infer',
+        entryAlias: headers.get(TARGET_MODEL_HEADER) ?? archiveName,
+        archiveName,
+        restate,
+      };
     };
     return { locate };
   };
@@ -64,8 +70,8 @@ function summarise({ name, url }: RegisteredArchive): { modelName: string; model
   return { modelName: name, modelUrl: url };
 }
 
-function targetModelOf(request: Pick<Exchange, 'headers'>): string | undefined {
-  return headerOf(request, TARGET_MODEL_HEADER);
+function targetModelOf({ headers }: FastifyRequest): string | undefined {
+  return headers[TARGET_MODEL_HEADER] as string | undefined;
 }
 
 function readLoadRequest(body: Buffer): { name: string; url: string } {

@@ -1,10 +1,10 @@
 // The head of a request, in the one plain form that invocations have. It gives up at anything that it has any doubt of,
 // and Node's parser then takes the request, and accepts or refuses it.
-import type { IncomingHttpHeaders } from 'node:http';
+import type { RequestHeaders } from './exchange';
 
 export interface PlainHead {
   readonly path: string;
-  readonly headers: IncomingHttpHeaders;
+  readonly headers: RequestHeaders;
   readonly bodyStart: number;
   readonly bodySize: number;
 }
@@ -13,30 +13,29 @@ export interface PlainHead {
 const MOST_BYTES = 8192;
 
 const END = Buffer.from('\r\n\r\n');
-const REQUEST_LINE = /POST (\/[!-~]*) HTTP\/1\.1\r\n/y;
-const FIELD = /([\w-]+): ((?:[!-~](?:[ -~]*[!-~])?)?)\r\n/y;
+const FORM = /^POST \/[!-~]* HTTP\/1\.1\r\n(?:[\w-]+: (?:[!-~](?:[ -~]*[!-~])?)?\r\n)+$/;
+const PATH_START = 'POST '.length;
 
 /** Each of these changes how the body or the connection is read. */
-const NOT_PLAIN = ['transfer-encoding', 'content-encoding', 'expect', 'upgrade'];
+const NOT_PLAIN = /\n(?:transfer-encoding|content-encoding|expect|upgrade):|\nconnection: (?!keep-alive\r)/i;
 
 /** Undefined unless `bytes` begin with the whole head of a plain POST. */
 export function readPlainHead(bytes: Buffer): PlainHead | undefined {
   const end = bytes.indexOf(END);
   if (end < 0 || end > MOST_BYTES) return undefined;
   const text = bytes.toString('latin1', 0, end + 2);
-  REQUEST_LINE.lastIndex = 0;
-  const path = REQUEST_LINE.exec(text)?.[1];
-  if (path === undefined) return undefined;
+  if (!FORM.test(text) || NOT_PLAIN.test(text)) return undefined;
 
-  const headers: IncomingHttpHeaders = {};
-  for (FIELD.lastIndex = REQUEST_LINE.lastIndex; FIELD.lastIndex < text.length; ) {
-    const field = FIELD.exec(text);
-    const name = field?.[1]?.toLowerCase();
-    if (name === undefined || name in headers || NOT_PLAIN.includes(name)) return undefined;
-    headers[name] = field?.[2];
+  const headers = new Map<string, string>();
+  for (let start = text.indexOf('\n') + 1; start < text.length; ) {
+    const colon = text.indexOf(':', start);
+    const name = text.slice(start, colon).toLowerCase();
+    if (headers.has(name)) return undefined;
+    start = text.indexOf('\n', colon) + 1;
+    headers.set(name, text.slice(colon + 2, start - 2));
   }
-  const { host, connection, 'content-length': length = '' } = headers;
-  const staysOpen = connection === undefined || connection.toLowerCase() === 'keep-alive';
-  if (!host || !staysOpen || !/^\d{1,10}$/.test(length)) return undefined;
+  const length = headers.get('content-length') ?? '';
+  if (!headers.has('host') || !/^\d{1,10}$/.test(length)) return undefined;
+  const path = text.slice(PATH_START, text.indexOf(' ', PATH_START));
   return { path, headers, bodyStart: end + END.length, bodySize: Number(length) };
 }
