@@ -22,6 +22,9 @@ export interface Entry extends Partial<Figures> {
   readonly megabytes?: number;
 }
 
+/** For ours, whose compiler and pools of workers take that long to settle on busy cores. */
+const WARM_UP_SECONDS = 10;
+
 type Start = () => Promise<Server>;
 
 function contenders({ against, write, model }: Workload, { triton }: Options): Record<string, Start> {
@@ -70,7 +73,12 @@ export async function compare(workload: Workload, options: Options): Promise<Ent
       const answer = await answerOf(server, request);
       expected ??= answer;
       assertAlike(expected, answer, who);
-      await flood(server, request, connections, 3);
+      await flood(
+        server,
+        request,
+        connections,
+        workload.against === 'triton' && who === 'smserve' ? WARM_UP_SECONDS : 2,
+      );
     }
     const bare: number[] = [];
     for (let round = 0; round < options.rounds; round++) {

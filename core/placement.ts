@@ -11,6 +11,9 @@ const LARGE_MODEL_BYTES = 16 * 2 ** 20;
 /** Beyond these, one run of a model gains little from another thread. */
 const MOST_THREADS = { large: 16, small: 4 };
 
+/** A worker that waits for the models it calls takes no vCPU, and more of them keep those models fed. */
+const MOST_WAITING_WORKERS = 8;
+
 export interface Device {
   /** MODEL means that the model's own code chooses. */
   readonly kind: 'CPU' | 'GPU' | 'MODEL';
@@ -39,6 +42,8 @@ export interface Placement {
   readonly devices: readonly [Device, ...Device[]];
   /** How many more may join the first, where the config sets no count. */
   readonly extraWorkers: number;
+  /** How many it may have in all, if they mostly wait for other models. */
+  readonly mostWaitingWorkers: number;
   readonly threads: number;
   readonly sharesProcess: boolean;
 }
@@ -88,9 +93,15 @@ export function place(input: PlacementInput): Placement {
 
   const countIsOpen =
     first.kind === 'CPU' && !fixedCount && groups.length === 1 && groups.every((group) => group.count < 1);
-  if (!countIsOpen) return { ...common, extraWorkers: 0, threads: threadsFor(1 + others.length) };
+  if (!countIsOpen)
+    return { ...common, extraWorkers: 0, mostWaitingWorkers: 0, threads: threadsFor(1 + others.length) };
   const workers = Math.min(cpuBudget, mostWorkers, isLarge ? Math.ceil(machine.vcpus / MOST_THREADS.large) : cpuBudget);
-  return { ...common, extraWorkers: workers - 1, threads: threadsFor(workers) };
+  return {
+    ...common,
+    extraWorkers: workers - 1,
+    mostWaitingWorkers: Math.min(MOST_WAITING_WORKERS, mostWorkers),
+    threads: threadsFor(workers),
+  };
 }
 
 function devicesOf(group: InstanceGroup, { model, machine, cpuOnly }: PlacementInput): Device[] {

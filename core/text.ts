@@ -69,7 +69,7 @@ export function hasByteOrderMark([first, second, third]: Uint8Array): boolean {
 export function decodeText(bytes: Uint8Array): string {
   if (bytes[0] === 0xff && bytes[1] === 0xfe) return new TextDecoder('utf-16le').decode(bytes);
   if (bytes[0] === 0xfe && bytes[1] === 0xff) return new TextDecoder('utf-16be').decode(bytes);
-  return UTF_8.decode(bytes);
+  return Buffer.isBuffer(bytes) && bytes[0] !== 0xef ? bytes.toString() : UTF_8.decode(bytes);
 }
 
 /** Orders by UTF-16 code unit, which unlike `localeCompare` is the same on every machine. */

@@ -92,8 +92,8 @@ function sessionOptions({ config, device, threads }: ModelSpec): Ort.InferenceSe
     enableCpuMemArena: isOn('enable_mem_arena'),
     enableMemPattern: isOn('enable_mem_pattern'),
     graphOptimizationLevel: GRAPH_LEVELS[config.optimization?.graph?.level ?? 0] ?? 'all',
-    // Idle threads that spin take the cores from the front and from other models.
-    extra: { session: { intra_op: { allow_spinning: '0' } } },
+    // Threads spin between the operators of a run. After it, they would take the cores from the front and other models.
+    extra: { session: { force_spinning_stop: '1' } },
   };
 }
 

@@ -1,5 +1,6 @@
 import { STATUS_CODES } from 'node:http';
 import type { Socket } from 'node:net';
+import { type BodyPool, freeChunk } from './body-pool';
 import { type Exchange, isBodiless, type RequestHeaders } from './exchange';
 import type { Invoker, Route, Router } from './invoke';
 import { readPlainHead } from './plain-head';
@@ -14,6 +15,7 @@ interface Request {
   readonly body: Buffer;
   /** Kept apart, since a body that has gone to a helper thread is empty. */
   readonly size: number;
+  readonly isPooled: boolean;
   received: number;
 }
 
@@ -45,6 +47,7 @@ export class DirectConnection implements Exchange {
   constructor(
     private readonly socket: Socket,
     private readonly services: DirectServices,
+    private readonly pool: BodyPool,
     /** Called once, when it has closed, or with the unread bytes if Node's server is to have it. */
     private readonly onGone: (unread?: Buffer) => void,
   ) {
@@ -72,6 +75,8 @@ export class DirectConnection implements Exchange {
       if (isBodiless(status)) socket.write(`${head}\r\n`, 'latin1');
       else write(socket, `${head}content-length: ${Buffer.byteLength(body)}\r\n\r\n`, body);
     }
+    // After a failure, the body may still be on its way to a worker.
+    if (status === 200 && this.request?.isPooled) this.pool.give(this.request.body);
     this.finish();
     if (this.isClosing) socket.destroySoon();
     // Later, since the invoker has not done with the last request.
@@ -108,10 +113,10 @@ export class DirectConnection implements Exchange {
     }
     const arrived = chunk.subarray(head.bodyStart);
     const isWhole = arrived.length === head.bodySize;
-    const body = isWhole ? arrived : Buffer.allocUnsafeSlow(head.bodySize);
+    const body = isWhole ? arrived : this.pool.take(head.bodySize);
     this.headers = head.headers;
     this.since = performance.now();
-    this.request = { route, body, size: head.bodySize, received: isWhole ? body.length : 0 };
+    this.request = { route, body, size: head.bodySize, isPooled: !isWhole, received: isWhole ? body.length : 0 };
     if (isWhole) void invoker.invoke(this, route);
     else this.fill(this.request, arrived);
   }
@@ -120,6 +125,7 @@ export class DirectConnection implements Exchange {
     const copied = chunk.copy(request.body, request.received);
     request.received += copied;
     if (copied < chunk.length) this.keep(chunk.subarray(copied));
+    else freeChunk(chunk);
     if (!this.isReceiving) void this.services.invoker.invoke(this, request.route);
   }
 

@@ -2,6 +2,7 @@ import type { ServerResponse } from 'node:http';
 import { type AddressInfo, Server, type Socket } from 'node:net';
 import type { FastifyInstance } from 'fastify';
 import { ServingError, systemCode } from '../../core/errors';
+import { BodyPool } from './body-pool';
 import { DirectConnection, type DirectServices } from './direct-connection';
 
 const CHECK_TIMES_EVERY_MS = 10_000;
@@ -62,9 +63,10 @@ export class Listener {
 
   private takeConnectionsFirst(services: DirectServices): void {
     const { server } = this.app;
+    const pool = new BodyPool();
     const nodeListeners = server.listeners('connection');
     server.removeAllListeners('connection').on('connection', (socket: Socket) => {
-      const connection = new DirectConnection(socket, services, (unread) => {
+      const connection = new DirectConnection(socket, services, pool, (unread) => {
         this.direct.delete(connection);
         if (!unread) return this.noteAnswer();
         for (const listener of nodeListeners) listener.call(server, socket);

@@ -67,7 +67,7 @@ export class ArchiveRegistry {
     return this.inTurn(name, async () => {
       const { archive, opened } = this.get(name);
       this.loaded.delete(name);
-      await this.guard.track(archive.stop());
+      await this.guard.trackUnload(archive.stop());
       await opened.close();
       this.resources.metrics.evictions.inc();
     });

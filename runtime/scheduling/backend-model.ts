@@ -44,7 +44,7 @@ export class BackendModel implements Model {
   private readinessTimer?: NodeJS.Timeout;
   private saysNotReady = false;
 
-  private constructor({ root, model, version, resources }: PoolRequest, { pool, config, mostWorkers }: StartedPool) {
+  private constructor({ root, model, version, resources }: PoolRequest, { pool, config, growth }: StartedPool) {
     const directory = join(root, model.directory);
     this.version = version.version;
     this.settings = resources.settings;
@@ -55,7 +55,7 @@ export class BackendModel implements Model {
     const sequences = config.sequence_batching;
     this.scheduler = sequences
       ? new SequenceScheduler(config, sequences, new SequenceInputs(config, sequences, directory), pool)
-      : new QueueScheduler(config, pool, mostWorkers);
+      : new QueueScheduler(config, pool, growth);
     pool.onBatch = () => this.statistics.executions++;
     pool.onDeath = () => resources.metrics.restarts.inc({ model: config.name });
     this.statistics.countWaiting = () =>

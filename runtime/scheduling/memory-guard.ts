@@ -12,6 +12,8 @@ import type { Resources } from './resources';
 /** The shares of memory that stay free: after a load, during one, and during that of an archive that is alone. */
 const KEPT_FREE = { after: 0.1, during: 0.05, alone: 0.02 };
 
+const WATCH_EVERY_MS = 20;
+
 const GPU_OUT_OF_MEMORY =
   /CUDA.{0,20}out of memory|CUDA_ERROR_OUT_OF_MEMORY|ALLOC_FAILED|OOM when allocating.*GPU|BFCArena.*Failed to allocate memory/is;
 
@@ -19,9 +21,11 @@ const GPU_OUT_OF_MEMORY =
 class Crowded extends Error {}
 
 export class MemoryGuard {
-  private readonly watches = new Sweeper<(now: number) => void>((watch, now) => watch(now));
+  private readonly watches = new Sweeper<(now: number) => void>((watch, now) => watch(now), WATCH_EVERY_MS);
   /** The loads and unloads under way, with the bytes that each is about to take. */
   private readonly changes = new Map<Promise<unknown>, number>();
+  /** The attempts to load, and the unloads, that hold memory at this moment. */
+  private readonly holders = new Set<Promise<unknown>>();
   private reading = { at: 0, freeBytes: 0 };
 
   /** `countLoaded` gives the number of archives that could be unloaded. */
@@ -46,23 +50,36 @@ export class MemoryGuard {
     const isOnCpu = ({ config }: ModelDescription) => config.instance_group.some(({ kind }) => kind === 'KIND_CPU');
     const isForGpu = this.resources.machine.gpus > 0 && !engines.every(isOnCpu);
 
-    const attempt = async (hasEarlier: () => boolean) => {
+    const hasEarlier = () => earlier.some((change) => this.changes.has(change));
+    const attempt = async () => {
       if (isForGpu) await this.checkGpus(weightBytes);
       this.checkWeights(weightBytes, earlier, hasEarlier());
       return this.watchLoad(load, hasEarlier);
     };
-    const loading = attempt(() => earlier.some((change) => this.changes.has(change))).catch(async (error: unknown) => {
-      if (!(error instanceof Crowded)) throw this.explain(error);
-      await Promise.allSettled(earlier);
-      return attempt(() => false);
-    });
-    return this.track(loading.then(register), weightBytes);
+    const persist = (): Promise<LoadedArchive> =>
+      this.hold(attempt()).catch(async (error: unknown) => {
+        if (!(error instanceof Crowded)) throw this.explain(error);
+        await Promise.allSettled([...earlier, ...this.holders]);
+        return persist();
+      });
+    return this.track(persist().then(register), weightBytes);
   }
 
-  track<T>(change: Promise<T>, bytes = 0): Promise<T> {
+  /** Loads that begin meanwhile count on its memory coming back. */
+  trackUnload(unloading: Promise<void>): Promise<void> {
+    return this.track(this.hold(unloading), 0);
+  }
+
+  private track<T>(change: Promise<T>, bytes: number): Promise<T> {
     const tracked = change.finally(() => this.changes.delete(tracked));
     this.changes.set(tracked, bytes);
     return tracked;
+  }
+
+  private hold<T>(work: Promise<T>): Promise<T> {
+    const held = work.finally(() => this.holders.delete(held));
+    this.holders.add(held);
+    return held;
   }
 
   /** Turns a lack of GPU memory into a 507, if more than `own` archives are loaded. */
@@ -105,7 +122,8 @@ export class MemoryGuard {
       const amounts = `with this archive, ${this.describe(freeBytes)}`;
       if (this.countLoaded() > 0) return noRoom(amounts);
       if (hasEarlier()) return new Crowded();
-      return freeBytes < memory.limitBytes * KEPT_FREE.alone ? tooLarge(amounts) : undefined;
+      if (freeBytes >= memory.limitBytes * KEPT_FREE.alone) return undefined;
+      return this.holders.size > 1 ? new Crowded() : tooLarge(amounts);
     };
     const abort = new AbortController();
     const watch = this.watches.add((now) => {

@@ -3,7 +3,7 @@ import { ServingError } from '../../core/errors';
 import { decideBatch } from './batching';
 import type { Job } from './job';
 import { JobQueue } from './job-queue';
-import type { WorkerPool } from './worker-pool';
+import type { Growth, WorkerPool } from './worker-pool';
 
 /** Requests that have found every worker busy for this long are a reason to add one. */
 const GROW_AFTER_MS = 100;
@@ -20,7 +20,7 @@ export class QueueScheduler {
   constructor(
     private readonly config: ModelConfig,
     private readonly pool: WorkerPool,
-    private readonly mostWorkers: number,
+    private readonly growth: Growth,
   ) {
     this.queue = new JobQueue(config.dynamic_batching);
     this.sendsAhead = !config.dynamic_batching && !config.model_transaction_policy?.decoupled;
@@ -74,10 +74,10 @@ export class QueueScheduler {
     const { outage } = this.pool;
     if (outage && this.pool.runners.length === 0) {
       for (const job of this.queue.first(this.queue.size)) job.end(new ServingError('MODEL_UNAVAILABLE', outage));
-    } else if (!this.growthTimer && this.pool.slots.length < this.mostWorkers) {
+    } else if (!this.growthTimer && this.pool.mayGrow(this.growth)) {
       this.growthTimer = setTimeout(() => {
         this.growthTimer = undefined;
-        this.pool.grow(this.mostWorkers);
+        this.pool.grow(this.growth);
         this.dispatch();
       }, GROW_AFTER_MS);
     }

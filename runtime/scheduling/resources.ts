@@ -35,17 +35,17 @@ export class Resources {
 
   /**
    * Starts an extra worker if the budget and memory allow, and gives undefined otherwise. Every model has its first
-   * worker regardless, so only the others are counted. Call `returnExtra` when the worker is gone.
+   * worker regardless, so only the others are counted. Call `returnExtra` when a worker that takes a vCPU is gone.
    */
-  startExtra<T>(costBytes: number, start: () => Promise<T>): Promise<T> | undefined {
-    if (this.extraWorkers >= this.cpuBudget - 1) return undefined;
+  startExtra<T>(costBytes: number, takesVcpu: boolean, start: () => Promise<T>): Promise<T> | undefined {
+    if (takesVcpu && this.extraWorkers >= this.cpuBudget - 1) return undefined;
     const wouldBeFree = this.memory.freeBytes - this.promisedBytes - costBytes;
     if (wouldBeFree < this.memory.limitBytes * (1 - MEMORY_SHARE_FOR_WORKERS)) return undefined;
-    this.extraWorkers++;
+    if (takesVcpu) this.extraWorkers++;
     this.promisedBytes += costBytes;
     return start()
       .catch((error: unknown) => {
-        this.returnExtra();
+        if (takesVcpu) this.returnExtra();
         throw error;
       })
       .finally(() => {

@@ -38,6 +38,8 @@ export class Runner {
   private readonly caller: Caller;
   /** An engine keeps no state, so a request that was in a batch which killed it can run again. */
   private readonly mayRepeat: boolean;
+  /** How long it has had a call under way, for a request. */
+  private waitedMs = 0;
 
   constructor(
     spec: ModelSpec,
@@ -56,6 +58,10 @@ export class Runner {
 
   get openJobs(): number {
     return this.running.size + this.deferred.size;
+  }
+
+  get mostlyWaits(): boolean {
+    return this.worker.workedMs > 0 && this.waitedMs > this.worker.workedMs / 2;
   }
 
   private get timeoutMs(): number {
@@ -171,7 +177,7 @@ export class Runner {
     const reply = (parts: ModelResult[], more?: true) => respond({ kind: 'reply', id, parts, more });
     const jobs = [...this.running.list(), ...this.deferred.values()];
     const trace = new CallTrace(id, jobs, this.context.resources.timeoutMs);
-    const place = this.calls.join(trace);
+    const [place, startedAt] = [this.calls.join(trace), performance.now()];
     try {
       const last = await namespace.call(
         this.caller,
@@ -192,6 +198,7 @@ export class Runner {
       reply([{ tensors: [], error: error.toData() }]);
     } finally {
       place.leave();
+      if (this.calls.size === 0 && this.running.size > 0) this.waitedMs += performance.now() - startedAt;
     }
   }
 

@@ -19,7 +19,7 @@ import type { Resources } from './resources';
 import { Runner } from './runner';
 import { servedConfig } from './served-config';
 import { warmUp } from './warm-up';
-import { type StartWorker, WorkerPool } from './worker-pool';
+import { type Growth, type StartWorker, WorkerPool } from './worker-pool';
 
 const START_ATTEMPTS = 5;
 
@@ -41,8 +41,7 @@ export interface PoolRequest extends Tuning {
 export interface StartedPool {
   readonly pool: WorkerPool;
   readonly config: ModelConfig;
-  /** How far it may grow. */
-  readonly mostWorkers: number;
+  readonly growth: Growth;
 }
 
 /** Gets what a model needs, decides where it runs, and starts its workers. */
@@ -144,7 +143,9 @@ async function startPlaced(request: PoolRequest, starterFor: StarterFor, cpuOnly
     const first = (await pool.add(offered.devices[0])).report;
     const placement = first.openedGpu ? offered : cautious;
     const others = placement.devices.slice(1).map((device) => (placement === offered ? device : offered.devices[0]));
-    const extras = Array.from({ length: request.isAlone ? placement.extraWorkers : 0 }, () => pool.addExtra(false));
+    const extras = Array.from({ length: request.isAlone ? placement.extraWorkers : 0 }, () =>
+      pool.addExtra({ mayRetire: false, takesVcpu: true }),
+    );
     // Every start must settle before a failure stops the pool, or a late worker would be left behind.
     const outcomes = await Promise.allSettled([...others.map((device) => pool.add(device)), ...extras]);
     for (const outcome of outcomes) if (outcome.status === 'rejected') throw ServingError.from(outcome.reason);
@@ -154,7 +155,7 @@ async function startPlaced(request: PoolRequest, starterFor: StarterFor, cpuOnly
       ? pool.slots.length
       : placement.devices.length + placement.extraWorkers;
     announce(request, pool, { ...placement, threads: cautious.threads }, mostWorkers);
-    return { pool, config: first.config, mostWorkers };
+    return { pool, config: first.config, growth: { mostWorkers, mostWaitingWorkers: placement.mostWaitingWorkers } };
   } catch (error) {
     await pool.stop();
     throw error;

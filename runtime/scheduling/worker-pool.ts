@@ -21,6 +21,13 @@ const GROWTH_PAUSE_AFTER_FAILURE_MS = 30_000;
 /** `signal` ends a start that is no longer wanted. */
 export type StartWorker = (device: Device, slot: number, signal: AbortSignal) => Promise<Runner>;
 
+/** How many workers a pool may have. */
+export interface Growth {
+  readonly mostWorkers: number;
+  /** If they mostly wait for the models that they call. */
+  readonly mostWaitingWorkers: number;
+}
+
 /** A place for a worker. It outlives the worker in it, which is replaced when it dies. */
 export interface Slot {
   readonly index: number;
@@ -71,6 +78,10 @@ export class WorkerPool {
     return this.slots.flatMap((slot) => slot.runner ?? []);
   }
 
+  private get mostlyWaits(): boolean {
+    return this.slots[0]?.runner?.mostlyWaits === true;
+  }
+
   get outage(): string | undefined {
     if (!this.lastFailure) return undefined;
     const isDown = ({ runner, deaths, filledAt }: Slot) =>
@@ -86,12 +97,12 @@ export class WorkerPool {
     return this.fill(slot, await this.startWorker(device, slot.index, this.stopping.signal));
   }
 
-  /** Adds a worker like the first, if the shared budget and memory allow. A failure is logged, not thrown. */
-  async addExtra(mayRetire: boolean): Promise<void> {
+  /** Adds a worker like the first, if memory and the shared budget allow. A failure is logged, not thrown. */
+  async addExtra({ mayRetire, takesVcpu }: { mayRetire: boolean; takesVcpu: boolean }): Promise<void> {
     const [first] = this.slots;
     if (!first?.runner) return;
-    const slot = { ...this.newSlot(first.device, true), mayRetire };
-    const starting = this.resources.startExtra(first.runner.report.costBytes, () =>
+    const slot = { ...this.newSlot(first.device, takesVcpu), mayRetire };
+    const starting = this.resources.startExtra(first.runner.report.costBytes, takesVcpu, () =>
       this.startWorker(slot.device, slot.index, this.stopping.signal),
     );
     if (!starting) return;
@@ -103,19 +114,18 @@ export class WorkerPool {
     }
   }
 
-  /** Adds one worker in the background, unless one is on its way or there are `most` already. */
-  grow(most: number): void {
+  mayGrow({ mostWorkers, mostWaitingWorkers }: Growth): boolean {
+    return this.slots.length < mostWorkers || (this.slots.length < mostWaitingWorkers && this.mostlyWaits);
+  }
+
+  /** Adds one worker in the background, unless one is on its way or there are enough. */
+  grow(growth: Growth): void {
     const count = this.slots.length;
-    if (
-      count >= most ||
-      this.background.size > 0 ||
-      this.stopping.signal.aborted ||
-      performance.now() < this.growAgainAt
-    )
-      return;
+    const isPaused = this.stopping.signal.aborted || performance.now() < this.growAgainAt;
+    if (!this.mayGrow(growth) || this.background.size > 0 || isPaused) return;
     this.retirement ??= setInterval(() => this.retireIdle(), RETIRE_AFTER_MS / 4).unref();
     this.inBackground(async () => {
-      await this.addExtra(true);
+      await this.addExtra({ mayRetire: true, takesVcpu: count >= growth.mostWaitingWorkers || !this.mostlyWaits });
       if (this.slots.length > count) this.log.info({ workers: this.slots.length }, 'added a worker under load');
     });
   }

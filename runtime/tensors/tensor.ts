@@ -66,7 +66,18 @@ export function countElements(bytes: Buffer): number | undefined {
 export function joinRows(all: readonly [RawTensor, ...RawTensor[]]): RawTensor {
   const [{ name, datatype, shape }] = all;
   const rows = all.reduce((sum, tensor) => sum + (tensor.shape[0] ?? 0), 0);
-  return { name, datatype, shape: shape.with(0, rows), bytes: Buffer.concat(all.map((tensor) => tensor.bytes)) };
+  return { name, datatype, shape: shape.with(0, rows), bytes: joinBytes(all.map((tensor) => tensor.bytes)) };
+}
+
+/** With no copy where they lie end to end, as those of one frame often do. */
+function joinBytes(pieces: readonly Buffer[]): Buffer {
+  const [first] = pieces as [Buffer];
+  let end = first.byteOffset;
+  for (const piece of pieces) {
+    if (piece.byteOffset !== end || piece.buffer !== first.buffer) return Buffer.concat(pieces);
+    end += piece.length;
+  }
+  return Buffer.from(first.buffer, first.byteOffset, end - first.byteOffset);
 }
 
 /** Cuts a tensor along its first dimension, into pieces of the given numbers of rows. */

@@ -23,8 +23,7 @@ function padded(size: number): number {
   return Math.ceil(size / ALIGNMENT) * ALIGNMENT;
 }
 
-/** `done` is called once the system has all of it. */
-export function writeFrame(stream: Writable, message: Framed, done?: () => void): void {
+export function writeFrame(stream: Writable, message: Framed): void {
   const contents: Buffer[] = [];
   let contentBytes = 0;
   const describe = ({ name, datatype, shape, bytes }: RawTensor) => {
@@ -54,7 +53,7 @@ export function writeFrame(stream: Writable, message: Framed, done?: () => void)
       frame.set(content, offset);
       offset += padded(content.length);
     }
-    stream.write(frame, done);
+    stream.write(frame);
     return;
   }
   const pieces = [
@@ -62,42 +61,48 @@ export function writeFrame(stream: Writable, message: Framed, done?: () => void)
     ...contents.flatMap((content) => [content, PADDING.subarray(0, padded(content.length) - content.length)]),
   ];
   stream.cork();
-  for (const [index, piece] of pieces.entries()) stream.write(piece, index === pieces.length - 1 ? done : undefined);
+  for (const piece of pieces) stream.write(piece);
   stream.uncork();
 }
 
-/**
- * Returns a function that takes a stream's chunks, cut anywhere, and delivers each whole message. `isBorrowed` says that a
- * chunk's memory is used again after the call.
- */
-export function frameReader<Message extends Framed>(
-  deliver: (message: Message) => void,
-  isBorrowed = false,
-): (chunk: Buffer) => void {
+/** Takes a stream's chunks, cut anywhere, and delivers each whole message. */
+export class FrameReader<Message extends Framed> {
   /** What is being filled across chunks: a frame, or until its size is known, its sizes. */
-  let partial: Buffer | undefined;
-  let filled = 0;
-  return (chunk) => {
+  private partial: Buffer | undefined = undefined;
+  private filled = 0;
+
+  constructor(private readonly deliver: (message: Message) => void) {}
+
+  /** Where the rest of an unfinished frame goes. A chunk that was read to there is not copied. */
+  get room(): Buffer | undefined {
+    return this.partial?.subarray(this.filled);
+  }
+
+  /** `isBorrowed` says that the chunk's memory is used again after the call. */
+  read(chunk: Buffer, isBorrowed = false): void {
     for (let offset = 0; offset < chunk.length; ) {
-      if (!partial) {
+      if (!this.partial) {
         const left = chunk.length - offset;
         const size = SIZES_BYTES + (left < SIZES_BYTES ? 0 : chunk.readUInt32LE(offset + 4));
         if (size <= left && !isBorrowed) {
-          deliver(parseFrame(chunk.subarray(offset, offset + size)) as Message);
+          this.deliver(parseFrame(chunk.subarray(offset, offset + size)) as Message);
           offset += size;
           continue;
         }
-        [partial, filled] = [Buffer.allocUnsafe(size), 0];
+        this.partial = Buffer.allocUnsafe(size);
+        this.filled = 0;
       }
-      const copied = chunk.copy(partial, filled, offset);
-      [offset, filled] = [offset + copied, filled + copied];
-      if (filled < partial.length) return;
-      const whole: Buffer = partial;
-      const size = SIZES_BYTES + whole.readUInt32LE(4);
-      partial = whole.length < size ? Buffer.concat([whole], size) : undefined;
-      if (!partial) deliver(parseFrame(whole) as Message);
+      const { partial } = this;
+      const isInPlace = chunk.buffer === partial.buffer && chunk.byteOffset === partial.byteOffset + this.filled;
+      const taken = isInPlace ? chunk.length : chunk.copy(partial, this.filled, offset);
+      offset += taken;
+      this.filled += taken;
+      if (this.filled < partial.length) return;
+      const size = SIZES_BYTES + partial.readUInt32LE(4);
+      this.partial = partial.length < size ? Buffer.concat([partial], size) : undefined;
+      if (!this.partial) this.deliver(parseFrame(partial) as Message);
     }
-  };
+  }
 }
 
 function parseFrame(frame: Buffer): Framed {

@@ -15,6 +15,9 @@ const THREAD_VARIABLES = [
   'TF_NUM_INTRAOP_THREADS',
 ];
 
+/** Node would let each worker's young garbage grow to 200 MB. */
+const NODE_FLAGS = ['--max-semi-space-size=4'];
+
 /** After the load that took a spare, so that starting the next does not slow that load's first answer. */
 const REPLENISH_AFTER_MS = 100;
 
@@ -78,7 +81,7 @@ function launchOf({ threads, packages }: ModelSpec, { python, shared }: Hosting,
   const preloaded = packages['onnxruntime-node'] ? [packages['onnxruntime-node']] : [];
   const command = python
     ? [python.executable, join(BUNDLE_DIRECTORY, 'python', 'smserve_main.py')]
-    : [process.execPath, join(BUNDLE_DIRECTORY, 'node-worker.js'), ...preloaded];
+    : [process.execPath, ...NODE_FLAGS, join(BUNDLE_DIRECTORY, 'node-worker.js'), ...preloaded];
   // Each math library would otherwise start a thread for every core, in every worker.
   const count = process.env.OMP_NUM_THREADS || String(threads);
   const env = {

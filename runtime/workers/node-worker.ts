@@ -8,7 +8,7 @@ import { loadJavascript } from '../backends/javascript';
 import { loadOnnx, loadOnnxRuntime } from '../backends/onnx';
 import { loadTokenizer } from '../backends/tokenizer';
 import type { ModelResult } from '../tensors/inference';
-import { frameReader, writeFrame } from './frames';
+import { FrameReader, writeFrame } from './frames';
 import { CHANNEL_FD, type Command, type FromWorker, type NumberedCommand, type Reply, type ToWorker } from './messages';
 
 const BACKENDS: Readonly<Record<string, Backend>> = {
@@ -19,12 +19,12 @@ const BACKENDS: Readonly<Record<string, Backend>> = {
   smserve_tokenizer: loadTokenizer,
 };
 
-const read = frameReader(receive, true);
-const inbox = Buffer.allocUnsafe(2 ** 18);
+const frames = new FrameReader(receive);
+const inbox = Buffer.allocUnsafe(2 ** 16);
 const onread = {
-  buffer: inbox,
-  callback: (size: number) => {
-    read(inbox.subarray(0, size));
+  buffer: () => frames.room ?? inbox,
+  callback: (size: number, buffer: Buffer) => {
+    frames.read(buffer.subarray(0, size), true);
     return true;
   },
 };
@@ -80,7 +80,8 @@ async function performInTurn(): Promise<void> {
     const { id, kind, startBy = Number.POSITIVE_INFINITY } = command;
     const reply =
       Date.now() > startBy ? { isLate: true } : await perform(command).catch((error: unknown) => failure(error, kind));
-    await new Promise<void>((resolve) => writeFrame(channel, Object.assign({ kind: 'reply', id }, reply), resolve));
+    writeFrame(channel, Object.assign({ kind: 'reply', id }, reply));
+    if (channel.writableLength > 0) await new Promise((resolve) => channel.write('', resolve));
     commands.shift();
   }
 }

@@ -5,7 +5,7 @@ import { messageOf, ServingError } from '../../core/errors';
 import type { Place } from '../line';
 import type { Logger } from '../logger';
 import { Sweeper } from '../sweeper';
-import { frameReader, writeFrame } from './frames';
+import { FrameReader, writeFrame } from './frames';
 import { CHANNEL_FD, type Command, type FromWorker, type ModelMessage, type Reply, type ToWorker } from './messages';
 import { describeExit, spawnTethered } from './spawn';
 import { readLines } from './worker-output';
@@ -74,10 +74,10 @@ export class WorkerProcess {
     this.channel = this.child.stdio[CHANNEL_FD] as Duplex;
     this.relay(this.child.stdout as Readable, 'stdout');
     this.relay(this.child.stderr as Readable, 'stderr');
-    const read = frameReader<FromWorker>((message) => this.receive(message));
+    const frames = new FrameReader<FromWorker>((message) => this.receive(message));
     this.channel.on('data', (chunk: Buffer) => {
       try {
-        read(chunk);
+        frames.read(chunk);
       } catch (error) {
         this.kill(`sent a damaged message (${messageOf(error)})`);
       }

@@ -34,6 +34,8 @@ export class Worker {
   private isLoaded = false;
   /** How long its recent batches took. */
   meanMs = Number.POSITIVE_INFINITY;
+  /** How long all its batches took. */
+  workedMs = 0;
 
   constructor(
     hosts: Hosts,
@@ -99,6 +101,7 @@ export class Worker {
     const { process, copy } = this.lease;
     const reply = await process.request({ kind: 'execute', copy, parts }, limitMs, isAhead);
     const ms = (reply.microseconds ?? 0) / 1000;
+    this.workedMs += ms;
     this.meanMs = Number.isFinite(this.meanMs) ? this.meanMs + (ms - this.meanMs) / 8 : ms;
     return reply.parts ?? [];
   }

@@ -80,6 +80,23 @@ describe('worker counts', () => {
     expect((await Promise.all(replies)).map((reply) => reply.outputs.y[0])).toEqual([2, 4, 6]);
   });
 
+  test('a model that mostly waits for the one it calls grows beyond the budget', async () => {
+    const call = 'pb_utils.InferenceRequest(model_name="slow", inputs=[pb_utils.Tensor("x", x)]).exec()';
+    const server = await serve(
+      {
+        ...pythonModel('caller', `return ${call}.output_tensors()[0].as_numpy()`),
+        ...pythonModel('slow', 'time.sleep(0.05)\nreturn x * 2'),
+      },
+      budgetOf(1),
+    );
+    const grown = () => server.logs.filter(({ msg }) => msg === 'added a worker under load').map(({ model }) => model);
+    while (grown().length < 2) {
+      const replies = await Promise.all([1, 2, 3, 4, 5, 6, 7, 8].map((value) => server.invoke(row(value))));
+      expect(replies.map(({ outputs }) => outputs.y[0])).toEqual([2, 4, 6, 8, 10, 12, 14, 16]);
+    }
+    expect(new Set(grown())).toEqual(new Set(['caller']));
+  });
+
   test('math libraries get their share of the cores, unless the user says otherwise', async () => {
     const model = pythonModel('m', 'return x * int(os.environ["OPENBLAS_NUM_THREADS"])');
     const threads = async (env: object) =>

@@ -44,7 +44,7 @@ test('1,000 loads and unloads leave nothing behind', async () => {
   };
   const [early, late] = [await cycles(0, 50), await cycles(50, 1000)];
   report('1,000 cycles', { after50: early, after1000: late });
-  expect({ ...late, megabytes: 0 }).toEqual({ ...early, megabytes: 0 });
+  expect({ ...late, megabytes: 0, each: '' }).toEqual({ ...early, megabytes: 0, each: '' });
   expect(late.megabytes).toBeLessThan(early.megabytes * 1.1);
 });
 

@@ -10,7 +10,7 @@ import { encodeResponse } from '../../runtime/protocol/encode';
 import { fitsInJson } from '../../runtime/protocol/json-data';
 import { ARRAY_TYPES, DATATYPES } from '../../runtime/tensors/datatypes';
 import { bufferOf, dataOf, joinRows, type RawTensor, splitRows, toBytes } from '../../runtime/tensors/tensor';
-import { frameReader, writeFrame } from '../../runtime/workers/frames';
+import { FrameReader, writeFrame } from '../../runtime/workers/frames';
 import { declare, onnxModel, pythonModel } from '../support/models';
 import { forModel, input, type Server, serve } from '../support/server';
 
@@ -126,9 +126,9 @@ describe('the wire codecs', () => {
           const stream = Object.assign(new PassThrough(), { write: (chunk: Buffer) => chunks.push(chunk) > 0 });
           for (const message of messages) writeFrame(stream, message);
           const [bytes, received] = [Buffer.concat(chunks), []];
-          const read = frameReader((message) => received.push(message));
+          const frames = new FrameReader((message) => received.push(message));
           for (let [offset, turn] = [0, 0]; offset < bytes.length; offset += cuts[turn++ % cuts.length])
-            read(bytes.subarray(offset, offset + cuts[turn % cuts.length]));
+            frames.read(bytes.subarray(offset, offset + cuts[turn % cuts.length]));
           expect(received).toEqual(messages);
         },
       ),
