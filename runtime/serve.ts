@@ -7,6 +7,7 @@ import { type OpenedModel, openModel } from '../core/packing/unpack';
 import { type Settings, unusedFrameworkVariables } from '../core/settings';
 import { megabytes, plural } from '../core/text';
 import { readTritonFlags } from '../core/triton-variables';
+import { keepHeapSmall } from './heap';
 import { createApp } from './http/app';
 import { Invoker, type Router } from './http/invoke';
 import { Listener } from './http/listener';
@@ -63,6 +64,7 @@ export class Server {
 
   /** Listens first, so that health checks get an answer while the models load. */
   async start(): Promise<void> {
+    keepHeapSmall();
     const { host } = this.settings;
     const port = await this.listener.open(host, this.settings.port);
     const { vcpus, memoryBytes, gpus } = this.resources.machine;

@@ -1,4 +1,4 @@
-import { parse, type Root, type Type } from 'protobufjs';
+import { Enum, parse, type Root, Type } from 'protobufjs';
 import * as textformat from 'protobufjs/ext/textformat.js';
 import { messageOf } from '../errors';
 import { failWith } from '../findings';
@@ -44,7 +44,7 @@ function withDefaults(message: ConfigMessage): ModelConfig {
 
 function parseMessage(text: string, file: string): ConfigMessage {
   try {
-    const message = textformat.fromText(configType(), text);
+    const message = readText(text);
     checkMapEntries(text);
     return message;
   } catch (error) {
@@ -55,6 +55,24 @@ function parseMessage(text: string, file: string): ConfigMessage {
       fix = 'correct this line, which is protobuf text: strings go in straight quotes, and comments after #',
     ] = explain(cause).split('; ');
     return failWith('CONFIG_SYNTAX', { file, line: Number(line) }, message, fix);
+  }
+}
+
+function readText(text: string): ConfigMessage {
+  const message = textformat.fromText(configType(), text);
+  checkEnums(configType(), message);
+  return message;
+}
+
+/** The parser takes any number for an enum. The complaint is in the form of its own. */
+function checkEnums(type: Type, message: object): void {
+  for (const [name, content] of Object.entries(message)) {
+    const { resolvedType, map, repeated } = type.fields[name] ?? {};
+    for (const value of map || repeated ? Object.values(content) : [content]) {
+      if (resolvedType instanceof Type) checkEnums(resolvedType, value);
+      else if (resolvedType instanceof Enum && !(value in resolvedType.valuesById))
+        throw new Error(`${type.fullName}.${name}: unknown value`);
+    }
   }
 }
 
@@ -87,7 +105,7 @@ function lineOfFailure(text: string, reason: string): number {
 
 function failureOf(text: string): string | undefined {
   try {
-    textformat.fromText(configType(), text);
+    readText(text);
     return undefined;
   } catch (error) {
     return messageOf(error);

@@ -5,6 +5,7 @@ import { selectOrThrow } from '../../core/checks/preflight';
 import { ServingError } from '../../core/errors';
 import { type OpenedModel, openModel } from '../../core/packing/unpack';
 import { quote } from '../../core/text';
+import { shrinkHeapWhenQuiet } from '../heap';
 import type { Logger } from '../logger';
 import { LoadedArchive } from './loaded-archive';
 import { MemoryGuard } from './memory-guard';
@@ -70,6 +71,7 @@ export class ArchiveRegistry {
       await this.guard.trackUnload(archive.stop());
       await opened.close();
       this.resources.metrics.evictions.inc();
+      shrinkHeapWhenQuiet();
     });
   }
 

@@ -32,6 +32,9 @@ describe('parseConfig', () => {
   test.each([
     ['name: "a"\nmax_batchsize: 1', ":2: unknown field 'max_batchsize'; did you mean 'max_batch_size'?"],
     ['\n\ninput {\n data_type: FP32\n}\n', ':4: data_type must be one of TYPE_INVALID, TYPE_BOOL'],
+    ['\ninput { data_type: -1 }\n', ':2: data_type must be one of TYPE_INVALID'],
+    ['instance_group { kind: 9 }', ':1: kind must be one of'],
+    ['model_warmup { inputs { key: "x" value { data_type: 99 } } }', ':1: data_type must be one of'],
     ['name: "a"\n\nname: "b"\n\n', ':3: name is given twice'],
     ['dynamic_batching {}\nsequence_batching {}', ':2: more than one scheduler'],
     ['\nmax_batch_size: 1.5\n\n', ':2: integer value expected'],

@@ -20,6 +20,15 @@ const WORDS = [
   ),
 ];
 
+const NUMBERS = '-1 0 1 2 3 7 64 100000 2147483647'.split(' ');
+
+/** Another name of the same kind. */
+function sibling(name: string): string {
+  if (name.startsWith('KIND_')) return pick(['KIND_AUTO', 'KIND_GPU', 'KIND_MODEL']);
+  const datatype = pick('BOOL UINT8 INT8 INT32 INT64 UINT64 FP16 BF16 FP32 FP64 STRING BYTES'.split(' '));
+  return name.startsWith('TYPE_') ? `TYPE_${datatype}` : datatype;
+}
+
 /** A few changes, each to a byte, a stretch, or a whole word or number, so that many results still parse. */
 function mutate(original: Buffer, words: readonly string[] = WORDS): Buffer {
   let text = original.toString('latin1');
@@ -39,6 +48,8 @@ function mutate(original: Buffer, words: readonly string[] = WORDS): Buffer {
       () => swap(pick(words)),
       () => swap(pick(words)),
       () => swap(pick(tokens)?.[0] ?? ''),
+      () => text.replace(/(?<![\w.])-?[\d.]+/g, (number) => (below(6) === 0 ? pick(NUMBERS) : number)),
+      () => text.replace(/TYPE_\w+|KIND_\w+|\b(FP|U?INT)\d+/g, (name) => (below(3) === 0 ? sibling(name) : name)),
     ])();
   }
   return Buffer.from(text, 'latin1');

@@ -1,0 +1,25 @@
+// V8 sizes its heap for a machine that it has to itself. Here, what the front takes is lost to the models.
+import { Session } from 'node:inspector';
+import { setFlagsFromString } from 'node:v8';
+
+const QUIET = { ms: 1000, mostUtilization: 0.05 };
+
+let wait: NodeJS.Timeout | undefined;
+
+/** On Node 24, the space for new objects would grow to 200 MB under load, and requests would be no faster for it. */
+export function keepHeapSmall(): void {
+  setFlagsFromString('--semi-space-growth-factor=1');
+}
+
+/** Gives the memory of old garbage, such as an archive's, back to the system. That is a pause, so it waits for a lull. */
+export function shrinkHeapWhenQuiet(): void {
+  const before = performance.eventLoopUtilization();
+  clearTimeout(wait);
+  wait = setTimeout(() => {
+    if (performance.eventLoopUtilization(before).utilization > QUIET.mostUtilization) return shrinkHeapWhenQuiet();
+    // It is within this process, and opens no port.
+    const session = new Session();
+    session.connect();
+    session.post('HeapProfiler.collectGarbage', () => setImmediate(() => session.disconnect()));
+  }, QUIET.ms).unref();
+}
