@@ -23,7 +23,7 @@ print(json.dumps({"pixels": pixels.ravel().tolist(), "probabilities": answer.num
 const prepare = (name: string, { SMSERVE_PYTHON }: typeof WITH_TORCH) =>
   output([join(SMSERVE_PYTHON, 'bin/python'), join(exampleFolder(name), 'prepare.py')]);
 
-// The first three name no environment, so they install TensorFlow as a user's first run does.
+// Those that name no environment install TensorFlow, as a user's first run does.
 describe('examples', { timeout: 900_000 }, () => {
   test('a script imports a package that only code/lib/requirements.txt lists', async () => {
     const local = await emulateExample('tensorflow-serving');
@@ -44,7 +44,7 @@ describe('examples', { timeout: 900_000 }, () => {
   });
 
   test('two copies of a SavedModel load on their first calls', async () => {
-    const local = await emulateExample('many-saved-models');
+    const local = await emulateExample('many-saved-models', { env: WITH_TENSORFLOW });
     const expected = await savedModelDirectly(
       join(exampleFolder('many-saved-models'), 'model/digits/1/model.savedmodel'),
     );
