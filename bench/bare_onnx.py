@@ -1,4 +1,4 @@
-"""Prints the runs a second of an ONNX model with no server: the better of one run on all cores, and one on each."""
+"""Prints the runs a second of an ONNX model with no server: with one run on all cores, and with one on each."""
 
 from __future__ import annotations
 
@@ -35,4 +35,4 @@ def throughput(path: str, seconds: float, request: str, at_once: int, threads: i
 
 if __name__ == "__main__":
     cores = os.cpu_count() or 1
-    print(max(throughput(sys.argv[1], float(sys.argv[2]), sys.argv[3], *way) for way in ((1, cores), (cores, 1))))
+    print([throughput(sys.argv[1], float(sys.argv[2]), sys.argv[3], *way) for way in ((1, cores), (cores, 1))])

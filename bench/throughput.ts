@@ -45,6 +45,7 @@ function contenders({ against, write, model }: Workload, { triton }: Options): R
   };
   return {
     smserve: () => startOurs(newFolder(write)),
+    ...(against === 'bare' && { 'smserve, tuned': () => startOurs(newFolder(tuned)) }),
     ...(triton && {
       Triton: () => startTriton(triton, newFolder(write), model),
       'Triton, tuned': () => startTriton(triton, newFolder(tuned), model),
@@ -52,11 +53,11 @@ function contenders({ against, write, model }: Workload, { triton }: Options): R
   };
 }
 
-function bareRate({ write, request }: Workload, seconds: number): number {
+/** One run at a time on all cores, and one on each. */
+function bareRates({ write, request }: Workload, seconds: number): [number, number] {
   const inputs = request.body.toString('utf8', 0, Number(request.headers['inference-header-content-length']));
-  return Number(
-    execFileSync(PYTHON, ['bench/bare_onnx.py', join(newFolder(write), 'm/1/model.onnx'), String(seconds), inputs]),
-  );
+  const args = ['bench/bare_onnx.py', join(newFolder(write), 'm/1/model.onnx'), String(seconds), inputs];
+  return JSON.parse(execFileSync(PYTHON, args, { encoding: 'utf8' }));
 }
 
 /** Ours comes first. */
@@ -80,10 +81,10 @@ export async function compare(workload: Workload, options: Options): Promise<Ent
         workload.against === 'triton' && who === 'smserve' ? WARM_UP_SECONDS : 2,
       );
     }
-    const bare: number[] = [];
+    const bare: [number, number][] = [];
     for (let round = 0; round < options.rounds; round++) {
       for (const { server, rounds } of running) rounds.push(await flood(server, request, connections, seconds));
-      if (against === 'bare') bare.push(bareRate(workload, options.seconds));
+      if (against === 'bare') bare.push(bareRates(workload, options.seconds));
       if (against === 'triton')
         for (const { server, lone } of running.slice(0, 2)) lone.push((await flood(server, request, 1, 1)).p50Ms);
     }
@@ -104,9 +105,11 @@ export async function compare(workload: Workload, options: Options): Promise<Ent
         megabytes: server.megabytes,
       };
     });
-    return bare.length > 0
-      ? [...entries, { who: 'ONNX Runtime alone', perSecond: median(bare), ratio: ratioTo(bare) }]
-      : entries;
+    const alone = (['ONNX Runtime alone', 'ONNX Runtime alone, tuned'] as const).map((who, way) => {
+      const rates = bare.map((both) => both[way] as number);
+      return { who, perSecond: median(rates), ratio: ratioTo(rates) };
+    });
+    return bare.length > 0 ? [...entries, ...alone] : entries;
   } finally {
     await Promise.all(running.map(({ server }) => server.stop()));
   }

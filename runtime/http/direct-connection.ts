@@ -1,4 +1,4 @@
-import { STATUS_CODES } from 'node:http';
+import { type Server, STATUS_CODES } from 'node:http';
 import type { Socket } from 'node:net';
 import { type BodyPool, freeChunk } from './body-pool';
 import { type Exchange, isBodiless, type RequestHeaders } from './exchange';
@@ -21,7 +21,7 @@ interface Request {
 
 /**
  * A connection that has brought nothing but plain invocations, which are answered one at a time without Node's HTTP
- * server: that alone takes as long for a request as all of Triton does. At any other request, Node's server gets the
+ * server: that alone serves no more requests a second than all of Triton does. At any other request, Node's server gets the
  * connection for good.
  */
 export class DirectConnection implements Exchange {
@@ -90,9 +90,14 @@ export class DirectConnection implements Exchange {
   }
 
   /** Drops a caller that takes too long to send a body, or that has sent nothing for long. */
-  checkTime(now: number, limits: { readonly requestTimeout: number; readonly keepAliveTimeout: number }): void {
-    if (this.request && !this.isReceiving) return;
-    if (now - this.since > (this.request ? limits.requestTimeout : limits.keepAliveTimeout)) this.socket.destroy();
+  checkTime(now: number, limits: Pick<Server, 'headersTimeout' | 'requestTimeout' | 'keepAliveTimeout'>): void {
+    const waitedMs = now - this.since;
+    if (!this.request && waitedMs > (this.headers.size > 0 ? limits.keepAliveTimeout : limits.headersTimeout))
+      this.socket.destroy();
+    if (this.isReceiving && waitedMs > limits.requestTimeout) {
+      this.socket.write('HTTP/1.1 408 Request Timeout\r\nconnection: close\r\n\r\n');
+      this.socket.destroy();
+    }
   }
 
   private receive(chunk: Buffer): void {

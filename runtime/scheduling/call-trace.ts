@@ -17,7 +17,7 @@ export class CallTrace implements Trace {
   }
 
   get isCancelled(): boolean {
-    return this.wasCancelled || (this.jobs.length > 0 && this.jobs.every((job) => job.wasCancelled));
+    return this.wasCancelled || (this.jobs.every((job) => job.isOver) && this.jobs.some((job) => job.wasCancelled));
   }
 
   cancel(): void {

@@ -59,10 +59,11 @@ export class Job implements Batchable {
       : listener;
   }
 
-  /** Leaves the place that it had. It leaves the new one when it ends. */
+  /** Leaves the place that it had. It leaves the new one when it ends, or at once if it has. */
   moveTo(place: Place | undefined): void {
     this.place?.leave();
     this.place = place;
+    if (this.isOver) place?.leave();
   }
 
   /** Keeps it out of every batch from now on. */

@@ -38,7 +38,7 @@ export function transferablesOf(message: unknown): ArrayBuffer[] {
   const found = new Set<ArrayBuffer>();
   forEachBytes(
     message,
-    (_owner, _key, { buffer }) => buffer.byteLength >= TRANSFER_FROM_BYTES && found.add(buffer as ArrayBuffer),
+    (_owner, _key, { buffer, length }) => length >= TRANSFER_FROM_BYTES && found.add(buffer as ArrayBuffer),
   );
   return [...found];
 }

@@ -1,8 +1,10 @@
 // SavedModels and GraphDefs in Triton's layout.
 import { beforeAll, expect, test } from 'vitest';
+import { folder } from '../support/files';
 import { made, savedModel, WITH_TENSORFLOW } from '../support/frameworks';
 import { chain, declare, ONE_WORKER, parameter, pythonModel, X_TO_Y } from '../support/models';
-import { forModel, input, row, type Server, serve, startFailure } from '../support/server';
+import { isRunning } from '../support/processes';
+import { forModel, input, row, type Server, serve, serveMany, startFailure } from '../support/server';
 
 const SAVED = 'platform: "tensorflow_savedmodel"\n';
 const graph = (output: string) => ({
@@ -76,4 +78,14 @@ test.each([
   ],
 ])('a config that disagrees with the model is named: %#', async (files, message) => {
   expect(await startFailure(files, WITH_TENSORFLOW)).toContain(message);
+});
+
+test("when an unload returns, TensorFlow's memory is back", async () => {
+  const { server, load, unload } = await serveMany(folder(savedModel('a/m/1', 'double')), WITH_TENSORFLOW);
+  const usedMb = async () => (await server.metric('nv_cpu_memory_used_bytes')) / 2 ** 20;
+  expect((await load('a')).status).toBe(200);
+  const [loadedMb, { pids }] = [await usedMb(), server.loaded('m')];
+  expect((await unload('a')).status).toBe(200);
+  expect(pids.filter(isRunning)).toEqual([]);
+  expect(await usedMb()).toBeLessThan(loadedMb - 100);
 });

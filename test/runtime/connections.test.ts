@@ -4,6 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import fc from 'fast-check';
 import { beforeAll, expect, test } from 'vitest';
 import { readPlainHead } from '../../runtime/http/plain-head';
+import { transferablesOf } from '../../runtime/threads/crossing';
 import { onCleanup } from '../support/files';
 import { onnxModel, X_TO_Y } from '../support/models';
 import { row, type Server, serve } from '../support/server';
@@ -102,4 +103,9 @@ test('the head that SageMaker sends is plain', () => {
     'a: b',
     JSON.stringify(row(1)).length,
   ]);
+});
+
+test('a small buffer is copied between threads, though the pool that it lies in is large', () => {
+  const [pool, large] = [Buffer.alloc(2 ** 16), Buffer.alloc(2 ** 16, 1)];
+  expect(transferablesOf({ tensors: [{ bytes: pool.subarray(0, 8) }, { bytes: large }] })).toEqual([large.buffer]);
 });

@@ -10,8 +10,8 @@ import { row, serveMany } from '../support/server';
 import { asset, stackWith } from '../support/stacks';
 import { footprint, report, spread } from './tools';
 
-/** Long enough for the spare workers to have started. */
-const SETTLE_MS = 2000;
+/** Long enough for the spare workers to have started, and for the front to have collected its garbage. */
+const SETTLE_MS = 3000;
 
 test('1,000 loads and unloads leave nothing behind', async () => {
   const archives = {
@@ -44,7 +44,7 @@ test('1,000 loads and unloads leave nothing behind', async () => {
   };
   const [early, late] = [await cycles(0, 50), await cycles(50, 1000)];
   report('1,000 cycles', { after50: early, after1000: late });
-  expect({ ...late, megabytes: 0, each: '' }).toEqual({ ...early, megabytes: 0, each: '' });
+  expect({ ...late, megabytes: 0 }).toEqual({ ...early, megabytes: 0 });
   expect(late.megabytes).toBeLessThan(early.megabytes * 1.1);
 });
 

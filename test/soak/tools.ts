@@ -60,7 +60,6 @@ export function footprint({ child }: Server) {
     processes: pids.length,
     descriptors: sum((pid) => readdirSync(`/proc/${pid}/fd`).length),
     megabytes: Math.round(sum(kilobytes) / 1024),
-    each: pids.map((pid) => Math.round(kilobytes(pid) / 1024)).join(),
   };
 }
 
