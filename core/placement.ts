@@ -14,6 +14,9 @@ const MOST_THREADS = { large: 16, small: 4 };
 /** A worker that waits for the models it calls takes no vCPU, and more of them keep those models fed. */
 const MOST_WAITING_WORKERS = 8;
 
+/** More than any instance has vCPUs. */
+const MOST_COUNT = 256;
+
 export interface Device {
   /** MODEL means that the model's own code chooses. */
   readonly kind: 'CPU' | 'GPU' | 'MODEL';
@@ -73,6 +76,11 @@ export function place(input: PlacementInput): Placement {
   const { model, machine, cpuBudget } = input;
   assertCanRun(input);
   const groups = groupsOf(model);
+  const asked = groups.reduce((sum, { count }) => sum + count, 0);
+  if (asked > MOST_COUNT) {
+    const cause = `its instance_group has a count of ${asked}, and each is a process`;
+    failWith('CONFIG_INVALID', {}, cause, `use ${MOST_COUNT} at most, or leave count out`);
+  }
   const offered = groups.flatMap((group) =>
     devicesOf(group, input).flatMap((device): Device[] => new Array(Math.max(group.count, 1)).fill(device)),
   );

@@ -8,6 +8,9 @@ import { plural, quote } from '../../core/text';
 import { type Datatype, datatypeOf } from '../tensors/datatypes';
 import { bufferOf, byteSize, type RawTensor, splitElements } from '../tensors/tensor';
 
+/** The front builds a sample in its own memory. */
+const MOST_ELEMENTS = 2 ** 26;
+
 /** Zeros, or for BYTES empty strings, whose 4-byte lengths are zeros too. */
 export function zeroTensor(name: string, datatype: Datatype, shape: readonly number[]): RawTensor {
   return { name, datatype, shape, bytes: Buffer.alloc(byteSize(datatype === 'BYTES' ? 'UINT32' : datatype, shape)) };
@@ -18,6 +21,8 @@ export function sampleTensor(name: string, sample: SampleTensor, hasRows: boolea
   const invalid = (problem: string) => new ServingError('CONFIG_INVALID', `${quote(name)} ${problem}`);
   if (sample.data_type === 'TYPE_INVALID' || sample.dims.some((size) => size < 0))
     throw invalid('needs a data_type, and dims with no -1');
+  if (elementCount(sample.dims) > MOST_ELEMENTS)
+    throw invalid(`has dims ${formatShape(sample.dims)}, and may have ${MOST_ELEMENTS} elements; make it smaller`);
   const zeros = zeroTensor(name, datatypeOf(sample.data_type), hasRows ? [1, ...sample.dims] : sample.dims);
   const { datatype, shape } = zeros;
   const file = sample.input_data_file ?? sample.data_file;

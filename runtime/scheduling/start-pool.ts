@@ -1,4 +1,5 @@
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { ModelVersion } from '../../core/archive/description';
 import { type BackendName, traitsOf } from '../../core/backends';
 import { type ModelConfig, parametersOf } from '../../core/config/types';
@@ -22,6 +23,9 @@ import { warmUp } from './warm-up';
 import { type Growth, type StartWorker, WorkerPool } from './worker-pool';
 
 const START_ATTEMPTS = 5;
+
+/** Starting a process holds up the front, which must go on answering and watching memory. */
+const BETWEEN_STARTS_MS = 25;
 
 export interface PoolRequest extends Tuning {
   /** The folder that the description's paths start from. */
@@ -147,7 +151,10 @@ async function startPlaced(request: PoolRequest, starterFor: StarterFor, cpuOnly
       pool.addExtra({ mayRetire: false, takesVcpu: true }),
     );
     // Every start must settle before a failure stops the pool, or a late worker would be left behind.
-    const outcomes = await Promise.allSettled([...others.map((device) => pool.add(device)), ...extras]);
+    const outcomes = await Promise.allSettled([
+      ...others.map((device, index) => sleep(index * BETWEEN_STARTS_MS).then(() => pool.add(device))),
+      ...extras,
+    ]);
     for (const outcome of outcomes) if (outcome.status === 'rejected') throw ServingError.from(outcome.reason);
 
     // A sequence is tied to its worker, so those of such a model neither come nor go.

@@ -108,8 +108,9 @@ export class WorkerProcess {
       if (this.pending.length === 0) this.noteProgress();
       this.watch ??= WorkerProcess.sweeper.add(this);
       const recallAt = isAhead ? performance.now() + START_WITHIN_MS + RECALL_MARGIN_MS : undefined;
-      this.pending.push({ id, command, limitMs, recallAt, resolve, reject });
+      // First, so that a command which cannot be written is not waited for.
       this.send(Object.assign({ id, startBy: isAhead ? Date.now() + START_WITHIN_MS : undefined }, command));
+      this.pending.push({ id, command, limitMs, recallAt, resolve, reject });
     });
   }
 

@@ -163,6 +163,15 @@ test.each([
     "nothing calls any of 'double', 'other'; set SMSERVE_DEFAULT_MODEL",
   ],
   [{ ...pipeline(), 'double/1/model.onnx': 'text' }, {}, "LOAD_FAILED: model 'double' failed to load"],
+  [
+    onnxModel(
+      'm',
+      'double',
+      `${X_TO_Y} model_warmup { name: "w" batch_size: 1 inputs { key: "x" value { data_type: TYPE_FP32 dims: 2147483647 zero_data: true } } }`,
+    ),
+    {},
+    "warm-up sample 'w': 'x' has dims [2147483647], and may have 67108864 elements",
+  ],
   ['/no/such/model', {}, '/no/such/model does not exist'],
 ])('a failed start exits 1, with the cause as its last words: %#', async (model, env, message) => {
   expect(await startFailure(model, env)).toContain(message);

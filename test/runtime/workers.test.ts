@@ -38,6 +38,10 @@ describe('placement', () => {
     expect(placed(backend, config, machine)).toBe(expected);
   });
 
+  test('fails on a count that no machine could hold', () => {
+    expect(() => placed('python', 'instance_group { count: 100000 }')).toThrow('has a count of 100000');
+  });
+
   test('fails on a GPU that the machine lacks', () => {
     expect(() => placed('python', 'instance_group { gpus: [1] }', { gpus: 1 })).toThrow(
       'lists GPU 1, but this machine has 1 GPU',

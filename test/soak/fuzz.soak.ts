@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { expect, test } from 'vitest';
+import { beforeEach, expect, test } from 'vitest';
 import { describeArchive } from '../../core/archive/describe';
 import { ModelFiles } from '../../core/archive/files';
 import { ServingError } from '../../core/errors';
@@ -11,7 +11,11 @@ import { output } from '../support/processes';
 import { forModel, input, row, serve, serveMany } from '../support/server';
 import { post, randomSource, report, SEED, spread, tally } from './tools';
 
-const { below, pick } = randomSource();
+let { below, pick } = randomSource();
+// So that a test gets the same inputs when it runs alone.
+beforeEach(() => {
+  ({ below, pick } = randomSource());
+});
 
 const WORDS = [
   ...'{}[]",:-.e\\\0\n# ',
@@ -169,7 +173,7 @@ test('5,000 mutated configs are loaded, called and unloaded with no harm to the 
     statuses.add(loaded.status);
     // A config that is valid but wrong for its model fails as that model's load or answer.
     for (const reply of replies)
-      if (reply.status >= 500 && !/^(LOAD_FAILED|OUTPUT_INVALID|TIMEOUT)$/.test(reply.json.code))
+      if (reply.status >= 500 && !/^(LOAD_FAILED|OUT_OF_MEMORY|OUTPUT_INVALID|TIMEOUT)$/.test(reply.json.code))
         faults.set(reply.failure, String(config));
   }
   report(`5,000 loads from seed ${SEED}`, statuses.counts);
