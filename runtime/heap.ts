@@ -6,9 +6,11 @@ const QUIET = { ms: 1000, mostUtilization: 0.05 };
 
 let wait: NodeJS.Timeout | undefined;
 
-/** On Node 24, the space for new objects would grow to 200 MB under load, and requests would be no faster for it. */
-export function keepHeapSmall(): void {
+export function keepHeapSmall(isMultiModel: boolean): void {
+  // On Node 24, the space for new objects would grow to 200 MB under load, and requests would be no faster for it.
   setFlagsFromString('--semi-space-growth-factor=1');
+  // The middle of V8's three compilers would take on all the code that loads archives, and keep 10 MB from that work.
+  if (isMultiModel) setFlagsFromString('--no-maglev');
 }
 
 /** Gives the memory of old garbage, such as an archive's, back to the system. That is a pause, so it waits for a lull. */

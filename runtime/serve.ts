@@ -64,7 +64,7 @@ export class Server {
 
   /** Listens first, so that health checks get an answer while the models load. */
   async start(): Promise<void> {
-    keepHeapSmall();
+    keepHeapSmall(this.settings.multiModel);
     const { host } = this.settings;
     const port = await this.listener.open(host, this.settings.port);
     const { vcpus, memoryBytes, gpus } = this.resources.machine;
