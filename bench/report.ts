@@ -104,7 +104,7 @@ export function chart(results: readonly Result[]): string {
       : '';
   const rows = results.map((result, index) => {
     const [y, [peer, tuned]] = [top + index * step, peersOf(result)];
-    const label = `<text x="${left - 8}" y="${y + 10}" text-anchor="end">${result.workload.title}</text><text x="${left - 8}" y="${y + 23}" text-anchor="end" fill="#666">against ${peer?.who}</text>`;
+    const label = `<text x="${left - 8}" y="${y + 10}" text-anchor="end">${result.workload.title}</text><text x="${left - 8}" y="${y + 23}" text-anchor="end" fill="#666">${peer ? `against ${peer.who}` : 'with no peer'}</text>`;
     return label + bar(peer, y, '#1f6fb2') + bar(tuned, y + 13, '#9cc3e4');
   });
   return `<svg xmlns="http://www.w3.org/2000/svg" width="${left + width + 50}" height="${height}" font-family="sans-serif" font-size="11">

@@ -8,6 +8,7 @@ import { MODELS, PYTHON } from './files';
 import { loadCost, tensorCost } from './growth';
 import { chart, DETAILS, details, heading, type Result, ratios, row } from './report';
 import { compare } from './throughput';
+import { hasOnnxBackend } from './triton-backends';
 import { WORKLOADS } from './workloads';
 
 const text = { type: 'string' } as const;
@@ -16,13 +17,13 @@ const names = [...WORKLOADS.map(({ name }) => name), 'loads', 'growth'];
 const chosen = values.only?.split(',') ?? names;
 const { triton } = values;
 
-async function compareLoads(): Promise<void> {
+async function compareLoads(tritonLacksOnnx: boolean): Promise<void> {
   console.log(heading('Loading', 'Server', 'To the first answer, ms', 'MB for each'));
   for (const [kind, count] of [
     ['ONNX', 50],
     ['Python', 10],
   ] as const) {
-    for (const peer of triton ? [undefined, triton] : [undefined]) {
+    for (const peer of triton && !(tritonLacksOnnx && kind === 'ONNX') ? [undefined, triton] : [undefined]) {
       const { firstAnswerMs, megabytesEach } = await loadCost(kind, count, peer);
       console.log(row(`${count} ${kind} models`, peer ? 'Triton' : 'smserve', firstAnswerMs, megabytesEach));
     }
@@ -57,10 +58,12 @@ async function main(): Promise<void> {
   if (!existsSync(join(MODELS, 'minilm.onnx'))) execFileSync(PYTHON, ['bench/make_models.py', MODELS]);
   if (chosen.includes('handler')) execFileSync(PYTHON, ['examples/pytorch-handler/prepare.py']);
 
+  const tritonLacksOnnx = triton !== undefined && !(await hasOnnxBackend(triton));
+  if (tritonLacksOnnx) console.log('This Triton has no ONNX backend, so no ONNX model is held against its target.');
   console.log(
     `${availableParallelism()} vCPUs of ${cpus()[0]?.model}, Node ${process.version}${triton ? '' : '. With no --triton, Triton is left out'}\n${DETAILS}`,
   );
-  const options = { triton, rounds: Number(values.rounds ?? 5), seconds: Number(values.seconds ?? 2) };
+  const options = { triton, tritonLacksOnnx, rounds: Number(values.rounds ?? 5), seconds: Number(values.seconds ?? 2) };
   const results: Result[] = [];
   for (const workload of WORKLOADS.filter(({ name }) => chosen.includes(name))) {
     const result = { workload, entries: await compare(workload, options) };
@@ -69,7 +72,7 @@ async function main(): Promise<void> {
   }
   console.log(ratios(results));
   if (values.chart) writeFileSync(values.chart, chart(results));
-  if (chosen.includes('loads')) await compareLoads();
+  if (chosen.includes('loads')) await compareLoads(tritonLacksOnnx);
   if (chosen.includes('growth')) await showGrowth();
 }
 

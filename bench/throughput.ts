@@ -5,10 +5,12 @@ import { join } from 'node:path';
 import { newFolder, PYTHON, TORCH } from './files';
 import { answerOf, assertAlike, type Figures, flood, median } from './load';
 import { type Server, startOurs, startTorchserve, startTriton } from './servers';
+import { moveOnnxIntoPython } from './triton-backends';
 import { tuningFor, type Workload } from './workloads';
 
 export interface Options {
   readonly triton?: string;
+  readonly tritonLacksOnnx: boolean;
   readonly rounds: number;
   readonly seconds: number;
 }
@@ -27,7 +29,7 @@ const WARM_UP_SECONDS = 10;
 
 type Start = () => Promise<Server>;
 
-function contenders({ against, write, model }: Workload, { triton }: Options): Record<string, Start> {
+function contenders({ against, write, model }: Workload, { triton, tritonLacksOnnx }: Options): Record<string, Start> {
   if (against === 'torchserve') {
     const [torch, oneThread] = [{ SMSERVE_PYTHON: TORCH }, { OMP_NUM_THREADS: '1' }];
     return {
@@ -43,12 +45,15 @@ function contenders({ against, write, model }: Workload, { triton }: Options): R
     for (const config of readdirSync(folder).map((name) => join(folder, name, 'config.pbtxt')))
       appendFileSync(config, tuningFor(readFileSync(config, 'utf8')));
   };
+  const [plainFolder, tunedFolder] = [newFolder(write), newFolder(tuned)];
+  const isStandIn = tritonLacksOnnx && [plainFolder, tunedFolder].every(moveOnnxIntoPython);
+  const peer = isStandIn ? 'Triton with ONNX Runtime in Python' : 'Triton';
   return {
     smserve: () => startOurs(newFolder(write)),
     ...(against === 'bare' && { 'smserve, tuned': () => startOurs(newFolder(tuned)) }),
     ...(triton && {
-      Triton: () => startTriton(triton, newFolder(write), model),
-      'Triton, tuned': () => startTriton(triton, newFolder(tuned), model),
+      [peer]: () => startTriton(triton, plainFolder, model),
+      [`${peer}, tuned`]: () => startTriton(triton, tunedFolder, model),
     }),
   };
 }
