@@ -15,7 +15,7 @@ const MOST_THREADS = { large: 16, small: 4 };
 const MOST_WAITING_WORKERS = 8;
 
 /** More than any instance has vCPUs. */
-const MOST_COUNT = 256;
+const MOST_COUNT = 512;
 
 export interface Device {
   /** MODEL means that the model's own code chooses. */
