@@ -1,4 +1,4 @@
-import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
+import { createServer } from 'node:http';
 import { type FastifyError, type FastifyInstance, type FastifyReply, type FastifyRequest, fastify } from 'fastify';
 import { ServingError } from '../../core/errors';
 import type { Settings } from '../../core/settings';
@@ -16,11 +16,6 @@ const KEEP_ALIVE_MS = 15 * 60_000;
  * goes to the invoker without it: fastify's own work on an invocation would cost as much as a small model's.
  */
 export function createApp(settings: Settings, log: Logger, router: Router, invoker: Invoker): FastifyInstance {
-  const shortcut = (request: IncomingMessage, response: ServerResponse): boolean => {
-    const route = request.method === 'POST' ? router(request.url ?? '') : undefined;
-    if (route) void invoker.invoke(new NodeExchange(request, response, invoker.bodies), route);
-    return route !== undefined;
-  };
   const answerError = (cause: unknown, _request: FastifyRequest, reply: FastifyReply): void => {
     const { statusCode = 500 } = cause as Partial<FastifyError>;
     const error = ServingError.from(cause, statusCode < 500 ? 'REQUEST_MALFORMED' : 'INTERNAL');
@@ -29,8 +24,12 @@ export function createApp(settings: Settings, log: Logger, router: Router, invok
   };
   const timeouts = { keepAliveTimeout: KEEP_ALIVE_MS, requestTimeout: Math.max(settings.timeoutSeconds, 60) * 1000 };
   const app = fastify({
-    serverFactory: (route) =>
-      createServer(timeouts, (request, response) => shortcut(request, response) || route(request, response)),
+    serverFactory: (answerByApp) =>
+      createServer(timeouts, (request, response) => {
+        const route = request.method === 'POST' ? router(request.url ?? '') : undefined;
+        if (route) void invoker.invoke(new NodeExchange(request, response, invoker.bodies), route);
+        else answerByApp(request, response);
+      }),
     routerOptions: { maxParamLength: 1024 },
     frameworkErrors: answerError,
   });

@@ -97,7 +97,8 @@ export class Invoker {
       else if (type === 'infer') await this.answerInfer(call, target !== undefined);
       else await this.answerGenerate(call, type === 'generate_stream');
     } catch (cause) {
-      const error = invocation?.restate?.(ServingError.from(cause)) ?? ServingError.from(cause);
+      const raised = ServingError.from(cause);
+      const error = invocation?.restate?.(raised) ?? raised;
       logFailure(invocation?.archive.log ?? this.log, error);
       // In a stream that has begun, it can only be the last event.
       if (http.stream?.headersSent) http.stream.end(eventOf(failureText(error)));

@@ -30,7 +30,7 @@ export class Job implements Batchable {
   private readonly watch = Job.sweeper.add(this);
   /** In the queue or with the worker that has it. */
   private place: Place | undefined = undefined;
-  private afterEnd: ((error?: ServingError) => void) | undefined = undefined;
+  private readonly endListeners: ((error?: ServingError) => void)[] = [];
 
   constructor(
     config: ModelConfig,
@@ -50,13 +50,7 @@ export class Job implements Batchable {
   }
 
   onEnd(listener: (error?: ServingError) => void): void {
-    const earlier = this.afterEnd;
-    this.afterEnd = earlier
-      ? (error) => {
-          earlier(error);
-          listener(error);
-        }
-      : listener;
+    this.endListeners.push(listener);
   }
 
   /** Leaves the place that it had. It leaves the new one when it ends, or at once if it has. */
@@ -88,6 +82,6 @@ export class Job implements Batchable {
     this.wasCancelled = error?.code === 'CANCELLED';
     this.watch.leave();
     this.moveTo(undefined);
-    this.afterEnd?.(error);
+    for (const listener of this.endListeners) listener(error);
   }
 }
