@@ -10,7 +10,7 @@ import { ServingError } from '../core/errors';
 import { type Finding, findingsOf, isError } from '../core/findings';
 import { INSTANCE_TYPES } from '../core/instance-table';
 import { assertExists } from '../core/packing/unpack';
-import { readSetting, readSettings } from '../core/settings';
+import { readSettings } from '../core/settings';
 import { decodeText, quote, suggest } from '../core/text';
 import { summarise, summariseFindings } from './check/summary';
 import { withArchive } from './with-archive';
@@ -103,12 +103,16 @@ function asWritten(file: string): object | null {
 /** The shell's variables stand in for the endpoint's. */
 function deploymentOf({ defaultModel, instanceType }: CheckOptions): Deployment {
   const choice = choiceOfVariables(process.env);
+  const { requirements, frameworkVersions, cudaVersion, pythonVersion } = readSettings(process.env);
+  const instance = instanceType === undefined ? undefined : instanceNamed(instanceType);
   return {
     ...choice,
     defaultModel: defaultModel === undefined ? choice.defaultModel : { value: defaultModel, source: '--default-model' },
     howToChoose: 'give --default-model here, and defaultModel on the endpoint',
-    instance: instanceType === undefined ? undefined : instanceNamed(instanceType),
-    requirements: readSetting('requirements', process.env),
+    instance,
+    gpu: instance?.gpus ? { instance, requirements, frameworkVersions, cudaVersion, pythonVersion } : undefined,
+    requirements,
+    frameworkVersions,
   };
 }
 

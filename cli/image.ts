@@ -1,15 +1,18 @@
 import { existsSync, mkdirSync, readdirSync, statSync } from 'node:fs';
 import { resolve } from 'node:path';
+import { listFindings } from '../core/checks/report';
 import { ServingError } from '../core/errors';
-import { CONTEXT_ENTRIES, INDEX_SECRET, writeBuildContext } from '../core/image/context';
-import { type ImageOptions, type KnownArchive, planImage } from '../core/image/plan';
+import { isError } from '../core/findings';
+import { CONTEXT_ENTRIES, DOCKER_OUTPUT, INDEX_SECRET, writeBuildContext } from '../core/image/context';
+import { declaredBackendFindings, type ImageOptions, type KnownArchive, planImage } from '../core/image/plan';
 import { storeRecipes } from '../core/python/recipe-store';
 import { variableOf } from '../core/settings';
 import { plural } from '../core/text';
 import { BUNDLE_DIRECTORY } from '../runtime/bundle';
 import { withSoundArchive } from './with-archive';
 
-export interface ImageCommandOptions extends Pick<ImageOptions, 'pythonVersion' | 'pythonIndexUrl' | 'cudaVersion'> {
+export interface ImageCommandOptions
+  extends Pick<ImageOptions, 'pythonVersion' | 'pythonIndexUrl' | 'cudaVersion' | 'nodeImage' | 'baseImage'> {
   readonly output: string;
   readonly gpu?: boolean;
   readonly backend?: readonly string[];
@@ -30,17 +33,21 @@ export async function image(models: readonly string[], options: ImageCommandOpti
     frameworkVersions: Object.fromEntries(framework),
   };
   // A wrong option is named before any archive is read.
-  planImage(chosen, false);
+  const { cudaVersion } = planImage(chosen, false);
+  const gpu = options.gpu || options.cudaVersion ? { ...chosen, cudaVersion } : undefined;
+  const findings = gpu ? declaredBackendFindings(chosen, gpu, models.length === 0) : [];
+  if (findings.some(isError)) throw new ServingError('USAGE', `the options have ${listFindings(findings)}`);
+  if (findings.length > 0) console.error(`The options have ${listFindings(findings)}`);
   const archives: KnownArchive[] = [];
   for (const model of models) {
     archives.push(
-      await withSoundArchive(model, chosen, async ({ files, description }) => ({
+      await withSoundArchive(model, { ...chosen, gpu }, async ({ files, description }) => ({
         description,
         recipes: await storeRecipes(description, files.root),
       })),
     );
   }
-  const plan = planImage(chosen, Boolean(options.gpu || options.cudaVersion), models.length > 0 ? archives : undefined);
+  const plan = planImage(chosen, gpu !== undefined, models.length > 0 ? archives : undefined);
   mkdirSync(output, { recursive: true });
   writeBuildContext(plan, BUNDLE_DIRECTORY, resolve(output));
 
@@ -49,7 +56,13 @@ export async function image(models: readonly string[], options: ImageCommandOpti
     ? ` --secret id=${INDEX_SECRET},env=${variableOf('pythonIndexCredentials')}`
     : '';
   console.log(`Wrote ${output}, for ${plan.hasGpu ? `CUDA ${plan.cudaVersion}` : 'the CPU'}, with ${content}`);
-  console.log(`Build it: docker build --platform linux/amd64 --output type=docker${secret} --tag NAME ${output}`);
+  // An attestation would make the image an OCI index, which SageMaker refuses.
+  const flags = `--platform linux/amd64 --provenance=false --output ${DOCKER_OUTPUT}${secret}`;
+  console.log(`Build it: docker build ${flags} --tag NAME ${shellWord(output)}`);
+}
+
+function shellWord(text: string): string {
+  return /^[\w./@+-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;
 }
 
 /** An earlier context is replaced, and nothing else is. */

@@ -14,7 +14,8 @@ export async function pack(model: string, { output }: { readonly output: string 
       `${output} would be written over or into the model itself; choose a place outside ${model}`,
     );
   }
-  await withSoundArchive(model, {}, async ({ files, description: { models } }) => {
+  // The archive may be meant for a Triton that has the plan's TensorRT.
+  await withSoundArchive(model, { onlyWarnsOf: ['TENSORRT_VERSION'] }, async ({ files, description: { models } }) => {
     try {
       mkdirSync(dirname(output), { recursive: true });
       await withProgress(`Packing ${model}`, packEntries(files), (entries) => writeArchive(entries, output));

@@ -114,10 +114,12 @@ function createProgram(): Command {
     .option('--gpu', 'the CUDA image, in place of the one for the CPU')
     .option('--backend <NAME>', 'add onnx, steps, python, tensorflow, pytorch, tensorrt or dali (repeatable)', addItem)
     .option('--requirement <SPEC>', 'add a requirement to every Python environment (repeatable)', addItem)
-    .option('--apt <PACKAGE>', 'add a Debian or Ubuntu package (repeatable)', addItem)
+    .option('--apt <PACKAGE>', 'add a Debian package (repeatable)', addItem)
     .option('--framework <NAME=VERSION>', 'the version of tensorflow, torch, tensorrt or dali (repeatable)', addPair)
     .option('--python-version <VERSION>', `the version of Python (default: ${DEFAULT_VERSIONS.python})`)
     .option('--cuda-version <VERSION>', `the version of CUDA, which implies --gpu (default: ${DEFAULT_VERSIONS.cuda})`)
+    .option('--node-image <IMAGE>', 'the image that Node 24 comes from (default: node:24-bookworm-slim)')
+    .option('--base-image <IMAGE>', 'the Debian or Ubuntu image to build on (default: the Node image)')
     .option('--python-index-url <URL>', 'a private index, which is searched before the public one')
     .action(async (models, options) => (await import('./image.js')).image(models, options));
 

@@ -2,9 +2,14 @@ import { type ReadArchive, type ReadOptions, readArchive } from '../core/archive
 import { type Deployment, preflight } from '../core/checks/preflight';
 import { listFindings } from '../core/checks/report';
 import { ServingError } from '../core/errors';
-import { type Finding, FindingError, isError } from '../core/findings';
+import { type Finding, type FindingCode, FindingError, isError } from '../core/findings';
 import { openModel } from '../core/packing/unpack';
 import { readSetting } from '../core/settings';
+
+interface SoundnessOptions extends ReadOptions, Pick<Deployment, 'requirements' | 'frameworkVersions' | 'gpu'> {
+  /** The findings that do not stop this work. */
+  readonly onlyWarnsOf?: readonly FindingCode[];
+}
 
 /** Reads a folder or archive, whose files are there for as long as `work` takes. */
 export async function withArchive<T>(
@@ -23,7 +28,7 @@ export async function withArchive<T>(
 /** Does the same for an archive that has no errors, whichever of its models will answer. Its warnings are shown. */
 export async function withSoundArchive<T>(
   path: string,
-  options: ReadOptions & Pick<Deployment, 'requirements'>,
+  options: SoundnessOptions,
   work: (archive: ReadArchive) => Promise<T>,
 ): Promise<T> {
   const refuse = (findings: readonly Finding[]): never => {
@@ -32,11 +37,15 @@ export async function withSoundArchive<T>(
   return withArchive(path, options, (archive) => {
     const deployment = {
       requirements: options.requirements,
+      frameworkVersions: options.frameworkVersions,
+      gpu: options.gpu,
       isEntryUnknown: true,
       variables: process.env,
       howToChoose: '',
     };
-    const findings = preflight(archive.description, deployment).findings.filter(({ severity }) => severity !== 'info');
+    const findings = preflight(archive.description, deployment)
+      .findings.filter(({ severity }) => severity !== 'info')
+      .map((found): Finding => (options.onlyWarnsOf?.includes(found.code) ? { ...found, severity: 'warning' } : found));
     if (findings.some(isError)) refuse(findings);
     if (findings.length > 0) console.error(`${path} has ${listFindings(findings)}`);
     return work(archive);

@@ -52,6 +52,9 @@ export const FINDINGS = {
   // The instance and the endpoint.
   GPU_REQUIRED: ['error', 'CONFIG_UNSUPPORTED'],
   GPU_UNUSED: ['warning'],
+  GPU_UNSUPPORTED: ['error'],
+  CUDA_CONFLICT: ['error'],
+  TENSORRT_VERSION: ['error', 'CONFIG_UNSUPPORTED'],
   MEMORY_EXCEEDED: ['error'],
   PAYLOAD_TOO_LARGE: ['error'],
   INSTALL_WITHOUT_NETWORK: ['error'],

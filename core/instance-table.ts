@@ -6,6 +6,8 @@ export interface InstanceFacts {
   readonly gpus: number;
   readonly gpuName?: string;
   readonly gpuMemoryMib?: number;
+  /** NVIDIA's number for the GPU's architecture, which decides the libraries that have code for it. */
+  readonly computeCapability?: number;
 }
 
 /** A number n stands for "nxlarge". */
@@ -73,6 +75,22 @@ const GPU: readonly [family: string, gpuName: string, gpuMemoryMib: number, size
   ['p6-b300', 'B300', 275_040, { 48: [4096, 8] }],
 ];
 
+const COMPUTE_CAPABILITIES: Readonly<Record<string, number>> = {
+  K80: 3.7,
+  V100: 7.0,
+  T4: 7.5,
+  A100: 8.0,
+  A10G: 8.6,
+  L4: 8.9,
+  L40S: 8.9,
+  H100: 9.0,
+  H200: 9.0,
+  B200: 10.0,
+  B300: 10.3,
+  'RTX PRO 4500': 12.0,
+  'RTX PRO 6000': 12.0,
+};
+
 function nameOf(family: string, size: Size): string {
   return `ml.${family}.${typeof size === 'string' ? size : `${size === 1 ? '' : size}xlarge`}`;
 }
@@ -91,7 +109,8 @@ function* allTypes(): Generator<[string, InstanceFacts]> {
   for (const [name, [vcpus, memoryGib]] of Object.entries(IRREGULAR)) yield [name, { vcpus, memoryGib, gpus: 0 }];
   for (const [family, gpuName, gpuMemoryMib, sizes] of GPU) {
     for (const [size, [memoryGib, gpus]] of Object.entries(sizes)) {
-      yield [nameOf(family, Number(size)), { vcpus: vcpusOf(Number(size)), memoryGib, gpus, gpuName, gpuMemoryMib }];
+      const gpu = { gpus, gpuName, gpuMemoryMib, computeCapability: COMPUTE_CAPABILITIES[gpuName] };
+      yield [nameOf(family, Number(size)), { vcpus: vcpusOf(Number(size)), memoryGib, ...gpu }];
     }
   }
 }

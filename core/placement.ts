@@ -64,6 +64,10 @@ export function modelAsksForGpu(model: PlacementInput['model']): boolean {
   return groupsOf(model).some(asksForGpu);
 }
 
+export function isKeptOnCpu(model: PlacementInput['model']): boolean {
+  return groupsOf(model).every(({ kind }) => kind === 'KIND_CPU');
+}
+
 /** Throws for a backend that needs a GPU, where there is none. */
 export function assertCanRun({ model, machine }: Pick<PlacementInput, 'model' | 'machine'>): void {
   if (traitsOf(model.backend).gpu !== 'only' || machine.gpus > 0) return;

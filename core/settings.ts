@@ -13,6 +13,8 @@ const FRAMEWORK_VARIABLE =
 /** Workers leave the rest of memory to requests in flight. Synthesis infers by this, and the runtime holds to it. */
 export const MEMORY_SHARE_FOR_WORKERS = 0.8;
 
+const BODIES_IN_A_QUEUE = 4;
+
 interface ValueType<T> {
   /** What a valid value looks like, for error messages. */
   readonly expected: string;
@@ -216,7 +218,10 @@ export function readSetting<Name extends SettingName>(name: Name, environment: E
 
 export function readSettings(environment: Environment): Settings {
   const entries = (Object.keys(SETTINGS) as SettingName[]).map((name) => [name, readSetting(name, environment)]);
-  return Object.fromEntries(entries) as Settings;
+  const settings = Object.fromEntries(entries) as Settings;
+  if (variablesSet('maxQueueMb', environment).length > 0) return settings;
+  // Whoever allows larger bodies expects a few of them to wait at once.
+  return { ...settings, maxQueueMb: Math.max(settings.maxQueueMb, BODIES_IN_A_QUEUE * settings.maxBodyMb) };
 }
 
 /** Whether a variable belongs to an endpoint, so that a shell must not leak it into the endpoint's local copy. */

@@ -32,7 +32,7 @@ export interface FrameworkVersions {
 
   /**
    * The version of TensorRT, 10 or later. A plan loads only on the version that built it.
-   * @default - 11.4.0.106, or what the archive's requirements need
+   * @default - the version that built each plan, and 11.4.0.106 for archives in a bucket
    */
   readonly tensorrt?: string;
 
@@ -58,7 +58,7 @@ export interface BundledRuntimeOptions {
   readonly requirements?: string[];
 
   /**
-   * Debian or Ubuntu packages to add to the image, such as `ffmpeg`.
+   * Debian packages to add to the image, such as `ffmpeg`.
    * @default - none
    */
   readonly aptPackages?: string[];
@@ -77,10 +77,23 @@ export interface BundledRuntimeOptions {
   readonly pythonVersion?: string;
 
   /**
-   * The version of NVIDIA's base image, on a GPU type. ONNX models need CUDA 13.
-   * @default '13.0.2'
+   * The CUDA release, on a GPU type. It decides the driver, the builds of torch, TensorRT and DALI, and the libraries
+   * under ONNX Runtime, which needs 13.
+   * @default '13.0.3'
    */
   readonly cudaVersion?: string;
+
+  /**
+   * The image that Node 24 comes from, such as a mirror's copy: `public.ecr.aws/docker/library/node:24-bookworm-slim`.
+   * @default 'node:24-bookworm-slim'
+   */
+  readonly nodeImage?: string;
+
+  /**
+   * The image to build on: Debian 12, Ubuntu 22.04, or a later one of either. It needs neither Node nor CUDA.
+   * @default - `nodeImage`
+   */
+  readonly baseImage?: string;
 
   /**
    * The versions of the frameworks, for the models that use them.
@@ -95,9 +108,9 @@ export interface BundledRuntimeOptions {
   readonly inferenceAmiVersion?: string;
 
   /**
-   * The `--output` values for the image build. SageMaker needs a Docker manifest and has refused OCI ones. Podman does
+   * The `--output` values for the image build. SageMaker needs a Docker manifest and refuses OCI ones. Podman does
    * not take this output type: there, pass `[]` and set `BUILDAH_FORMAT=docker`.
-   * @default ['type=docker']
+   * @default ['type=docker,oci-mediatypes=false']
    */
   readonly buildOutputs?: string[];
 }

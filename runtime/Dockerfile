@@ -1,24 +1,27 @@
-# The serving image. Synthesis and `smserve image` put this file beside the server and what the models need, and for a
-# GPU they change the defaults of BASE_IMAGE and FLAVOR.
+# The serving image. Synthesis and `smserve image` put this file beside the server and what the models need, and set the
+# defaults of these three arguments.
 ARG NODE_IMAGE=node:24-bookworm-slim
 ARG BASE_IMAGE=${NODE_IMAGE}
+ARG FLAVOR=cpu
 
 FROM ${NODE_IMAGE} AS packages
-ARG FLAVOR=cpu
 WORKDIR /opt/smserve
 COPY server/package.json server/package-lock.json ./
 # package.json lists only what the endpoint's models need, and the lockfile decides the versions.
 RUN npm install --ignore-scripts --no-audit --no-fund && mkdir -p node_modules
-# ONNX Runtime's install script downloads its CUDA provider. "cuda12" is its only name for that, whatever the CUDA.
-RUN if [ "$FLAVOR" = cuda ] && [ -d node_modules/onnxruntime-node ]; then \
-      ONNXRUNTIME_NODE_INSTALL=cuda12 node node_modules/onnxruntime-node/script/install.js; \
-    fi
 # These two packages ship a binary for every platform.
 RUN rm -rf node_modules/onnxruntime-node/bin/*/darwin node_modules/onnxruntime-node/bin/*/win32 \
       node_modules/onnxruntime-node/bin/*/linux/arm64 \
     && find node_modules -path '*/tokenizers/tokenizers.*.node' ! -name '*linux-x64-gnu*' -delete
 
-FROM ${BASE_IMAGE}
+FROM ${BASE_IMAGE} AS cpu
+
+# NVIDIA's container runtime mounts the driver only into an image that asks for it.
+FROM ${BASE_IMAGE} AS cuda
+ENV NVIDIA_VISIBLE_DEVICES=all \
+    NVIDIA_DRIVER_CAPABILITIES=compute,utility
+
+FROM ${FLAVOR}
 COPY apt-packages.txt /opt/smserve/
 RUN if [ -s /opt/smserve/apt-packages.txt ]; then \
       apt-get update \
@@ -27,7 +30,7 @@ RUN if [ -s /opt/smserve/apt-packages.txt ]; then \
     fi
 COPY --from=packages /usr/local/bin/node /usr/local/bin/node
 
-# One step makes every environment, so that a package which several have is stored once, under hard links.
+# One step installs every wheel, so that a file which several environments have is stored once, under hard links.
 ENV UV_PYTHON_INSTALL_DIR=/opt/smserve/interpreters
 COPY setup /opt/smserve/setup
 RUN --mount=type=secret,id=python-index node /opt/smserve/setup/install-environments.js
@@ -38,12 +41,6 @@ RUN if ls -d /opt/smserve/environments/*/lib/*/site-packages/opencv_*python-* >/
       && rm -rf /var/lib/apt/lists/*; \
     fi
 
-COPY --from=packages /opt/smserve/node_modules /opt/smserve/node_modules
-RUN if grep -q '"hasGpu": true' /opt/smserve/setup/image.json; then \
-      sh /opt/smserve/setup/check-providers.sh /opt/smserve/node_modules; \
-    fi
-COPY server /opt/smserve/
-
 LABEL com.amazonaws.sagemaker.capabilities.accept-bind-to-port=true \
       com.amazonaws.sagemaker.capabilities.multi-models=true
 ENV LANG=C.UTF-8 \
@@ -51,6 +48,16 @@ ENV LANG=C.UTF-8 \
     ORT_DISABLE_TELEMETRY=1 \
     SMSERVE_CACHE_DIR=/tmp/smserve \
     SMSERVE_HOST=0.0.0.0
+
+COPY --from=packages /opt/smserve/node_modules /opt/smserve/node_modules
+# ONNX Runtime looks for its providers beside itself.
+RUN if [ -d /opt/smserve/cuda ]; then \
+      ln -s /opt/smserve/cuda/libonnxruntime_providers_*.so /opt/smserve/node_modules/onnxruntime-node/bin/*/linux/x64/; \
+    fi
+COPY server /opt/smserve/
+# npm passes over a platform's binary that it cannot download, and succeeds.
+RUN cd /opt/smserve && node -e "Object.keys(require('./package.json').dependencies).forEach((name) => require(name))"
+
 EXPOSE 8080
 ENTRYPOINT ["node", "/opt/smserve/smserve.js"]
 CMD ["serve"]

@@ -3,10 +3,12 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { choiceOfVariables } from '../core/archive/call-graph';
 import { selectOrThrow } from '../core/checks/preflight';
 import { ServingError } from '../core/errors';
+import { readImageSettings } from '../core/image/settings';
 import { type OpenedModel, openModel } from '../core/packing/unpack';
 import { type Settings, unusedFrameworkVariables } from '../core/settings';
 import { megabytes, plural } from '../core/text';
 import { readTritonFlags } from '../core/triton-variables';
+import { BUNDLE_DIRECTORY } from './bundle';
 import { keepHeapSmall } from './heap';
 import { createApp } from './http/app';
 import { Invoker, type Router } from './http/invoke';
@@ -74,6 +76,8 @@ export class Server {
     );
     for (const unused of [...readTritonFlags(process.env).unused, ...unusedFrameworkVariables(process.env)])
       this.log.warn({ event: 'notice' }, `${unused} has no effect here`);
+    if (gpus === 0 && readImageSettings(BUNDLE_DIRECTORY)?.hasGpu)
+      this.log.warn({ event: 'notice' }, 'this is the CUDA image, and it finds no device; give docker run --gpus all');
     if (!this.registry) this.archive = await this.loadArchive();
     // Whatever the log level, since `smserve local` learns the port from this line.
     this.log

@@ -4,6 +4,7 @@ import type { ConfigSource } from '../config/source';
 import type { ModelConfig } from '../config/types';
 import type { ErrorData } from '../errors';
 import type { Finding } from '../findings';
+import type { PlanFacts } from '../formats/tensorrt-plan';
 import type { PythonNeeds } from '../python/needs';
 import type { CodeFacts } from './code';
 
@@ -20,6 +21,8 @@ export interface ModelVersion {
   readonly weightBytes?: number;
   /** The config with its gaps filled, where that can be known without loading the model. */
   readonly config?: ModelConfig;
+  /** Set for a TensorRT plan. */
+  readonly plan?: PlanFacts;
 }
 
 export interface SavedModel {

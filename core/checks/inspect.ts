@@ -1,8 +1,10 @@
-import type { ArchiveDescription, ModelDescription } from '../archive/description';
+import type { ArchiveDescription, ModelDescription, ModelVersion } from '../archive/description';
 import type { ModelFiles } from '../archive/files';
 import { traitsOf } from '../backends';
 import { configFindings } from '../config/validate';
 import { type Finding, FindingError, stopsLoad } from '../findings';
+import { tensorrtPackageVersion } from '../gpu/tensorrt-releases';
+import type { PythonNeeds } from '../python/needs';
 import { callFindings } from './calls';
 import { contentFindings, namedFileFindings, pointerFindings } from './files';
 import { handlerFindings, strayScriptFindings } from './handlers';
@@ -48,5 +50,14 @@ function inspectModel(files: ModelFiles, model: ModelDescription): ModelDescript
     findings.push(
       ...pointerFindings(files, model).filter(({ file }) => !findings.some((other) => other.file === file)),
     );
-  return { ...model, versions, findings, handler: model.handler && { ...model.handler, savedModels } };
+  const python = model.python && withPlanVersion(model.python, versions);
+  return { ...model, versions, findings, python, handler: model.handler && { ...model.handler, savedModels } };
+}
+
+/** A plan's environment gets the TensorRT that built it. */
+function withPlanVersion(needs: PythonNeeds, versions: readonly ModelVersion[]): PythonNeeds {
+  const builtWith = versions.at(-1)?.plan?.builtWith;
+  const version = builtWith && tensorrtPackageVersion(builtWith);
+  if (!version) return needs;
+  return { ...needs, packages: needs.packages.map((name) => (name === 'tensorrt' ? `${name}==${version}` : name)) };
 }

@@ -12,6 +12,7 @@ import type { ModelFileFacts } from '../formats/model-file';
 import { readOnnx } from '../formats/onnx';
 import { DamagedFile } from '../formats/protobuf-file';
 import { readSavedModel } from '../formats/saved-model';
+import { readPlan } from '../formats/tensorrt-plan';
 import { quote, suggest } from '../text';
 import { contentFindings } from './files';
 
@@ -36,6 +37,8 @@ export function inspectVersion(
   try {
     if (file === undefined) return [known, []];
     throwIfAny(contentFindings(files, file));
+    if (model.backend === 'tensorrt')
+      return [{ ...known, plan: readAs('TensorRT plan', file, () => readPlan(join(files.root, file))) }, []];
     const facts =
       model.backend === 'onnxruntime'
         ? onnxFacts(files, file)

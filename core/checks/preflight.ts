@@ -3,20 +3,23 @@ import { type ModelChoice, modelsCalledBy, type Selection, selectModels } from '
 import type { ArchiveDescription } from '../archive/description';
 import type { AwsContainer } from '../aws-containers/container';
 import { type Finding, findingsOf, isError, placeOf, stopsLoad, throwIfAny } from '../findings';
+import type { Choices } from '../python/framework-version';
 import { readSettings } from '../settings';
 import { compareText, quote } from '../text';
 import { awsContainerFindings, forAwsContainer } from './aws-container';
+import { cudaConflictFindings, type GpuTarget, gpuSupportFindings, gpuUserOf } from './gpu-stack';
 import { importFindings } from './imports';
 import { type Instance, instanceFindings } from './instance';
 import { payloadFindings } from './payload';
+import { planFindings } from './tensorrt';
 
 /** How an archive is to be served. It is plain data. */
-export interface Deployment extends ModelChoice {
+export interface Deployment extends ModelChoice, Choices {
   /** Set where only a deployment can tell which model answers. */
   readonly isEntryUnknown?: boolean;
   readonly instance?: Instance;
-  /** The requirements that every Python environment gets. */
-  readonly requirements?: readonly string[];
+  /** Set where it is served by a CUDA image whose build is known. */
+  readonly gpu?: GpuTarget;
   /** Set where it is not the bundled runtime that serves it. */
   readonly container?: AwsContainer;
   /** Requests and answers then go through S3, and may be large. */
@@ -36,7 +39,7 @@ const ORDER = ['error', 'warning', 'info'];
 const HIDES_CALLS = /^(CONFIG_(SYNTAX|UNKNOWN_FIELD|PLACEHOLDER)|STEP_UNKNOWN|CALL_TARGET_UNKNOWN|ENSEMBLE_CYCLE)$/;
 
 export function preflight(archive: ArchiveDescription, deployment: Deployment): Verdict {
-  const { instance, requirements = [], container, isAsync } = deployment;
+  const { instance, requirements = [], container, isAsync, gpu } = deployment;
   const findings = [...archive.findings];
   let selection: Selection | undefined;
   try {
@@ -49,9 +52,15 @@ export function preflight(archive: ArchiveDescription, deployment: Deployment): 
   const started = selection && [selection.entry, ...selection.preload];
   const needed = new Set(started?.flatMap((model) => [model, ...modelsCalledBy(archive, model)]) ?? archive.models);
   for (const model of archive.models) {
-    const own = [...model.findings, ...importFindings(model, requirements, deployment.variables)];
+    const own = [
+      ...model.findings,
+      ...importFindings(model, requirements, deployment.variables),
+      ...planFindings(model, deployment, container),
+      ...(gpu ? gpuSupportFindings(gpuUserOf(model), gpu) : []),
+    ];
     const found = container ? own.flatMap((each) => forAwsContainer(each, container)) : own;
     findings.push(...(needed.has(model) ? found : found.map((each) => asUnneeded(each, model.name))));
+    if (gpu) findings.push(...cudaConflictFindings(gpuUserOf(model), gpu));
   }
   if (container) findings.push(...awsContainerFindings(archive, container, selection));
   if (selection && !selection.entry.handler && !isAsync) findings.push(...payloadFindings(selection.entry));

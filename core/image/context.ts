@@ -8,6 +8,9 @@ import { IMAGE_SETTINGS_FILE, type ImageSettings } from './settings';
 /** The id of the build secret that holds `user:password` for a private index. */
 export const INDEX_SECRET = 'python-index';
 
+/** SageMaker refuses an OCI manifest, which BuildKit 0.31 and later write even for `type=docker`. */
+export const DOCKER_OUTPUT = 'type=docker,oci-mediatypes=false';
+
 /** The entries of a build context. Each is a layer or more of its own, so that a change rebuilds only what it must. */
 export const CONTEXT_ENTRIES = ['Dockerfile', 'apt-packages.txt', 'server', 'setup'];
 
@@ -20,9 +23,11 @@ export function writeBuildContext(plan: ImagePlan, bundle: string, directory: st
   rmSync(join(server, 'Dockerfile'));
   writeFileSync(join(directory, 'Dockerfile'), dockerfileFor(plan, readFileSync(join(bundle, 'Dockerfile'), 'utf8')));
   writeFileSync(join(directory, 'apt-packages.txt'), plan.aptPackages.map((name) => `${name}\n`).join(''));
-  writeFileSync(join(server, 'package.json'), manifestWith(readRuntimeManifest(bundle), plan.npmPackages));
+  const manifest = readRuntimeManifest(bundle);
+  writeFileSync(join(server, 'package.json'), manifestWith(manifest, plan.npmPackages));
 
-  const settings: ImageSettings = { hasGpu: plan.hasGpu, variables: plan.variables };
+  const onnxProvider = plan.hasOnnxProvider ? manifest.dependencies['onnxruntime-node'] : undefined;
+  const settings: ImageSettings = { hasGpu: plan.hasGpu, onnxProvider, variables: plan.variables };
   for (const folder of [server, setup])
     writeFileSync(join(folder, IMAGE_SETTINGS_FILE), `${JSON.stringify(settings, undefined, 2)}\n`);
   for (const { id, needs, directory: stored } of plan.recipes) {
@@ -33,12 +38,12 @@ export function writeBuildContext(plan: ImagePlan, bundle: string, directory: st
   }
 }
 
-/** The one Dockerfile is for the CPU until two of its defaults are changed. */
-function dockerfileFor({ hasGpu, cudaVersion }: ImagePlan, dockerfile: string): string {
-  if (!hasGpu) return dockerfile;
-  // NVIDIA has built on Ubuntu 24.04 since CUDA 12.6.
-  const ubuntu = /^12\.[0-5]\./.test(cudaVersion) ? '22.04' : '24.04';
-  return dockerfile
-    .replace(/^ARG BASE_IMAGE=.*/m, `ARG BASE_IMAGE=nvidia/cuda:${cudaVersion}-cudnn-runtime-ubuntu${ubuntu}`)
-    .replace(/^ARG FLAVOR=.*/m, 'ARG FLAVOR=cuda');
+/** What differs from image to image is only the defaults of the Dockerfile's arguments. */
+function dockerfileFor({ hasGpu, nodeImage, baseImage }: ImagePlan, dockerfile: string): string {
+  const defaults: Record<string, string | undefined> = {
+    NODE_IMAGE: nodeImage,
+    BASE_IMAGE: baseImage,
+    FLAVOR: hasGpu ? 'cuda' : undefined,
+  };
+  return dockerfile.replace(/^ARG (\w+)=(.*)/gm, (_, name: string, usual) => `ARG ${name}=${defaults[name] ?? usual}`);
 }

@@ -1,8 +1,14 @@
 import type { ModelDescription } from '../archive/description';
 import type { RuntimePackage } from '../backends';
+import { cudaConflictFindings, type GpuTarget, type GpuUser, gpuSupportFindings } from '../checks/gpu-stack';
 import { ServingError } from '../errors';
+import type { Finding } from '../findings';
+import { nearestCudaRelease, ONNX_PROVIDER_CUDA } from '../gpu/cuda-builds';
+import { FIRST_TENSORRT } from '../gpu/tensorrt-releases';
+import { isKeptOnCpu } from '../placement';
 import { DEFAULT_VERSIONS, type FrameworkVersions } from '../python/frameworks';
 import { needsOfPackages, type PythonNeeds, type Recipe, recipeIdWith } from '../python/needs';
+import { isAtLeast, majorOf } from '../python/versions';
 import { SETTINGS, variableOf } from '../settings';
 import { compareText, quote, suggest } from '../text';
 import type { ImageSettings } from './settings';
@@ -28,6 +34,9 @@ const DEFAULT_BACKENDS = ['onnx', 'steps', 'python'];
 
 const APT_PACKAGE = /^[a-z\d][a-z\d+.-]*[a-z\d+](=[\w.+:~-]+)?$/;
 
+/** A registry, a repository, and a tag or a digest. Nothing else can then reach the Dockerfile. */
+const IMAGE_REFERENCE = /^([a-zA-Z\d.-]+(:\d+)?\/)?[a-z\d][a-z\d._/-]*(:\w[\w.-]*)?(@sha256:[a-f\d]{64})?$/;
+
 /** What the user chose for an image. The constructs and `smserve image` take the same. */
 export interface ImageOptions {
   readonly backends?: readonly string[];
@@ -37,6 +46,8 @@ export interface ImageOptions {
   readonly pythonVersion?: string;
   readonly cudaVersion?: string;
   readonly frameworkVersions?: FrameworkVersions;
+  readonly nodeImage?: string;
+  readonly baseImage?: string;
 }
 
 /** An archive that has been read. */
@@ -46,8 +57,11 @@ export interface KnownArchive {
 }
 
 /** Everything that decides an image's content, beside the server itself. Weights are no part of it. */
-export interface ImagePlan extends ImageSettings {
+export interface ImagePlan
+  extends Pick<ImageSettings, 'hasGpu' | 'variables'>,
+    Pick<ImageOptions, 'nodeImage' | 'baseImage'> {
   readonly cudaVersion: string;
+  readonly hasOnnxProvider: boolean;
   readonly npmPackages: readonly RuntimePackage[];
   readonly aptPackages: readonly string[];
   readonly recipes: readonly Recipe[];
@@ -64,26 +78,69 @@ export function planImage(options: ImageOptions, hasGpu: boolean, archives?: rea
   ];
   const recipes = [...new Map(all.map((recipe) => [recipe.id, recipe])).values()];
   const lines = [...recipes.flatMap(({ needs }) => needs.requirements.lines), ...(options.requirements ?? [])];
-  const badApt = options.aptPackages?.find((name) => !APT_PACKAGE.test(name));
-  if (badApt !== undefined) {
-    throw new ServingError(
-      'USAGE',
-      `aptPackages has ${quote(badApt)}; give one package name in each, such as 'ffmpeg'`,
-    );
-  }
+  const variables = imageVariables(options);
+  checkOptions(options);
+  const { cudaVersion = DEFAULT_VERSIONS.cuda, nodeImage, baseImage } = options;
+  const npmPackagesOf = (some: readonly ModelDescription[]) =>
+    sortedSet([...some.flatMap((model) => model.packages), ...declared.flatMap(({ npm = [] }) => npm)]);
+  const hasOnnxProvider =
+    hasGpu &&
+    majorOf(cudaVersion) === ONNX_PROVIDER_CUDA &&
+    npmPackagesOf(models.filter((model) => !isKeptOnCpu(model))).includes('onnxruntime-node');
   return {
     hasGpu,
-    variables: imageVariables(options),
-    cudaVersion: options.cudaVersion ?? DEFAULT_VERSIONS.cuda,
-    npmPackages: sortedSet([...models.flatMap((model) => model.packages), ...declared.flatMap(({ npm = [] }) => npm)]),
+    variables,
+    cudaVersion,
+    nodeImage,
+    baseImage,
+    hasOnnxProvider,
+    npmPackages: npmPackagesOf(models),
     aptPackages: sortedSet([
       // python3 is there to fetch uv, and is the models' own where it has the version that they need.
-      ...(recipes.length > 0 ? ['ca-certificates', 'libgomp1', 'python3', 'python3-venv'] : []),
+      ...(recipes.length > 0 || hasOnnxProvider ? ['ca-certificates', 'libgomp1', 'python3', 'python3-venv'] : []),
       ...(lines.some((line) => line.includes('git+')) ? ['git'] : []),
       ...(options.aptPackages ?? []),
     ]),
     recipes: recipes.sort((a, b) => compareText(a.id, b.id)),
   };
+}
+
+/** What `preflight` says of a model on a GPU, for the backends of archives that cannot be seen. */
+export function declaredBackendFindings({ backends }: ImageOptions, target: GpuTarget, isUnseen: boolean): Finding[] {
+  return (backends ?? (isUnseen ? DEFAULT_BACKENDS : [])).flatMap((name) => {
+    const { python } = declaredBackend(name);
+    const user: GpuUser = {
+      subject: backends ? `the backend ${name}` : `an archive for the backend ${name}`,
+      place: {},
+      isOnnx: name === 'onnx',
+      python: python && needsOfPackages(python),
+      // With none named, the archives may well not need it.
+      severity: backends && name !== 'python' ? 'error' : 'warning',
+    };
+    return [...gpuSupportFindings(user, target), ...cudaConflictFindings(user, target)];
+  });
+}
+
+function checkOptions({ aptPackages, nodeImage, baseImage, cudaVersion, frameworkVersions }: ImageOptions): void {
+  const refuse = (message: string) => {
+    throw new ServingError('USAGE', message);
+  };
+  for (const name of aptPackages ?? [])
+    if (!APT_PACKAGE.test(name))
+      refuse(`aptPackages has ${quote(name)}; give one package name in each, such as 'ffmpeg'`);
+  for (const [option, image] of Object.entries({ nodeImage, baseImage }))
+    if (image !== undefined && !IMAGE_REFERENCE.test(image))
+      refuse(
+        `${option} is ${quote(String(image))}; give an image, such as 'public.ecr.aws/docker/library/node:24-bookworm-slim'`,
+      );
+  const nearest = cudaVersion && nearestCudaRelease(cudaVersion);
+  if (nearest)
+    refuse(`cudaVersion is ${quote(cudaVersion)}, which NVIDIA has not released; use one such as ${nearest}`);
+  const tensorrt = frameworkVersions?.tensorrt;
+  if (tensorrt && !isAtLeast(tensorrt, FIRST_TENSORRT))
+    refuse(
+      `frameworkVersions.tensorrt is ${quote(tensorrt)}, and the bundled runtime needs ${FIRST_TENSORRT} or later; use Runtime.triton for an older plan`,
+    );
 }
 
 function sortedSet<T extends string>(items: readonly T[]): T[] {

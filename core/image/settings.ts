@@ -6,6 +6,8 @@ export const IMAGE_SETTINGS_FILE = 'image.json';
 
 export interface ImageSettings {
   readonly hasGpu: boolean;
+  /** The version of ONNX Runtime whose CUDA provider it holds, if it holds one. */
+  readonly onnxProvider?: string;
   readonly variables: Readonly<Record<string, string>>;
 }
 
@@ -17,3 +19,6 @@ export function readImageSettings(directory: string): ImageSettings | undefined 
 
 /** The folder beside the server that holds an environment for each recipe, by its id. */
 export const ENVIRONMENTS_FOLDER = 'environments';
+
+/** The folder beside the server that holds ONNX Runtime's CUDA provider, and the libraries that it needs. */
+export const CUDA_FOLDER = 'cuda';

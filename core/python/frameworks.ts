@@ -2,8 +2,8 @@
 export const DEFAULT_VERSIONS = {
   // The newest for which TensorFlow 2.12 to 2.15 and torch 2.0 have wheels, which older archives pin.
   python: '3.11',
-  // ONNX Runtime's provider links CUDA 13.
-  cuda: '13.0.2',
+  // ONNX Runtime's provider links CUDA 13, and this is the release that torch pins, so an image stores it once.
+  cuda: '13.0.3',
   uv: '0.13.15',
   numpy: '2.4.6',
   tensorflow: '2.22.0',
@@ -34,17 +34,4 @@ const TWINS = [
 
 export function areTwins(a: string, b: string): boolean {
   return a !== b && TWINS.some((family) => family.test(a) && family.test(b));
-}
-
-/** The requirement that installs a package. Only frameworks differ from their names, by the machine. */
-export function requirementFor(
-  name: string,
-  target: { readonly hasGpu: boolean; readonly cudaVersion: string },
-): string {
-  const [cuda] = target.cudaVersion.split('.');
-  if (name === 'tensorrt') return `tensorrt-cu${cuda}`;
-  if (name === 'dali') return `nvidia-dali-cuda${cuda}0`;
-  if (name !== 'tensorflow') return name;
-  if (target.hasGpu) return 'tensorflow[and-cuda]';
-  return process.platform === 'linux' && process.arch === 'x64' ? 'tensorflow-cpu' : 'tensorflow';
 }

@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { createWriteStream } from 'node:fs';
+import { createWriteStream, readFileSync } from 'node:fs';
 import { mkdir, writeFile } from 'node:fs/promises';
 import { dirname, join, posix } from 'node:path';
 import { pipeline } from 'node:stream/promises';
@@ -64,6 +64,13 @@ export async function writeRecipe(needs: PythonNeeds, root: string, directory: s
     await mkdir(dirname(join(directory, entry.path)), { recursive: true });
     await pipeline(entry.read(), createWriteStream(join(directory, entry.path), { mode: entry.mode }));
   }
+}
+
+/** The needs that a recipe's folder holds. Its lines name the files beside them. */
+export function readRecipe(directory: string): PythonNeeds {
+  const linesOf = (name: string) => readFileSync(join(directory, name), 'utf8').split('\n').filter(Boolean);
+  const [lines, constraints] = [linesOf(RECIPE.requirements), linesOf(RECIPE.constraints)];
+  return { packages: linesOf(RECIPE.packages), requirements: { ...NO_REQUIREMENTS, lines, constraints } };
 }
 
 export function recipeTexts({ packages, requirements }: PythonNeeds): Record<string, string> {

@@ -4,13 +4,23 @@ import { resolve } from 'node:path';
 import { Token } from 'aws-cdk-lib';
 import { DockerImageAsset, Platform } from 'aws-cdk-lib/aws-ecr-assets';
 import type { Construct } from 'constructs';
-import { INDEX_SECRET, writeBuildContext } from '../../core/image/context';
-import { type ImageOptions, type ImagePlan, type KnownArchive, planImage } from '../../core/image/plan';
+import type { GpuTarget } from '../../core/checks/gpu-stack';
+import { DOCKER_OUTPUT, INDEX_SECRET, writeBuildContext } from '../../core/image/context';
+import {
+  declaredBackendFindings,
+  type ImageOptions,
+  type ImagePlan,
+  type KnownArchive,
+  planImage,
+} from '../../core/image/plan';
+import { INSTANCE_TYPES } from '../../core/instance-table';
+import { DEFAULT_VERSIONS } from '../../core/python/frameworks';
+import { majorOf } from '../../core/python/versions';
 import { variableOf } from '../../core/settings';
 import type { InstanceType } from '../instance-type';
 import { stageOf } from './model-assets';
-import { warn } from './report';
-import { amiFor, type ServingImage } from './serving-image';
+import { report, warn } from './report';
+import { amiFor, cudaOfAmi, NEWEST_HOST_CUDA, type ServingImage } from './serving-image';
 
 const BUNDLE_DIRECTORY = resolve(__dirname, '..', '..', 'smserve');
 
@@ -30,18 +40,41 @@ export function checkImageOptions({ inferenceAmiVersion, ...options }: Omit<Bund
   const [unresolved] = Object.entries(options).find(([, value]) => Token.isUnresolved(JSON.stringify(value))) ?? [];
   if (unresolved)
     throw new Error(`${unresolved} goes into the image, so it must be known at synthesis; pass plain text`);
-  planImage(options, false);
+  const { cudaVersion } = planImage(options, false);
+  if (majorOf(cudaVersion) > NEWEST_HOST_CUDA && (!inferenceAmiVersion || cudaOfAmi(inferenceAmiVersion)))
+    throw new Error(
+      `cudaVersion is ${cudaVersion}, and the host images that are known here run CUDA ${NEWEST_HOST_CUDA} at most; leave it out, or name a later one in inferenceAmiVersion`,
+    );
+}
+
+/** What the checks need to know of the CUDA image. Undefined on a CPU type. */
+export function gpuTargetOf(props: Omit<BundledImageProps, 'archives'>): GpuTarget | undefined {
+  const { instanceType, inferenceAmiVersion: ami = '', cudaVersion = DEFAULT_VERSIONS.cuda } = props;
+  if (!instanceType.hasGpu) return undefined;
+  const { name, gpuName } = instanceType;
+  const cuda = cudaOfAmi(ami);
+  return {
+    cudaVersion,
+    pythonVersion: props.pythonVersion,
+    frameworkVersions: props.frameworkVersions,
+    requirements: props.requirements,
+    instance: { name, gpuName, computeCapability: INSTANCE_TYPES.get(name)?.computeCapability },
+    host: cuda ? { name: ami, cuda } : undefined,
+  };
 }
 
 /** Declares the image asset. It holds no weights, so retraining a model does not rebuild it. */
 export function bundledImage(scope: Construct, props: BundledImageProps): ServingImage {
-  const { instanceType, archives, inferenceAmiVersion, buildOutputs = ['type=docker'], ...options } = props;
+  const { instanceType, archives, inferenceAmiVersion, buildOutputs = [DOCKER_OUTPUT], ...options } = props;
   checkInstanceType(scope, instanceType);
+  const target = gpuTargetOf(props);
+  if (target) report(scope, declaredBackendFindings(options, target, archives === undefined));
   const plan = planImage(options, instanceType.hasGpu, archives);
   const asset = new DockerImageAsset(scope, 'Image', {
     directory: stageBuildContext(scope, plan),
     platform: Platform.LINUX_AMD64,
-    outputs: buildOutputs,
+    // Whoever asks for plain `type=docker` means a Docker manifest too.
+    outputs: buildOutputs.map((output) => (output === 'type=docker' ? DOCKER_OUTPUT : output)),
     buildSecrets: options.pythonIndexUrl
       ? { [INDEX_SECRET]: `env=${variableOf('pythonIndexCredentials')}` }
       : undefined,
@@ -49,7 +82,7 @@ export function bundledImage(scope: Construct, props: BundledImageProps): Servin
   return {
     uri: asset.imageUri,
     repositoryArn: asset.repository.repositoryArn,
-    inferenceAmiVersion: inferenceAmiVersion ?? amiFor(instanceType, Number.parseInt(plan.cudaVersion, 10)),
+    inferenceAmiVersion: inferenceAmiVersion ?? amiFor(instanceType, majorOf(plan.cudaVersion)),
     variables: Object.keys(plan.variables).length > 0 ? plan.variables : undefined,
   };
 }

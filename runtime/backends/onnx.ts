@@ -51,12 +51,7 @@ export function loadOnnxRuntime(entry: string): typeof Ort {
 export const loadOnnx: Backend = async (spec) => {
   const ort = loadOnnxRuntime(packageEntry(spec, 'onnxruntime-node'));
   const session = await ort.InferenceSession.create(spec.file, sessionOptions(spec)).catch((error: unknown) => {
-    if (!/Provider_Cuda|providers_(cuda|shared)/i.test(messageOf(error))) throw error;
-    throw new ServingError(
-      'LOAD_FAILED',
-      `ONNX Runtime cannot use the GPU (${messageOf(error).trim()}); outside the CUDA image it needs onnxruntime-node ` +
-        `installed with its script, or ${variableOf('gpuFallback')}=true to run on the CPU`,
-    );
+    throw explainGpuFailure(error);
   });
 
   const run = async (inputs: readonly RawTensor[], outputs: readonly string[]): Promise<RawTensor[]> => {
@@ -79,6 +74,20 @@ export const loadOnnx: Backend = async (spec) => {
     throw error;
   }
 };
+
+/** ONNX Runtime buries the reason among hundreds of characters of C++ signatures. */
+function explainGpuFailure(error: unknown): unknown {
+  const [, number, description] = /CUDA failure (\d+): ([^;]+?) *;/.exec(messageOf(error)) ?? [];
+  if (description)
+    return new ServingError('LOAD_FAILED', `ONNX Runtime cannot use the GPU: CUDA error ${number}, ${description}`);
+  if (!/Provider_Cuda|providers_(cuda|shared)/i.test(messageOf(error))) return error;
+  const [reason = messageOf(error).trim()] = /\S+: cannot open shared object file/.exec(messageOf(error)) ?? [];
+  return new ServingError(
+    'LOAD_FAILED',
+    `ONNX Runtime cannot use the GPU (${reason}); it needs NVIDIA's driver and an image for CUDA 13, or outside one ` +
+      `onnxruntime-node installed with its script, or ${variableOf('gpuFallback')}=true to run on the CPU`,
+  );
+}
 
 function sessionOptions({ config, device, threads }: ModelSpec): Ort.InferenceSession.SessionOptions {
   const parameters = parametersOf(config);

@@ -10,8 +10,10 @@ import { type Settings, variableOf } from '../../core/settings';
 import { quote } from '../../core/text';
 import { BUNDLE_DIRECTORY } from '../bundle';
 import type { Logger } from '../logger';
-import { createEnvironment, type EnvironmentTarget, interpreterIn, satisfies } from './environment';
+import { cudaVariablesOfEnvironment } from './cuda-libraries';
+import { createEnvironment, type EnvironmentTarget, satisfies } from './environment';
 import { installOnce, run } from './install';
+import { interpreterIn } from './installer';
 
 const BAKED = join(BUNDLE_DIRECTORY, ENVIRONMENTS_FOLDER);
 
@@ -52,7 +54,7 @@ export async function locatePython(needs: PythonNeeds, root: string, target: Tar
   };
   if (existsSync(BAKED) && !satisfying.has(id)) satisfying.set(id, findBaked(id, target, withRecipe));
   const baked = await satisfying.get(id);
-  if (baked) return activated(interpreterIn(baked));
+  if (baked) return activatedWithCuda(baked);
 
   const { pythonVersion, requirements, frameworkVersions, pythonIndexUrl, cudaVersion, hasGpu } = target;
   if (needs.packages.length + needs.requirements.lines.length === 1 && !pythonVersion && !requirements) {
@@ -81,7 +83,7 @@ export async function locatePython(needs: PythonNeeds, root: string, target: Tar
     const advice = "To have it in the image, name it in the runtime's backends and requirements.";
     throw new ServingError('INSTALL_FAILED', `${messageOf(error)}\n${advice}`);
   });
-  return activated(interpreterIn(directory));
+  return activatedWithCuda(directory);
 }
 
 async function findBaked(
@@ -101,6 +103,11 @@ async function findBaked(
 /** Models start the programs that their packages install, by name. */
 function activated(executable: string): Python {
   return { executable, variables: { PATH: [dirname(executable), process.env.PATH].filter(Boolean).join(delimiter) } };
+}
+
+function activatedWithCuda(environment: string): Python {
+  const { executable, variables } = activated(interpreterIn(environment));
+  return { executable, variables: { ...variables, ...cudaVariablesOfEnvironment(environment) } };
 }
 
 async function chosenInterpreter(chosen: string): Promise<string> {

@@ -1,24 +1,24 @@
-// Runs while the image is built, and makes a Python environment from each recipe beside it.
+// Runs while the image is built, and installs every wheel: an environment for each recipe, and ONNX Runtime's CUDA.
 import { copyFileSync, existsSync, mkdirSync, readdirSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { messageOf } from '../../core/errors';
 import { INDEX_SECRET } from '../../core/image/context';
-import { ENVIRONMENTS_FOLDER, readImageSettings } from '../../core/image/settings';
-import { DEFAULT_VERSIONS } from '../../core/python/frameworks';
+import { CUDA_FOLDER, ENVIRONMENTS_FOLDER, readImageSettings } from '../../core/image/settings';
 import { readSettings, variableOf } from '../../core/settings';
 import { createEnvironment } from '../dependencies/environment';
 import { locateUv } from '../dependencies/uv';
+import { installOnnxProvider } from './onnx-provider';
 
 const SCRATCH = '/tmp/smserve-build';
 
 async function main(): Promise<void> {
   const recipes = join(__dirname, 'recipes');
   const image = readImageSettings(__dirname);
-  if (!image || !existsSync(recipes)) return;
+  const ids = existsSync(recipes) ? readdirSync(recipes) : [];
+  if (!image || (ids.length === 0 && !image.onnxProvider)) return;
   const secret = join('/run/secrets', INDEX_SECRET);
   process.env[variableOf('cacheDirectory')] = SCRATCH;
   const settings = readSettings({
-    [variableOf('pythonVersion')]: DEFAULT_VERSIONS.python,
     [variableOf('pythonIndexCredentials')]: existsSync(secret) ? readFileSync(secret, 'utf8') : undefined,
     ...image.variables,
   });
@@ -27,9 +27,15 @@ async function main(): Promise<void> {
 
   const environments = join(__dirname, '..', ENVIRONMENTS_FOLDER);
   mkdirSync(environments);
-  for (const id of readdirSync(recipes)) {
+  for (const id of ids) {
     console.log(`Installing recipes/${id}`);
     await createEnvironment(join(environments, id), join(recipes, id), { ...settings, hasGpu: image.hasGpu }, log);
+  }
+  if (image.onnxProvider) {
+    console.log("Installing ONNX Runtime's CUDA provider");
+    await installOnnxProvider(image.onnxProvider, join(__dirname, '..', CUDA_FOLDER), SCRATCH, settings, log).catch(
+      (error: unknown) => fail("ONNX Runtime's CUDA provider", error),
+    );
   }
   // For the archives that the build could not see.
   const uv = await locateUv(settings, log);
@@ -37,7 +43,9 @@ async function main(): Promise<void> {
   rmSync(SCRATCH, { recursive: true, force: true });
 }
 
-main().catch((error: unknown) => {
-  console.error(`Cannot install the models' Python requirements: ${messageOf(error)}`);
-  process.exitCode = 1;
-});
+function fail(what: string, error: unknown): never {
+  console.error(`Cannot install ${what}: ${messageOf(error)}`);
+  process.exit(1);
+}
+
+main().catch((error: unknown) => fail("the models' Python requirements", error));

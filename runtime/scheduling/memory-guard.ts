@@ -6,6 +6,7 @@ import { isError } from '../../core/findings';
 import { megabytes } from '../../core/text';
 import { readGpuMemory } from '../memory';
 import { Sweeper } from '../sweeper';
+import { isGpuOutOfMemory } from '../workers/gpu-failures';
 import type { LoadedArchive } from './loaded-archive';
 import type { Resources } from './resources';
 
@@ -13,9 +14,6 @@ import type { Resources } from './resources';
 const KEPT_FREE = { after: 0.1, during: 0.05, alone: 0.02 };
 
 const WATCH_EVERY_MS = 20;
-
-const GPU_OUT_OF_MEMORY =
-  /CUDA.{0,20}out of memory|CUDA_ERROR_OUT_OF_MEMORY|ALLOC_FAILED|OOM when allocating.*GPU|BFCArena.*Failed to allocate memory/is;
 
 /** A load gives way to others that are under way, and is tried again after them. */
 class Crowded extends Error {}
@@ -84,8 +82,7 @@ export class MemoryGuard {
 
   /** Turns a lack of GPU memory into a 507, if more than `own` archives are loaded. */
   explain(error: unknown, own = 0): unknown {
-    const isCurable =
-      this.resources.machine.gpus > 0 && this.countLoaded() > own && GPU_OUT_OF_MEMORY.test(messageOf(error));
+    const isCurable = this.resources.machine.gpus > 0 && this.countLoaded() > own && isGpuOutOfMemory(messageOf(error));
     return isCurable ? new ServingError('OUT_OF_MEMORY', messageOf(error)) : error;
   }
 

@@ -2,10 +2,12 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { ModelVersion } from '../../core/archive/description';
 import { type BackendName, traitsOf } from '../../core/backends';
+import { planFindings } from '../../core/checks/tensorrt';
 import { type ModelConfig, parametersOf } from '../../core/config/types';
 import { validateConfig } from '../../core/config/validate';
 import type { Tuning } from '../../core/container-tuning';
 import { messageOf, ServingError } from '../../core/errors';
+import { isError, throwIfAny } from '../../core/findings';
 import { assertCanRun, type Device, modelAsksForGpu, type Placement, place } from '../../core/placement';
 import { plural } from '../../core/text';
 import { HANDLER_SETTINGS } from '../backends/backend';
@@ -53,6 +55,8 @@ export async function startPool(request: PoolRequest): Promise<StartedPool> {
   const { model, resources, log } = request;
   const { gpu } = traitsOf(model.backend);
   assertCanRun({ model, machine: resources.machine });
+  // Before gigabytes are installed. An interpreter that the user named has a TensorRT of its own.
+  if (!resources.settings.python) throwIfAny([...planFindings(model, resources.settings)].filter(isError));
   const starterFor = await prepare(request);
   const { gpuFallback } = resources.settings;
   if (gpuFallback && resources.machine.gpus === 0 && modelAsksForGpu(model)) {

@@ -1,8 +1,10 @@
 // How a worker's process is started, and the spares that a multi-model endpoint keeps started.
 import { join } from 'node:path';
+import { CUDA_FOLDER } from '../../core/image/settings';
 import { variableOf } from '../../core/settings';
 import type { ModelSpec } from '../backends/backend';
 import { BUNDLE_DIRECTORY } from '../bundle';
+import { cudaVariables } from '../dependencies/cuda-libraries';
 import type { Python } from '../dependencies/python';
 import type { Logger } from '../logger';
 import { WorkerProcess } from './worker-process';
@@ -92,12 +94,15 @@ function launchOf({ threads, packages }: ModelSpec, { python, shared }: Hosting,
     // TensorFlow would take all of a GPU's memory, and fill the log with its start-up.
     TF_FORCE_GPU_ALLOW_GROWTH: 'true',
     TF_CPP_MIN_LOG_LEVEL: '1',
+    // torch would compile a kernel for some common operations, with a C compiler that the image lacks.
+    TORCH_DISABLE_NATIVE_JIT: '1',
     // Where models come and go, glibc must give back the weights of those that go. Elsewhere it had better keep the
     // memory of one request for the next, which spares a page fault for every 4 KB of every tensor.
     MALLOC_MMAP_THRESHOLD_: String(shared && isMultiModel ? 2 ** 20 : 2 ** 25),
     MALLOC_TRIM_THRESHOLD_: String(isMultiModel ? 2 ** 23 : 2 ** 27),
     ...process.env,
-    ...python?.variables,
+    // Only Node gets the image's own CUDA 13, whose files would shadow those of a TensorFlow on CUDA 12.
+    ...(python ? python.variables : cudaVariables(join(BUNDLE_DIRECTORY, CUDA_FOLDER))),
     ORT_DISABLE_TELEMETRY: '1',
     [variableOf('pythonIndexCredentials')]: undefined,
   };

@@ -49,6 +49,10 @@ export interface Reply {
   readonly isLate?: boolean;
   /** How long a batch took. */
   readonly microseconds?: number;
+  /** After a batch: the error that has ended CUDA for the process, by the driver's own word. */
+  readonly cudaError?: string;
+  /** After a batch: the driver says that CUDA works, whatever an error's text may suggest. */
+  readonly cudaWorks?: boolean;
   /** After a load: the completed config, if the backend changed it. */
   readonly config?: ModelConfig;
   /** After a load: the model file's tensors, from which the front completes the config. */

@@ -6,6 +6,7 @@ import type { Place } from '../line';
 import type { Logger } from '../logger';
 import { Sweeper } from '../sweeper';
 import { FrameReader, writeFrame } from './frames';
+import { isFatalToCuda, LOST_CUDA } from './gpu-failures';
 import { CHANNEL_FD, type Command, type FromWorker, type ModelMessage, type Reply, type ToWorker } from './messages';
 import { describeExit, spawnTethered } from './spawn';
 import { readLines } from './worker-output';
@@ -62,6 +63,7 @@ export class WorkerProcess {
   private lastId = 0;
   private killed?: { readonly reason: string; readonly mayRepeat: boolean };
   private failure?: string;
+  private hasLostCuda = false;
 
   constructor(
     command: readonly string[],
@@ -144,6 +146,7 @@ export class WorkerProcess {
 
   private receive(message: FromWorker): void {
     if (message.kind === 'log') this.log[message.level](message.text);
+    else if (this.hasLostCuda || this.endIfCudaIsLost(message)) return;
     else if (message.kind !== 'reply') this.onMessage?.(message, (reply) => this.send(reply));
     else {
       // Replies come in order, but that to a command which was recalled finds nobody waiting.
@@ -155,6 +158,19 @@ export class WorkerProcess {
       else if (message.error) pending?.reject(ServingError.fromData(message.error));
       else pending?.resolve(message);
     }
+  }
+
+  /** It then fails as if it had crashed: the batch at fault gets the reason, and those behind it go to another worker. */
+  private endIfCudaIsLost(message: FromWorker): boolean {
+    const isBatch = message.kind === 'reply' && this.pending[0]?.command.kind === 'execute';
+    if (!isBatch && message.kind !== 'delivery') return false;
+    const { cudaError, cudaWorks, error, parts } = message as Partial<Reply>;
+    if (cudaWorks) return false;
+    const said = error ?? parts?.find((part) => part.error && (cudaError || isFatalToCuda(part.error.message)))?.error;
+    if (!cudaError && !(said && isFatalToCuda(said.message))) return false;
+    this.hasLostCuda = true;
+    this.kill(`${LOST_CUDA}: ${[cudaError, said?.message].filter(Boolean).join(', after ')}`);
+    return true;
   }
 
   private check(now: number): void {

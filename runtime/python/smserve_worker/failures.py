@@ -41,6 +41,8 @@ def _hint(error: BaseException) -> str:
         )
     if "cannot open shared object file" in str(error):
         return "; add the system package that has this library to the runtime's aptPackages"
+    if re.search(r"Failed to find C compiler|No working C\+\+ compiler", str(error)):
+        return "; torch.compile needs build-essential and python3-dev in the runtime's aptPackages"
     if re.search("bytearray indices must be|'bytearray' object has no attribute '(get|items|keys)'", str(error)):
         return "; a TorchServe handler that expects parsed JSON needs TS_DECODE_INPUT_REQUEST=true"
     return ""

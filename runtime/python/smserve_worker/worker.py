@@ -14,6 +14,7 @@ import time
 
 from smserve_worker.channel import Channel, ChannelClosed, Message
 from smserve_worker.context import current
+from smserve_worker.cuda_health import CudaHealth
 from smserve_worker.failures import report
 from smserve_worker.model import Model
 
@@ -68,7 +69,7 @@ def main() -> None:
     os.register_at_fork(after_in_child=lambda: signal.signal(signal.SIGTERM, signal.SIG_DFL))
     os.set_inheritable(_CHANNEL_FD, False)
     channel = current.channel = Channel(socket.socket(fileno=_CHANNEL_FD))
-    worker = Worker()
+    worker, cuda = Worker(), CudaHealth()
     # Every model needs NumPy, and a spare worker has the time.
     with contextlib.suppress(Exception):
         importlib.import_module("smserve_worker.triton_model")
@@ -79,8 +80,13 @@ def main() -> None:
                 reply = worker.perform(command)
             except Exception as error:
                 reply = {"error": report(error, "LOAD_FAILED" if command["kind"] == "load" else "MODEL_FAILED")}
+            if command["kind"] == "execute":
+                reply.update(cuda.report())
             reply["kind"], reply["id"] = "reply", command["id"]
             channel.send(reply)
+            # The front ends this process, and gives the commands that wait here to another.
+            while "cudaError" in reply:
+                channel.next_command()
     # Threads that the model left running would keep the process alive after the front has gone.
     os._exit(0)
 

@@ -9,7 +9,9 @@ import numpy as np
 from nvidia import dali
 
 from smserve_worker.channel import Message
+from smserve_worker.cuda_health import driver_problem
 from smserve_worker.engines import engine
+from smserve_worker.engines.dali_operators import with_known_operators
 from smserve_worker.errors import Refusal
 from smserve_worker.failures import report
 from smserve_worker.model import Model
@@ -27,6 +29,8 @@ class DaliModel(Model):
     def __init__(self, spec: Message) -> None:
         config, device = spec["config"], spec["device"]
         engine.require_declared(config, "a DALI pipeline")
+        if device["kind"] == "GPU" and driver_problem():
+            raise engine.no_gpu(f"DALI {dali.__version__}")
         self._outputs = engine.declared_names(config, "output")
         self._split = engine.parameter(spec, "split_along_outer_axis").split(":")
         self._options = {
@@ -54,7 +58,11 @@ class DaliModel(Model):
             return self._run(parts)
         except Exception as error:
             # A pipeline that has failed cannot run again.
-            self._pipeline = self._build()
+            try:
+                self._pipeline = self._build()
+            except Exception:
+                # The first failure is the cause, and tells the front whether CUDA is lost.
+                raise error from None
             if len(parts) > 1:
                 return [self.execute([part])[0] for part in parts]
             is_bad_input = isinstance(error, (RuntimeError, ValueError)) and "decod" in str(error).lower()
@@ -93,6 +101,7 @@ def _serialize(path: str, device_id: int | None) -> bytes:
     with open(path, "rb") as file:
         content = file.read()
     if not (path.endswith(".py") or b"autoserialize" in content):
+        content = with_known_operators(content, lambda name: dali.backend.TryGetSchema(name) is not None)
         return content + _NO_DEVICE if device_id is None else content
     marked = {value for value in runpy.run_path(path).values() if getattr(value, "_is_autoserialize", False) is True}
     if len(marked) != 1:

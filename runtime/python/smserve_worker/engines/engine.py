@@ -7,6 +7,7 @@ from typing import Any, Iterable
 import numpy as np
 
 from smserve_worker.channel import Message
+from smserve_worker.cuda_health import driver_problem
 from smserve_worker.errors import Refusal
 from smserve_worker.model import Model
 from smserve_worker.tensors import Tensor, datatype_of, tensor_from_wire, tensor_to_wire
@@ -67,7 +68,5 @@ def tensor_signatures(tensors: Iterable[tuple[str, Any, Iterable[int]]]) -> list
 
 
 def no_gpu(framework: str) -> Refusal:
-    return Refusal(
-        "LOAD_FAILED",
-        f"{framework} cannot use the GPU; it needs its CUDA build and a driver to suit, or KIND_CPU in the config",
-    )
+    reason = driver_problem() or "it needs its CUDA build and a driver to suit"
+    return Refusal("LOAD_FAILED", f"{framework} cannot use the GPU: {reason}; mend that, or set KIND_CPU in the config")

@@ -9,8 +9,9 @@ import tensorrt as trt
 from cuda.bindings import driver
 
 from smserve_worker.channel import Message
+from smserve_worker.cuda_health import driver_problem
 from smserve_worker.engines import engine
-from smserve_worker.engines.tensorrt_version import explain_refusal
+from smserve_worker.engines.tensorrt_version import explain_refusal, without_prefix
 from smserve_worker.errors import Refusal
 from smserve_worker.logger import Logger
 from smserve_worker.tensors import Tensor
@@ -72,6 +73,10 @@ class TensorrtModel(engine.Engine):
             raise Refusal("CONFIG_UNSUPPORTED", "TensorRT runs only on a GPU; remove KIND_CPU from the config")
         if int(trt.__version__.split(".")[0]) < 10:
             raise Refusal("CONFIG_UNSUPPORTED", f"this is TensorRT {trt.__version__}; build the plan with 10 or later")
+        # With no device, TensorRT would crash the process.
+        problem = driver_problem()
+        if problem:
+            raise Refusal("LOAD_FAILED", f"TensorRT {trt.__version__} cannot use the GPU: {problem}")
         _checked(driver.cuInit(0))
         device = _checked(driver.cuDeviceGet(spec["device"]["index"]))
         _checked(driver.cuCtxSetCurrent(_checked(driver.cuDevicePrimaryCtxRetain(device))))
@@ -83,7 +88,7 @@ class TensorrtModel(engine.Engine):
         # A version-compatible plan carries code, which is no less trusted than a model.py beside it.
         self._runtime.engine_host_code_allowed = True
         with open(spec["file"], "rb") as file:
-            plan = file.read()
+            plan = without_prefix(file.read())
         self._engine = self._runtime.deserialize_cuda_engine(plan)
         if self._engine is None:
             raise Refusal("LOAD_FAILED", explain_refusal(plan, trt.__version__, self._messages.errors))

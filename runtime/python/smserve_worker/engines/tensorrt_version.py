@@ -1,4 +1,4 @@
-"""Says why TensorRT refused a plan. It imports nothing of TensorRT's."""
+"""Reads a plan's header, to say why TensorRT refused it. It imports nothing of TensorRT's."""
 
 from __future__ import annotations
 
@@ -6,8 +6,13 @@ from typing import Sequence
 
 _MAGIC = b"ftrt"
 _OLD_MAGIC = b"ptrt"
-#: NVIDIA does not document this place, so it only ever explains a failure, and never causes one.
 _VERSION = slice(24, 28)
+
+
+def without_prefix(file: bytes) -> bytes:
+    """Ultralytics puts its metadata before a plan, as JSON that is led by its length."""
+    start = 4 + int.from_bytes(file[:4], "little")
+    return file[start:] if file[4:5] == b"{" and file.startswith((_MAGIC, _OLD_MAGIC), start) else file
 
 
 def explain_refusal(plan: bytes, installed: str, messages: Sequence[str]) -> str:
@@ -17,7 +22,8 @@ def explain_refusal(plan: bytes, installed: str, messages: Sequence[str]) -> str
     if not plan.startswith(_MAGIC):
         return f"the file is not a TensorRT plan; write it with trtexec --saveEngine.{said}"
     built = ".".join(map(str, plan[_VERSION]))
-    if installed.split(".")[:4] == built.split("."):
+    # A package's version may lack the fourth number.
+    if installed.split(".")[:3] == built.split(".")[:3]:
         return f"TensorRT {installed} cannot load the plan; build it on the kind of GPU that will run it.{said}"
     return (
         f"the plan was built with TensorRT {built}, and this is {installed}. A plan loads only on the version that "

@@ -20,8 +20,11 @@ class TorchscriptModel(engine.Engine):
     def __init__(self, spec: Message) -> None:
         config, device = spec["config"], spec["device"]
         engine.require_declared(config, "TorchScript")
-        if device["kind"] == "GPU" and not torch.cuda.is_available():
-            raise engine.no_gpu(f"torch {torch.__version__}")
+        if device["kind"] == "GPU":
+            if not torch.cuda.is_available():
+                raise engine.no_gpu(f"torch {torch.__version__}")
+            # A tensor that the model makes on plain "cuda" would otherwise land on the first GPU.
+            torch.cuda.set_device(device["index"])
         torch.set_num_threads(engine.count_parameter(spec, "INTRA_OP_THREAD_COUNT", spec["threads"]))
         torch.set_num_interop_threads(engine.count_parameter(spec, "INTER_OP_THREAD_COUNT", 1))
         torch.backends.cudnn.enabled = not engine.flag_parameter(spec, "DISABLE_CUDNN")

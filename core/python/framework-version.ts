@@ -1,0 +1,49 @@
+// Which version of a framework an environment gets, as far as that is known before anything is resolved.
+import type { Framework, FrameworkVersions } from './frameworks';
+import { DEFAULT_VERSIONS } from './frameworks';
+import type { PythonNeeds } from './needs';
+import { packageNameOf } from './requirements';
+import { pinOf } from './versions';
+
+/** What the user chose for every environment. */
+export interface Choices {
+  readonly frameworkVersions?: FrameworkVersions;
+  readonly requirements?: readonly string[];
+}
+
+/** The packages that are each framework, built for a GPU. */
+const PACKAGES: Readonly<Record<Framework, RegExp>> = {
+  tensorflow: /^tensorflow(-gpu)?$/,
+  torch: /^torch$/,
+  tensorrt: /^tensorrt(-cu\d+)?$/,
+  dali: /^nvidia-dali-cuda\d+$/,
+};
+
+/** A requirement that keeps its package from the newest version. */
+export const HOLDS_BACK = /==|~=|<|@|\.whl/;
+
+/** Each version of these is built against one version of torch. */
+export const NEEDS_ITS_OWN_TORCH = /^(torch|torchvision|torchaudio|torchtext|xformers)$/;
+
+/** The user's requirement for a framework, if there is one. */
+export function lineOf(framework: Framework, lines: readonly string[]): string | undefined {
+  const own = lines.filter((line) => PACKAGES[framework].test(packageNameOf(line) ?? ''));
+  return own.find(pinOf) ?? own[0];
+}
+
+/** Undefined if the environment will not have it, or if only the installer can tell the version. */
+export function frameworkVersionIn(framework: Framework, needs: PythonNeeds, choices: Choices): string | undefined {
+  const lines = [...needs.requirements.lines, ...(choices.requirements ?? [])];
+  const ours = needs.packages.find((each) => packageNameOf(each) === framework);
+  if (!ours && !lineOf(framework, lines)) return undefined;
+  const chosen = ours && choices.frameworkVersions?.[framework];
+  if (chosen) return chosen;
+
+  const all = [...lines, ...needs.requirements.constraints];
+  const held = all.filter((line) => HOLDS_BACK.test(line));
+  const line = lineOf(framework, held);
+  if (line) return pinOf(line);
+  if (framework === 'torch' && held.some((each) => NEEDS_ITS_OWN_TORCH.test(packageNameOf(each) ?? '')))
+    return undefined;
+  return pinOf(ours ?? '') ?? (framework === 'tensorrt' ? undefined : DEFAULT_VERSIONS[framework]);
+}

@@ -1,0 +1,29 @@
+import { packageNameOf } from './requirements';
+
+/** Compares the release numbers only, so that `2.13.0+cpu` is 2.13. */
+export function isAtLeast(version: string, least: string): boolean {
+  const [have, want] = [version, least].map((text) => /^[\d.]*/.exec(text)?.[0].split('.').map(Number) ?? []);
+  const differences = want?.map((number, index) => (have?.[index] ?? 0) - number);
+  return (differences?.find((difference) => difference !== 0) ?? 0) >= 0;
+}
+
+export function majorOf(version: string): number {
+  return Number.parseInt(version, 10);
+}
+
+/** The version that a requirement holds its package to. Of `==2.13.*` and `~=2.13.0` it is the part that is fixed. */
+export function pinOf(line: string): string | undefined {
+  const [requirement = ''] = line.split(';');
+  const exact = /===?\s*(\d[\w.+]*?)(\.\*)?\s*(,|--|$)/.exec(requirement)?.[1];
+  return exact ?? /~=\s*(\d+\.\d+)\.\d/.exec(requirement)?.[1];
+}
+
+/** The version of each package in the output of `pip freeze`. */
+export function parseFreeze(listing: string): Map<string, string> {
+  return new Map(
+    listing.split('\n').flatMap((line) => {
+      const name = packageNameOf(line);
+      return name ? [[name, pinOf(line) ?? ''] as const] : [];
+    }),
+  );
+}
