@@ -7,8 +7,22 @@ export const CUSTOM_ATTRIBUTES_HEADER = 'x-amzn-sagemaker-custom-attributes';
 /** The start of a path under the folder where SageMaker mounts an archive, which is how scripts name its files. */
 export const MOUNTED_PATH = /^\/opt\/ml\/model(\/|$)/;
 
-/** The largest body of a real-time request, and of its answer. */
+/** The largest body of a real-time request, and of its answer, by SageMaker's API model. */
 export const PLATFORM_PAYLOAD_BYTES = 6_291_456;
+
+/** The same by its developer guide. What lies between the two may pass. */
+export const MOST_PAYLOAD_BYTES = 25 * 2 ** 20;
+
+/** Undefined for a size that certainly passes. `clause` follows one that gives the size. */
+export function payloadLimitOn(bytes: number): { severity: 'error' | 'warning'; clause: string } | undefined {
+  if (bytes > MOST_PAYLOAD_BYTES)
+    return { severity: 'error', clause: `and SageMaker allows ${MOST_PAYLOAD_BYTES} at most` };
+  if (bytes <= PLATFORM_PAYLOAD_BYTES) return undefined;
+  return {
+    severity: 'warning',
+    clause: `which SageMaker may refuse: its API reference allows ${PLATFORM_PAYLOAD_BYTES}, and its guide 25 MB`,
+  };
+}
 
 /** KServe's JSON followed by binary tensors, as Triton takes it on SageMaker. */
 export const BINARY_MEDIA_TYPE = 'application/vnd.sagemaker-triton.binary+json';

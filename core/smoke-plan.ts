@@ -20,7 +20,7 @@ export interface SmokePlan {
   readonly calls: readonly { readonly targetModel?: string; readonly request: number }[];
   /** For archives in a bucket: how many to list, and the requests that each gets unless `calls` names it. */
   readonly listing?: { readonly most: number; readonly requests: readonly number[] };
-  /** An asynchronous endpoint that may have no instance, so that silence proves nothing. */
+  /** An asynchronous endpoint that may have no instance between updates. */
   readonly maySleep?: boolean;
 }
 
@@ -41,6 +41,29 @@ export interface PreparationProperties {
   readonly IsScaled: string;
   /** Absent to keep logs for ever. */
   readonly LogRetentionDays?: string;
+  /** Absent in stacks of the first release. */
+  readonly MinInstances?: string;
+  /** Set for an update strategy that moves a part of the fleet at a time: `canary`, `linear` or `rolling`. */
+  readonly SteppedUpdate?: string;
 }
 
-export const RESOURCE_TYPES = { preparation: 'Custom::SmservePreparation', smokeTest: 'Custom::SmserveSmokeTest' };
+export interface SmokeTestProperties {
+  readonly Endpoint: string;
+  /** The name of the config that the endpoint should now run. */
+  readonly Config?: string;
+  readonly Plan: string;
+}
+
+/** The properties of the resource whose deletion waits for the endpoint's network interfaces. */
+export interface NetworkProperties {
+  readonly SubnetIds: readonly string[];
+  readonly SecurityGroupIds: readonly string[];
+  /** Whether the groups are the user's, so that another endpoint may be in them. */
+  readonly IsShared: string;
+}
+
+export const RESOURCE_TYPES = {
+  preparation: 'Custom::SmservePreparation',
+  smokeTest: 'Custom::SmserveSmokeTest',
+  network: 'Custom::SmserveNetworkInterfaces',
+};

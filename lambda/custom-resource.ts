@@ -28,6 +28,19 @@ export async function answerCloudFormation(event: ResourceEvent, work: () => Pro
   const id = createHash('sha256').update(JSON.stringify(properties)).digest('hex').slice(0, 32);
   if (event.RequestType === 'Delete' || event.PhysicalResourceId === id)
     return reply(event, event.PhysicalResourceId ?? id);
+  return perform(event, id, work);
+}
+
+/**
+ * For a resource whose only work is at its deletion. Its id never changes, since CloudFormation would then delete the
+ * old one while the endpoint is still there.
+ */
+export function answerOnDelete(event: ResourceEvent, work: () => Promise<void>): Promise<void> {
+  const id = event.PhysicalResourceId ?? event.LogicalResourceId;
+  return event.RequestType === 'Delete' ? perform(event, id, work) : reply(event, id);
+}
+
+async function perform(event: ResourceEvent, id: string, work: () => Promise<void>): Promise<void> {
   const failure = await work().then(() => undefined, messageOf);
   if (failure === undefined) return reply(event, id);
   console.error(failure);

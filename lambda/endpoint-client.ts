@@ -10,6 +10,7 @@ import {
 } from '@aws-sdk/client-sagemaker-runtime';
 import { messageOf } from '../core/errors';
 import type { DeployVariables, SmokeRequest } from '../core/smoke-plan';
+import { ATTEMPTS_WHILE_DENIED, isDenial, pauseMs } from './retries';
 
 export type Outcome =
   | { readonly kind: 'answer'; readonly text: string }
@@ -21,9 +22,6 @@ export type Outcome =
 
 /** A first request may be slow enough to time out. */
 const ATTEMPTS = 3;
-/** The policy that allows the call is new, and may take a minute or two to apply. */
-const ATTEMPTS_WHILE_DENIED = 30;
-const LONGEST_PAUSE_MS = 5000;
 
 export class EndpointClient {
   private readonly runtime = new SageMakerRuntimeClient();
@@ -113,7 +111,7 @@ export class EndpointClient {
   }
 
   private pause(round: number): Promise<void> {
-    return sleep(Math.min(round * 500, LONGEST_PAUSE_MS), undefined, { signal: this.abortSignal });
+    return sleep(pauseMs(round), undefined, { signal: this.abortSignal });
   }
 }
 
@@ -122,5 +120,5 @@ function outcomeOf(error: unknown): Outcome {
     return { kind: 'refusal', status: error.OriginalStatusCode, text: error.OriginalMessage ?? error.message };
   const [{ name }, text] = [error as Error, messageOf(error)];
   if (['ModelNotReadyException', 'ThrottlingException'].includes(name)) return { kind: 'unfinished', text };
-  return { kind: 'silence', text, isDenied: name.startsWith('AccessDenied') };
+  return { kind: 'silence', text, isDenied: isDenial(error) };
 }

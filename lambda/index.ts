@@ -1,10 +1,18 @@
-// The deploy function of one endpoint: two custom resources, and the canary.
+// The deploy function of one endpoint: its custom resources, and the canary.
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { type DeployVariables, PLAN_FILE, type PreparationProperties, RESOURCE_TYPES } from '../core/smoke-plan';
-import { answerCloudFormation, type ResourceEvent } from './custom-resource';
+import {
+  type DeployVariables,
+  type NetworkProperties,
+  PLAN_FILE,
+  type PreparationProperties,
+  RESOURCE_TYPES,
+  type SmokeTestProperties,
+} from '../core/smoke-plan';
+import { answerCloudFormation, answerOnDelete, type ResourceEvent } from './custom-resource';
+import { waitForInterfaces } from './network-interfaces';
 import { prepare } from './prepare';
-import { smokeTest } from './smoke-test';
+import { type SmokeRun, smokeTest } from './smoke-test';
 
 /** Left for reading the logs and answering CloudFormation, which would otherwise wait on. */
 const RESERVE_MS = 60_000;
@@ -17,22 +25,23 @@ export async function handler(
   event: ResourceEvent | { readonly ResourceType?: undefined },
   context: Context,
 ): Promise<void> {
-  const test = () => {
-    const remaining = context.getRemainingTimeInMillis();
-    return smokeTest({
+  const remaining = context.getRemainingTimeInMillis();
+  const deadline = Date.now() + remaining - Math.min(RESERVE_MS, remaining / 2);
+  const test = (newConfig?: SmokeRun['newConfig']) =>
+    smokeTest({
       plan: JSON.parse(readFileSync(join(__dirname, PLAN_FILE), 'utf8')),
       variables: process.env as NodeJS.ProcessEnv & DeployVariables,
-      deadline: Date.now() + remaining - Math.min(RESERVE_MS, remaining / 2),
+      deadline,
+      newConfig,
     });
-  };
   // A canary's failure is the function's own, which an alarm watches.
   if (event.ResourceType === undefined) return test();
-  await answerCloudFormation(event, () =>
-    event.ResourceType === RESOURCE_TYPES.smokeTest
-      ? test()
-      : prepare(
-          event.ResourceProperties as PreparationProperties,
-          event.OldResourceProperties as PreparationProperties,
-        ),
-  );
+
+  const { ResourceProperties: now, OldResourceProperties: before } = event;
+  if (event.ResourceType === RESOURCE_TYPES.network)
+    return answerOnDelete(event, () => waitForInterfaces(now as NetworkProperties, deadline));
+  if (event.ResourceType === RESOURCE_TYPES.preparation)
+    return answerCloudFormation(event, () => prepare(now as PreparationProperties, before as PreparationProperties));
+  const [config, oldConfig] = [now, before].map((properties) => (properties as SmokeTestProperties)?.Config);
+  return answerCloudFormation(event, () => test(config === oldConfig ? undefined : config));
 }

@@ -4,6 +4,7 @@ import { diagnoseEndpoint, logsClient } from '../core/diagnosis/endpoint-logs';
 import type { DeployVariables, SmokePlan, SmokeRequest } from '../core/smoke-plan';
 import { plural, quote, visible } from '../core/text';
 import { EndpointClient, type Outcome } from './endpoint-client';
+import { endpointState } from './endpoint-state';
 import { departureFrom } from './expected-answer';
 
 /** SageMaker gives a multi-model endpoint this long to download and load an archive. */
@@ -29,10 +30,15 @@ export interface SmokeRun {
   readonly plan: SmokePlan;
   readonly variables: DeployVariables;
   readonly deadline: number;
+  /** Set after the endpoint was created or updated: the config that it should now run. */
+  readonly newConfig?: string;
 }
 
 /** Sends each request in turn. It throws at the first failure, with the container's error and its cause. */
-export async function smokeTest({ plan, variables, deadline }: SmokeRun): Promise<void> {
+export async function smokeTest({ plan, variables, deadline, newConfig }: SmokeRun): Promise<void> {
+  if (newConfig) await assertRuns(variables.ENDPOINT_NAME, newConfig);
+  // An update always starts an instance, so only between updates can silence mean sleep.
+  const isAsleep = plan.maySleep && !newConfig && !(await endpointState(variables.ENDPOINT_NAME)).instances;
   const [client, startedAt] = [new EndpointClient(variables, deadline), Date.now()];
   try {
     const calls = [...(await listedCalls(plan, client)), ...plan.calls];
@@ -41,7 +47,7 @@ export async function smokeTest({ plan, variables, deadline }: SmokeRun): Promis
       const subject = variables.ENDPOINT_NAME + (targetModel === undefined ? '' : `, model ${quote(targetModel)}`);
       const outcome = await client.send(request, targetModel);
       // The function's own time limit is no fault of a model that has not had its share of it.
-      if (outcome.kind === 'unfinished' && (plan.maySleep || (index > 0 && Date.now() - sentAt < LOAD_LIMIT_MS))) {
+      if (outcome.kind === 'unfinished' && (isAsleep || (index > 0 && Date.now() - sentAt < LOAD_LIMIT_MS))) {
         console.warn(`${subject}: time ran out, so ${plural(calls.length - index, 'request')} went untested`);
         return;
       }
@@ -60,6 +66,17 @@ export async function smokeTest({ plan, variables, deadline }: SmokeRun): Promis
   } finally {
     client.close();
   }
+}
+
+/** After SageMaker's own rollback the endpoint is in service, and the old model would pass every request. */
+async function assertRuns(endpointName: string, expected: string): Promise<void> {
+  const { config = expected, failure } = await endpointState(endpointName);
+  if (config === expected) return;
+  const reason = failure ? ` SageMaker says: ${visible(failure.slice(0, MOST_QUOTED))}` : '';
+  throw new Error(
+    `The smoke test failed on ${endpointName}: it runs the config ${config} and not ${expected}, so SageMaker has rolled the update back.${reason}\n` +
+      `Fix: see which alarm went off, and run smserve diagnose ${endpointName}`,
+  );
 }
 
 async function listedCalls({ listing, calls }: SmokePlan, client: EndpointClient): Promise<SmokePlan['calls']> {

@@ -1,8 +1,8 @@
-import { Annotations, CfnOutput, type Size, Token } from 'aws-cdk-lib';
+import { Annotations, CfnOutput, type Size, Token, Tokenization } from 'aws-cdk-lib';
 import type { ScalableTarget } from 'aws-cdk-lib/aws-applicationautoscaling';
 import type { Alarm, Dashboard } from 'aws-cdk-lib/aws-cloudwatch';
 import type { Connections, IConnectable } from 'aws-cdk-lib/aws-ec2';
-import { type IGrantable, type IPrincipal, type IRole, Role, ServicePrincipal } from 'aws-cdk-lib/aws-iam';
+import { Grant, type IGrantable, type IPrincipal, type IRole, Role, ServicePrincipal } from 'aws-cdk-lib/aws-iam';
 import { RetentionDays } from 'aws-cdk-lib/aws-logs';
 import { CfnEndpoint, CfnEndpointConfig, CfnModel } from 'aws-cdk-lib/aws-sagemaker';
 import type { Construct } from 'constructs';
@@ -14,6 +14,7 @@ import type { EndpointBaseProps } from './endpoint-props';
 import { EndpointReference } from './endpoint-reference';
 import type { InstanceType } from './instance-type';
 import { createAlarms } from './private/alarms';
+import { renewConfigWith } from './private/config-id';
 import { type BoundContainer, bindContainer } from './private/container';
 import { createDashboard } from './private/dashboard';
 import { DeployFunction } from './private/deploy-function';
@@ -22,16 +23,23 @@ import { grantHosting } from './private/execution-role';
 import { validateFeatures } from './private/features';
 import { ImportedEndpoint } from './private/imported-endpoint';
 import { filterModelMetrics } from './private/model-metrics';
-import { joinVpc } from './private/network';
+import { type JoinedVpc, joinVpc } from './private/network';
 import { wholeWithin } from './private/ranges';
-import { reportingFor, requireProp, warn } from './private/report';
+import { report, reportingFor, requireProp, warn } from './private/report';
 import { type Capacity, capacityOf, createScaling } from './private/scaling';
 import type { EndpointKind } from './private/served-models';
-import { planSmokeTest } from './private/smoke-plan';
-import { answerThroughBucket, captureData, encryptVolume } from './private/storage';
+import { planSmokeTest, sampleSizeFindings } from './private/smoke-plan';
+import {
+  answerThroughBucket,
+  asyncCallerStatements,
+  asyncLocationsOf,
+  captureData,
+  encryptVolume,
+} from './private/storage';
 import { timeoutsOf } from './private/timeouts';
-import { guardUpdates, keepCapacity, renewConfigWith } from './private/updates';
+import { guardUpdates, keepCapacity } from './private/updates';
 import { Runtime } from './runtime';
+import type { AsyncInferenceOptions, AsyncLocations } from './storage-options';
 
 /** Set this context to false to leave out the deploy function, where Lambda is not allowed or not emulated. */
 const CUSTOM_RESOURCES_CONTEXT = 'cdk-sagemaker-serving:customResources';
@@ -86,7 +94,8 @@ export abstract class EndpointBase extends EndpointReference implements IGrantab
     alarms?: Alarm[];
     dashboard?: Dashboard;
     scaling?: ScalableTarget;
-    connections?: Connections;
+    vpc?: JoinedVpc;
+    asyncInference?: AsyncInferenceOptions;
   } = {};
 
   protected constructor(
@@ -138,9 +147,28 @@ export abstract class EndpointBase extends EndpointReference implements IGrantab
 
   /** The container's network connections. It throws unless the endpoint is in a VPC. */
   public get connections(): Connections {
-    if (!this.parts.connections)
+    if (!this.parts.vpc)
       throw new Error(`${this.node.path} has no connections, because it is in no VPC; give it a vpc`);
-    return this.parts.connections;
+    return this.parts.vpc.connections;
+  }
+
+  /** The bucket and the prefixes of its requests and responses. It throws unless the endpoint is asynchronous. */
+  public get asyncLocations(): AsyncLocations {
+    if (!this.parts.asyncInference)
+      throw new Error(
+        `${this.node.path} has no asyncLocations, because it answers in real time; give it asyncInference`,
+      );
+    return asyncLocationsOf(this.parts.asyncInference, this._plainName);
+  }
+
+  /** Lets a principal put requests in the bucket, queue them, and read their responses and errors. */
+  public override grantInvokeAsync(grantee: IGrantable): Grant {
+    const { asyncInference } = this.parts;
+    return (asyncInference ? asyncCallerStatements(asyncInference, this._plainName) : []).reduce(
+      (grant, { actions = [], resources = [] }) =>
+        grant.combine(Grant.addToPrincipal({ grantee, actions, resourceArns: resources })),
+      super.grantInvokeAsync(grantee),
+    );
   }
 
   /**
@@ -151,6 +179,7 @@ export abstract class EndpointBase extends EndpointReference implements IGrantab
     reportingFor(this, () => {
       const { baseProps: props, instanceType, cfnEndpoint, role } = this;
       const { autoScaling, updateStrategy: strategy, monitoring = {}, runtime = Runtime.bundled() } = props;
+      this.parts.asyncInference = kind.asyncInference;
       const isAsync = kind.asyncInference !== undefined;
       const capacity = capacityOf(props.instanceCount, autoScaling, instanceType, isAsync);
       const container = bindContainer(this, props, runtime, kind);
@@ -159,6 +188,7 @@ export abstract class EndpointBase extends EndpointReference implements IGrantab
       validateFeatures(this, container.served, runtime._definition);
 
       const deploy = this.addDeployFunction(container, capacity, kind);
+      if (this.parts.vpc) deploy?.waitForNetworkInterfaces(this.cfnModel, this.parts.vpc);
       if (monitoring.perModelMetrics) {
         if (!deploy || runtime._definition.awsContainer)
           throw new Error(
@@ -178,18 +208,22 @@ export abstract class EndpointBase extends EndpointReference implements IGrantab
       const alarms = createAlarms(watched, monitoring);
       this.parts.alarms = alarms.all;
       if (monitoring.dashboard) this.parts.dashboard = createDashboard(watched, alarms.all, this.logGroupName);
-      if (strategy) guardUpdates(this, cfnEndpoint, { strategy, capacity, ownAlarms: alarms.forRollback, role });
+      if (strategy)
+        guardUpdates(this, cfnEndpoint, {
+          strategy,
+          capacity,
+          signals: alarms.forRollback,
+          role,
+          endpointName: this._plainName,
+          config: isAsync ? undefined : this.cfnEndpointConfig,
+        });
       if (autoScaling) {
-        keepCapacity(cfnEndpoint);
+        keepCapacity(cfnEndpoint, capacity);
         this.parts.scaling = createScaling(this, autoScaling, capacity, instanceType.gpus ?? 0, isAsync);
         // Scaling that began beside a failing test would stop the rollback from restoring the old instance type.
         if (deploy?.smokeTest) this.parts.scaling.node.addDependency(deploy.smokeTest);
       }
-      renewConfigWith(
-        this.cfnEndpointConfig,
-        cfnEndpoint,
-        strategy ? [...alarms.forRollback, ...strategy._alarms] : [],
-      );
+      renewConfigWith(this.cfnEndpointConfig, cfnEndpoint, strategy?._alarms ?? []);
     });
   }
 
@@ -206,7 +240,7 @@ export abstract class EndpointBase extends EndpointReference implements IGrantab
     if (served.assetKeys) cfnModel.addMetadata(ENDPOINT_METADATA_KEY, { assetKeys: served.assetKeys });
     // CreateModel checks its access to the image and the archive at once.
     cfnModel.node.addDependency(...grantHosting(this, role, this._plainName, image.repositoryArn, served));
-    this.parts.connections = joinVpc(this, cfnModel, role, this.baseProps);
+    this.parts.vpc = joinVpc(this, cfnModel, role, this.baseProps);
   }
 
   private defineConfig(
@@ -236,15 +270,28 @@ export abstract class EndpointBase extends EndpointReference implements IGrantab
 
   private addDeployFunction(
     { served, settings }: BoundContainer,
-    { fewest }: Capacity,
+    { fewest, maySleep }: Capacity,
     { asyncInference }: EndpointKind,
   ): DeployFunction | undefined {
-    const { smokeTest = {}, logRetention = RetentionDays.ONE_MONTH, autoScaling, monitoring } = this.baseProps;
+    const {
+      smokeTest = {},
+      logRetention = RetentionDays.ONE_MONTH,
+      autoScaling,
+      monitoring,
+      updateStrategy,
+    } = this.baseProps;
     const plan = planSmokeTest(smokeTest, served, settings);
+    if (plan && !asyncInference) report(this, sampleSizeFindings(plan));
     if (String(this.node.tryGetContext(CUSTOM_RESOURCES_CONTEXT)) === 'false') {
       Annotations.of(this).addInfo(
         `${CUSTOM_RESOURCES_CONTEXT} is false, so there is no smoke test and no log retention`,
       );
+      if (this.parts.vpc && !(this.baseProps.role && this.baseProps.securityGroups))
+        warn(
+          this,
+          'networkInterfaces',
+          `${CUSTOM_RESOURCES_CONTEXT} is false, so nothing waits for SageMaker to remove its network interfaces, and deleting the stack may fail; give a role and securityGroups that outlive the stack`,
+        );
       return undefined;
     }
     if (plan && smokeTest.schedule && (fewest === 0 || monitoring?.maxIdleTime))
@@ -260,8 +307,10 @@ export abstract class EndpointBase extends EndpointReference implements IGrantab
         InstanceType: this.instanceType.name,
         IsScaled: String(autoScaling !== undefined),
         LogRetentionDays: logRetention === RetentionDays.INFINITE ? undefined : Token.asString(logRetention),
+        MinInstances: Tokenization.stringifyNumber(fewest),
+        SteppedUpdate: updateStrategy?._steppedKind,
       },
-      plan: plan && { ...plan, maySleep: fewest === 0 || undefined },
+      plan: plan && { ...plan, maySleep: maySleep || undefined },
       schedule: smokeTest.schedule,
       served,
       asyncInference,

@@ -126,7 +126,7 @@ export interface EndpointBaseProps {
   readonly enableNetworkIsolation?: boolean;
 
   /**
-   * The key for each instance's volume. Not for types with local disks, such as every GPU type.
+   * The key for each instance's volume. Local disks, which every GPU type has, are encrypted in hardware instead.
    * @default - a key of SageMaker's
    */
   readonly volumeEncryptionKey?: IKey;

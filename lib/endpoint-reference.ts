@@ -54,7 +54,7 @@ export abstract class EndpointReference extends Construct {
     });
   }
 
-  /** Lets a principal queue requests on this asynchronous endpoint. */
+  /** Lets a principal queue requests on this asynchronous endpoint. An imported one's bucket must be granted apart. */
   public grantInvokeAsync(grantee: IGrantable): Grant {
     return Grant.addToPrincipal({
       grantee,

@@ -49,23 +49,12 @@ export class MultiModelEndpoint extends EndpointBase {
     super(scope, id, props);
     this._serve({ isMultiModel: true, bindModels: (binding) => bindArchiveSet(this, props, binding) });
     const { hasGpu, name } = this.instanceType;
-    const changes = [
-      ...(props.runtime?._definition.awsContainer?.kind === 'triton' ? [] : ['Runtime.triton']),
-      ...(DOCUMENTED_GPU_TYPES.test(name) ? [] : ['a type such as ml.g5.xlarge']),
-    ];
-    if (hasGpu && changes.length > 0) {
+    if (hasGpu && !DOCUMENTED_GPU_TYPES.test(name))
       warn(
         this,
         'gpuMultiModel',
-        'AWS documents multi-model endpoints on GPUs only for its Triton image, on one-GPU g4dn and g5 types, and may refuse ' +
-          `this one; if it does, use ${changes.join(' on ')}, or a CPU type, or put the models in one archive on a SingleModelEndpoint and pick one with the custom attribute model=NAME`,
-      );
-    }
-    if (props.updateStrategy)
-      warn(
-        this,
-        'multiModelUpdate',
-        "AWS's guide is unclear on whether a multi-model endpoint may have an update strategy; if SageMaker refuses it, remove updateStrategy",
+        `AWS documents multi-model endpoints on GPUs only for one-GPU g4dn and g5 types, and may refuse ${name}; if it does, use a type ` +
+          'such as ml.g5.xlarge, or put the models in one archive on a SingleModelEndpoint and pick one with the custom attribute model=NAME',
       );
   }
 }

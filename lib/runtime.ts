@@ -3,10 +3,7 @@ import type { BundledRuntimeOptions } from './bundled-runtime-options';
 import { bundledImage, checkImageOptions } from './private/bundled-image';
 import { checkImageName, registryImage } from './private/registry-image';
 import type { RuntimeDefinition } from './private/serving-image';
-
-const FIRST_TRITON_ON_CUDA_13 = '25.08';
-/** Earlier releases are in other accounts. */
-const FIRST_TRITON_IN_USUAL_ACCOUNTS = '23.12';
+import { tritonImage } from './private/triton-image';
 
 /** Options for an image that is already in a registry. */
 export interface ImageRuntimeOptions {
@@ -52,24 +49,14 @@ export class Runtime {
   /**
    * AWS's Triton image, for the CPU or the GPU by the instance type.
    *
-   * @param version a release that AWS has published, such as `25.09`
+   * @param version a release that AWS has published, such as `26.05`
    */
   public static triton(version: string, options: AwsRuntimeOptions = {}): Runtime {
     if (typeof version !== 'string' || !/^\d\d\.(0[1-9]|1[0-2])$/.test(version))
-      throw new Error(`Triton's version is ${quote(String(version))}; give its release as text, such as '25.09'`);
-    if (version < FIRST_TRITON_IN_USUAL_ACCOUNTS && !options.account)
-      throw new Error(
-        `Triton ${version} is in accounts that are unknown here; give the option account, or use ${FIRST_TRITON_IN_USUAL_ACCOUNTS} or later`,
-      );
-    const cudaMajor = version >= FIRST_TRITON_ON_CUDA_13 ? 13 : 12;
+      throw new Error(`Triton's version is ${quote(String(version))}; give its release as text, such as '26.05'`);
     return new Runtime({
       awsContainer: { kind: 'triton', version },
-      bindImage: (scope, type) =>
-        registryImage(scope, type, {
-          ...options,
-          image: `sagemaker-tritonserver:${version}-py3${type.hasGpu ? '' : '-cpu'}`,
-          cudaMajor,
-        }),
+      bindImage: (scope, type) => tritonImage(scope, type, version, options),
     });
   }
 
@@ -85,7 +72,7 @@ export class Runtime {
   /**
    * AWS's TensorFlow Serving container, or an image that is built on it.
    *
-   * @param image an address in ECR, or one of AWS's by name, such as `tensorflow-inference:2.19.0-gpu`
+   * @param image an address in ECR, or one of AWS's by name, such as `tensorflow-inference:2.20.0-gpu-py312`
    */
   public static tensorflow(image: string, options: AwsRuntimeOptions = {}): Runtime {
     return Runtime.ofFramework('tensorflow', image, options);

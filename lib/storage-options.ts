@@ -44,6 +44,21 @@ export interface AsyncInferenceOptions extends BucketLocation {
   readonly errorTopic?: ITopic;
 }
 
+/** Where an asynchronous endpoint's requests and responses are. Each prefix ends in a slash. */
+export interface AsyncLocations {
+  /** The bucket. */
+  readonly bucket: IBucket;
+
+  /** Where callers put requests, which is the only place that the endpoint may read. */
+  readonly inputPrefix: string;
+
+  /** Where the endpoint writes responses. */
+  readonly outputPrefix: string;
+
+  /** Where the endpoint writes errors. */
+  readonly failurePrefix: string;
+}
+
 /** Saves requests and answers in a bucket. */
 export interface DataCaptureOptions extends BucketLocation {
   /**

@@ -17,7 +17,7 @@ export interface UpdateOptions {
 
   /**
    * Alarms of your own that also roll an update back. They must not depend on the endpoint's resource.
-   * @default - only the endpoint's alarms on errors, latency and memory
+   * @default - only the endpoint's alarms on errors and latency
    */
   readonly alarms?: IAlarm[];
 }
@@ -72,13 +72,21 @@ export class UpdateStrategy {
     return this.options.alarms ?? [];
   }
 
+  /**
+   * Its name, if it moves a part of the fleet at a time.
+   * @internal
+   */
+  public get _steppedKind(): string | undefined {
+    return this.kind === 'ALL_AT_ONCE' ? undefined : this.kind.toLowerCase();
+  }
+
   /** @internal */
   public _render({ fewest, most }: Capacity): CfnEndpoint.DeploymentConfigProperty {
     const { kind, bakeSeconds: waitIntervalInSeconds } = this;
-    if (kind !== 'ALL_AT_ONCE' && !Token.isUnresolved(fewest) && fewest < 2) {
+    if (this._steppedKind && !Token.isUnresolved(fewest) && fewest < 2) {
       throw new Error(
-        `a ${kind.toLowerCase()} update moves at most half of the instances in a step, and this endpoint may have ${fewest}; ` +
-          'use UpdateStrategy.blueGreen(), or keep two instances or more',
+        `a ${this._steppedKind} update moves at most half of the instances in a step, and this endpoint may have ${fewest}; ` +
+          'use UpdateStrategy.blueGreen(), or keep two instances or more. If it is deployed with one, deploy the second first, and then add the strategy',
       );
     }
     // In a large fleet, one instance is less than the smallest step.

@@ -29,15 +29,17 @@ function thirdPartyNotices(inputs) {
 /**
  * @param {string} outdir
  * @param {Record<string, string>} entryPoints
+ * @param {import('esbuild').BuildOptions} [options]
  * @returns {void}
  */
-function bundle(outdir, entryPoints) {
+function bundle(outdir, entryPoints, options = {}) {
   const { metafile } = buildSync({
     entryPoints,
     outdir,
     bundle: true,
     platform: 'node',
     target: 'node20',
+    ...options,
     metafile: true,
     logLevel: 'warning',
   });
@@ -59,9 +61,9 @@ bundle(BUNDLE, {
   'node-worker': 'runtime/workers/node-worker.ts',
   'setup/install-environments': 'runtime/image/install-environments.ts',
 });
-bundle(join('dist', 'deploy-function'), { index: 'lambda/index.ts' });
+// From their ES modules, the SDK's clients bring only the few operations that are used.
+bundle(join('dist', 'deploy-function'), { index: 'lambda/index.ts' }, { mainFields: ['module', 'main'] });
 chmodSync(join(BUNDLE, 'smserve.js'), 0o755);
-cpSync(join('runtime', 'image', 'check-providers.sh'), join(BUNDLE, 'setup', 'check-providers.sh'));
 for (const name of ['Dockerfile', 'package.json', 'package-lock.json', 'python']) {
   cpSync(join('runtime', name), join(BUNDLE, name), {
     recursive: true,

@@ -6,7 +6,7 @@ import type { ModelConfig } from '../../core/config/types';
 import { messageOf } from '../../core/errors';
 import { type Finding, finding } from '../../core/findings';
 import { guessRequest, readWarmUpData } from '../../core/guess-request';
-import { PLATFORM_PAYLOAD_BYTES } from '../../core/platform';
+import { payloadLimitOn } from '../../core/platform';
 import { readSettings, variableOf } from '../../core/settings';
 import { byteCount, plural } from '../../core/text';
 import type { EncodedBody } from '../../runtime/protocol/encode';
@@ -89,16 +89,12 @@ async function send(
   const started = performance.now();
   const headers = { 'content-type': request.contentType };
   const { status, body } = await container.send({ method: 'POST', path: '/invocations', headers, body: request.body });
-  const findings = [request.body, body].flatMap(({ length }, index) =>
-    isGiven && length > PLATFORM_PAYLOAD_BYTES
-      ? finding(
-          'PAYLOAD_TOO_LARGE',
-          {},
-          `the ${index ? 'answer' : 'request'} is ${plural(length, 'byte')}, and SageMaker allows ${PLATFORM_PAYLOAD_BYTES}`,
-          'send less, or use binary tensors',
-        )
-      : [],
-  );
+  const findings = [request.body, body].flatMap(({ length }, index) => {
+    const limit = isGiven && payloadLimitOn(length);
+    if (!limit) return [];
+    const cause = `the ${index ? 'answer' : 'request'} is ${plural(length, 'byte')}, ${limit.clause}`;
+    return finding('PAYLOAD_TOO_LARGE', {}, cause, 'send less, or use binary tensors', limit.severity);
+  });
   if (status < 400)
     return [findings, `, and answered with ${byteCount(body.length)} in ${Math.ceil(performance.now() - started)} ms`];
   // A model may rightly refuse zeros, but nothing should kill or hang its worker.

@@ -3,7 +3,7 @@ import { Readable } from 'node:stream';
 import { text } from 'node:stream/consumers';
 import { type FastifyInstance, type FastifyReply, type FastifyRequest, fastify } from 'fastify';
 import { messageOf } from '../../core/errors';
-import { CUSTOM_ATTRIBUTES_HEADER, PLATFORM_PAYLOAD_BYTES, TARGET_MODEL_HEADER } from '../../core/platform';
+import { CUSTOM_ATTRIBUTES_HEADER, MOST_PAYLOAD_BYTES, payloadLimitOn, TARGET_MODEL_HEADER } from '../../core/platform';
 import type { Invocation, LocalEndpoint } from './endpoint';
 import { PLATFORM_HEADER_CHARACTERS, PLATFORM_STREAM_TIME_FACTOR } from './limits';
 import { PlatformError } from './platform-error';
@@ -47,14 +47,13 @@ export function createApi(endpointNamed: (name: string) => LocalEndpoint, timeLi
 
   app.post<Named>('/endpoints/:name/invocations', async (request, reply) => {
     const invocation = await readInvocation(request, timeLimitMs);
-    const { status, headers, body } = await route(request, reply).invoke(invocation);
+    const endpoint = route(request, reply);
+    warnOfSize(endpoint, 'request', invocation.body);
+    const { status, headers, body } = await endpoint.invoke(invocation);
     if (status >= 400) throw PlatformError.model(status, body.toString());
-    if (body.length > PLATFORM_PAYLOAD_BYTES) {
-      throw PlatformError.model(
-        413,
-        `The response is ${body.length} bytes, and SageMaker allows ${PLATFORM_PAYLOAD_BYTES}.`,
-      );
-    }
+    if (body.length > MOST_PAYLOAD_BYTES)
+      throw PlatformError.model(413, `The response is ${body.length} bytes, ${payloadLimitOn(body.length)?.clause}.`);
+    warnOfSize(endpoint, 'response', body);
     for (const name of ['content-type', CUSTOM_ATTRIBUTES_HEADER])
       if (headers[name]) void reply.header(name, headers[name]);
     return reply.send(body);
@@ -63,7 +62,9 @@ export function createApi(endpointNamed: (name: string) => LocalEndpoint, timeLi
   app.post<Named>('/endpoints/:name/invocations-response-stream', async (request, reply) => {
     request.headers.accept = request.headers['x-amzn-sagemaker-accept'] as string | undefined;
     const invocation = await readInvocation(request, timeLimitMs * PLATFORM_STREAM_TIME_FACTOR);
-    const answer = await route(request, reply).stream(invocation);
+    const endpoint = route(request, reply);
+    warnOfSize(endpoint, 'request', invocation.body);
+    const answer = await endpoint.stream(invocation);
     const status = answer.statusCode ?? 0;
     if (status >= 400) throw PlatformError.model(status, await text(answer));
     // The container learns from this that its caller has gone.
@@ -75,6 +76,11 @@ export function createApi(endpointNamed: (name: string) => LocalEndpoint, timeLi
       .send(Readable.from(payloadEvents(answer, invocation.signal)));
   });
   return app;
+}
+
+function warnOfSize({ options }: LocalEndpoint, what: string, { length }: Buffer): void {
+  const limit = payloadLimitOn(length);
+  if (limit) options.print(`warning: a ${what} is ${length} bytes, ${limit.clause}`);
 }
 
 function answerError(cause: unknown, _request: FastifyRequest, reply: FastifyReply): void {
@@ -108,10 +114,10 @@ async function readWithinLimit(stream: Readable): Promise<Buffer> {
   let size = 0;
   for await (const chunk of stream) {
     size += chunk.length;
-    if (size <= PLATFORM_PAYLOAD_BYTES) chunks.push(chunk);
+    if (size <= MOST_PAYLOAD_BYTES) chunks.push(chunk);
   }
-  if (size > PLATFORM_PAYLOAD_BYTES) {
-    const message = `The request body is ${size} bytes, and SageMaker allows ${PLATFORM_PAYLOAD_BYTES}. Send fewer rows, or binary tensors in place of JSON.`;
+  if (size > MOST_PAYLOAD_BYTES) {
+    const message = `The request body is ${size} bytes, ${payloadLimitOn(size)?.clause}. Send fewer rows, or binary tensors in place of JSON.`;
     throw PlatformError.validation(message, 413);
   }
   return Buffer.concat(chunks);

@@ -3,7 +3,7 @@ import { elementCount } from '../config/shapes';
 import { reporterFor } from '../config/source';
 import type { TensorConfig } from '../config/types';
 import type { Finding } from '../findings';
-import { PLATFORM_PAYLOAD_BYTES } from '../platform';
+import { payloadLimitOn } from '../platform';
 import { quote } from '../text';
 
 /** About what a float takes as JSON, with its comma. */
@@ -22,30 +22,22 @@ function binarySize({ data_type }: TensorConfig): number {
 export function* payloadFindings({ name, versions, source, config: written }: ModelDescription): Generator<Finding> {
   const config = versions.at(-1)?.config ?? written;
   const report = reporterFor(source.file ? source : { ...source, file: versions.at(-1)?.file });
-  const limit = `and SageMaker allows ${PLATFORM_PAYLOAD_BYTES}`;
   const required = config.input.filter(({ optional }) => !optional);
   const asJson = leastBytes(required, ({ data_type }) => (data_type.includes('FP') ? JSON_BYTES_PER_FLOAT : 2));
+  const [request, answer] = [leastBytes(required), leastBytes(config.output)];
+  const [onRequest, onJson, onAnswer] = [request, asJson, answer].map(payloadLimitOn);
 
-  if (leastBytes(required) > PLATFORM_PAYLOAD_BYTES) {
-    const cause = `the smallest request to ${quote(name)} is ${leastBytes(required)} bytes even in binary, ${limit}`;
-    yield report(
-      'PAYLOAD_TOO_LARGE',
-      'input',
-      cause,
-      'put a step in front that takes less, such as an image step that takes the JPEG',
-    );
-  } else if (asJson > PLATFORM_PAYLOAD_BYTES) {
-    const cause = `as JSON, a request to ${quote(name)} is about ${asJson} bytes, ${limit}`;
+  if (onRequest) {
+    const cause = `the smallest request to ${quote(name)} is ${request} bytes even in binary, ${onRequest.clause}`;
+    const fix = 'put a step in front that takes less, such as an image step that takes the JPEG, or use asyncInference';
+    yield report('PAYLOAD_TOO_LARGE', 'input', cause, fix, onRequest.severity);
+  } else if (onJson) {
+    const cause = `as JSON, a request to ${quote(name)} is about ${asJson} bytes, ${onJson.clause}`;
     yield report('PAYLOAD_TOO_LARGE', 'input', cause, 'send it as binary or as .npy, which fits', 'info');
   }
-  if (leastBytes(config.output) > PLATFORM_PAYLOAD_BYTES) {
-    const cause = `the smallest whole answer of ${quote(name)} is ${leastBytes(config.output)} bytes even in binary, ${limit}`;
-    yield report(
-      'PAYLOAD_TOO_LARGE',
-      'output',
-      cause,
-      'ask for only some outputs, or add a step that makes less of them',
-      'warning',
-    );
+  if (onAnswer) {
+    const cause = `the smallest whole answer of ${quote(name)} is ${answer} bytes even in binary, ${onAnswer.clause}`;
+    const fix = 'ask for only some outputs, or add a step that makes less of them';
+    yield report('PAYLOAD_TOO_LARGE', 'output', cause, fix, 'warning');
   }
 }

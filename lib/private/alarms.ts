@@ -1,5 +1,12 @@
 import { Duration, Stack } from 'aws-cdk-lib';
-import { Alarm, type AlarmProps, ComparisonOperator, type IMetric, TreatMissingData } from 'aws-cdk-lib/aws-cloudwatch';
+import {
+  Alarm,
+  type AlarmProps,
+  ComparisonOperator,
+  type IMetric,
+  type Metric,
+  TreatMissingData,
+} from 'aws-cdk-lib/aws-cloudwatch';
 import { SnsAction } from 'aws-cdk-lib/aws-cloudwatch-actions';
 import { ServicePrincipal } from 'aws-cdk-lib/aws-iam';
 import type { EndpointReference } from '../endpoint-reference';
@@ -19,33 +26,39 @@ export interface WatchedEndpoint {
   readonly canaryFailures?: IMetric;
 }
 
+/** An alarm that a bad update would set off. A new fleet's cache is cold, and its memory has no metric of its own. */
+export interface RollbackSignal {
+  readonly id: string;
+  readonly alarm: Alarm;
+  readonly props: AlarmProps & { readonly metric: Metric };
+}
+
 export interface Alarms {
   readonly all: Alarm[];
-  /** Those that a bad update would set off. A new fleet's cache is cold, and a multi-model one fills its memory. */
-  readonly forRollback: Alarm[];
+  readonly forRollback: RollbackSignal[];
 }
 
 export function createAlarms(watched: WatchedEndpoint, options: MonitoringOptions): Alarms {
   const { endpoint, instanceType, isMultiModel, isAsync, canaryFailures } = watched;
   const alarms: Alarms = { all: [], forRollback: [] };
-  const add = (
+  const add = <M extends IMetric>(
     id: string,
-    rollsBack: boolean,
     description: string,
-    props: Pick<AlarmProps, 'metric' | 'threshold'> & Partial<AlarmProps>,
+    given: Omit<Partial<AlarmProps>, 'metric'> & { metric: M; threshold: number },
   ) => {
-    const alarm = new Alarm(endpoint, `${id}Alarm`, {
+    const props = {
       alarmDescription: `${endpoint.node.path}: ${description}`,
       comparisonOperator: ComparisonOperator.GREATER_THAN_THRESHOLD,
       // Quick enough to go off within an update's bake time.
       evaluationPeriods: 3,
       datapointsToAlarm: 2,
       treatMissingData: TreatMissingData.NOT_BREACHING,
-      ...props,
-    });
+      ...given,
+    };
+    const alarm = new Alarm(endpoint, `${id}Alarm`, props);
     if (options.topic) alarm.addAlarmAction(new SnsAction(options.topic));
     alarms.all.push(alarm);
-    if (rollsBack) alarms.forRollback.push(alarm);
+    return { id, alarm, props };
   };
   const percent = (name: keyof MonitoringOptions & `${string}Percent`, fallback: number) =>
     percentage(`monitoring.${name}`, options[name] ?? fallback);
@@ -57,38 +70,42 @@ export function createAlarms(watched: WatchedEndpoint, options: MonitoringOption
   if (options.alarms ?? true) {
     if (isAsync)
       for (const name of ['ExpiredRequests', 'RequestDownloadFailures', 'ResponseUploadFailures'])
-        add(name, false, `a queued request was lost: ${name}`, {
+        add(name, `a queued request was lost: ${name}`, {
           metric: endpoint.metric(name, { statistic: 'Sum' }),
           threshold: 0,
           evaluationPeriods: 1,
           datapointsToAlarm: 1,
         });
     const errors = percent('maxErrorPercent', 5);
-    add('Errors', true, `over ${errors}% of requests fail. Run smserve diagnose`, {
-      metric: endpoint.metricServerErrors({ statistic: 'Average' }),
-      threshold: errors / 100,
-    });
+    alarms.forRollback.push(
+      add('Errors', `over ${errors}% of requests fail. Run smserve diagnose`, {
+        metric: endpoint.metricServerErrors({ statistic: 'Average' }),
+        threshold: errors / 100,
+      }),
+    );
     const latency = options.maxLatency ?? (isAsync ? undefined : Duration.seconds(30));
     if (latency)
-      add('Latency', true, `the 99th percentile of latency is over ${latency.toHumanString()}`, {
-        metric: endpoint.metricModelLatency(),
-        threshold: latency.toMilliseconds() * 1000,
-      });
+      alarms.forRollback.push(
+        add('Latency', `the 99th percentile of latency is over ${latency.toHumanString()}`, {
+          metric: endpoint.metricModelLatency(),
+          threshold: latency.toMilliseconds() * 1000,
+        }),
+      );
     const memory = percent('maxMemoryPercent', isMultiModel ? 95 : 90);
-    add('Memory', !isMultiModel, `an instance uses over ${memory}% of its memory`, {
+    add('Memory', `an instance uses over ${memory}% of its memory`, {
       metric: endpoint.metricMemoryUtilization({ statistic: 'Maximum' }),
       threshold: memory,
     });
     const gpuMemory = percent('maxGpuMemoryPercent', 95);
     // The metric is summed over the GPUs, so it means nothing for a type whose GPUs are unknown.
     if (instanceType.gpus && (!watched.fillsGpuMemory || options.maxGpuMemoryPercent !== undefined))
-      add('GpuMemory', false, `an instance uses over ${gpuMemory}% of its GPU memory`, {
+      add('GpuMemory', `an instance uses over ${gpuMemory}% of its GPU memory`, {
         metric: endpoint.metricGpuMemoryUtilization({ statistic: 'Maximum' }),
         threshold: gpuMemory * instanceType.gpus,
       });
     const misses = percent('maxCacheMissPercent', 25);
     if (isMultiModel)
-      add('CacheMisses', false, `over ${misses}% of requests wait for their model to load. Add instances, or memory`, {
+      add('CacheMisses', `over ${misses}% of requests wait for their model to load. Add instances, or memory`, {
         metric: endpoint.metricModelCacheHit({ period: Duration.minutes(5) }),
         comparisonOperator: ComparisonOperator.LESS_THAN_THRESHOLD,
         threshold: (100 - misses) / 100,
@@ -97,7 +114,7 @@ export function createAlarms(watched: WatchedEndpoint, options: MonitoringOption
   }
 
   if (canaryFailures)
-    add('Canary', false, "the smoke test failed. The deploy function's log says why", {
+    add('Canary', "the smoke test failed. The deploy function's log says why", {
       metric: canaryFailures,
       threshold: 0,
       evaluationPeriods: 1,
@@ -109,7 +126,7 @@ export function createAlarms(watched: WatchedEndpoint, options: MonitoringOption
   const idleSeconds = secondsWithin('monitoring.maxIdleTime', options.maxIdleTime, HOUR_SECONDS, 7 * 24 * HOUR_SECONDS);
   if (idleSeconds === undefined) return alarms;
   const [hours, period] = [Math.ceil(idleSeconds / HOUR_SECONDS), Duration.hours(1)];
-  add('Idle', false, `no request for ${hours} h, and the instances are still paid for`, {
+  add('Idle', `no request for ${hours} h, and the instances are still paid for`, {
     metric: isAsync
       ? endpoint.metricModelLatency({ statistic: 'SampleCount', period })
       : endpoint.metricInvocations({ period }),

@@ -30,6 +30,7 @@ export function translateVariables(container: AwsContainer, translation: Transla
     'workersPerVcpu',
     'timeoutSeconds',
     'maxBodyMb',
+    'maxQueueMb',
   ] satisfies SettingName[]) {
     const left = environment.take(setting);
     if (left?.isGiven)

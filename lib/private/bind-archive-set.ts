@@ -3,6 +3,7 @@ import type { Construct } from 'constructs';
 import { entryModel } from '../../core/archive/call-graph';
 import type { StagedModel, StageRequest } from '../../core/packing/stage';
 import { compareText, quote, suggest } from '../../core/text';
+import type { ArchiveEndpointProps } from '../archive-endpoint-props';
 import type { ModelSource } from '../model-source';
 import type { MultiModelEndpointProps } from '../multi-model-endpoint';
 import { folderOf } from './bucket-folder';
@@ -28,11 +29,8 @@ export function bindArchiveSet(scope: Construct, props: MultiModelEndpointProps,
       `${environment.sourceOf(setting)} has no effect on a multi-model endpoint; use defaultModels to choose an archive's entry model`,
     );
   }
-  for (const [prop, isGiven] of Object.entries({
-    asyncInference: 'asyncInference' in props,
-    dataCapture: 'dataCapture' in props,
-  }))
-    if (isGiven)
+  for (const prop of ['asyncInference', 'dataCapture'] as const)
+    if ((props as Partial<ArchiveEndpointProps>)[prop])
       throw new Error(
         `SageMaker refuses ${prop} on a multi-model endpoint; put the models in one archive on a SingleModelEndpoint`,
       );

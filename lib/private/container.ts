@@ -5,16 +5,15 @@ import { gpuFindings } from '../../core/checks/instance';
 import { INSTANCE_TYPES } from '../../core/instance-table';
 import { readSettings, type Settings } from '../../core/settings';
 import type { EndpointBaseProps } from '../endpoint-props';
+import type { InstanceType } from '../instance-type';
 import type { Runtime } from '../runtime';
 import { translateVariables } from './aws-variables';
+import { gpuTargetOf } from './bundled-image';
 import { ContainerEnvironment } from './environment';
 import { inferWorkersPerVcpu } from './inferred-workers';
 import { report } from './report';
 import type { EndpointKind, ServedModels } from './served-models';
 import type { ServingImage } from './serving-image';
-
-/** SageMaker's limits on an asynchronous request. */
-const ASYNC_LIMITS = { timeoutSeconds: '3600', maxBodyMb: '1024' };
 
 export interface BoundContainer {
   readonly definition: CfnModel.ContainerDefinitionProperty;
@@ -34,14 +33,22 @@ export function bindContainer(
   const environment = new ContainerEnvironment(props.environment);
   environment.setFromProp('workersPerVcpu', props.workersPerVcpu);
   environment.setFromProp('modelRevision', props.modelRevision);
-  if (asyncInference)
-    for (const setting of ['timeoutSeconds', 'maxBodyMb'] as const) environment.infer(setting, ASYNC_LIMITS[setting]);
+  if (asyncInference) inferAsyncLimits(environment, instanceType);
 
-  const { awsContainer, buildOptions: { pythonVersion, requirements = [] } = {} } = runtime._definition;
+  const { awsContainer, buildOptions } = runtime._definition;
+  const { pythonVersion, frameworkVersions, requirements = [] } = buildOptions ?? {};
   const container = awsContainer && { ...awsContainer, isMultiModel };
   const facts = INSTANCE_TYPES.get(instanceType.name);
   const instance = facts && { ...facts, name: instanceType.name };
-  const deployment = { instance, requirements, container, isAsync: asyncInference !== undefined };
+  const gpu = buildOptions && gpuTargetOf({ ...buildOptions, instanceType });
+  const deployment = {
+    instance,
+    gpu,
+    requirements,
+    frameworkVersions,
+    container,
+    isAsync: asyncInference !== undefined,
+  };
   const served = kind.bindModels({ environment, pythonVersion, deployment });
   const models = served.archives?.flatMap(({ description }) => description.models) ?? [];
   environment.infer('workersPerVcpu', String(inferWorkersPerVcpu(models, instanceType)));
@@ -61,4 +68,11 @@ export function bindContainer(
     ...data,
   };
   return { definition, image, served, settings };
+}
+
+/** SageMaker allows an hour and 1 GB. A request that the queue refuses is lost, so the queue may take half of the memory. */
+function inferAsyncLimits(environment: ContainerEnvironment, { name }: InstanceType): void {
+  environment.infer('timeoutSeconds', '3600');
+  environment.infer('maxBodyMb', '1024');
+  environment.infer('maxQueueMb', String(Math.max(2048, (INSTANCE_TYPES.get(name)?.memoryGib ?? 0) * 512)));
 }

@@ -9,7 +9,7 @@ import { LambdaFunction } from 'aws-cdk-lib/aws-events-targets';
 import { type PolicyStatementProps, Role, ServicePrincipal } from 'aws-cdk-lib/aws-iam';
 import * as lambda from 'aws-cdk-lib/aws-lambda';
 import { LogGroup, RetentionDays } from 'aws-cdk-lib/aws-logs';
-import type { CfnEndpoint } from 'aws-cdk-lib/aws-sagemaker';
+import type { CfnEndpoint, CfnModel } from 'aws-cdk-lib/aws-sagemaker';
 import { Construct } from 'constructs';
 import {
   type DeployVariables,
@@ -17,19 +17,24 @@ import {
   type PreparationProperties,
   RESOURCE_TYPES,
   type SmokePlan,
+  type SmokeTestProperties,
 } from '../../core/smoke-plan';
 import type { AsyncInferenceOptions } from '../storage-options';
+import { endpointArnOf } from './endpoint-name';
 import { logGroupArn } from './execution-role';
 import { stageOf } from './model-assets';
+import type { JoinedVpc } from './network';
 import { attachPolicy } from './policy';
 import { acknowledge } from './report';
 import type { ServedModels } from './served-models';
-import { ASYNC_FOLDERS, bucketKeyStatements, folderFor } from './storage';
+import { asyncCallerStatements, asyncLocationsOf } from './storage';
 
 const CODE_DIRECTORY = resolve(__dirname, '..', '..', 'deploy-function');
 
 /** By name, since the oldest CDK that we support has no constant for it. */
 const NODE_24 = new lambda.Runtime('nodejs24.x', lambda.RuntimeFamily.NODEJS);
+
+const SMOKE_TEST_FOLDER = 'smoke-test/';
 
 export interface DeployFunctionProps {
   readonly endpoint: CfnEndpoint;
@@ -45,6 +50,7 @@ export class DeployFunction extends Construct {
   readonly smokeTest?: Construct;
   readonly canaryFailures?: IMetric;
   private readonly role: Role;
+  private readonly service: { readonly serviceToken: string; readonly serviceTimeout: Duration };
 
   constructor(
     scope: Construct,
@@ -86,6 +92,9 @@ export class DeployFunction extends Construct {
         resources: [endpointLogs, `${endpointLogs}:*`],
       },
       ...this.bucketStatements(),
+      ...(preparation.SteppedUpdate
+        ? [{ actions: ['sagemaker:DescribeEndpoint'], resources: [endpointArnOf(this, preparation.EndpointName)] }]
+        : []),
     ];
     handler.node.addDependency(
       attachPolicy(
@@ -98,9 +107,9 @@ export class DeployFunction extends Construct {
     );
 
     // CloudFormation would wait an hour for a function that never answers.
-    const service = { serviceToken: handler.functionArn, serviceTimeout: Duration.minutes(16) };
+    this.service = { serviceToken: handler.functionArn, serviceTimeout: Duration.minutes(16) };
     this.preparation = new CustomResource(this, 'Preparation', {
-      ...service,
+      ...this.service,
       resourceType: RESOURCE_TYPES.preparation,
       properties: { ...preparation },
     });
@@ -108,22 +117,41 @@ export class DeployFunction extends Construct {
     if (!plan) return;
 
     // A new model, image or setting makes a new config.
-    const properties = { Endpoint: endpoint.ref, Config: endpoint.endpointConfigName, Plan: planHash };
+    const properties: SmokeTestProperties = {
+      Endpoint: endpoint.ref,
+      Config: endpoint.endpointConfigName,
+      Plan: planHash,
+    };
     const test = new CustomResource(this, 'SmokeTest', {
-      ...service,
+      ...this.service,
       resourceType: RESOURCE_TYPES.smokeTest,
-      properties,
+      properties: { ...properties },
     });
     // Apart from the policy that the function waits for, since this one must wait for the endpoint.
     const action = props.asyncInference ? 'sagemaker:InvokeEndpointAsync' : 'sagemaker:InvokeEndpoint';
     test.node.addDependency(
-      attachPolicy(this, 'CallAccess', this.role, [{ actions: [action], resources: [endpoint.ref] }]),
+      attachPolicy(this, 'CallAccess', this.role, [
+        { actions: ['sagemaker:DescribeEndpoint', action], resources: [endpoint.ref] },
+      ]),
     );
     this.smokeTest = test;
     if (!schedule) return;
     handler.configureAsyncInvoke({ retryAttempts: 0 });
     new Rule(this, 'Canary', { schedule, targets: [new LambdaFunction(handler)] }).node.addDependency(test);
     this.canaryFailures = handler.metricErrors({ period: Duration.minutes(1) });
+  }
+
+  /** A stack is deleted in reverse, so this resource goes after the model, and before all that its interfaces need. */
+  waitForNetworkInterfaces(model: CfnModel, { properties, access }: JoinedVpc): void {
+    const waiter = new CustomResource(this, 'NetworkInterfaces', {
+      ...this.service,
+      resourceType: RESOURCE_TYPES.network,
+      properties: { ...properties },
+    });
+    const statement = { actions: ['ec2:DescribeNetworkInterfaces'], resources: ['*'] };
+    const mayLook = attachPolicy(this, 'NetworkAccess', this.role, [statement], 'Describe actions take no resource');
+    waiter.node.addDependency(access, mayLook);
+    model.node.addDependency(waiter);
   }
 
   private variables(): DeployVariables {
@@ -134,7 +162,7 @@ export class DeployFunction extends Construct {
       ...(plan?.listing && { MODELS_BUCKET: served.bucket.bucketName, MODELS_PREFIX: served.key }),
       ...(asyncInference && {
         ASYNC_BUCKET: asyncInference.bucket.bucketName,
-        ASYNC_PREFIX: `${folderFor(asyncInference, ENDPOINT_NAME)}${ASYNC_FOLDERS.input}smoke-test/`,
+        ASYNC_PREFIX: asyncLocationsOf(asyncInference, ENDPOINT_NAME).inputPrefix + SMOKE_TEST_FOLDER,
       }),
     };
   }
@@ -142,20 +170,9 @@ export class DeployFunction extends Construct {
   private bucketStatements(): PolicyStatementProps[] {
     const { preparation, plan, served, asyncInference } = this.props;
     if (plan?.listing) return [{ actions: ['s3:ListBucket'], resources: [served.bucket.bucketArn] }];
-    if (!plan || !asyncInference) return [];
-    const { bucket } = asyncInference;
-    const folder = folderFor(asyncInference, preparation.EndpointName);
-    return [
-      { actions: ['s3:ListBucket'], resources: [bucket.bucketArn] },
-      { actions: ['s3:PutObject'], resources: [bucket.arnForObjects(`${this.variables().ASYNC_PREFIX}*`)] },
-      {
-        actions: ['s3:GetObject'],
-        resources: [ASYNC_FOLDERS.output, ASYNC_FOLDERS.failure].map((inner) =>
-          bucket.arnForObjects(`${folder}${inner}*`),
-        ),
-      },
-      ...bucketKeyStatements(asyncInference),
-    ];
+    return plan && asyncInference
+      ? asyncCallerStatements(asyncInference, preparation.EndpointName, SMOKE_TEST_FOLDER)
+      : [];
   }
 
   /** The requests travel with the code, because a template has no room for them. */

@@ -1,4 +1,4 @@
-import { Names, Token } from 'aws-cdk-lib';
+import { Names, Stack, Token } from 'aws-cdk-lib';
 import type { Construct } from 'constructs';
 import { quote } from '../../core/text';
 
@@ -21,4 +21,10 @@ export function endpointNameOf(scope: Construct, given: string | undefined): str
     throw new Error(`endpointName is ${quote(given)}; use up to ${MAX_LENGTH} letters, digits and inner hyphens`);
   }
   return given;
+}
+
+/** SageMaker puts an endpoint's name in lower case in its ARN. */
+export function endpointArnOf(scope: Construct, name: string): string {
+  const resourceName = Token.isUnresolved(name) ? name : name.toLowerCase();
+  return Stack.of(scope).formatArn({ service: 'sagemaker', resource: 'endpoint', resourceName });
 }

@@ -60,15 +60,16 @@ function* featureFindings(
   if (isServerless && instanceType.hasGpu)
     yield refused('a GPU', 'a serverless variant', 'choose a CPU type, so that the image is for the CPU');
   if (!HAS_LOCAL_DISKS.test(instanceType.family)) return;
-  const where = `${instanceType.name}, which has local disks`;
   if (config.kmsKeyId)
-    yield refused(
-      'a KMS key for the volume',
-      where,
-      'remove volumeEncryptionKey: those disks are encrypted in hardware',
+    yield finding(
+      'FEATURE_REFUSED',
+      {},
+      `volumeEncryptionKey does not apply to the local disks of ${instanceType.name}, which are encrypted in hardware`,
+      'leave it, or remove it',
+      'info',
     );
   if (variants.some((variant) => variant.volumeSizeInGb !== undefined))
-    yield refused('a volume size', where, 'remove volumeSize');
+    yield refused('a volume size', `${instanceType.name}, which has local disks`, 'remove volumeSize');
 }
 
 function* isolationFindings(

@@ -1,7 +1,6 @@
-import { Stack, Token } from 'aws-cdk-lib';
 import type { Construct } from 'constructs';
 import { EndpointReference } from '../endpoint-reference';
-import { endpointNameOf } from './endpoint-name';
+import { endpointArnOf, endpointNameOf } from './endpoint-name';
 import { reportingFor } from './report';
 
 export class ImportedEndpoint extends EndpointReference {
@@ -13,8 +12,6 @@ export class ImportedEndpoint extends EndpointReference {
     super(scope, id, variantName);
     this.endpointName = reportingFor(this, () => endpointNameOf(this, String(name ?? '')));
     this._plainName = name;
-    // SageMaker puts an endpoint's name in lower case in its ARN.
-    const resourceName = Token.isUnresolved(name) ? name : name.toLowerCase();
-    this.endpointArn = Stack.of(this).formatArn({ service: 'sagemaker', resource: 'endpoint', resourceName });
+    this.endpointArn = endpointArnOf(this, name);
   }
 }

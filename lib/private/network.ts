@@ -1,7 +1,8 @@
 import { Connections, SecurityGroup } from 'aws-cdk-lib/aws-ec2';
 import type { IRole } from 'aws-cdk-lib/aws-iam';
 import type { CfnModel } from 'aws-cdk-lib/aws-sagemaker';
-import type { Construct } from 'constructs';
+import type { Construct, IDependable } from 'constructs';
+import type { NetworkProperties } from '../../core/smoke-plan';
 import type { EndpointBaseProps } from '../endpoint-props';
 import { attachPolicy } from './policy';
 import { wholeWithin } from './ranges';
@@ -19,13 +20,20 @@ const NETWORK_ACTIONS = [
   'DescribeVpcs',
 ];
 
+export interface JoinedVpc {
+  readonly connections: Connections;
+  readonly properties: NetworkProperties;
+  /** The policy with which SageMaker makes the network interfaces, and removes them. */
+  readonly access: IDependable;
+}
+
 /** Puts the model in the VPC, if there is one. */
 export function joinVpc(
   scope: Construct,
   model: CfnModel,
   role: IRole,
   { vpc, vpcSubnets, securityGroups }: EndpointBaseProps,
-): Connections | undefined {
+): JoinedVpc | undefined {
   if (!vpc) {
     if (vpcSubnets || securityGroups)
       throw new Error(`${vpcSubnets ? 'vpcSubnets' : 'securityGroups'} is given with no vpc; give that too`);
@@ -49,17 +57,19 @@ export function joinVpc(
         'instances get no public address, so in a public subnet they reach S3 only through a gateway endpoint; add one, or select private subnets',
       );
   }
-  model.vpcConfig = { subnets: selected.subnetIds, securityGroupIds: groups.map((group) => group.securityGroupId) };
-  const statement = { actions: NETWORK_ACTIONS.map((action) => `ec2:${action}`), resources: ['*'] };
-  model.node.addDependency(
-    attachPolicy(
-      scope,
-      'NetworkAccess',
-      role,
-      [statement],
-      'SageMaker makes and names the network interfaces, and Describe actions take no resource',
-    ),
-    selected.internetConnectivityEstablished,
+  const [SubnetIds, SecurityGroupIds] = [selected.subnetIds, groups.map((group) => group.securityGroupId)];
+  model.vpcConfig = { subnets: SubnetIds, securityGroupIds: SecurityGroupIds };
+  const access = attachPolicy(
+    scope,
+    'NetworkAccess',
+    role,
+    [{ actions: NETWORK_ACTIONS.map((action) => `ec2:${action}`), resources: ['*'] }],
+    'SageMaker makes and names the network interfaces, and Describe actions take no resource',
   );
-  return new Connections({ securityGroups: groups });
+  model.node.addDependency(access, selected.internetConnectivityEstablished);
+  return {
+    connections: new Connections({ securityGroups: groups }),
+    properties: { SubnetIds, SecurityGroupIds, IsShared: String(securityGroups !== undefined) },
+    access,
+  };
 }

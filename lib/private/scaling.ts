@@ -24,6 +24,8 @@ export interface Capacity {
   readonly initial: number;
   readonly fewest: number;
   readonly most: number;
+  /** Whether it may scale to zero. */
+  readonly maySleep?: boolean;
 }
 
 /** Throws for counts and targets that contradict each other, or the kind of endpoint. */
@@ -66,13 +68,14 @@ export function capacityOf(
     throw new Error('autoScaling has no target; give invocationsPerMinute, concurrentRequests or gpuPercent');
   if (/^t\d/.test(instanceType.family))
     throw new Error(`SageMaker does not scale the burstable ${instanceType.name}; choose a type such as ml.m7i.large`);
-  return { initial: instanceCount ?? (isAsync ? Math.max(known(fewest, 1), 1) : fewest), fewest, most };
+  const initial = instanceCount ?? (isAsync ? Math.max(known(fewest, 1), 1) : fewest);
+  return { initial, fewest, most, maySleep: isAsync && known(fewest, 0) === 0 };
 }
 
 export function createScaling(
   endpoint: EndpointReference,
   options: AutoScalingOptions,
-  { fewest, most }: Capacity,
+  { fewest, most, maySleep }: Capacity,
   gpus: number,
   isAsync: boolean,
 ): ScalableTarget {
@@ -111,8 +114,7 @@ export function createScaling(
     customMetric: endpoint.metricGpuUtilization(),
   });
   // Only the queue can bring an endpoint down to no instances.
-  const mayReachZero = isAsync && (fewest === 0 || Token.isUnresolved(fewest));
-  const needsQueue = mayReachZero || (isAsync && gpuPercent === undefined);
+  const needsQueue = maySleep || (isAsync && gpuPercent === undefined);
   track(
     'Queue',
     positive(
@@ -123,7 +125,7 @@ export function createScaling(
       customMetric: endpoint.metricBacklogPerInstance(),
     },
   );
-  if (mayReachZero) wakeOnFirstRequest(endpoint, target, scaleOutCooldown);
+  if (maySleep) wakeOnFirstRequest(endpoint, target, scaleOutCooldown);
   return target;
 }
 

@@ -31,7 +31,10 @@ export interface ServedModels {
 export interface Binding {
   readonly environment: ContainerEnvironment;
   readonly pythonVersion?: string;
-  readonly deployment: Pick<Deployment, 'instance' | 'requirements' | 'container' | 'isAsync'>;
+  readonly deployment: Pick<
+    Deployment,
+    'instance' | 'gpu' | 'requirements' | 'frameworkVersions' | 'container' | 'isAsync'
+  >;
 }
 
 /** What each kind of endpoint hands to the shared base. */

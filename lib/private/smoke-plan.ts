@@ -2,8 +2,9 @@ import { readFileSync } from 'node:fs';
 import { Token } from 'aws-cdk-lib';
 import { contentTypeOfFile } from '../../core/body-type';
 import { messageOf } from '../../core/errors';
+import { type Finding, finding } from '../../core/findings';
 import { guessRequest } from '../../core/guess-request';
-import { PLATFORM_PAYLOAD_BYTES } from '../../core/platform';
+import { MOST_PAYLOAD_BYTES, payloadLimitOn } from '../../core/platform';
 import type { Settings } from '../../core/settings';
 import type { SmokePlan, SmokeRequest } from '../../core/smoke-plan';
 import { quote, suggest } from '../../core/text';
@@ -76,6 +77,17 @@ export function planSmokeTest(
   return { requests: texts.map((text) => JSON.parse(text)), calls, listing };
 }
 
+/** For an endpoint that answers in real time. */
+export function sampleSizeFindings({ requests }: SmokePlan): Finding[] {
+  return requests.flatMap(({ body }) => {
+    const bytes = Buffer.byteLength(body, 'base64');
+    const limit = payloadLimitOn(bytes);
+    if (!limit) return [];
+    const cause = `a sample of the smoke test is ${bytes} bytes, ${limit.clause}`;
+    return finding('PAYLOAD_TOO_LARGE', {}, cause, 'give a smaller one if the deploy fails on it', limit.severity);
+  });
+}
+
 function guess(archive: ServedArchive | undefined, settings: Settings): SmokeRequest {
   const entry = archive?.entry;
   const config = entry?.versions.at(-1)?.config ?? entry?.config;
@@ -96,9 +108,9 @@ function readSample(sample: SampleRequest, prop: string): SmokeRequest {
   if (tolerance !== undefined && !(tolerance >= 0))
     throw new Error(`${prop}.tolerance is ${tolerance}; it must be 0 or more`);
   const content = file === undefined ? Buffer.from(body ?? '') : read(file, prop);
-  if (content.length > PLATFORM_PAYLOAD_BYTES)
+  if (content.length > MOST_PAYLOAD_BYTES)
     throw new Error(
-      `${prop} is ${content.length} bytes, and a sample may have ${PLATFORM_PAYLOAD_BYTES}; give a smaller one`,
+      `${prop} is ${content.length} bytes, and a sample may have ${MOST_PAYLOAD_BYTES}; give a smaller one`,
     );
   const contentType = sample.contentType ?? contentTypeOfFile(file ?? '', content);
   if (!contentType) throw new Error(`${prop} is not JSON, .npy, text or a known image format; give its contentType`);

@@ -3,13 +3,11 @@ import type { IRole, PolicyStatementProps } from 'aws-cdk-lib/aws-iam';
 import type { IKey } from 'aws-cdk-lib/aws-kms';
 import type { CfnEndpointConfig } from 'aws-cdk-lib/aws-sagemaker';
 import type { Construct } from 'constructs';
-import type { AsyncInferenceOptions, BucketLocation, DataCaptureOptions } from '../storage-options';
+import type { AsyncInferenceOptions, AsyncLocations, BucketLocation, DataCaptureOptions } from '../storage-options';
 import { folderOf } from './bucket-folder';
 import { attachPolicy, keyStatements } from './policy';
 import { wholeWithin } from './ranges';
 import { requireProp } from './report';
-
-export const ASYNC_FOLDERS = { input: 'input/', output: 'output/', failure: 'failure/' };
 
 export interface Writer {
   readonly scope: Construct;
@@ -18,13 +16,40 @@ export interface Writer {
   readonly endpointName: string;
 }
 
-export function folderFor({ prefix }: BucketLocation, endpointName: string): string {
+function folderFor({ prefix }: BucketLocation, endpointName: string): string {
   return prefix === undefined ? `${endpointName}/` : folderOf(prefix);
 }
 
 /** For its own key, and its bucket's. */
-export function bucketKeyStatements({ bucket, encryptionKey }: BucketLocation): PolicyStatementProps[] {
+function bucketKeyStatements({ bucket, encryptionKey }: BucketLocation): PolicyStatementProps[] {
   return keyStatements([encryptionKey, bucket.encryptionKey], 'Decrypt', 'Encrypt', 'GenerateDataKey');
+}
+
+export function asyncLocationsOf(options: AsyncInferenceOptions, endpointName: string): AsyncLocations {
+  const folder = folderFor(options, endpointName);
+  return {
+    bucket: options.bucket,
+    inputPrefix: `${folder}input/`,
+    outputPrefix: `${folder}output/`,
+    failurePrefix: `${folder}failure/`,
+  };
+}
+
+/** What a caller of an asynchronous endpoint needs. `inner` keeps its requests to one folder of the inputs. */
+export function asyncCallerStatements(
+  options: AsyncInferenceOptions,
+  endpointName: string,
+  inner = '',
+): PolicyStatementProps[] {
+  const { bucket, inputPrefix, outputPrefix, failurePrefix } = asyncLocationsOf(options, endpointName);
+  const objectsIn = (prefix: string) => bucket.arnForObjects(`${prefix}*`);
+  return [
+    // Without this, S3 reports a response that is not there yet as a lack of access.
+    { actions: ['s3:ListBucket'], resources: [bucket.bucketArn] },
+    { actions: ['s3:AbortMultipartUpload', 's3:PutObject'], resources: [objectsIn(inputPrefix + inner)] },
+    { actions: ['s3:GetObject'], resources: [outputPrefix, failurePrefix].map(objectsIn) },
+    ...bucketKeyStatements(options),
+  ];
 }
 
 export function encryptVolume({ scope, role, config }: Writer, key: IKey): void {
@@ -39,15 +64,15 @@ export function answerThroughBucket(
 ): void {
   const { bucket, encryptionKey, successTopic, errorTopic } = options;
   requireProp(bucket !== undefined, 'asyncInference.bucket', '{ bucket }');
-  const folder = folderFor(options, endpointName);
-  const objectsIn = (inner: string) => bucket.arnForObjects(`${folder}${inner}*`);
+  const { inputPrefix, outputPrefix, failurePrefix } = asyncLocationsOf(options, endpointName);
+  const objectsIn = (prefix: string) => bucket.arnForObjects(`${prefix}*`);
   const most = wholeWithin('asyncInference.maxConcurrentRequests', options.maxConcurrentRequests, 1, 1000);
   const topics = [successTopic, errorTopic].filter((topic) => topic !== undefined);
   config.asyncInferenceConfig = {
     clientConfig: most === undefined ? undefined : { maxConcurrentInvocationsPerInstance: most },
     outputConfig: {
-      s3OutputPath: bucket.s3UrlForObject(folder + ASYNC_FOLDERS.output),
-      s3FailurePath: bucket.s3UrlForObject(folder + ASYNC_FOLDERS.failure),
+      s3OutputPath: bucket.s3UrlForObject(outputPrefix),
+      s3FailurePath: bucket.s3UrlForObject(failurePrefix),
       kmsKeyId: encryptionKey?.keyArn,
       notificationConfig:
         topics.length > 0 ? { successTopic: successTopic?.topicArn, errorTopic: errorTopic?.topicArn } : undefined,
@@ -55,10 +80,10 @@ export function answerThroughBucket(
   };
   const statements = [
     { actions: ['s3:ListBucket'], resources: [bucket.bucketArn] },
-    { actions: ['s3:GetObject'], resources: [objectsIn(ASYNC_FOLDERS.input)] },
+    { actions: ['s3:GetObject'], resources: [objectsIn(inputPrefix)] },
     {
       actions: ['s3:AbortMultipartUpload', 's3:PutObject'],
-      resources: [ASYNC_FOLDERS.output, ASYNC_FOLDERS.failure].map(objectsIn),
+      resources: [outputPrefix, failurePrefix].map(objectsIn),
     },
     ...bucketKeyStatements(options),
     ...topics.map(({ topicArn }) => ({ actions: ['sns:Publish'], resources: [topicArn] })),
