@@ -1,14 +1,17 @@
 import { delimiter, resolve } from 'node:path';
 import { defineConfig } from 'vitest/config';
 
+/** The long runs, each of which has the machine to itself. */
+const LONG_RUNS: Record<string, string> = { soak: 'test/soak/*.soak.ts', 'cuda-image': 'test/cuda-image/*.slow.ts' };
+
 export default defineConfig(({ mode }) => ({
   test: {
-    include: [mode === 'soak' ? 'test/soak/*.soak.ts' : 'test/**/*.test.ts'],
+    include: [LONG_RUNS[mode] ?? 'test/**/*.test.ts'],
     globalSetup: 'test/support/global-setup.ts',
     setupFiles: 'test/support/cleanup.ts',
-    maxWorkers: mode === 'soak' ? 1 : 2,
+    maxWorkers: LONG_RUNS[mode] ? 1 : 2,
     // These only end a test that hangs. Speed is never asserted.
-    testTimeout: mode === 'soak' ? 900_000 : 120_000,
+    testTimeout: LONG_RUNS[mode] ? 900_000 : 120_000,
     hookTimeout: 300_000,
     expect: { poll: { timeout: 30_000, interval: 25 } },
     // The constructs are tested as built, because they start a built program to pack models.

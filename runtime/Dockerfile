@@ -16,10 +16,12 @@ RUN rm -rf node_modules/onnxruntime-node/bin/*/darwin node_modules/onnxruntime-n
 
 FROM ${BASE_IMAGE} AS cpu
 
-# NVIDIA's container runtime mounts the driver only into an image that asks for it.
+# NVIDIA's container runtime mounts the driver only into an image that asks for it. Some hosts put it in /usr/local/nvidia.
 FROM ${BASE_IMAGE} AS cuda
 ENV NVIDIA_VISIBLE_DEVICES=all \
-    NVIDIA_DRIVER_CAPABILITIES=compute,utility
+    NVIDIA_DRIVER_CAPABILITIES=compute,utility \
+    PATH=${PATH}:/usr/local/nvidia/bin \
+    LD_LIBRARY_PATH=/usr/local/nvidia/lib64${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
 
 FROM ${FLAVOR}
 COPY apt-packages.txt /opt/smserve/

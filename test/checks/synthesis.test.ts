@@ -9,7 +9,7 @@ import { INSTANCE_TYPES } from '../../core/instance-table';
 import { Backend, ModelSource, MultiModelEndpoint, Runtime, SingleModelEndpoint } from '../../dist/lib';
 import { mistakes } from '../support/checks';
 import { type Files, folder, under } from '../support/files';
-import { declare, onnxModel, pythonModel, X_TO_Y } from '../support/models';
+import { declare, onnxModel, planBuiltWith, pythonModel, X_TO_Y } from '../support/models';
 import { run, smserve } from '../support/processes';
 import { answering } from '../support/python-index';
 import { startFailure } from '../support/server';
@@ -81,7 +81,7 @@ test.each<[Files, object, string]>([
     'lists GPU 1, but ml.g5.xlarge has 1 GPU',
   ],
   [
-    { 'm/1/model.plan': 'ftrt' },
+    { 'm/1/model.plan': planBuiltWith('10.3.0.26') },
     { environment: { SMSERVE_GPU_FALLBACK: 'true' } },
     'tensorrt backend runs only on a GPU, and ml.c7i.xlarge has none',
   ],
@@ -91,12 +91,21 @@ test.each<[Files, object, string]>([
     'in each of 500 workers, but ml.c7i.xlarge has 8.0 GB; choose a larger instance type, or fewer workers',
   ],
   [
-    pythonModel('m', 'pass', declare('input', 'x', 'FP32', '3, 1024, 1024')),
+    pythonModel('m', 'pass', declare('input', 'x', 'FP32', '3, 2048, 2048')),
     {},
-    "smallest request to 'm' is 12582912 bytes even in binary, and SageMaker allows 6291456",
+    "smallest request to 'm' is 50331648 bytes even in binary, and SageMaker allows 26214400 at most",
   ],
 ])('against the instance: %#', (files, props, message) => {
   expect(() => single(files, props)).toThrow(message);
+});
+
+test("a request between the limits of AWS's two documents gets a warning, as does such a sample", () => {
+  const model = pythonModel('m', 'pass', declare('input', 'x', 'FP32', '3, 1024, 1024'));
+  const smokeTest = { samples: [{ body: 'x'.repeat(7_000_000), contentType: 'text/plain' }] };
+  expect(warningsOf(single(model, { smokeTest }).stack)).toEqual([
+    expect.stringMatching(/smallest request .* 12582912 bytes even in binary, which SageMaker may refuse/),
+    expect.stringContaining('a sample of the smoke test is 7000000 bytes, which SageMaker may refuse'),
+  ]);
 });
 
 test("a handler's files times its workers beyond memory is a warning, as it may not load them all", () => {
@@ -149,9 +158,9 @@ test('features that SageMaker refuses together are named, also when set on the L
     instanceType: GPU,
   });
   cfnEndpointConfig.asyncInferenceConfig = { outputConfig: {} };
-  cfnEndpointConfig.kmsKeyId = 'key';
+  cfnEndpointConfig.productionVariants[0].volumeSizeInGb = 100;
   expect(() => Template.fromStack(stack)).toThrow(
-    /asynchronous inference on a multi-model endpoint.*a KMS key for the volume on ml.g5.xlarge/s,
+    /asynchronous inference on a multi-model endpoint.*a volume size on ml.g5.xlarge/s,
   );
 
   const allowed = single(DOUBLE);

@@ -54,7 +54,7 @@ describe('one app', () => {
         instanceType,
       });
       new SingleModelEndpoint(stack, 'Wide', {
-        model: asset(pythonModel('m', 'return np.ones((1, 4_000_000), np.float32)', X_TO_Y + ONE_WORKER)),
+        model: asset(pythonModel('m', 'return np.ones((1, int(x[0, 0])), np.float32)', X_TO_Y + ONE_WORKER)),
         instanceType,
       });
       new SingleModelEndpoint(stack, 'Stored', { model: ModelSource.fromBucket(bucket, 'm.tar.gz'), instanceType });
@@ -106,16 +106,22 @@ describe('one app', () => {
     expect(JSON.parse(error.OriginalMessage).code).toBe('INPUT_MISSING');
   });
 
-  test('the payload limit holds in both directions, to the byte', async () => {
+  test('the payload limit holds in both directions, to the byte, and what AWS may refuse gets a warning', async () => {
     const padded = (size: number) => Buffer.from(JSON.stringify(row(1)).padEnd(size));
-    expect(await local.outputs('Gpu', padded(6_291_456))).toEqual({ y: [2] });
-    expect(await failureOf(local.send('Gpu', padded(6_291_457)))).toMatchObject({
+    for (const size of [6_291_456, 6_291_457, 26_214_400])
+      expect(await local.outputs('Gpu', padded(size))).toEqual({ y: [2] });
+    await local.program.waitFor(/a request is 26214400 bytes, which SageMaker may refuse/);
+    expect(local.program.stdout.match(/(?<=a request is )\d+/g)).toEqual(['6291457', '26214400']);
+    expect(await failureOf(local.send('Gpu', padded(26_214_401)))).toMatchObject({
       name: 'ValidationError',
       $metadata: { httpStatusCode: 413 },
     });
-    expect(await failureOf(local.send('Wide', row(1)))).toMatchObject({
+
+    expect((await local.outputs('Wide', row(4_000_000))).y).toHaveLength(4_000_000);
+    await local.program.waitFor(/a response is \d+ bytes, which SageMaker may refuse/);
+    expect(await failureOf(local.send('Wide', row(14_000_000)))).toMatchObject({
       name: 'ModelError',
-      message: expect.stringContaining('SageMaker allows 6291456'),
+      message: expect.stringContaining('SageMaker allows 26214400 at most'),
     });
   });
 

@@ -1,13 +1,11 @@
-// The real CDK CLI against moto. moto runs no custom resources, and has no registry, so Docker is only recorded.
+// The real CDK CLI against moto, with Docker's calls only recorded. test/e2e/deploy.test.ts builds and runs the image.
 import { chmodSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, expect, test } from 'vitest';
-import { startMoto, synthesiseStrictly } from '../support/aws';
+import { cdkAgainst, FOR_MOTO, startMoto, synthesiseStrictly } from '../support/aws';
 import { folder, ROOT } from '../support/files';
 import { onnxModel, pipeline } from '../support/models';
 import { output, run } from '../support/processes';
-
-const FOR_MOTO = ['--method=direct', '--no-previous-parameters'];
 
 const appOf = (instanceType: string) => `
 const { App, Stack } = require(${JSON.stringify(join(ROOT, 'node_modules/aws-cdk-lib'))});
@@ -34,8 +32,9 @@ for endpoint in sagemaker.list_endpoints()["Endpoints"]:
 print(json.dumps(models))
 `;
 
-let [cwd, env]: [string?, Record<string, string>?] = [];
-const cdk = (...args: string[]) => output([join(ROOT, 'node_modules/.bin/cdk'), ...args, '--no-notices'], { cwd, env });
+let cwd: string;
+let env: Record<string, string>;
+let cdk: (...args: string[]) => Promise<string>;
 const deployed = async () => JSON.parse(await output(['python3', '-c', LIST], { env }));
 
 beforeAll(async () => {
@@ -48,17 +47,7 @@ beforeAll(async () => {
     docker: '#!/bin/sh\necho "$@" >> "$0.log"\n[ "$1" != inspect ]',
   });
   chmodSync(join(cwd, 'docker'), 0o755);
-  const url = await startMoto();
-  env = {
-    AWS_DEFAULT_REGION: 'us-east-1',
-    AWS_ENDPOINT_URL: url,
-    AWS_ENDPOINT_URL_S3: url,
-    // moto reads a template's address only under this name.
-    AWS_ENDPOINT_URL_S3_FOR_CLOUDFORMATION: url.replace('127.0.0.1', 'localhost'),
-    CDK_DOCKER: join(cwd, 'docker'),
-    CDK_HOME: folder(),
-  };
-  await cdk('bootstrap', 'aws://123456789012/us-east-1');
+  ({ cdk, env } = await cdkAgainst(await startMoto(), cwd));
 });
 
 test('deploy creates the models, with their archives and the image, and destroy removes them', async () => {
@@ -76,7 +65,7 @@ test('deploy creates the models, with their archives and the image, and destroy 
   expect(MultiModel.archives).toEqual({ 'a.tar.gz': lone, 'team/b.tar.gz': lone });
 
   const calls = readFileSync(join(cwd, 'docker.log'), 'utf8');
-  expect(calls).toMatch(/^build .*--platform linux\/amd64.* --output=type=docker/m);
+  expect(calls).toMatch(/^build .*--platform linux\/amd64.* --output=type=docker,oci-mediatypes=false/m);
   expect(calls).toContain(`push ${SingleModel.Image}`);
 
   await cdk('destroy', '--force');

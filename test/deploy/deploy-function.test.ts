@@ -1,18 +1,15 @@
 // The Lambda function as synthesis stages it, run in this process against `smserve local` and moto.
 
-import { readFileSync } from 'node:fs';
-import { createRequire } from 'node:module';
-import { join, resolve } from 'node:path';
-import { json } from 'node:stream/consumers';
+import { join } from 'node:path';
 import { CloudWatchLogsClient, DescribeLogGroupsCommand } from '@aws-sdk/client-cloudwatch-logs';
 import { CreateBucketCommand, GetObjectCommand, PutObjectCommand, S3Client } from '@aws-sdk/client-s3';
 import { App } from 'aws-cdk-lib';
-import { Template } from 'aws-cdk-lib/assertions';
 import { RetentionDays } from 'aws-cdk-lib/aws-logs';
 import { Bucket } from 'aws-cdk-lib/aws-s3';
-import { beforeAll, describe, expect, test, vi } from 'vitest';
-import { ModelSource, MultiModelEndpoint, SingleModelEndpoint } from '../../dist/lib';
+import { beforeAll, describe, expect, test } from 'vitest';
+import { ModelSource, MultiModelEndpoint, SingleModelEndpoint, UpdateStrategy } from '../../dist/lib';
 import { listen, proxy, putLog, startMoto } from '../support/aws';
+import { type CallOptions, type DeployFunctions, deployFunctions } from '../support/deploy-function';
 import { type Emulator, emulate } from '../support/emulator';
 import { EXAMPLE_MODELS, folder, SAMPLES } from '../support/files';
 import { declare, ONE_WORKER, onnxModel, pythonModel, X_TO_Y } from '../support/models';
@@ -31,15 +28,16 @@ const sample = (expectedAnswer?: unknown, more = {}) => ({
 });
 const y = (...data: number[]) => ({ outputs: [{ name: 'y', data }] });
 
-let [moto, replyUrl, s3, assembly, resources]: [
-  string?,
-  string?,
-  S3Client?,
-  string?,
-  Record<string, { Type: string; Properties }>?,
-] = [];
+/** SageMaker's DescribeEndpoint, since moto's endpoints can neither sleep nor roll back. */
+const described = (EndpointConfigName: string, CurrentInstanceCount = 1, FailureReason?: string) =>
+  listen((_request, response) =>
+    response.end(JSON.stringify({ EndpointConfigName, FailureReason, ProductionVariants: [{ CurrentInstanceCount }] })),
+  );
+
+let moto: string;
+let s3: S3Client;
 let local: Emulator;
-const replies = [];
+let functions: DeployFunctions;
 
 beforeAll(async () => {
   const stack = newStack();
@@ -85,8 +83,8 @@ beforeAll(async () => {
   });
   many('broken', { models: { 'a.tar.gz': double, 'b.tar.gz': asset(UNLOADABLE) } });
   many('stored', { bucket, prefix: 'models', smokeTest: { maxTargetModels: 2 } });
-  resources = Template.fromStack(stack).toJSON().Resources;
-  assembly = App.of(stack).synth().directory;
+  single('stepped', DOUBLE, { instanceCount: 2, updateStrategy: UpdateStrategy.canary() });
+  const assembly = App.of(stack).synth().directory;
 
   const stored = folder();
   for (const name of ['a', 'b']) await output(smserve('pack', folder(DOUBLE), '-o', join(stored, `${name}.tar.gz`)));
@@ -96,52 +94,13 @@ beforeAll(async () => {
   ]);
   s3 = new S3Client({ endpoint: moto, forcePathStyle: true });
   await s3.send(new CreateBucketCommand({ Bucket: 'data' }));
-  replyUrl = await listen(async (request, response) => {
-    replies.push({
-      size: Number(request.headers['content-length']),
-      type: request.headers['content-type'],
-      ...((await json(request)) as object),
-    });
-    response.end();
-  });
+  functions = await deployFunctions(assembly, 'Test', moto, { runtime: local.url, control: await described('new') });
 });
 
-const resourceOf = (endpoint: string, Type: string) =>
-  Object.entries(resources).find(([id, resource]) => id.startsWith(`${endpoint}Deploy`) && resource.Type === Type)[1]
-    .Properties;
-
-/** Returns what the function printed. */
-async function invoke(endpoint: string, event: object, { runtime = local.url, seconds = 900 } = {}) {
-  const { Code, Environment } = resourceOf(endpoint, 'AWS::Lambda::Function');
-  const urls = { AWS_ENDPOINT_URL: moto, AWS_ENDPOINT_URL_SAGEMAKER_RUNTIME: runtime };
-  for (const [name, value] of Object.entries({ ...Environment.Variables, ...urls })) vi.stubEnv(name, value as string);
-  const printed = [];
-  for (const level of ['log', 'warn', 'error'] as const)
-    vi.spyOn(console, level).mockImplementation((line) => printed.push(line));
-  try {
-    const { files } = JSON.parse(readFileSync(join(assembly, 'Test.assets.json'), 'utf8'));
-    const code = resolve(assembly, files[Code.S3Key.replace('.zip', '')].source.path);
-    const { handler } = createRequire(__filename)(join(code, 'index.js'));
-    await handler(event, { getRemainingTimeInMillis: () => seconds * 1000 });
-    return printed;
-  } finally {
-    vi.unstubAllEnvs();
-    vi.restoreAllMocks();
-  }
-}
-
-async function send(endpoint: string, ResourceType: string, event = {}, options = {}) {
-  const common = { RequestType: 'Create', ResponseURL: replyUrl, StackId: 's', RequestId: 'r', LogicalResourceId: 'l' };
-  const printed = await invoke(
-    endpoint,
-    { ...common, ResourceType, ResourceProperties: resourceOf(endpoint, ResourceType), ...event },
-    options,
-  );
-  return { ...replies.pop(), printed };
-}
-const smoke = (endpoint: string, event = {}, options = {}) =>
-  send(endpoint, 'Custom::SmserveSmokeTest', event, options);
-const prepare = (endpoint: string, event = {}) => send(endpoint, 'Custom::SmservePreparation', event);
+const smoke = (endpoint: string, event = {}, options: CallOptions = {}) =>
+  functions.send(endpoint, 'Custom::SmserveSmokeTest', event, options, { Config: 'new' });
+const prepare = (endpoint: string, event = {}, options: CallOptions = {}) =>
+  functions.send(endpoint, 'Custom::SmservePreparation', event, options);
 
 describe('a made-up request', () => {
   test('passes, and the reply is one that CloudFormation takes', async () => {
@@ -275,18 +234,47 @@ describe('an asynchronous endpoint', () => {
     );
   });
 
-  test('fails by silence only if it cannot be asleep', async () => {
-    const options = { runtime: await queue(() => undefined), seconds: 4 };
-    expect([(await smoke('queued', {}, options)).Status, (await smoke('asleep', {}, options)).Status]).toEqual([
-      'FAILED',
-      'SUCCESS',
+  test('fails by silence, unless it is asleep and only the test has changed', async () => {
+    const runtime = await queue(() => undefined);
+    const after = (Config: string) => ({ RequestType: 'Update', OldResourceProperties: { Config } });
+    const status = async (endpoint: string, event: object, instances: number) =>
+      (await smoke(endpoint, event, { runtime, control: await described('new', instances), seconds: 2 })).Status;
+    expect(await status('queued', {}, 1)).toBe('FAILED');
+    expect(await status('asleep', after('old'), 0)).toBe('FAILED');
+    expect(await status('asleep', after('new'), 1)).toBe('FAILED');
+    expect(await status('asleep', after('new'), 0)).toBe('SUCCESS');
+  });
+});
+
+describe('the config that the endpoint runs', () => {
+  test("fails the test if it is the old one, with SageMaker's reason", async () => {
+    const { Status, Reason } = await smoke('guessed', {}, { control: await described('old', 1, 'an alarm went off') });
+    expect(Status).toBe('FAILED');
+    expect(Reason).toMatch(
+      /runs the config old and not new, so SageMaker has rolled the update back.*an alarm went off/,
+    );
+  });
+
+  test('is asked for again while the new policy does not apply, and goes unchecked where it cannot be learned', async () => {
+    let refusals = 2;
+    const control = await proxy(await described('old'), () =>
+      refusals-- > 0 ? ['AccessDeniedException', 400] : undefined,
+    );
+    expect((await smoke('guessed', {}, { control })).Status).toBe('FAILED');
+    expect((await smoke('guessed', {}, { control: moto })).printed).toEqual([
+      expect.stringContaining('cannot be described'),
+      'guessed: passed',
     ]);
   });
 });
 
 test('a rollback and a delete pass without a test, so that they cannot wedge the stack', async () => {
   const old = { Config: 'old' };
-  const { PhysicalResourceId } = await smoke('guessed', { ResourceProperties: old });
+  const { PhysicalResourceId } = await smoke(
+    'guessed',
+    { ResourceProperties: old },
+    { control: await described('old') },
+  );
   const update = { RequestType: 'Update', PhysicalResourceId };
   expect(await smoke('wrong', update)).toMatchObject({ Status: 'FAILED', PhysicalResourceId });
   for (const event of [
@@ -297,8 +285,8 @@ test('a rollback and a delete pass without a test, so that they cannot wedge the
 });
 
 test("the canary's failure is the function's", async () => {
-  expect(await invoke('guessed', { source: 'aws.events' })).toEqual(['guessed: passed']);
-  await expect(invoke('wrong', { source: 'aws.events' })).rejects.toThrow('5 was expected');
+  expect(await functions.invoke('guessed', { source: 'aws.events' })).toEqual(['guessed: passed']);
+  await expect(functions.invoke('wrong', { source: 'aws.events' })).rejects.toThrow('5 was expected');
 });
 
 describe('before the endpoint changes', () => {
@@ -317,7 +305,7 @@ describe('before the endpoint changes', () => {
   });
 
   test("a change of a scaled endpoint's type is refused, with the two ways to make it", async () => {
-    const now = resourceOf('guessed', 'Custom::SmservePreparation');
+    const now = functions.resourceOf('guessed', 'Custom::SmservePreparation');
     const from = async (before: object) =>
       prepare('guessed', {
         RequestType: 'Update',
@@ -329,5 +317,21 @@ describe('before the endpoint changes', () => {
     );
     for (const before of [{ IsScaled: 'false' }, { EndpointName: 'other' }, now])
       expect((await from(before)).Status).toBe('SUCCESS');
+  });
+
+  test('a stepped update of one instance is refused, with the two deploys that make it', async () => {
+    const now = functions.resourceOf('stepped', 'Custom::SmservePreparation');
+    const from = async (MinInstances: string | undefined, running: number) =>
+      prepare(
+        'stepped',
+        { RequestType: 'Update', OldResourceProperties: { ...now, MinInstances } },
+        { control: await described('old', running) },
+      );
+    // A stack of the first release has no such property.
+    for (const before of ['1', undefined])
+      expect((await from(before, 1)).Reason).toMatch(
+        /has 1 now, so nothing was changed. Deploy once with 2 instances and no updateStrategy.*then with UpdateStrategy.canary/,
+      );
+    expect([(await from('1', 3)).Status, (await from('2', 2)).Status]).toEqual(['SUCCESS', 'SUCCESS']);
   });
 });

@@ -4,9 +4,9 @@ import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { ROOT, SAMPLES } from '../support/files';
 import { directly, made, PHOTO, WITH_TENSORFLOW } from '../support/frameworks';
-import { declare, ONE_WORKER } from '../support/models';
+import { declare, ONE_WORKER, planBuiltWith, X_TO_Y } from '../support/models';
 import { output } from '../support/processes';
-import { input, serve, startFailure } from '../support/server';
+import { input, row, serve, startFailure } from '../support/server';
 
 const NO_GPU = { ...WITH_TENSORFLOW, CUDA_VISIBLE_DEVICES: '' };
 
@@ -52,6 +52,15 @@ print(np.array(pipeline.run()[0][0]).ravel().tolist())`,
     ]);
   });
 
+  test("a pipeline that DALI 1.53 saved runs, though its operators' names have changed", async () => {
+    const files = {
+      'config.pbtxt': `backend: "dali" ${X_TO_Y.replace('"y"', '"DALI_OUTPUT_0"')} ${ONE_WORKER}`,
+      '1/model.dali': readFileSync(join(ROOT, 'test/frameworks/dali-1.53/model.dali')),
+    };
+    const server = await serve(files, NO_GPU);
+    expect((await server.invoke(row(2, 4, 6))).outputs).toEqual({ DALI_OUTPUT_0: [3, 4] });
+  });
+
   test('a pipeline may be Python source', async () => {
     const server = await serve({ 'config.pbtxt': config(), '1/dali.py': source('cpu') }, NO_GPU);
     expect((await server.invoke(file(digit))).outputs.size).toEqual([64, 64, 3]);
@@ -67,7 +76,7 @@ print(np.array(pipeline.run()[0][0]).ravel().tolist())`,
 describe('TensorRT', () => {
   test('with no GPU, a plan is refused before anything is installed, also under smserve local', async () => {
     const failure = await startFailure(
-      { 'm/1/model.plan': 'ftrt' },
+      { 'm/1/model.plan': planBuiltWith('10.3.0.26') },
       { CUDA_VISIBLE_DEVICES: '', SMSERVE_GPU_FALLBACK: 'true' },
     );
     expect(failure).toMatch(/^CONFIG_UNSUPPORTED: .*the tensorrt backend runs only on a GPU/);

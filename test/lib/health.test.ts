@@ -177,7 +177,6 @@ describe('alarms', () => {
       Archives: expect.stringContaining('LoadedModelCount'),
       'Errors in the log': expect.stringContaining('/aws/sagemaker/Endpoints/e'),
     });
-    expect(warningsOf(stack)).toEqual([expect.stringContaining('gpuMultiModel')]);
   });
 });
 

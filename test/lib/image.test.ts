@@ -5,10 +5,11 @@ import { CfnParameter } from 'aws-cdk-lib';
 import { Bucket } from 'aws-cdk-lib/aws-s3';
 import { expect, test } from 'vitest';
 import { Backend, ModelSource, MultiModelEndpoint, Runtime, SingleModelEndpoint } from '../../dist/lib';
+import { assertComplete } from '../../runtime/image/onnx-provider';
 import { emulate } from '../support/emulator';
-import { type Files, folder, ROOT } from '../support/files';
+import { type Files, folder } from '../support/files';
 import { savedModel } from '../support/frameworks';
-import { onnxModel, pipeline } from '../support/models';
+import { onnxModel, pipeline, planBuiltWith } from '../support/models';
 import { output, run, smserve } from '../support/processes';
 import { answering } from '../support/python-index';
 import { asset, assetsOf, CPU, containerOf, GPU, newStack } from '../support/stacks';
@@ -116,20 +117,49 @@ test('smserve image writes the same context as synthesis', async () => {
     cudaVersion: '12.4.1',
     frameworkVersions: { tensorflow: '2.19.0' },
     pythonIndexUrl: 'https://example.com/simple',
+    nodeImage: 'public.ecr.aws/docker/library/node:24-bookworm-slim',
+    baseImage: 'mirror.example.com:5000/ubuntu:24.04',
   };
   const { context, read, image } = assetsOf(single(SAVED, options, { instanceType: GPU }));
-  expect(read('Dockerfile')).toContain('ARG BASE_IMAGE=nvidia/cuda:12.4.1-cudnn-runtime-ubuntu22.04');
+  expect(read('Dockerfile')).toContain(
+    `ARG NODE_IMAGE=${options.nodeImage}\nARG BASE_IMAGE=${options.baseImage}\nARG FLAVOR=cuda\n`,
+  );
   expect(read('apt-packages.txt')).toContain('ffmpeg\n');
   expect(image.dockerBuildSecrets).toEqual({ 'python-index': 'env=SMSERVE_PYTHON_INDEX_CREDENTIALS' });
 
   const written = join(folder(), 'context');
   const flags =
-    '--apt ffmpeg --python-version 3.12 --cuda-version 12.4.1 --framework tensorflow=2.19.0 --python-index-url https://example.com/simple';
+    '--apt ffmpeg --python-version 3.12 --cuda-version 12.4.1 --framework tensorflow=2.19.0 --python-index-url https://example.com/simple ' +
+    `--node-image ${options.nodeImage} --base-image ${options.baseImage}`;
   await output(smserve('image', '-o', written));
   await output(
     smserve('image', folder(SAVED), '-o', written, ...flags.split(' '), '--requirement', options.requirements[0]),
   );
   expect(await run(['diff', '-r', context, written])).toMatchObject({ code: 0, stdout: '' });
+});
+
+test("every way to build it asks for Docker's media types, and for no attestation", async () => {
+  const outputsOf = (options = {}) => assetsOf(single(SAVED, options)).image.dockerOutputs;
+  for (const options of [{}, { buildOutputs: ['type=docker'] }])
+    expect(outputsOf(options)).toEqual(['type=docker,oci-mediatypes=false']);
+  expect(outputsOf({ buildOutputs: [] })).toEqual([]);
+  expect(await output(smserve('image', '-o', "it's mine"), { cwd: folder() })).toContain(
+    `--provenance=false --output type=docker,oci-mediatypes=false --tag NAME 'it'\\''s mine'`,
+  );
+});
+
+test("it has ONNX Runtime's CUDA provider only where a model would use it", () => {
+  const providerFor = (files: Files, instanceType = GPU) =>
+    JSON.parse(assetsOf(single(files, {}, { instanceType })).read('setup/image.json')).onnxProvider;
+  expect(providerFor(onnxModel('m', 'double'))).toBe('1.31.1');
+  expect(providerFor(onnxModel('m', 'double'), CPU)).toBeUndefined();
+  expect(providerFor(onnxModel('m', 'double', 'instance_group { kind: KIND_CPU }'))).toBeUndefined();
+  expect(providerFor(SAVED)).toBeUndefined();
+});
+
+test("a plan's environment gets the TensorRT that built it", () => {
+  const stack = single({ 'm/1/model.plan': planBuiltWith('10.3.0.26') }, {}, { instanceType: GPU });
+  expect(contentOf(stack)).toEqual(['', 'cuda-bindings numpy tensorrt==10.3.0']);
 });
 
 test('smserve image leaves a folder of other files alone', async () => {
@@ -148,6 +178,11 @@ test.each([
   [{ aptPackages: ['curl; reboot'] }, "aptPackages has 'curl; reboot'"],
   [{ aptPackages: ['-oDebug'] }, "aptPackages has '-oDebug'"],
   [{ cudaVersion: '13\nRUN x' }, 'it must be a version from 12 on with three parts'],
+  [{ cudaVersion: '12.7.0' }, 'which NVIDIA has not released; use one such as 12.6.3'],
+  [{ cudaVersion: '14.0.0' }, 'run CUDA 13 at most'],
+  [{ baseImage: 'debian\nRUN reboot' }, 'baseImage is'],
+  [{ nodeImage: '$EVIL' }, "nodeImage is '$EVIL'; give an image"],
+  [{ frameworkVersions: { tensorrt: '8.5.3.1' } }, 'use Runtime.triton for an older plan'],
   [{ pythonVersion: '3.7' }, 'it must be a version from 3.8 on'],
   [{ pythonVersion: 3.1 }, "pythonVersion is '3.1'"],
   [{ requirements: ['requirements.txt'] }, 'it must be requirements such as librosa==0.11.0'],
@@ -168,33 +203,19 @@ test('a setting of the image cannot be a variable of the endpoint', () => {
   );
 });
 
-test.skipIf(process.platform !== 'linux')(
-  "the CUDA image's check names a library that the provider lacks",
+test.runIf(process.platform === 'linux')(
+  "the CUDA image's build names each library that the provider lacks",
   async () => {
-    const modules = folder({ 'onnxruntime-node/empty.c': '' });
-    const cwd = join(modules, 'onnxruntime-node');
-    const check = () => run(['sh', join(ROOT, 'runtime/image/check-providers.sh'), modules]);
-    expect(await check()).toMatchObject({ code: 1, stderr: expect.stringContaining('left no CUDA provider') });
-
-    const elsewhere = folder();
-    const link = (file: string, ...needs: string[]) =>
-      output(
-        [
-          'cc',
-          '-shared',
-          'empty.c',
-          '-o',
-          file,
-          '-Wl,--no-as-needed',
-          `-L${elsewhere}`,
-          ...needs.map((name) => `-l:${name}`),
-        ],
-        { cwd },
-      );
-    for (const name of ['libcuda.so.1', 'libcudnn.so.99']) await link(join(elsewhere, name));
-    await link('libonnxruntime_providers_cuda.so', 'libcuda.so.1', 'libcudnn.so.99');
-    expect(await check()).toMatchObject({ code: 1, stderr: expect.stringContaining('needs libcudnn.so.99, which') });
-    await link('libcudnn.so.99');
-    expect((await check()).code).toBe(0);
+    const [cwd, elsewhere] = [folder({ 'empty.c': '', 'nvidia/cu13/lib/': '' }), folder()];
+    const link = (file: string, ...needs: string[]) => {
+      const flags = ['-Wl,--no-as-needed', `-L${elsewhere}`, ...needs.map((name) => `-l:${name}`)];
+      return output(['cc', '-shared', 'empty.c', '-o', file, ...flags], { cwd });
+    };
+    for (const name of ['libcuda.so.1', 'libcublas.so.13']) await link(join(elsewhere, name));
+    await link('libonnxruntime_providers_cuda.so', 'libcuda.so.1', 'libcublas.so.13');
+    for (const name of ['libcufft.so.12', 'libnvrtc.so.13']) await link(`nvidia/cu13/lib/${name}`);
+    await expect(assertComplete(cwd)).rejects.toThrow('needs libcublas.so.13, libcudnn.so.9, which the image lacks');
+    for (const name of ['libcublas.so.13', 'libcudnn.so.9']) await link(`nvidia/cu13/lib/${name}`);
+    await expect(assertComplete(cwd)).resolves.toBeUndefined();
   },
 );

@@ -1,6 +1,5 @@
 import { Duration, Size, Stack } from 'aws-cdk-lib';
 import { Template } from 'aws-cdk-lib/assertions';
-import { Alarm } from 'aws-cdk-lib/aws-cloudwatch';
 import { Port, SecurityGroup, SubnetType, Vpc } from 'aws-cdk-lib/aws-ec2';
 import { Role, ServicePrincipal, User } from 'aws-cdk-lib/aws-iam';
 import { Key } from 'aws-cdk-lib/aws-kms';
@@ -11,9 +10,13 @@ import { InstanceType, ModelSource, MultiModelEndpoint, SingleModelEndpoint, Upd
 import { declare, pythonModel } from '../support/models';
 import {
   asset,
+  bucketOf,
   containerOf,
+  endpointOf,
   GPU,
+  named,
   newStack,
+  policyText,
   propertiesOf,
   resourcesOf,
   stackWith,
@@ -21,12 +24,7 @@ import {
   warningsOf,
 } from '../support/stacks';
 
-const bucketOf = (stack: Stack) => Bucket.fromBucketName(stack, 'Bucket', 'data');
-const endpointOf = (stack: Stack) => resourcesOf(stack, 'AWS::SageMaker::Endpoint').E;
 const configOf = (stack: Stack) => resourcesOf(stack, 'AWS::SageMaker::EndpointConfig').EConfig;
-const policyText = (stack: Stack, id: string) =>
-  JSON.stringify(resourcesOf(stack, 'AWS::IAM::Policy')[id].PolicyDocument);
-const named = (start: string) => expect.stringMatching(new RegExp(`^${start}`));
 
 describe('autoscaling', () => {
   const policies = (stack: Stack) => Object.values(resourcesOf(stack, 'AWS::ApplicationAutoScaling::ScalingPolicy'));
@@ -93,48 +91,6 @@ describe('autoscaling', () => {
   });
 });
 
-describe('updates', () => {
-  const ONE = { Type: 'INSTANCE_COUNT', Value: 1 };
-  const routing = (TrafficRoutingConfiguration: object) => ({ BlueGreenUpdatePolicy: { TrafficRoutingConfiguration } });
-
-  test.each([
-    [UpdateStrategy.blueGreen(), 1, routing({ Type: 'ALL_AT_ONCE', WaitIntervalInSeconds: 300 })],
-    [
-      UpdateStrategy.canary({ bakeTime: Duration.seconds(0) }),
-      2,
-      routing({ Type: 'CANARY', WaitIntervalInSeconds: 0, CanarySize: ONE }),
-    ],
-    [UpdateStrategy.linear(), 20, routing({ Type: 'LINEAR', LinearStepSize: { Type: 'CAPACITY_PERCENT', Value: 10 } })],
-    [
-      UpdateStrategy.rolling({ stepPercent: 25 }),
-      4,
-      { RollingUpdatePolicy: { MaximumBatchSize: { Type: 'CAPACITY_PERCENT', Value: 25 } } },
-    ],
-  ])('strategy %#', (updateStrategy, instanceCount, expected) => {
-    expect(endpointOf(stackWith({ updateStrategy, instanceCount })).DeploymentConfig).toMatchObject(expected);
-  });
-
-  test("roll back on the endpoint's alarms and the user's, which the role may read", () => {
-    const stack = stackWith((scope) => ({
-      updateStrategy: UpdateStrategy.blueGreen({ alarms: [Alarm.fromAlarmName(scope, 'A', 'mine')] }),
-    }));
-    const { DeploymentConfig, DependsOn } = endpointOf(stack);
-    expect(
-      DeploymentConfig.AutoRollbackConfiguration.Alarms.map(({ AlarmName }) => AlarmName.Ref ?? AlarmName),
-    ).toEqual([...['EErrors', 'ELatency', 'EMemory'].map(named), 'mine']);
-    expect([DependsOn, policyText(stack, 'EAlarmAccess')]).toEqual([
-      expect.arrayContaining([named('EAlarmAccess')]),
-      expect.stringContaining('DescribeAlarms'),
-    ]);
-  });
-
-  test('warn where nothing could roll them back', () => {
-    expect(
-      warningsOf(stackWith({ updateStrategy: UpdateStrategy.blueGreen(), monitoring: { alarms: false } })),
-    ).toEqual([expect.stringContaining('noRollbackAlarms')]);
-  });
-});
-
 describe('storage', () => {
   test('an asynchronous endpoint has its folders, topics, limits and access', () => {
     const huge = pythonModel('m', 'return x', declare('input', 'x', 'FP32', '9000000') + declare('output', 'y'));
@@ -163,9 +119,27 @@ describe('storage', () => {
     expect(containerOf(stack).Environment).toMatchObject({
       SMSERVE_TIMEOUT_SECONDS: '3600',
       SMSERVE_MAX_BODY_MB: '1024',
+      SMSERVE_MAX_QUEUE_MB: '4096',
     });
     expect(policyText(stack, 'EAsyncAccess')).toMatch(/GetObject.*data\/q\/input\/\*.*PutObject.*data\/q\/output\/\*/);
     expect(policyText(stack, 'EAsyncAccess')).toMatch(/kms:GenerateDataKey.*sns:Publish/);
+  });
+
+  test('a caller of an asynchronous endpoint may write requests and read responses, where a property says', () => {
+    const stack = stackWith((scope) => ({
+      asyncInference: { bucket: bucketOf(scope), encryptionKey: new Key(scope, 'K') },
+    }));
+    expect(stack.endpoint.asyncLocations).toEqual({
+      bucket: stack.node.findChild('Bucket'),
+      inputPrefix: 'e/input/',
+      outputPrefix: 'e/output/',
+      failurePrefix: 'e/failure/',
+    });
+    stack.endpoint.grantInvokeAsync(new User(stack, 'U'));
+    expect(policyText(stack, 'UDefaultPolicy')).toMatch(
+      /InvokeEndpointAsync.*ListBucket.*PutObject.*data\/e\/input\/\*.*GetObject.*e\/output\/\*.*e\/failure\/\*.*kms:Decrypt/,
+    );
+    expect(() => stackWith().endpoint.asyncLocations).toThrow('give it asyncInference');
   });
 
   test('data is captured', () => {
@@ -178,7 +152,7 @@ describe('storage', () => {
     expect(policyText(stack, 'ECaptureAccess')).toMatch(/PutObject.*data\/e\/\*/);
   });
 
-  test('the volume has its key and size, except on local disks', () => {
+  test('the volume has its key and size, and local disks take only the key', () => {
     const volume = (scope) => ({ volumeEncryptionKey: new Key(scope, 'K'), volumeSize: Size.gibibytes(100) });
     const stack = stackWith(volume);
     expect([configOf(stack).KmsKeyId, variantOf(stack).VolumeSizeInGB]).toEqual([
@@ -186,8 +160,10 @@ describe('storage', () => {
       100,
     ]);
     expect(() => Template.fromStack(stackWith((scope) => ({ ...volume(scope), instanceType: GPU })))).toThrow(
-      /remove volumeEncryptionKey.*remove volumeSize/s,
+      'remove volumeSize',
     );
+    const onGpu = stackWith((scope) => ({ volumeEncryptionKey: new Key(scope, 'K'), instanceType: GPU }));
+    expect([configOf(onGpu).KmsKeyId, warningsOf(onGpu)]).toEqual([configOf(stack).KmsKeyId, []]);
   });
 
   test('a model may be uncompressed', () => {
@@ -218,6 +194,27 @@ describe('access', () => {
     });
     expect(propertiesOf(stack, 'AWS::EC2::SecurityGroupIngress').FromPort).toBe(5432);
     expect(() => stackWith().endpoint.connections).toThrow('give it a vpc');
+  });
+
+  test("the model is deleted first, then its interfaces are waited for, and then the role's policy and the group go", () => {
+    const stack = stackWith((scope) => ({ vpc: new Vpc(scope, 'Vpc') }));
+    const { VpcConfig, DependsOn } = resourcesOf(stack, 'AWS::SageMaker::Model').EModel;
+    expect(DependsOn).toContainEqual(named('EDeployNetworkInterfaces'));
+    expect(resourcesOf(stack, 'Custom::SmserveNetworkInterfaces').EDeployNetworkInterfaces).toMatchObject({
+      SubnetIds: VpcConfig.Subnets,
+      SecurityGroupIds: VpcConfig.SecurityGroupIds,
+      IsShared: 'false',
+      DependsOn: expect.arrayContaining(['ENetworkAccess', 'EDeployNetworkAccess'].map(named)),
+    });
+    expect(resourcesOf(stackWith(), 'Custom::SmserveNetworkInterfaces')).toEqual({});
+  });
+
+  test('with no deploy function to wait for them, there is a warning', () => {
+    const stack = stackWith((scope) => {
+      scope.node.setContext('cdk-sagemaker-serving:customResources', false);
+      return { vpc: new Vpc(scope, 'Vpc') };
+    });
+    expect(warningsOf(stack)).toEqual([expect.stringContaining('deleting the stack may fail')]);
   });
 
   test('subnets that are public, or in one zone, get a warning', () => {
@@ -324,14 +321,12 @@ test('fails on a queue for many models', () => {
   );
 });
 
-test("a change to the endpoint's own settings brings a new config, and scaling waits for the smoke test", () => {
-  const strategies = [300, 300, 60].map((seconds) => ({
-    updateStrategy: UpdateStrategy.blueGreen({ bakeTime: Duration.seconds(seconds) }),
-  }));
-  const stacks = [{}, scaled({}), ...strategies].map((props) => stackWith(props));
-  expect(new Set(stacks.map((stack) => endpointOf(stack).EndpointConfigName['Fn::GetAtt'][0])).size).toBe(4);
-  const [target] = Object.values(resourcesOf(stacks[1], 'AWS::ApplicationAutoScaling::ScalableTarget'));
-  expect(target.DependsOn).toContainEqual(named('EDeploySmokeTest'));
+test('a multi-model endpoint takes props that are left undefined, and any image on a documented GPU type', () => {
+  const warnings = (props: object) => warningsOf(stackWith(props, MultiModelEndpoint));
+  expect(warnings({ dataCapture: undefined, asyncInference: undefined, instanceType: GPU })).toEqual([]);
+  expect(warnings({ instanceType: InstanceType.of('ml.g6e.xlarge') })).toEqual([
+    expect.stringContaining('gpuMultiModel'),
+  ]);
 });
 
 test('stacks that share a role have policies of their own, and no cycle through a key', () => {

@@ -48,13 +48,17 @@ function packed(stack: Stack): Record<string, string> {
 const pathsOf = (stack: Stack) => Object.keys(packed(stack)).sort();
 
 describe('images', () => {
-  const inRegion = (region: string, runtime: Runtime, instanceType = GPU) => {
+  const stackIn = (region: string, runtime: Runtime, instanceType = GPU) => {
     const stack = new Stack(new App({ outdir: folder() }), 'S', { env: { region } });
     new SingleModelEndpoint(stack, 'E', {
       runtime,
       instanceType,
       model: ModelSource.fromBucket(new Bucket(stack, 'B'), 'm.tar.gz'),
     });
+    return stack;
+  };
+  const inRegion = (...args: Parameters<typeof stackIn>) => {
+    const stack = stackIn(...args);
     const image = containerOf(stack).Image;
     return [
       image['Fn::Join']?.[1].map((part) => (part.Ref ? 'SUFFIX' : part)).join('') ?? image,
@@ -73,9 +77,23 @@ describe('images', () => {
     ],
     [
       'us-east-1',
-      Runtime.triton('23.03', { account: '785573368785' }),
+      Runtime.triton('23.03'),
       CPU,
       '785573368785.dkr.ecr.us-east-1.SUFFIX/sagemaker-tritonserver:23.03-py3-cpu',
+      undefined,
+    ],
+    [
+      'us-gov-west-1',
+      PYTORCH,
+      CPU,
+      '442386744353.dkr.ecr.us-gov-west-1.SUFFIX/pytorch-inference:2.6.0-cpu-py312',
+      undefined,
+    ],
+    [
+      'us-gov-east-1',
+      PYTORCH,
+      CPU,
+      '446045086412.dkr.ecr.us-gov-east-1.SUFFIX/pytorch-inference:2.6.0-cpu-py312',
       undefined,
     ],
     [
@@ -96,6 +114,23 @@ describe('images', () => {
     expect(inRegion(region, runtime, type)).toEqual(expected);
   });
 
+  test.each([
+    ['us-east-1', '26.05', {}, undefined],
+    [
+      'us-east-1',
+      '25.07',
+      {},
+      'not known to have published Triton 25.07, so the deploy may not find the image; use 25.04 or 25.09',
+    ],
+    ['us-east-1', '25.07', { account: '123456789012' }, undefined],
+    ['cn-north-1', '25.09', {}, 'Triton 25.09 in China'],
+    ['us-gov-west-1', '25.09', {}, 'no Triton image in GovCloud'],
+  ])('in %s, the warning on Triton %s with %j', (region, version, options, warning) => {
+    expect(warningsOf(stackIn(region, Runtime.triton(version, options)))).toEqual(
+      warning ? [expect.stringContaining(warning)] : [],
+    );
+  });
+
   test('with no region, the account comes from a mapping, and the role may pull only that repository', () => {
     const stack = stackWith({ runtime: TRITON });
     expect(JSON.stringify(containerOf(stack).Image)).toContain('"Fn::FindInMap":["AwsContainerAccounts"');
@@ -113,11 +148,10 @@ describe('images', () => {
   });
 
   test.each([
-    [() => Runtime.triton(25.09), "give its release as text, such as '25.09'"],
-    [() => Runtime.triton('23.03'), 'give the option account'],
+    [() => Runtime.triton(25.09), "give its release as text, such as '26.05'"],
     [() => Runtime.pytorch('pytorch/torchserve:latest'), 'give one in ECR'],
     [() => Runtime.fromImage('mine:1'), 'give one in ECR'],
-    [() => inRegion('us-gov-west-1', TRITON), 'in us-gov-west-1 is unknown here'],
+    [() => inRegion('xx-new-1', TRITON), 'in xx-new-1 is unknown here'],
     [
       () => inRegion('us-east-1', Runtime.fromImage('123456789012.dkr.ecr.eu-west-1.amazonaws.com/a:1')),
       'pulls only within a region',
@@ -184,7 +218,7 @@ describe('Triton', () => {
     expect([pathsOf(stack), warningsOf(stack)]).toEqual([['m/1/model.xml', 'm/config.pbtxt'], []]);
   });
 
-  test('is the one runtime for many models on a GPU with no warning, on a documented type', () => {
+  test('serves many models on a GPU, with a warning only for a type that AWS does not document', () => {
     const files = { ...chain('all', ['a']), ...onnxModel('a', 'double', X_TO_Y), 'scripts/x.sh': '' };
     const stack = servingMany(TRITON, files, { instanceType: GPU });
     expect([warningsOf(stack), pathsOf(stack)]).toEqual([
@@ -192,10 +226,7 @@ describe('Triton', () => {
       ['a/1/model.onnx', 'a/config.pbtxt', 'all/1/', 'all/config.pbtxt'],
     ]);
     expect(warningsOf(servingMany(TRITON, files, { instanceType: InstanceType.of('ml.g6.xlarge') }))).toEqual([
-      expect.stringContaining('use a type such as ml.g5.xlarge, or a CPU type'),
-    ]);
-    expect(warningsOf(servingMany(Runtime.bundled(), files, { instanceType: GPU }))).toEqual([
-      expect.stringContaining('use Runtime.triton, or'),
+      expect.stringContaining('use a type such as ml.g5.xlarge'),
     ]);
   });
 

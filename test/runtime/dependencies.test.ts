@@ -1,8 +1,9 @@
 // Requirements that are installed at load, with the real uv.
-import { readdirSync } from 'node:fs';
+import { existsSync, readdirSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
-import { expect, test } from 'vitest';
-import { folder, under } from '../support/files';
+import { describe, expect, test } from 'vitest';
+import { listen } from '../support/aws';
+import { folder, OLD_PYTHON, under } from '../support/files';
 import { ONE_WORKER, pythonModel, X_TO_Y } from '../support/models';
 import { answering, INDEX_CREDENTIALS, privateIndex, wheel } from '../support/python-index';
 import { row, Server, serve, startFailure } from '../support/server';
@@ -98,6 +99,45 @@ test('two servers that install the same at once both get it', async () => {
   for (const server of servers) expect((await server.invoke(row(3))).outputs).toEqual({ y: [3] });
   expect(readdirSync(join(env.SMSERVE_CACHE_DIR, 'python'))).toHaveLength(1);
 });
+
+describe('a failed download changes no version', () => {
+  /** An index that has a later torch than the default, and answers for the default's wheel with `status`. */
+  async function indexWith(status: number | undefined) {
+    const wheels = new Map([
+      await wheel('torch', '2.16.0', 16),
+      ...(status ? [await wheel('torch', '2.13.0', 13)] : []),
+    ]);
+    const url = await listen(({ url }, response) => {
+      const [file, links] = [url.slice(1), [...wheels.keys()].map((name) => `<a href="/${name}">${name}</a>`)];
+      if (url === '/simple/torch/') return response.writeHead(200, { 'content-type': 'text/html' }).end(links.join(''));
+      response.writeHead(wheels.has(file) ? (file.includes('2.13') ? status : 200) : 404).end(wheels.get(file));
+    });
+    return { ...ONE, SMSERVE_PYTHON_INDEX_URL: `${url}/simple`, UV_HTTP_RETRIES: '0' };
+  }
+  const script = answering('torch.VALUE', 'import torch');
+
+  test.each([
+    [503, /^INSTALL_FAILED: .*torch.*503/s],
+    [404, /^INSTALL_FAILED: .*torch.*404/s],
+    [undefined, /^INSTALL_FAILED: .*no version of torch==2.13.0.*pin it in the requirements/s],
+  ])("where the default's wheel gives %s", async (status, failure) => {
+    expect(await startFailure(script, await indexWith(status))).toMatch(failure);
+  });
+
+  test('where Python cannot be had', async () => {
+    const env = { SMSERVE_PYTHON_VERSION: '3.99', UV_PYTHON_DOWNLOADS: 'never' };
+    expect(await startFailure(needsSix, env)).toMatch(/Python 3.99 is not installed and could not be downloaded/);
+  });
+});
+
+test.runIf(existsSync(OLD_PYTHON))(
+  'a default that this Python cannot have gives way to the nearest, and says so',
+  async () => {
+    const PATH = [process.env.PATH, join(OLD_PYTHON, 'bin')].join(delimiter);
+    const server = await serve(needsSix, { SMSERVE_PYTHON_VERSION: '3.8', PATH, SMSERVE_CACHE_DIR: folder() });
+    expect(server.stdout).toContain('numpy is 1.24.4, since the default 2.4.6 does not suit');
+  },
+);
 
 test('a missing Python is named', async () => {
   expect(await startFailure(needsSix, { SMSERVE_PYTHON: 'python0' })).toContain(

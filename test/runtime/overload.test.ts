@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { expect, test } from 'vitest';
 import { folder, write } from '../support/files';
+import { npy } from '../support/frameworks';
 import { ONE_WORKER, onnxModel, pythonModel, waitForFile, X_TO_Y } from '../support/models';
 import { forModel, input, row, type Server, serve } from '../support/server';
 
@@ -49,6 +50,15 @@ test.each([
   open();
   expect((await Promise.all([running, ...queued])).map(({ status }) => status)).toEqual([200, 200, 200, 200]);
   expect((await server.invoke(body)).status).toBe(200);
+});
+
+test('the queue grows with the limit on a body, so that two large requests wait together', async () => {
+  const { server, running, untilWaiting, open } = await serveHeld({ SMSERVE_MAX_BODY_MB: '1024' });
+  const body = npy('<f4', [1, 150 * 2 ** 18], new Float32Array(150 * 2 ** 18));
+  const queued = [1, 2].map(() => server.invoke(body, { 'content-type': 'application/x-npy' }));
+  await untilWaiting(2);
+  open();
+  expect((await Promise.all([running, ...queued])).map(({ status }) => status)).toEqual([200, 200, 200]);
 });
 
 test('bodies are limited, each and together, by what they declare', async () => {

@@ -16,10 +16,40 @@ import { output, Program, run } from './processes';
 
 const tool = (name: string) => join(ROOT, '.cache/aws/bin', name);
 
-export async function startMoto(): Promise<string> {
-  const moto = new Program([tool('moto_server'), '-H', '127.0.0.1', '-p', '0']);
+/** What moto's CloudFormation needs of `cdk deploy`. */
+export const FOR_MOTO = ['--method=direct', '--no-previous-parameters'];
+
+async function addressOf(moto: Program): Promise<string> {
   await vi.waitFor(() => expect(moto.stderr).toMatch(/Running on http:\S+\s/), 120_000);
   return /Running on (http:[\d./:]+)/.exec(moto.stderr)[1];
+}
+
+export function startMoto(): Promise<string> {
+  return addressOf(new Program([tool('moto_server'), '-H', '127.0.0.1', '-p', '0']));
+}
+
+/** A moto that runs the functions of custom resources, with these variables. Their output is its own. */
+export async function startMotoWithLambda(env: Record<string, string>) {
+  const moto = new Program([tool('python'), join(__dirname, 'moto_with_lambda.py')], { env });
+  return { moto, url: await addressOf(moto) };
+}
+
+/** The real CDK CLI in an app's folder, after its bootstrap of moto. It takes the folder's `docker` for Docker. */
+export async function cdkAgainst(moto: string, cwd: string, variables: Record<string, string> = {}) {
+  const env = {
+    AWS_DEFAULT_REGION: 'us-east-1',
+    AWS_ENDPOINT_URL: moto,
+    AWS_ENDPOINT_URL_S3: moto,
+    // moto reads a template's address only under this name.
+    AWS_ENDPOINT_URL_S3_FOR_CLOUDFORMATION: moto.replace('127.0.0.1', 'localhost'),
+    CDK_DOCKER: join(cwd, 'docker'),
+    CDK_HOME: folder(),
+    ...variables,
+  };
+  const cdk = (...args: string[]) =>
+    output([join(ROOT, 'node_modules/.bin/cdk'), ...args, '--no-notices'], { cwd, env });
+  await cdk('bootstrap', 'aws://123456789012/us-east-1');
+  return { cdk, env };
 }
 
 export async function listen(listener: RequestListener): Promise<string> {

@@ -117,3 +117,12 @@ class TritonPythonModel:
 `;
   return pythonSource(name, source, `${config} model_transaction_policy { decoupled: true }`);
 }
+
+/** The header of a TensorRT plan from 8.6 on, as it is in real ones, with no engine behind it. */
+export function planBuiltWith(version: string, declaredBytes = 64): Buffer {
+  const plan = Buffer.alloc(64);
+  plan.write('ftrt');
+  plan.writeBigUInt64LE(BigInt(declaredBytes), 16);
+  plan.set(version.split('.').map(Number), 24);
+  return plan;
+}

@@ -2,6 +2,8 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { App, Stack } from 'aws-cdk-lib';
 import { Annotations, Match, Template } from 'aws-cdk-lib/assertions';
+import { Bucket } from 'aws-cdk-lib/aws-s3';
+import { expect } from 'vitest';
 import { InstanceType, ModelSource, SingleModelEndpoint } from '../../dist/lib';
 import { type Files, folder } from './files';
 import { onnxModel } from './models';
@@ -64,3 +66,11 @@ export function stackWith(props = {}, Endpoint = SingleModelEndpoint) {
   const endpoint = new Endpoint(stack, 'E', { ...models, instanceType: CPU, endpointName: 'e', ...more });
   return Object.assign(stack, { endpoint });
 }
+
+export const bucketOf = (stack: Stack) => Bucket.fromBucketName(stack, 'Bucket', 'data');
+export const endpointOf = (stack: Stack) => resourcesOf(stack, 'AWS::SageMaker::Endpoint').E;
+export const policyText = (stack: Stack, id: string) =>
+  JSON.stringify(resourcesOf(stack, 'AWS::IAM::Policy')[id].PolicyDocument);
+
+/** Matches a logical id by its start. */
+export const named = (start: string) => expect.stringMatching(new RegExp(`^${start}`));

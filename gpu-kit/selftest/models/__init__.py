@@ -1,0 +1,1 @@
+"""The models that the steps serve, and the scripts that write them."""

@@ -1,0 +1,99 @@
+// The wait for SageMaker's network interfaces, against moto's EC2. The test makes and removes them as SageMaker would.
+import {
+  CreateNetworkInterfaceCommand,
+  CreateSecurityGroupCommand,
+  DeleteNetworkInterfaceCommand,
+  DescribeSubnetsCommand,
+  EC2Client,
+} from '@aws-sdk/client-ec2';
+import { App } from 'aws-cdk-lib';
+import { Vpc } from 'aws-cdk-lib/aws-ec2';
+import { beforeAll, expect, test } from 'vitest';
+import { proxy, startMoto } from '../support/aws';
+import { type DeployFunctions, deployFunctions } from '../support/deploy-function';
+import { stackWith } from '../support/stacks';
+
+const DELETE = { RequestType: 'Delete', PhysicalResourceId: 'l' };
+
+let ec2: EC2Client;
+let functions: DeployFunctions;
+let [looks, isDenied] = [0, false];
+
+beforeAll(async () => {
+  const moto = await startMoto();
+  ec2 = new EC2Client({ endpoint: moto });
+  const watched = await proxy(moto, () => {
+    looks++;
+    return isDenied ? ['UnauthorizedOperation', 403] : undefined;
+  });
+  const assembly = App.of(stackWith((scope) => ({ vpc: new Vpc(scope, 'Vpc') }))).synth().directory;
+  functions = await deployFunctions(assembly, 'Test', watched);
+});
+
+/** An endpoint's group, with one interface in it that also has `otherGroups` more. */
+async function network(otherGroups = 0) {
+  const [{ SubnetId, VpcId }] = (await ec2.send(new DescribeSubnetsCommand())).Subnets;
+  const group = async () =>
+    (await ec2.send(new CreateSecurityGroupCommand({ VpcId, GroupName: crypto.randomUUID(), Description: 'd' })))
+      .GroupId;
+  const Groups = await Promise.all(Array.from({ length: otherGroups + 1 }, group));
+  const { NetworkInterfaceId } = (await ec2.send(new CreateNetworkInterfaceCommand({ SubnetId, Groups })))
+    .NetworkInterface;
+  const send = (event: object, seconds = 900, more = {}) =>
+    functions.send(
+      'E',
+      'Custom::SmserveNetworkInterfaces',
+      event,
+      { seconds },
+      { SubnetIds: [SubnetId], SecurityGroupIds: [Groups[0]], ...more },
+    );
+  return { NetworkInterfaceId, send };
+}
+
+test('a delete waits until they are gone', async () => {
+  const { NetworkInterfaceId, send } = await network();
+  let isAnswered = false;
+  const reply = send(DELETE).finally(() => {
+    isAnswered = true;
+  });
+  const before = looks;
+  await expect.poll(() => looks).toBeGreaterThan(before + 1);
+  expect(isAnswered).toBe(false);
+  await ec2.send(new DeleteNetworkInterfaceCommand({ NetworkInterfaceId }));
+  expect(await reply).toMatchObject({ Status: 'SUCCESS', printed: [] });
+});
+
+test("one that stays fails the delete, unless the group is the user's, where it may be another endpoint's", async () => {
+  const { NetworkInterfaceId, send } = await network();
+  expect(await send(DELETE, 2)).toMatchObject({
+    Status: 'FAILED',
+    Reason: expect.stringMatching(
+      `has not yet removed the network interfaces ${NetworkInterfaceId} .*Delete the stack again`,
+    ),
+  });
+  expect((await send(DELETE, 2, { IsShared: 'true' })).Status).toBe('SUCCESS');
+});
+
+test("one with other groups is not the endpoint's", async () => {
+  expect(await (await network(1)).send(DELETE)).toMatchObject({ Status: 'SUCCESS', printed: [] });
+});
+
+test('an update keeps the id, so that nothing is deleted while the endpoint lives', async () => {
+  const { send } = await network();
+  const { PhysicalResourceId } = await send({});
+  const update = { RequestType: 'Update', PhysicalResourceId };
+  expect(await send(update, 2, { IsShared: 'true' })).toMatchObject({
+    Status: 'SUCCESS',
+    PhysicalResourceId,
+    printed: [],
+  });
+});
+
+test('a stack stays deletable where they may not be listed', async () => {
+  const { send } = await network();
+  isDenied = true;
+  expect(await send(DELETE)).toMatchObject({
+    Status: 'SUCCESS',
+    printed: [expect.stringContaining('cannot be listed')],
+  });
+});

@@ -1,0 +1,66 @@
+// Runs the Lambda function as synthesis stages it, in this process, and plays CloudFormation for it.
+import { readFileSync } from 'node:fs';
+import { createRequire } from 'node:module';
+import { join, resolve } from 'node:path';
+import { json } from 'node:stream/consumers';
+import { vi } from 'vitest';
+import { listen } from './aws';
+
+export interface CallOptions {
+  /** Where SageMaker's runtime API is, and its control API, where they are not at the usual address. */
+  runtime?: string;
+  control?: string;
+  seconds?: number;
+}
+
+/** The deploy functions of the stack `name` in an assembly, each by the id of its endpoint. `aws` serves all else. */
+export async function deployFunctions(assembly: string, name: string, aws: string, usual: CallOptions = {}) {
+  const read = (kind: string) => JSON.parse(readFileSync(join(assembly, `${name}.${kind}.json`), 'utf8'));
+  const [resources, { files }] = [read('template').Resources, read('assets')];
+  const replies = [];
+  const ResponseURL = await listen(async (request, response) => {
+    const { 'content-length': size, 'content-type': type } = request.headers;
+    replies.push({ size: Number(size), type, ...((await json(request)) as object) });
+    response.end();
+  });
+
+  const resourceOf = (endpoint: string, type: string) =>
+    Object.entries<{ Type: string; Properties }>(resources).find(
+      ([id, { Type }]) => id.startsWith(`${endpoint}Deploy`) && Type === type,
+    )[1].Properties;
+
+  /** Returns what the function printed. */
+  async function invoke(endpoint: string, event: object, options: CallOptions = {}) {
+    const { runtime = aws, control = aws, seconds = 900 } = { ...usual, ...options };
+    const { Code, Environment } = resourceOf(endpoint, 'AWS::Lambda::Function');
+    const urls = {
+      AWS_ENDPOINT_URL: aws,
+      AWS_ENDPOINT_URL_SAGEMAKER: control,
+      AWS_ENDPOINT_URL_SAGEMAKER_RUNTIME: runtime,
+    };
+    for (const [name, value] of Object.entries<string>({ ...Environment.Variables, ...urls })) vi.stubEnv(name, value);
+    const printed = [];
+    for (const level of ['log', 'warn', 'error'] as const)
+      vi.spyOn(console, level).mockImplementation((line) => printed.push(line));
+    try {
+      const code = resolve(assembly, files[Code.S3Key.replace('.zip', '')].source.path);
+      const { handler } = createRequire(__filename)(join(code, 'index.js'));
+      await handler(event, { getRemainingTimeInMillis: () => seconds * 1000 });
+      return printed;
+    } finally {
+      vi.unstubAllEnvs();
+      vi.restoreAllMocks();
+    }
+  }
+
+  /** Sends a custom resource's event. `properties` go over the template's, as their resolved values. */
+  async function send(endpoint: string, ResourceType: string, event = {}, options: CallOptions = {}, properties = {}) {
+    const common = { RequestType: 'Create', ResponseURL, StackId: 's', RequestId: 'r', LogicalResourceId: 'l' };
+    const ResourceProperties = { ...resourceOf(endpoint, ResourceType), ...properties };
+    const printed = await invoke(endpoint, { ...common, ResourceType, ResourceProperties, ...event }, options);
+    return { ...replies.pop(), printed };
+  }
+  return { resourceOf, invoke, send };
+}
+
+export type DeployFunctions = Awaited<ReturnType<typeof deployFunctions>>;
