@@ -98,7 +98,9 @@ export class Runner {
   /** Each request of a batch that killed an engine runs again alone, so that only the one at fault fails. */
   private salvage(jobs: readonly Job[], error: ServingError): Job[] {
     const isRepeated = error.code === 'WORKER_DIED' && this.mayRepeat && jobs.length > 1;
-    if (!(error instanceof NotRun || isRepeated)) for (const job of jobs) job.end(error);
+    // A worker that is stopped at the time limit may be gone before the request's own watch has seen the time.
+    if (!(error instanceof NotRun || isRepeated))
+      for (const job of jobs) if (!job.endIfUnwanted(performance.now())) job.end(error);
     const returned = jobs.filter((job) => !job.isOver);
     for (const job of returned) {
       job.moveTo(undefined);
