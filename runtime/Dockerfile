@@ -2,7 +2,7 @@
 # defaults of these three arguments.
 ARG NODE_IMAGE=node:24-bookworm-slim
 ARG BASE_IMAGE=${NODE_IMAGE}
-ARG FLAVOR=cpu
+ARG GPUS=void
 
 FROM ${NODE_IMAGE} AS packages
 WORKDIR /opt/smserve
@@ -14,16 +14,13 @@ RUN rm -rf node_modules/onnxruntime-node/bin/*/darwin node_modules/onnxruntime-n
       node_modules/onnxruntime-node/bin/*/linux/arm64 \
     && find node_modules -path '*/tokenizers/tokenizers.*.node' ! -name '*linux-x64-gnu*' -delete
 
-FROM ${BASE_IMAGE} AS cpu
-
-# NVIDIA's container runtime mounts the driver only into an image that asks for it. Some hosts put it in /usr/local/nvidia.
-FROM ${BASE_IMAGE} AS cuda
-ENV NVIDIA_VISIBLE_DEVICES=all \
+FROM ${BASE_IMAGE}
+# NVIDIA's container runtime mounts the driver only into an image that asks for `all`. Some hosts put it in /usr/local/nvidia.
+ARG GPUS
+ENV NVIDIA_VISIBLE_DEVICES=${GPUS} \
     NVIDIA_DRIVER_CAPABILITIES=compute,utility \
     PATH=${PATH}:/usr/local/nvidia/bin \
     LD_LIBRARY_PATH=/usr/local/nvidia/lib64${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
-
-FROM ${FLAVOR}
 COPY apt-packages.txt /opt/smserve/
 RUN if [ -s /opt/smserve/apt-packages.txt ]; then \
       apt-get update \

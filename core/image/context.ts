@@ -43,7 +43,7 @@ function dockerfileFor({ hasGpu, nodeImage, baseImage }: ImagePlan, dockerfile: 
   const defaults: Record<string, string | undefined> = {
     NODE_IMAGE: nodeImage,
     BASE_IMAGE: baseImage,
-    FLAVOR: hasGpu ? 'cuda' : undefined,
+    GPUS: hasGpu ? 'all' : undefined,
   };
   return dockerfile.replace(/^ARG (\w+)=(.*)/gm, (_, name: string, usual) => `ARG ${name}=${defaults[name] ?? usual}`);
 }

@@ -41,7 +41,7 @@ def compare(got: Any, expected: Any) -> str:
     require(got.shape == expected.shape, f"the answer's shape is {got.shape}, and the CPU's is {expected.shape}")
     difference = np.abs(got - expected).max() / np.abs(expected).max()
     require(difference <= _TOLERANCE, f"the answer differs from the CPU's by {difference:.1e} of its largest value")
-    return f"within {difference:.0e} of the CPU's answer"
+    return f"within {difference:.0e} of the CPU's answer" if difference else "equal to the CPU's answer"
 
 
 class Bench:

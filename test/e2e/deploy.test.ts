@@ -70,11 +70,9 @@ test.skipIf(!existsSync(BASE_FILE))(
     const runtime = await listen(async (request, response) => {
       instance ??= startInstance(request.url.split('/')[2]);
       const body = await buffer(request);
-      const { status, text } = await (await instance).container.post(
-        '/invocations',
-        body,
-        request.headers['content-type'],
-      );
+      const { status, text } = await instance
+        .then(({ container }) => container.post('/invocations', body, request.headers['content-type']))
+        .catch((error) => ({ status: 500, text: error.message }));
       if (status === 200) return response.end(text);
       const error = JSON.stringify({ OriginalStatusCode: status, OriginalMessage: text });
       response.writeHead(424, { 'x-amzn-ErrorType': 'ModelError' }).end(error);

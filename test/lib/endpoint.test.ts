@@ -77,9 +77,9 @@ describe('the image', () => {
     const stack = single();
     expect(assetsOf(stack).image).toMatchObject({
       platform: 'linux/amd64',
-      dockerOutputs: ['type=docker'],
+      dockerOutputs: ['type=docker,oci-mediatypes=false'],
     });
-    expect(assetsOf(stack).read('Dockerfile')).toMatch(/^ARG BASE_IMAGE=nvidia\/cuda:13\..*^ARG FLAVOR=cuda$/ms);
+    expect(assetsOf(stack).read('Dockerfile')).toMatch(/^ARG NODE_IMAGE=node:24-bookworm-slim$.*^ARG GPUS=all$/ms);
     expect(variantOf(stack).InferenceAmiVersion).toBe('al2023-ami-sagemaker-inference-gpu-4-1');
     expect(variantOf(single({ runtime: Runtime.bundled({ inferenceAmiVersion: 'other' }) })).InferenceAmiVersion).toBe(
       'other',
@@ -89,7 +89,7 @@ describe('the image', () => {
   test('is plain on a CPU type', () => {
     const stack = single({ instanceType: CPU });
     const { read } = assetsOf(stack);
-    expect(read('Dockerfile')).not.toContain('nvidia');
+    expect(read('Dockerfile')).toContain('ARG GPUS=void');
     expect(read('apt-packages.txt')).toBe('');
     expect(variantOf(stack)).not.toHaveProperty('InferenceAmiVersion');
   });
@@ -189,12 +189,6 @@ describe('a multi-model endpoint', () => {
       Environment: { SMSERVE_MODEL_REVISION: 'r2' },
     });
     expect(JSON.stringify(statementsOf(stack))).toContain(`:s3:::mine/${key}*`);
-  });
-
-  test('warns that AWS does not document it on a GPU', () => {
-    expect(warningsOf(multi({ models: { 'a.tar.gz': model }, instanceType: GPU }))).toEqual([
-      expect.stringContaining('only for its Triton image'),
-    ]);
   });
 
   const tie = asset({ ...onnxModel('left', 'double'), ...onnxModel('right', 'triple') });

@@ -68,7 +68,11 @@ describe('the smoke test', () => {
       expect.stringMatching(/^EDeployPreparation/),
     );
     expect(resourcesOf(stack, 'AWS::IAM::Policy').EDeployCallAccess.PolicyDocument.Statement).toEqual([
-      { Action: 'sagemaker:InvokeEndpoint', Effect: 'Allow', Resource: { Ref: expect.any(String) } },
+      {
+        Action: ['sagemaker:DescribeEndpoint', 'sagemaker:InvokeEndpoint'],
+        Effect: 'Allow',
+        Resource: { Ref: expect.any(String) },
+      },
     ]);
   });
 
@@ -206,8 +210,8 @@ test.each([
 
 test('fails on a sample past the payload limit', () => {
   const file = join(folder({ 'a.txt': '' }), 'a.txt');
-  truncateSync(file, 7e6);
-  expect(() => stackWith({ smokeTest: { samples: [{ file }] } })).toThrow('is 7000000 bytes');
+  truncateSync(file, 27e6);
+  expect(() => stackWith({ smokeTest: { samples: [{ file }] } })).toThrow('is 27000000 bytes');
 });
 
 test.each([

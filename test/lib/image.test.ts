@@ -122,7 +122,7 @@ test('smserve image writes the same context as synthesis', async () => {
   };
   const { context, read, image } = assetsOf(single(SAVED, options, { instanceType: GPU }));
   expect(read('Dockerfile')).toContain(
-    `ARG NODE_IMAGE=${options.nodeImage}\nARG BASE_IMAGE=${options.baseImage}\nARG FLAVOR=cuda\n`,
+    `ARG NODE_IMAGE=${options.nodeImage}\nARG BASE_IMAGE=${options.baseImage}\nARG GPUS=all\n`,
   );
   expect(read('apt-packages.txt')).toContain('ffmpeg\n');
   expect(image.dockerBuildSecrets).toEqual({ 'python-index': 'env=SMSERVE_PYTHON_INDEX_CREDENTIALS' });

@@ -35,8 +35,9 @@ describe('a worker whose CUDA is dead', () => {
 
     const body = `${POISONED}\nsend(x)`;
     const stream = await serve(streamingModel('m', body, ALONE));
-    expect((await stream.invoke(row(-1))).text).toContain('can no longer use CUDA');
-    expect((await stream.invoke(row(5))).text).toContain('"data":[5');
+    const generate = (x: number) => stream.request('POST', '/v2/models/m/generate_stream', { x });
+    expect((await generate(-1)).text).toContain('can no longer use CUDA');
+    expect((await generate(5)).events).toMatchObject([{ y: 5 }]);
   });
 
   test('does not take the model that called it along', async () => {

@@ -131,7 +131,7 @@ describe('devices', () => {
 
     test('an ONNX model asks for the CUDA provider, and never falls back silently', async () => {
       expect(await startFailure(onnxModel('m', 'double'), LISTED)).toMatch(
-        /model 'm' failed to load: ONNX Runtime cannot use the GPU .*providers_.*SMSERVE_GPU_FALLBACK/s,
+        /model 'm' failed to load: ONNX Runtime cannot use the GPU.*Cuda.*SMSERVE_GPU_FALLBACK/s,
       );
       const server = await serve(onnxModel('m', 'double'), { ...LISTED, SMSERVE_GPU_FALLBACK: 'true' });
       expect(server.stdout).toContain("cannot use this machine's GPU");

@@ -10,6 +10,7 @@ import threading
 import zipfile
 
 from moto.awslambda.models import LambdaFunction
+from moto.sagemaker.models import FakeEndpoint
 from moto.server import ThreadedMotoServer
 
 CALL = """
@@ -31,6 +32,8 @@ def invoke(function, event):
 
 
 LambdaFunction._invoke_lambda = invoke
+# moto would give an endpoint a name of its own making.
+FakeEndpoint.cloudformation_name_type = staticmethod(lambda: "EndpointName")
 server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
 server.start()
 print(f"Running on http://127.0.0.1:{server.get_host_and_port()[1]}", file=sys.stderr, flush=True)
