@@ -1,3 +1,5 @@
+# check=skip=UndefinedVar
+
 # The serving image. Synthesis and `smserve image` put this file beside the server and what the models need, and set the
 # defaults of these three arguments.
 ARG NODE_IMAGE=node:24-bookworm-slim
