@@ -13,7 +13,7 @@ const FRAMEWORK_VARIABLE =
 /** Workers leave the rest of memory to requests in flight. Synthesis infers by this, and the runtime holds to it. */
 export const MEMORY_SHARE_FOR_WORKERS = 0.8;
 
-const BODIES_IN_A_QUEUE = 4;
+const BODIES_IN_A_QUEUE = 2;
 
 interface ValueType<T> {
   /** What a valid value looks like, for error messages. */
@@ -220,7 +220,7 @@ export function readSettings(environment: Environment): Settings {
   const entries = (Object.keys(SETTINGS) as SettingName[]).map((name) => [name, readSetting(name, environment)]);
   const settings = Object.fromEntries(entries) as Settings;
   if (variablesSet('maxQueueMb', environment).length > 0) return settings;
-  // Whoever allows larger bodies expects a few of them to wait at once.
+  // Whoever allows larger bodies expects two of them to wait at once.
   return { ...settings, maxQueueMb: Math.max(settings.maxQueueMb, BODIES_IN_A_QUEUE * settings.maxBodyMb) };
 }
 

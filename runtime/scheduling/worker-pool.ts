@@ -194,10 +194,12 @@ export class WorkerPool {
     slot.runner = runner;
     slot.filledAt = performance.now();
     if (!this.slots.includes(slot)) this.slots.push(slot);
-    worker.onDeath(({ reason, isBystander }) => {
+    worker.onDeath(({ reason, isBystander, hasLostCuda }) => {
       slot.runner = undefined;
       if (!isBystander) {
-        slot.deaths = performance.now() - slot.filledAt < RETIRE_AFTER_MS ? slot.deaths + 1 : 1;
+        // One index out of range ends CUDA, and a caller who retries it must not take the instance out of service.
+        const isInARow = performance.now() - slot.filledAt < RETIRE_AFTER_MS && !hasLostCuda;
+        slot.deaths = isInARow ? slot.deaths + 1 : 1;
         this.lastFailure = slot.deaths < DEATHS_FOR_OUTAGE ? reason : `its worker keeps dying: ${reason}`;
         this.log.error({ pid: worker.pid, code: 'WORKER_DIED' }, reason);
         this.onDeath();

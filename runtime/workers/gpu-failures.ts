@@ -32,7 +32,12 @@ export function isGpuOutOfMemory(message: string): boolean {
   return OUT_OF_MEMORY.some((pattern) => pattern.test(message));
 }
 
-/** A model that passes on the failure of one that it called is itself unharmed. */
-export function isFatalToCuda(message: string): boolean {
-  return !message.includes(LOST_CUDA) && FATAL.some((pattern) => pattern.test(message));
+/**
+ * A model that passes on the failure of one that it called is itself unharmed, and so is one whose error only quotes
+ * the `inputs`. If its CUDA is dead all the same, the next request shows that.
+ */
+export function isFatalToCuda(message: string, inputs: () => readonly Buffer[] = () => []): boolean {
+  if (message.includes(LOST_CUDA)) return false;
+  const phrases = FATAL.flatMap((pattern) => pattern.exec(message)?.[0] ?? []);
+  return phrases.some((phrase) => !inputs().some((bytes) => bytes.includes(phrase)));
 }

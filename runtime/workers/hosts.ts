@@ -18,6 +18,8 @@ export interface Death {
   readonly reason: string;
   /** Another model of its process was at fault, or none was. */
   readonly isBystander: boolean;
+  /** It was ended because its CUDA was dead. */
+  readonly hasLostCuda: boolean;
 }
 
 /** A model copy's place in a process. */
@@ -114,7 +116,7 @@ export class Hosts {
       for (const { copy, spec, deathListeners } of [...host.leases]) {
         if (sharedOn && copy === suspect) this.isolated.add(spec.versionDirectory);
         const isBystander = host.isRecycled === true || (suspect !== undefined && copy !== suspect);
-        for (const listener of deathListeners) listener({ reason, isBystander });
+        for (const listener of deathListeners) listener({ reason, isBystander, hasLostCuda: host.process.hasLostCuda });
       }
     });
     return host;

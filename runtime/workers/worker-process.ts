@@ -1,7 +1,7 @@
 import type { ChildProcess } from 'node:child_process';
 import type { Duplex, Readable } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { messageOf, ServingError } from '../../core/errors';
+import { type ErrorData, messageOf, ServingError } from '../../core/errors';
 import type { Place } from '../line';
 import type { Logger } from '../logger';
 import { Sweeper } from '../sweeper';
@@ -63,7 +63,7 @@ export class WorkerProcess {
   private lastId = 0;
   private killed?: { readonly reason: string; readonly mayRepeat: boolean };
   private failure?: string;
-  private hasLostCuda = false;
+  hasLostCuda = false;
 
   constructor(
     command: readonly string[],
@@ -162,12 +162,15 @@ export class WorkerProcess {
 
   /** It then fails as if it had crashed: the batch at fault gets the reason, and those behind it go to another worker. */
   private endIfCudaIsLost(message: FromWorker): boolean {
-    const isBatch = message.kind === 'reply' && this.pending[0]?.command.kind === 'execute';
-    if (!isBatch && message.kind !== 'delivery') return false;
+    const command = message.kind === 'reply' ? this.pending[0]?.command : undefined;
+    const batch = command?.kind === 'execute' ? command.parts : undefined;
+    if (!batch && message.kind !== 'delivery') return false;
     const { cudaError, cudaWorks, error, parts } = message as Partial<Reply>;
     if (cudaWorks) return false;
-    const said = error ?? parts?.find((part) => part.error && (cudaError || isFatalToCuda(part.error.message)))?.error;
-    if (!cudaError && !(said && isFatalToCuda(said.message))) return false;
+    const inputs = () => batch?.flatMap(({ tensors }) => tensors.map(({ bytes }) => bytes)) ?? [];
+    const tellsOfIt = (failure?: ErrorData) => failure && (cudaError || isFatalToCuda(failure.message, inputs));
+    const said = tellsOfIt(error) ? error : parts?.find((part) => tellsOfIt(part.error))?.error;
+    if (!cudaError && !said) return false;
     this.hasLostCuda = true;
     this.kill(`${LOST_CUDA}: ${[cudaError, said?.message].filter(Boolean).join(', after ')}`);
     return true;

@@ -27,6 +27,21 @@ describe('a worker whose CUDA is dead', () => {
     expect([await server.ping(), server.loaded('m').pids.filter(isRunning)]).toEqual([200, []]);
   });
 
+  test('is replaced however often a caller retries, and the endpoint stays in service', async () => {
+    const server = await serve(pythonModel('m', `${POISONED}\nreturn x`, ALONE));
+    for (let retry = 0; retry < 7; retry++)
+      expect([(await server.invoke(row(-1))).json.code, await server.ping()]).toEqual(['WORKER_DIED', 200]);
+    expect((await server.invoke(row(1))).outputs).toEqual({ y: [1] });
+  });
+
+  test("is not inferred from an error that quotes the caller's own words", async () => {
+    const server = await serve(answering('float(body)'), { SAGEMAKER_MODEL_SERVER_WORKERS: '1' });
+    expect((await server.invoke(ASSERT, { 'content-type': 'text/csv' })).failure).toMatch(
+      /^500 MODEL_FAILED: .*device-side assert/,
+    );
+    expect(server.stdout).not.toContain('WORKER_DIED');
+  });
+
   test('is replaced in a script, and in a model that streams', async () => {
     const failOnce = `def once(body):\n    once.dead = getattr(once, "dead", False) or body == "bad"\n    if once.dead: raise RuntimeError("${ASSERT}")\n    return 1`;
     const script = await serve(answering('once(body)', failOnce), { SAGEMAKER_MODEL_SERVER_WORKERS: '1' });
