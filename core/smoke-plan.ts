@@ -32,6 +32,9 @@ export interface DeployVariables {
   /** Where the requests to an asynchronous endpoint are put. */
   readonly ASYNC_BUCKET?: string;
   readonly ASYNC_PREFIX?: string;
+  /** Where the endpoint is now, if in a VPC. Each is a list with commas. */
+  readonly SUBNET_IDS?: string;
+  readonly SECURITY_GROUP_IDS?: string;
 }
 
 /** The properties of the resource that runs before the endpoint changes. CloudFormation passes each as text. */

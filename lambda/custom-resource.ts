@@ -31,13 +31,9 @@ export async function answerCloudFormation(event: ResourceEvent, work: () => Pro
   return perform(event, id, work);
 }
 
-/**
- * For a resource whose only work is at its deletion. Its id never changes, since CloudFormation would then delete the
- * old one while the endpoint is still there.
- */
-export function answerOnDelete(event: ResourceEvent, work: () => Promise<void>): Promise<void> {
-  const id = event.PhysicalResourceId ?? event.LogicalResourceId;
-  return event.RequestType === 'Delete' ? perform(event, id, work) : reply(event, id);
+/** For a resource whose only work is at its deletion. After an update that gives it a new `id`, the old one is deleted. */
+export function answerOnDelete(event: ResourceEvent, id: string, work: () => Promise<void>): Promise<void> {
+  return event.RequestType === 'Delete' ? perform(event, event.PhysicalResourceId ?? id, work) : reply(event, id);
 }
 
 async function perform(event: ResourceEvent, id: string, work: () => Promise<void>): Promise<void> {

@@ -10,7 +10,7 @@ import {
   type SmokeTestProperties,
 } from '../core/smoke-plan';
 import { answerCloudFormation, answerOnDelete, type ResourceEvent } from './custom-resource';
-import { waitForInterfaces } from './network-interfaces';
+import { idOfNetwork, waitForInterfaces } from './network-interfaces';
 import { prepare } from './prepare';
 import { type SmokeRun, smokeTest } from './smoke-test';
 
@@ -27,10 +27,11 @@ export async function handler(
 ): Promise<void> {
   const remaining = context.getRemainingTimeInMillis();
   const deadline = Date.now() + remaining - Math.min(RESERVE_MS, remaining / 2);
+  const variables = process.env as NodeJS.ProcessEnv & DeployVariables;
   const test = (newConfig?: SmokeRun['newConfig']) =>
     smokeTest({
       plan: JSON.parse(readFileSync(join(__dirname, PLAN_FILE), 'utf8')),
-      variables: process.env as NodeJS.ProcessEnv & DeployVariables,
+      variables,
       deadline,
       newConfig,
     });
@@ -38,8 +39,10 @@ export async function handler(
   if (event.ResourceType === undefined) return test();
 
   const { ResourceProperties: now, OldResourceProperties: before } = event;
-  if (event.ResourceType === RESOURCE_TYPES.network)
-    return answerOnDelete(event, () => waitForInterfaces(now as NetworkProperties, deadline));
+  if (event.ResourceType === RESOURCE_TYPES.network) {
+    const network = now as NetworkProperties;
+    return answerOnDelete(event, idOfNetwork(network), () => waitForInterfaces(network, variables, deadline));
+  }
   if (event.ResourceType === RESOURCE_TYPES.preparation)
     return answerCloudFormation(event, () => prepare(now as PreparationProperties, before as PreparationProperties));
   const [config, oldConfig] = [now, before].map((properties) => (properties as SmokeTestProperties)?.Config);

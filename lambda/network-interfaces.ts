@@ -1,16 +1,33 @@
 // SageMaker removes an endpoint's network interfaces minutes after the endpoint, and does so as the endpoint's role.
+import { createHash } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { EC2Client, type NetworkInterface, paginateDescribeNetworkInterfaces } from '@aws-sdk/client-ec2';
 import { messageOf } from '../core/errors';
-import type { NetworkProperties } from '../core/smoke-plan';
+import type { DeployVariables, NetworkProperties } from '../core/smoke-plan';
 import { pauseMs } from './retries';
 
+type Network = Pick<NetworkProperties, 'SubnetIds' | 'SecurityGroupIds'>;
+
+/** An endpoint that moves gets a new one, so that CloudFormation's clean-up waits for the network that it has left. */
+export function idOfNetwork({ SubnetIds, SecurityGroupIds }: Network): string {
+  const ids = [...SubnetIds, ...SecurityGroupIds].sort();
+  return createHash('sha256').update(ids.join()).digest('hex').slice(0, 32);
+}
+
 /** Holds back the deletion of the role's policy, the security group and the subnets, until nothing needs them. */
-export async function waitForInterfaces(network: NetworkProperties, deadline: number): Promise<void> {
+export async function waitForInterfaces(
+  network: NetworkProperties,
+  variables: DeployVariables,
+  deadline: number,
+): Promise<void> {
+  const { SUBNET_IDS = '', SECURITY_GROUP_IDS = '' } = variables;
+  const current = { SubnetIds: SUBNET_IDS.split(','), SecurityGroupIds: SECURITY_GROUP_IDS.split(',') };
+  // After a move, the new fleet's interfaces may be in some of the old subnets, and will stay.
+  const staying = idOfNetwork(current) === idOfNetwork(network) ? undefined : current;
   const client = new EC2Client({ maxAttempts: 8 });
   try {
     for (let round = 1; ; round++) {
-      const left = await interfacesIn(client, network).catch((error: unknown) => {
+      const left = await interfacesIn(client, network, staying).catch((error: unknown) => {
         // A stack must stay deletable where the function may not look.
         console.warn(`The network interfaces cannot be listed, so they are not waited for: ${messageOf(error)}`);
         return [];
@@ -24,21 +41,24 @@ export async function waitForInterfaces(network: NetworkProperties, deadline: nu
   }
 }
 
-async function interfacesIn(client: EC2Client, { SubnetIds, SecurityGroupIds }: NetworkProperties): Promise<string[]> {
+async function interfacesIn(client: EC2Client, network: Network, staying?: Network): Promise<string[]> {
   const Filters = [
-    { Name: 'subnet-id', Values: [...SubnetIds] },
-    { Name: 'group-id', Values: [...SecurityGroupIds] },
+    { Name: 'subnet-id', Values: [...network.SubnetIds] },
+    { Name: 'group-id', Values: [...network.SecurityGroupIds] },
   ];
   const found: NetworkInterface[] = [];
   for await (const page of paginateDescribeNetworkInterfaces({ client, pageSize: 1000 }, { Filters }))
     found.push(...(page.NetworkInterfaces ?? []));
-  // The filter matches any of the groups, and the endpoint's interfaces have exactly these.
-  const hasTheGroups = ({ Groups = [] }: NetworkInterface) =>
-    new Set(Groups.map(({ GroupId }) => GroupId)).size === new Set(SecurityGroupIds).size &&
-    Groups.every(({ GroupId = '' }) => SecurityGroupIds.includes(GroupId));
   return found
-    .filter((each) => hasTheGroups(each) && maybeOfSageMaker(each))
+    .filter((each) => isIn(network, each) && !(staying && isIn(staying, each)) && maybeOfSageMaker(each))
     .map((each) => each.NetworkInterfaceId ?? '');
+}
+
+/** EC2's filter matches any of the groups, and an endpoint's interfaces have exactly these. */
+function isIn({ SubnetIds, SecurityGroupIds }: Network, { SubnetId = '', Groups = [] }: NetworkInterface): boolean {
+  const groups = new Set(Groups.map(({ GroupId }) => GroupId));
+  const hasTheGroups = groups.size === new Set(SecurityGroupIds).size && SecurityGroupIds.every((id) => groups.has(id));
+  return hasTheGroups && SubnetIds.includes(SubnetId);
 }
 
 /** AWS does not document how SageMaker's look, so only those that are clearly another's are passed over. */

@@ -116,7 +116,8 @@ export function* gpuSupportFindings(user: GpuUser, target: GpuTarget): Generator
 }
 
 /** What would fail the build of its environment, wherever the model then runs. */
-export function* cudaConflictFindings({ subject, place, python }: GpuUser, target: GpuTarget): Generator<Finding> {
+export function* cudaConflictFindings(user: GpuUser, target: GpuTarget): Generator<Finding> {
+  const { subject, place, python, severity } = user;
   const tensorflow = python && tensorflowIn(python, target);
   if (!tensorflow) return;
   const hasExtra = /and[-_]cuda/.test(lineOf('tensorflow', linesOf(python, target)) ?? '');
@@ -129,15 +130,17 @@ export function* cudaConflictFindings({ subject, place, python }: GpuUser, targe
       target.pythonVersion ? 'warning' : 'error',
     );
 
-  // A TensorFlow that only the requirements bring is left on the CPU, and the build says so.
-  if (!hasExtra && !python.packages.includes('tensorflow')) return;
+  // A TensorFlow that only the requirements bring gets no CUDA libraries then, and the build goes on.
+  const failsBuild = hasExtra || python.packages.includes('tensorflow');
+  if (!failsBuild && !severity) return;
   const torch = torchIn(python, target);
   if (torch && majorOf(torch.cuda) !== majorOf(tensorflowCuda(tensorflow)))
     yield finding(
       'CUDA_CONFLICT',
       place,
-      `${subject} has TensorFlow ${tensorflow} and ${torch.name} in one environment, and their two cuDNNs would overwrite each other`,
+      `${subject} has TensorFlow ${tensorflow} and ${torch.name} in one environment, and their two cuDNNs would overwrite each other${failsBuild ? '' : ', so TensorFlow will run on the CPU'}`,
       'give each a model and a requirements.txt of its own, or list tensorflow-cpu, or a +cpu build of torch, for the one that can do without the GPU',
+      failsBuild ? 'error' : 'warning',
     );
 }
 

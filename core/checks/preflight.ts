@@ -4,7 +4,7 @@ import type { ArchiveDescription } from '../archive/description';
 import type { AwsContainer } from '../aws-containers/container';
 import { type Finding, findingsOf, isError, placeOf, stopsLoad, throwIfAny } from '../findings';
 import type { Choices } from '../python/framework-version';
-import { readSettings } from '../settings';
+import { readSettings, variableOf } from '../settings';
 import { compareText, quote } from '../text';
 import { awsContainerFindings, forAwsContainer } from './aws-container';
 import { cudaConflictFindings, type GpuTarget, gpuSupportFindings, gpuUserOf } from './gpu-stack';
@@ -20,6 +20,8 @@ export interface Deployment extends ModelChoice, Choices {
   readonly instance?: Instance;
   /** Set where it is served by a CUDA image whose build is known. */
   readonly gpu?: GpuTarget;
+  /** Set for an image of ours that the user has built, whose packages cannot be seen. */
+  readonly isPrebuilt?: boolean;
   /** Set where it is not the bundled runtime that serves it. */
   readonly container?: AwsContainer;
   /** Requests and answers then go through S3, and may be large. */
@@ -51,11 +53,14 @@ export function preflight(archive: ArchiveDescription, deployment: Deployment): 
 
   const started = selection && [selection.entry, ...selection.preload];
   const needed = new Set(started?.flatMap((model) => [model, ...modelsCalledBy(archive, model)]) ?? archive.models);
+  const hasOwnPackages = !container && (deployment.isPrebuilt || variableOf('python') in deployment.variables);
   for (const model of archive.models) {
     const own = [
       ...model.findings,
       ...importFindings(model, requirements, deployment.variables),
-      ...planFindings(model, deployment, container),
+      ...[...planFindings(model, deployment, container)].map((each) =>
+        hasOwnPackages && isError(each) ? { ...each, severity: 'warning' as const } : each,
+      ),
       ...(gpu ? gpuSupportFindings(gpuUserOf(model), gpu) : []),
     ];
     const found = container ? own.flatMap((each) => forAwsContainer(each, container)) : own;

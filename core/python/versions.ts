@@ -11,9 +11,13 @@ export function majorOf(version: string): number {
   return Number.parseInt(version, 10);
 }
 
-/** The version that a requirement holds its package to. Of `==2.13.*` and `~=2.13.0` it is the part that is fixed. */
+/**
+ * The version that a requirement holds its package to. Of `==2.13.*` and `~=2.13.0` it is the part that is fixed, and
+ * `==2.*` leaves too much open to have one.
+ */
 export function pinOf(line: string): string | undefined {
   const [requirement = ''] = line.split(';');
+  if (/==\s*\d+\.\*/.test(requirement)) return undefined;
   const exact = /===?\s*(\d[\w.+]*?)(\.\*)?\s*(,|--|$)/.exec(requirement)?.[1];
   return exact ?? /~=\s*(\d+\.\d+)\.\d/.exec(requirement)?.[1];
 }

@@ -1,7 +1,7 @@
 // SageMaker refuses to update an endpoint to the config that it has, and a new config replaces the fleet. So the
 // config's logical id must change when the endpoint's own properties do, and at no other time.
 import { createHash } from 'node:crypto';
-import { Aspects, Stack } from 'aws-cdk-lib';
+import { Aspects, Resource, Stack } from 'aws-cdk-lib';
 import type { CfnAlarm, IAlarm } from 'aws-cdk-lib/aws-cloudwatch';
 import type { CfnEndpoint, CfnEndpointConfig } from 'aws-cdk-lib/aws-sagemaker';
 
@@ -21,8 +21,9 @@ export function renewConfigWith(config: CfnEndpointConfig, endpoint: CfnEndpoint
     if (id !== ours) config.overrideLogicalId(id);
     ours = id;
   };
-  stamp();
-  // Again at synthesis, by when the user may have changed an alarm or the endpoint's L1. An id of their own stays.
+  // A strategy may hold lazy values, which must not be resolved before synthesis.
+  if (!endpoint.deploymentConfig) stamp();
+  // By then the user may also have changed an alarm or the endpoint's L1. An id of their own stays.
   Aspects.of(config).add({ visit: stamp });
 }
 
@@ -36,5 +37,9 @@ function settingsOf(endpoint: CfnEndpoint, userAlarms: readonly IAlarm[]): unkno
     ...(Array.isArray(excluded) ? excluded.slice(1) : []),
     // The template has only a reference to an alarm, whose value changes with the alarm's own name.
     ...userAlarms.flatMap(({ node }) => (node.defaultChild as CfnAlarm | undefined)?.alarmName ?? []),
+    // One from another stack becomes an import of that stack's, after this has run.
+    ...userAlarms
+      .filter((alarm) => Resource.isOwnedResource(alarm) && Stack.of(alarm) !== Stack.of(endpoint))
+      .map((alarm) => Stack.of(alarm).node.path),
   ];
 }

@@ -47,6 +47,7 @@ export function bindContainer(
     requirements,
     frameworkVersions,
     container,
+    isPrebuilt: !buildOptions,
     isAsync: asyncInference !== undefined,
   };
   const served = kind.bindModels({ environment, pythonVersion, deployment });
@@ -70,9 +71,12 @@ export function bindContainer(
   return { definition, image, served, settings };
 }
 
-/** SageMaker allows an hour and 1 GB. A request that the queue refuses is lost, so the queue may take half of the memory. */
+/**
+ * SageMaker allows an hour and 1 GB. A request that the queue refuses is lost, so the queue gets an eighth of the memory,
+ * which lets all bodies together take half.
+ */
 function inferAsyncLimits(environment: ContainerEnvironment, { name }: InstanceType): void {
   environment.infer('timeoutSeconds', '3600');
   environment.infer('maxBodyMb', '1024');
-  environment.infer('maxQueueMb', String(Math.max(2048, (INSTANCE_TYPES.get(name)?.memoryGib ?? 0) * 512)));
+  environment.infer('maxQueueMb', String(Math.max(1024, (INSTANCE_TYPES.get(name)?.memoryGib ?? 0) * 128)));
 }

@@ -2,7 +2,7 @@
 import { createHash } from 'node:crypto';
 import { cpSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
-import { CustomResource, Duration, RemovalPolicy } from 'aws-cdk-lib';
+import { CustomResource, Duration, Fn, RemovalPolicy } from 'aws-cdk-lib';
 import type { IMetric } from 'aws-cdk-lib/aws-cloudwatch';
 import { Rule, type Schedule } from 'aws-cdk-lib/aws-events';
 import { LambdaFunction } from 'aws-cdk-lib/aws-events-targets';
@@ -50,6 +50,7 @@ export class DeployFunction extends Construct {
   readonly smokeTest?: Construct;
   readonly canaryFailures?: IMetric;
   private readonly role: Role;
+  private readonly handler: lambda.Function;
   private readonly service: { readonly serviceToken: string; readonly serviceTimeout: Duration };
 
   constructor(
@@ -77,6 +78,7 @@ export class DeployFunction extends Construct {
       logGroup,
       environment: { ...this.variables() },
     });
+    this.handler = handler;
     acknowledge(handler, 'AwsSolutions-L1', 'its runtime is pinned to a version that its code is tested on');
     const endpointLogs = logGroupArn(this, preparation.EndpointName);
     const statements = [
@@ -143,6 +145,11 @@ export class DeployFunction extends Construct {
 
   /** A stack is deleted in reverse, so this resource goes after the model, and before all that its interfaces need. */
   waitForNetworkInterfaces(model: CfnModel, { properties, access }: JoinedVpc): void {
+    const current: Partial<DeployVariables> = {
+      SUBNET_IDS: Fn.join(',', [...properties.SubnetIds]),
+      SECURITY_GROUP_IDS: Fn.join(',', [...properties.SecurityGroupIds]),
+    };
+    for (const [name, value] of Object.entries(current)) this.handler.addEnvironment(name, value);
     const waiter = new CustomResource(this, 'NetworkInterfaces', {
       ...this.service,
       resourceType: RESOURCE_TYPES.network,

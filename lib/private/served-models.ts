@@ -33,7 +33,7 @@ export interface Binding {
   readonly pythonVersion?: string;
   readonly deployment: Pick<
     Deployment,
-    'instance' | 'gpu' | 'requirements' | 'frameworkVersions' | 'container' | 'isAsync'
+    'instance' | 'gpu' | 'requirements' | 'frameworkVersions' | 'container' | 'isPrebuilt' | 'isAsync'
   >;
 }
 

@@ -6,7 +6,7 @@ import { additionsFor } from '../../runtime/dependencies/additions';
 import { mistakes } from '../support/checks';
 import { type Files, folder } from '../support/files';
 import { savedModel } from '../support/frameworks';
-import { onnxModel, planBuiltWith } from '../support/models';
+import { onnxModel, planBuiltWith, pythonModel } from '../support/models';
 import { run, smserve } from '../support/processes';
 import { answering } from '../support/python-index';
 import { asset, bucketOf, stackWith, warningsOf } from '../support/stacks';
@@ -74,6 +74,13 @@ describe('the libraries that a model gets', () => {
       {},
       /error CUDA_CONFLICT.*cuDNNs would overwrite each other/s,
     ],
+    [
+      'both from the requirements of a model.py',
+      () => ({ ...pythonModel('m', 'pass'), 'm/requirements.txt': 'tensorflow==2.22.0\ntorch==2.13.0' }),
+      'g5.xlarge',
+      {},
+      /^warning .*overwrite each other, so TensorFlow will run on the CPU/,
+    ],
   ])('cannot work: %s', (_title, files, type, options, expected) => {
     expect(verdict(files(), type, options)).toMatch(expected);
   });
@@ -82,6 +89,8 @@ describe('the libraries that a model gets', () => {
     ['ONNX on the RTX PRO 6000', () => ONNX, 'g7e.2xlarge'],
     ['torch on a B200', torch, 'p6-b200.48xlarge'],
     ['torch on CUDA 12', torch, 'g5.xlarge', { cudaVersion: '12.6.3' }],
+    ['any torch 2', () => torch('torch==2.*'), 'p5.4xlarge'],
+    ['any TensorFlow 2', () => tensorflow('tensorflow==2.*'), 'g5.xlarge'],
     ['TensorFlow 2.12', () => tensorflow('tensorflow==2.12.1'), 'g4dn.xlarge'],
     ['TensorFlow beside a torch for the CPU', () => tensorflow('torch==2.13.0+cpu'), 'g5.xlarge'],
     ['TensorFlow beside torch, with no GPU', () => tensorflow('torch'), 'c7i.xlarge'],
@@ -170,6 +179,17 @@ describe('a TensorRT plan', () => {
     ['some other file', 'it does not begin as one does'],
   ])('that is damaged is named: %#', (plan, cause) => {
     expect(mistakes(of(plan))).toEqual([expect.stringContaining(cause)]);
+  });
+
+  test("gets only a warning where the TensorRT is the user's own", () => {
+    const [files, prebuilt] = [
+      of(planBuiltWith('8.6.1.6')),
+      Runtime.fromImage('123456789012.dkr.ecr.us-east-1.amazonaws.com/a:1'),
+    ];
+    expect(verdict(files, 'g5.xlarge', {}, prebuilt)).toMatch(/^warning .*TensorRT 8.6.1.6/);
+    expect(mistakes(files, { variables: { SMSERVE_PYTHON: '/opt/mine' } })).toEqual([
+      expect.stringMatching(/^warning TENSORRT_VERSION/),
+    ]);
   });
 
   test('that only a Triton can load is still packed', async () => {

@@ -2,7 +2,7 @@
 // library and no GPU. That proves that every library is there and links, and nothing about what a kernel computes.
 import { chmodSync, existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { beforeAll, describe, expect, test } from 'vitest';
+import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { INSTANCE_TYPES } from '../../core/instance-table';
 import { DEFAULT_VERSIONS } from '../../core/python/frameworks';
 import { MultiModelEndpoint, Runtime } from '../../dist/lib';
@@ -65,14 +65,16 @@ const FRAMEWORKS: Record<string, Framework> = {
     kernels: 'nvidia/dali/libdali_operators.so',
   },
 };
-const NAMES = Object.keys(FRAMEWORKS);
+
+/** Podman needs four times an image's size to store it, so these are built and removed in turn. */
+const IMAGES = [['onnx', 'torch', 'dali'], ['tensorflow'], ['tensorflow-2.13']];
 
 /** One type for each kind of GPU that the bundled runtime takes. */
 const GPUS = [
   ...new Map([...INSTANCE_TYPES].map(([name, facts]) => [facts.gpuName, { ...facts, name }])).values(),
 ].filter(({ computeCapability }) => computeCapability >= 7.5);
 
-const models = folder(Object.assign({}, ...NAMES.map((name) => under(name, FRAMEWORKS[name].files))));
+const models = folder(Object.assign({}, ...Object.entries(FRAMEWORKS).map(([name, { files }]) => under(name, files))));
 let podman: Podman;
 let onCpu: Container;
 
@@ -93,34 +95,47 @@ beforeAll(async () => {
     ]);
   }
   podman = await Podman.withBase();
-  const stack = newStack();
-  new MultiModelEndpoint(stack, 'E', {
-    models: Object.fromEntries(NAMES.map((name) => [`${name}.tar.gz`, asset(FRAMEWORKS[name].files)])),
-    instanceType: GPU,
-    runtime: Runtime.bundled({ nodeImage: BASE_IMAGE }),
+}, 1800_000);
+
+describe.each(IMAGES.map((names) => [names]))('the image for %j', (names) => {
+  beforeAll(async () => {
+    const stack = newStack();
+    new MultiModelEndpoint(stack, 'E', {
+      models: Object.fromEntries(names.map((name) => [`${name}.tar.gz`, asset(FRAMEWORKS[name].files)])),
+      instanceType: GPU,
+      runtime: Runtime.bundled({ nodeImage: BASE_IMAGE }),
+    });
+    const { code, stdout, stderr } = await podman.build(TAG, assetsOf(stack));
+    if (code !== 0) throw new Error(`the build failed:\n${stdout}\n${stderr}`);
+    const mounts = { ...DRIVER, '/opt/ml/models': models, '/mnt': __dirname };
+    onCpu = await (await podman.start(TAG, mounts, { SAGEMAKER_MULTI_MODEL: 'true' })).untilReady();
+  }, 3600_000);
+
+  afterAll(async () => {
+    await onCpu?.stop();
+    await podman.tool('buildah', 'rm', '--all');
+    await podman.tool('podman', 'rmi', '--force', TAG);
   });
-  const { code, stdout, stderr } = await podman.build(TAG, assetsOf(stack));
-  if (code !== 0) throw new Error(`the build failed:\n${stdout}\n${stderr}`);
-  const mounts = { ...DRIVER, '/opt/ml/models': models, '/mnt': __dirname };
-  onCpu = await (await podman.start(TAG, mounts, { SAGEMAKER_MULTI_MODEL: 'true' })).untilReady();
-}, 3600_000);
 
-test("it asks NVIDIA's container runtime for the driver, and says so where it gets none", async () => {
-  expect((await podman.inspect(TAG)).Config.Env).toEqual(
-    expect.arrayContaining(['NVIDIA_VISIBLE_DEVICES=all', 'NVIDIA_DRIVER_CAPABILITIES=compute,utility']),
-  );
-  expect(onCpu.stdout).toContain('this is the CUDA image, and it finds no device');
+  test("asks NVIDIA's container runtime for the driver, and says so where it gets none", async () => {
+    expect((await podman.inspect(TAG)).Config.Env).toEqual(
+      expect.arrayContaining(['NVIDIA_VISIBLE_DEVICES=all', 'NVIDIA_DRIVER_CAPABILITIES=compute,utility']),
+    );
+    expect(onCpu.stdout).toContain('this is the CUDA image, and it finds no device');
+  });
+
+  test('stores each large file once', async () => {
+    const listing = await onCpu.exec('find', '/opt/smserve', '-type', 'f', '-size', '+20M', '-printf', '%i %s %f\n');
+    const stored = [...new Set(listing.split('\n'))].map((line) => line.replace(/^\d+ /, ''));
+    expect(stored.filter((file, index) => stored.indexOf(file) < index)).toEqual([]);
+    expect(listing).toContain('libcublasLt');
+    console.log(`${names} take ${Number.parseInt(await onCpu.exec('du', '-sm', '/opt/smserve'), 10)} MB`);
+  });
+
+  describe.each(names)('%s', testFramework);
 });
 
-test('each large file is stored once', async () => {
-  const listing = await onCpu.exec('find', '/opt/smserve', '-type', 'f', '-size', '+20M', '-printf', '%i %s %f\n');
-  const stored = [...new Set(listing.split('\n'))].map((line) => line.replace(/^\d+ /, ''));
-  expect(stored.filter((file, index) => stored.indexOf(file) < index)).toEqual([]);
-  expect(listing.match(/libcublasLt\.so\.13/g).length).toBeGreaterThan(1);
-  console.log(await onCpu.exec('sh', '-c', 'cd /opt/smserve && du -sm cuda environments/* && du -sm .'));
-});
-
-describe.each(NAMES)('%s', (name) => {
+function testFramework(name: string) {
   const { files, opens, kernels } = FRAMEWORKS[name];
   let [packages, libraryPath] = ['', ''];
 
@@ -201,4 +216,4 @@ describe.each(NAMES)('%s', (name) => {
       GPUS.map((gpu) => [gpu.gpuName, needed(Math.round(gpu.computeCapability * 10))]),
     );
   });
-});
+}

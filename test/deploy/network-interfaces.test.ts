@@ -39,15 +39,12 @@ async function network(otherGroups = 0) {
   const Groups = await Promise.all(Array.from({ length: otherGroups + 1 }, group));
   const { NetworkInterfaceId } = (await ec2.send(new CreateNetworkInterfaceCommand({ SubnetId, Groups })))
     .NetworkInterface;
-  const send = (event: object, seconds = 900, more = {}) =>
-    functions.send(
-      'E',
-      'Custom::SmserveNetworkInterfaces',
-      event,
-      { seconds },
-      { SubnetIds: [SubnetId], SecurityGroupIds: [Groups[0]], ...more },
-    );
-  return { NetworkInterfaceId, send };
+  const send = (event: object, seconds = 900, more = {}, current = {}) => {
+    const variables = { SUBNET_IDS: SubnetId, SECURITY_GROUP_IDS: Groups[0], ...current };
+    const properties = { SubnetIds: [SubnetId], SecurityGroupIds: [Groups[0]], ...more };
+    return functions.send('E', 'Custom::SmserveNetworkInterfaces', event, { seconds, variables }, properties);
+  };
+  return { NetworkInterfaceId, SubnetId, send };
 }
 
 test('a delete waits until they are gone', async () => {
@@ -78,7 +75,7 @@ test("one with other groups is not the endpoint's", async () => {
   expect(await (await network(1)).send(DELETE)).toMatchObject({ Status: 'SUCCESS', printed: [] });
 });
 
-test('an update keeps the id, so that nothing is deleted while the endpoint lives', async () => {
+test('an update that leaves the endpoint where it is keeps the id, so that nothing is deleted', async () => {
   const { send } = await network();
   const { PhysicalResourceId } = await send({});
   const update = { RequestType: 'Update', PhysicalResourceId };
@@ -87,6 +84,20 @@ test('an update keeps the id, so that nothing is deleted while the endpoint live
     PhysicalResourceId,
     printed: [],
   });
+});
+
+test("a move gives a new id, and the old one's delete waits only for the interfaces that are left behind", async () => {
+  const { SubnetId, send } = await network();
+  const wider = { SubnetIds: [SubnetId, 'subnet-other'] };
+  const { PhysicalResourceId } = await send({});
+  expect((await send({ RequestType: 'Update', PhysicalResourceId }, 2, wider)).PhysicalResourceId).not.toBe(
+    PhysicalResourceId,
+  );
+
+  const afterMoveTo = async (current: object) => (await send(DELETE, 2, {}, current)).Status;
+  expect(await afterMoveTo({ SUBNET_IDS: wider.SubnetIds.join() })).toBe('SUCCESS');
+  expect(await afterMoveTo({ SUBNET_IDS: 'subnet-other' })).toBe('FAILED');
+  expect(await afterMoveTo({ SECURITY_GROUP_IDS: 'sg-other' })).toBe('FAILED');
 });
 
 test('a stack stays deletable where they may not be listed', async () => {

@@ -119,10 +119,22 @@ describe('storage', () => {
     expect(containerOf(stack).Environment).toMatchObject({
       SMSERVE_TIMEOUT_SECONDS: '3600',
       SMSERVE_MAX_BODY_MB: '1024',
-      SMSERVE_MAX_QUEUE_MB: '4096',
+      SMSERVE_MAX_QUEUE_MB: '1024',
     });
     expect(policyText(stack, 'EAsyncAccess')).toMatch(/GetObject.*data\/q\/input\/\*.*PutObject.*data\/q\/output\/\*/);
     expect(policyText(stack, 'EAsyncAccess')).toMatch(/kms:GenerateDataKey.*sns:Publish/);
+  });
+
+  test("an asynchronous endpoint's queue grows with the instance, up to the largest", () => {
+    const queueOn = (type: string) =>
+      containerOf(
+        stackWith((scope) => ({
+          model: asset(pythonModel('m', 'pass')),
+          asyncInference: { bucket: bucketOf(scope) },
+          instanceType: InstanceType.of(type),
+        })),
+      ).Environment.SMSERVE_MAX_QUEUE_MB;
+    expect(['ml.g5.xlarge', 'ml.p6-b300.48xlarge'].map(queueOn)).toEqual(['2048', '524288']);
   });
 
   test('a caller of an asynchronous endpoint may write requests and read responses, where a property says', () => {

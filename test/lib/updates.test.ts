@@ -1,4 +1,4 @@
-import { CfnParameter, Duration, Lazy, type Stack } from 'aws-cdk-lib';
+import { CfnParameter, Duration, Lazy, Stack } from 'aws-cdk-lib';
 import { Alarm, AlarmRule, AlarmState, type CfnAlarm, CompositeAlarm, Metric } from 'aws-cdk-lib/aws-cloudwatch';
 import { describe, expect, test } from 'vitest';
 import { MultiModelEndpoint, UpdateStrategy } from '../../dist/lib';
@@ -125,6 +125,7 @@ describe("the config's id", () => {
       ...['first', 'second'].map((name) => guardedBy((scope) => alarmIn(scope, 'A', name))),
       ...['first', 'second'].map((name) => guardedBy((scope) => Alarm.fromAlarmName(scope, 'A', name))),
       changedLater,
+      ...['One', 'Other'].map((id) => guardedBy((scope) => alarmIn(new Stack(scope.node.root, id), 'A', 'first'))),
     ];
     expect(new Set(stacks.map(configIdOf)).size).toBe(stacks.length);
   });
@@ -139,6 +140,13 @@ describe("the config's id", () => {
     expect(configIdOf(withToken(3))).toBe(configIdOf(withToken(0)));
     const imported = (id: string) => guardedBy((scope) => Alarm.fromAlarmName(scope, id, 'mine'));
     expect(configIdOf(imported('Old'))).toBe(configIdOf(imported('New')));
+  });
+
+  test('resolves no lazy value before synthesis', () => {
+    let name = 'early';
+    const stack = guardedBy((scope) => alarmIn(scope, 'A', Lazy.string({ produce: () => name })));
+    name = 'late';
+    expect(configIdOf(stack)).toBe(configIdOf(guardedBy((scope) => alarmIn(scope, 'A', 'late'))));
   });
 
   test("stays the user's own, if they set one", () => {

@@ -11,6 +11,8 @@ export interface CallOptions {
   runtime?: string;
   control?: string;
   seconds?: number;
+  /** The resolved values of the function's variables, where the template has references. */
+  variables?: Record<string, string>;
 }
 
 /** The deploy functions of the stack `name` in an assembly, each by the id of its endpoint. `aws` serves all else. */
@@ -31,14 +33,15 @@ export async function deployFunctions(assembly: string, name: string, aws: strin
 
   /** Returns what the function printed. */
   async function invoke(endpoint: string, event: object, options: CallOptions = {}) {
-    const { runtime = aws, control = aws, seconds = 900 } = { ...usual, ...options };
+    const { runtime = aws, control = aws, seconds = 900, variables } = { ...usual, ...options };
     const { Code, Environment } = resourceOf(endpoint, 'AWS::Lambda::Function');
     const urls = {
       AWS_ENDPOINT_URL: aws,
       AWS_ENDPOINT_URL_SAGEMAKER: control,
       AWS_ENDPOINT_URL_SAGEMAKER_RUNTIME: runtime,
     };
-    for (const [name, value] of Object.entries<string>({ ...Environment.Variables, ...urls })) vi.stubEnv(name, value);
+    for (const [name, value] of Object.entries<string>({ ...Environment.Variables, ...variables, ...urls }))
+      vi.stubEnv(name, value);
     const printed = [];
     for (const level of ['log', 'warn', 'error'] as const)
       vi.spyOn(console, level).mockImplementation((line) => printed.push(line));
