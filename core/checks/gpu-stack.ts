@@ -44,6 +44,8 @@ interface Library {
   readonly cuda: string;
   /** How to get one that knows a later GPU. */
   readonly upgrade: string;
+  /** Set where the driver must compile its PTX for any later generation of GPUs. */
+  readonly lastGeneration?: number;
 }
 
 /** The first CUDA that can write code for each generation of GPUs, by the major number of its compute capability. */
@@ -51,9 +53,6 @@ const FIRST_CUDA: Readonly<Record<number, string>> = { 7: '10.0', 8: '11.0', 9: 
 
 /** The generations that the provider has code for. It has no PTX, from which the driver could make more. */
 const ONNX_PROVIDER_GENERATIONS = [7, 8, 9, 12];
-
-/** For later generations, the driver must compile TensorFlow's PTX. */
-const LAST_TENSORFLOW_GENERATION = 9;
 
 export function gpuUserOf(model: ModelDescription): GpuUser {
   const { gpu, takesBodies } = traitsOf(model.backend);
@@ -95,7 +94,7 @@ export function* gpuSupportFindings(user: GpuUser, target: GpuTarget): Generator
       `gets TensorFlow ${tensorflow}, whose CUDA libraries cannot be installed`,
       `use ${FIRST_TENSORFLOW_ON_WHEELS} or later, or a CPU type`,
     );
-  for (const { name, cuda, upgrade } of librariesOf(user, target)) {
+  for (const { name, cuda, upgrade, lastGeneration } of librariesOf(user, target)) {
     if (host && majorOf(cuda) > host.cuda)
       yield report(
         `gets ${name}, which is built for CUDA ${majorOf(cuda)}, and the driver of ${host.name} runs only ${host.cuda}`,
@@ -106,7 +105,7 @@ export function* gpuSupportFindings(user: GpuUser, target: GpuTarget): Generator
         `gets ${name}, which is built for CUDA ${cuda} and has no code for ${gpu}`,
         `${upgrade}, or choose an earlier GPU`,
       );
-    else if (name.startsWith('TensorFlow') && generation > LAST_TENSORFLOW_GENERATION)
+    else if (lastGeneration && generation > lastGeneration)
       yield report(
         `gets ${name}, which has no code for ${gpu}, so the driver compiles it as the model first runs, and that can take many minutes`,
         'choose a type such as ml.g6e.xlarge, or add a model_warmup and raise startupTimeout',
@@ -177,7 +176,12 @@ function librariesOf({ isOnnx, python }: GpuUser, target: GpuTarget): Library[] 
     isAtLeast(version, '10.8') ? `${tensorrtPackageName(version, cudaVersion).slice(-2)}.9` : '12.6';
   const libraries = [
     torchIn(python, target),
-    tensorflow && { name: `TensorFlow ${tensorflow}`, cuda: tensorflowCuda(tensorflow), upgrade: 'use 2.20 or later' },
+    tensorflow && {
+      name: `TensorFlow ${tensorflow}`,
+      cuda: tensorflowCuda(tensorflow),
+      upgrade: 'use 2.20 or later',
+      lastGeneration: isAtLeast(tensorflow, '2.16') ? 9 : 8,
+    },
     tensorrt && { name: `TensorRT ${tensorrt}`, cuda: tensorrtCuda(tensorrt), upgrade: 'build it with 10.8 or later' },
     dali && { name: `DALI ${dali}`, cuda: `${majorOf(cudaVersion)}.9`, upgrade: '' },
   ];

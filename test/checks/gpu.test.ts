@@ -52,6 +52,13 @@ describe('the libraries that a model gets', () => {
       {},
       /error GPU_UNSUPPORTED.*no code for the H100/s,
     ],
+    [
+      'TensorFlow 2.15 on an H100',
+      () => tensorflow('tensorflow==2.15.1'),
+      'p5.4xlarge',
+      {},
+      /^warning .*the driver compiles it/,
+    ],
     ['TensorFlow on Blackwell', tensorflow, 'g7e.2xlarge', {}, /^warning .*the driver compiles it/],
     [
       'TensorFlow 2.4',
