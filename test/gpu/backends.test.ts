@@ -55,7 +55,7 @@ describe.skipIf(!HAS_GPU)('on an NVIDIA GPU', { timeout: 3600_000 }, () => {
 
     const plan = join(exampleFolder('two-ensembles'), 'models/texts/minilm');
     expect(await startFailure(plan, { SMSERVE_FRAMEWORK_VERSIONS: 'tensorrt=10.13.3.9' })).toContain(
-      `built with TensorRT ${DEFAULT_VERSIONS.tensorrt}, and this is 10.13.3.9`,
+      `built with TensorRT ${DEFAULT_VERSIONS.tensorrt}, and its environment gets 10.13.3.9`,
     );
   });
 });
