@@ -8,11 +8,12 @@ import {
   ONNX_PROVIDER_CUDA,
   pypiTorchCuda,
   torchIndexFor,
+  WAYS_APART,
 } from '../gpu/cuda-builds';
 import { tensorrtPackageName } from '../gpu/tensorrt-releases';
 import type { InstanceFacts } from '../instance-table';
 import { isKeptOnCpu, modelAsksForGpu } from '../placement';
-import { type Choices, frameworkVersionIn, lineOf } from '../python/framework-version';
+import { type Choices, frameworkVersionIn, lineOf, linesOf } from '../python/framework-version';
 import type { Framework } from '../python/frameworks';
 import type { PythonNeeds } from '../python/needs';
 import { packageNameOf } from '../python/requirements';
@@ -114,7 +115,7 @@ export function* gpuSupportFindings(user: GpuUser, target: GpuTarget): Generator
   }
 }
 
-/** What would fail the build of its environment, wherever the model then runs. */
+/** The CUDA libraries that cannot be installed into its environment, or not beside each other. */
 export function* cudaConflictFindings(user: GpuUser, target: GpuTarget): Generator<Finding> {
   const { subject, place, python, severity } = user;
   const tensorflow = python && tensorflowIn(python, target);
@@ -138,13 +139,9 @@ export function* cudaConflictFindings(user: GpuUser, target: GpuTarget): Generat
       'CUDA_CONFLICT',
       place,
       `${subject} has TensorFlow ${tensorflow} and ${torch.name} in one environment, and their two cuDNNs would overwrite each other${failsBuild ? '' : ', so TensorFlow will run on the CPU'}`,
-      'give each a model and a requirements.txt of its own, or list tensorflow-cpu, or a +cpu build of torch, for the one that can do without the GPU',
+      WAYS_APART,
       failsBuild ? 'error' : 'warning',
     );
-}
-
-function linesOf({ requirements }: PythonNeeds, choices: Choices): string[] {
-  return [...requirements.lines, ...(choices.requirements ?? [])];
 }
 
 function tensorflowIn(needs: PythonNeeds, target: GpuTarget): string | undefined {

@@ -1,4 +1,5 @@
 // Which CUDA each package is built for, and which of NVIDIA's wheels it needs beside those that it declares.
+import { TENSORFLOW_WITH_CUDA } from '../python/frameworks';
 import { isAtLeast, majorOf } from '../python/versions';
 
 /** The CUDA of the provider in ONNX Runtime's wheel, at the version that the runtime pins. */
@@ -42,7 +43,9 @@ const PYPI_TORCH: readonly [torch: string, cuda: string][] = [
 /** Earlier versions need libraries of CUDA 11.0 or 10, which have no wheels. */
 export const FIRST_TENSORFLOW_ON_WHEELS = '2.5';
 
-export const TENSORFLOW_WITH_CUDA = /^tensorflow(-gpu)?$/;
+/** The advice for two packages whose CUDA libraries cannot share an environment. */
+export const WAYS_APART =
+  'give each a model and a requirements.txt of its own, or list tensorflow-cpu, or a +cpu build of torch, for the one that can do without the GPU';
 
 /** What a package opens at run time. */
 export interface CudaNeeds {

@@ -1,6 +1,5 @@
 // Which version of a framework an environment gets, as far as that is known before anything is resolved.
-import type { Framework, FrameworkVersions } from './frameworks';
-import { DEFAULT_VERSIONS } from './frameworks';
+import { DEFAULT_VERSIONS, type Framework, type FrameworkVersions, TENSORFLOW_WITH_CUDA } from './frameworks';
 import type { PythonNeeds } from './needs';
 import { packageNameOf } from './requirements';
 import { pinOf } from './versions';
@@ -13,7 +12,7 @@ export interface Choices {
 
 /** The packages that are each framework, built for a GPU. */
 const PACKAGES: Readonly<Record<Framework, RegExp>> = {
-  tensorflow: /^tensorflow(-gpu)?$/,
+  tensorflow: TENSORFLOW_WITH_CUDA,
   torch: /^torch$/,
   tensorrt: /^tensorrt(-cu\d+)?$/,
   dali: /^nvidia-dali-cuda\d+$/,
@@ -25,6 +24,11 @@ export const HOLDS_BACK = /==|~=|<|@|\.whl/;
 /** Each version of these is built against one version of torch. */
 export const NEEDS_ITS_OWN_TORCH = /^(torch|torchvision|torchaudio|torchtext|xformers)$/;
 
+/** All of the user's requirements for an environment: the model's own, and those that every model gets. */
+export function linesOf({ requirements }: PythonNeeds, choices: Choices): string[] {
+  return [...requirements.lines, ...(choices.requirements ?? [])];
+}
+
 /** The user's requirement for a framework, if there is one. */
 export function lineOf(framework: Framework, lines: readonly string[]): string | undefined {
   const own = lines.filter((line) => PACKAGES[framework].test(packageNameOf(line) ?? ''));
@@ -33,7 +37,7 @@ export function lineOf(framework: Framework, lines: readonly string[]): string |
 
 /** Undefined if the environment will not have it, or if only the installer can tell the version. */
 export function frameworkVersionIn(framework: Framework, needs: PythonNeeds, choices: Choices): string | undefined {
-  const lines = [...needs.requirements.lines, ...(choices.requirements ?? [])];
+  const lines = linesOf(needs, choices);
   const ours = needs.packages.find((each) => packageNameOf(each) === framework);
   if (!ours && !lineOf(framework, lines)) return undefined;
   const chosen = ours && choices.frameworkVersions?.[framework];

@@ -35,3 +35,6 @@ const TWINS = [
 export function areTwins(a: string, b: string): boolean {
   return a !== b && TWINS.some((family) => family.test(a) && family.test(b));
 }
+
+/** The packages of TensorFlow that can use a GPU. */
+export const TENSORFLOW_WITH_CUDA = /^tensorflow(-gpu)?$/;

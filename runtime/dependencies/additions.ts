@@ -1,6 +1,6 @@
 // The packages that we add to a model's own requirements, and their versions.
 import { tensorrtPackageName, tensorrtPackageVersion } from '../../core/gpu/tensorrt-releases';
-import { type Choices, HOLDS_BACK, NEEDS_ITS_OWN_TORCH } from '../../core/python/framework-version';
+import { type Choices, HOLDS_BACK, linesOf, NEEDS_ITS_OWN_TORCH } from '../../core/python/framework-version';
 import { areTwins, DEFAULT_VERSIONS, isFramework } from '../../core/python/frameworks';
 import type { PythonNeeds } from '../../core/python/needs';
 import { packageNameOf } from '../../core/python/requirements';
@@ -21,8 +21,9 @@ export interface Addition {
   readonly isHeld?: boolean;
 }
 
-export function additionsFor({ packages, requirements }: PythonNeeds, target: AdditionTarget): Addition[] {
-  const lines = [...requirements.lines, ...(target.requirements ?? [])];
+export function additionsFor(needs: PythonNeeds, target: AdditionTarget): Addition[] {
+  const { packages, requirements } = needs;
+  const lines = linesOf(needs, target);
   const namesOf = (some: readonly string[]) => some.flatMap((line) => packageNameOf(line) ?? []);
   const held = namesOf([...lines, ...requirements.constraints].filter((line) => HOLDS_BACK.test(line)));
   const torchIsHeld = held.some((name) => NEEDS_ITS_OWN_TORCH.test(name));

@@ -2,7 +2,7 @@
 import { existsSync, readdirSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import { messageOf } from '../../core/errors';
-import { type CudaNeeds, cudaNeedsOf } from '../../core/gpu/cuda-builds';
+import { type CudaNeeds, cudaNeedsOf, WAYS_APART } from '../../core/gpu/cuda-builds';
 import { DEFAULT_VERSIONS } from '../../core/python/frameworks';
 import { majorOf } from '../../core/python/versions';
 import type { InstallLog } from './install';
@@ -20,9 +20,6 @@ const WHEEL_OF_PART: Readonly<Record<string, string>> = {
   nvcc: 'cuda-nvcc',
   nvrtc: 'cuda-nvrtc',
 };
-
-const WAYS_APART =
-  'give each a model and a requirements.txt of its own, or list tensorflow-cpu, or a +cpu build of torch, for the one that can do without the GPU';
 
 /**
  * Installs what the environment's packages open at run time and do not declare. `engines` are those that the model
