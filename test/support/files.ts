@@ -10,7 +10,7 @@ export const EXAMPLE_MODELS = join(ROOT, 'examples/digits/models');
 export const OLD_PYTHON = join(ROOT, '.cache/python38');
 
 /** Other people's configs, each beside protobuf's own reading of it. They are not ours to include. */
-export const CONFIG_CORPUS = process.env.TRITON_CONFIG_CORPUS ?? join(ROOT, '../shared/configs');
+export const CONFIG_CORPUS = process.env.TRITON_CONFIG_CORPUS ?? '';
 
 export type Files = Record<string, string | Uint8Array>;
 
