@@ -1,4 +1,4 @@
-import { messageOf, ServingError } from '../core/errors';
+import { messageOf, ServingError } from '../core/base/errors';
 import { LOCAL_PORT, LOCAL_REGION } from './local/limits';
 
 export interface AwsOptions {

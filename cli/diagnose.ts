@@ -1,10 +1,10 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import { type Diagnosis, describeDiagnosis, diagnose as diagnoseLog } from '../core/diagnosis/diagnose';
-import { diagnoseEndpoint, logsClient } from '../core/diagnosis/endpoint-logs';
-import { linesOf, messagesOfFile } from '../core/diagnosis/log-lines';
-import { messageOf, ServingError } from '../core/errors';
-import { decodeText, plural, visible } from '../core/text';
+import { messageOf, ServingError } from '../core/base/errors';
+import { decodeText, plural, visible } from '../core/base/text';
+import { type Diagnosis, describeDiagnosis, diagnose as diagnoseLog } from '../toolchain/diagnosis/diagnose';
+import { diagnoseEndpoint, logsClient } from '../toolchain/diagnosis/endpoint-logs';
+import { linesOf, messagesOfFile } from '../toolchain/diagnosis/log-lines';
 import { type AwsOptions, clientConfig, lacksAwsSetup } from './aws';
 import { readEndpoints } from './local/assembly';
 import { EndpointDirectory } from './local/directory';

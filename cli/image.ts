@@ -1,14 +1,15 @@
 import { existsSync, mkdirSync, readdirSync, statSync } from 'node:fs';
 import { resolve } from 'node:path';
-import { listFindings } from '../core/checks/report';
-import { ServingError } from '../core/errors';
-import { isError } from '../core/findings';
-import { CONTEXT_ENTRIES, DOCKER_OUTPUT, INDEX_SECRET, writeBuildContext } from '../core/image/context';
-import { declaredBackendFindings, type ImageOptions, type KnownArchive, planImage } from '../core/image/plan';
-import { storeRecipes } from '../core/python/recipe-store';
-import { variableOf } from '../core/settings';
-import { plural } from '../core/text';
+import { ServingError } from '../core/base/errors';
+import { isError } from '../core/base/findings';
+import { plural } from '../core/base/text';
+import { INDEX_SECRET } from '../core/settings/image-settings';
+import { variableOf } from '../core/settings/settings';
 import { BUNDLE_DIRECTORY } from '../runtime/bundle';
+import { CONTEXT_ENTRIES, DOCKER_OUTPUT, writeBuildContext } from '../toolchain/image/context';
+import { declaredBackendFindings, type ImageOptions, type KnownArchive, planImage } from '../toolchain/image/plan';
+import { storeRecipes } from '../toolchain/image/recipe-store';
+import { listFindings } from '../toolchain/preflight/report';
 import { withSoundArchive } from './with-archive';
 
 export interface ImageCommandOptions

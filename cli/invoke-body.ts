@@ -1,6 +1,6 @@
-import { contentTypeOfFile } from '../core/body-type';
-import { ServingError } from '../core/errors';
-import { binaryContentType } from '../core/platform';
+import { contentTypeOfFile } from '../core/base/content-type';
+import { ServingError } from '../core/base/errors';
+import { binaryContentType } from '../core/base/platform';
 import { jsonSizeOf } from '../runtime/protocol/content-type';
 import type { EncodedBody } from '../runtime/protocol/encode';
 import { writeJsonData } from '../runtime/protocol/json-data';

@@ -5,7 +5,7 @@ import {
   ModelError,
   SageMakerRuntimeClient,
 } from '@aws-sdk/client-sagemaker-runtime';
-import { messageOf, ServingError, systemCode } from '../core/errors';
+import { messageOf, ServingError, systemCode } from '../core/base/errors';
 import { bufferOf } from '../runtime/tensors/tensor';
 import { type AwsOptions, clientConfig, lacksAwsSetup } from './aws';
 import { type BodyOptions, printable, requestBody } from './invoke-body';

@@ -1,8 +1,8 @@
 import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { ServingError } from '../core/errors';
-import { quoteAll } from '../core/text';
+import { ServingError } from '../core/base/errors';
+import { quoteAll } from '../core/base/text';
 import { Listener } from '../runtime/http/listener';
 import { createApi } from './local/api';
 import { type EndpointDefinition, readEndpoints } from './local/assembly';

@@ -1,10 +1,11 @@
 import { mkdirSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
-import { isInside } from '../core/archive/files';
-import { ServingError } from '../core/errors';
-import { packEntries, writeArchive } from '../core/packing/pack';
-import { withProgress } from '../core/packing/progress';
-import { quoteAll } from '../core/text';
+import { ServingError } from '../core/base/errors';
+import { quoteAll } from '../core/base/text';
+import { packEntries } from '../core/files/entries';
+import { isInside } from '../core/files/model-files';
+import { withProgress } from '../toolchain/packing/progress';
+import { writeArchive } from '../toolchain/packing/write-archive';
 import { withSoundArchive } from './with-archive';
 
 export async function pack(model: string, { output }: { readonly output: string }): Promise<void> {

@@ -1,8 +1,10 @@
 import { Command, InvalidArgumentError, Option } from 'commander';
-import { ServingError } from '../core/errors';
+import { ServingError } from '../core/base/errors';
+import { portNumber } from '../core/base/setting';
 import { DEFAULT_VERSIONS } from '../core/python/frameworks';
-import { portNumber, SETTINGS } from '../core/settings';
+import { SETTINGS } from '../core/settings/settings';
 import { version } from '../package.json';
+import { IMAGE_BACKENDS } from '../toolchain/image/backends';
 import { LOCAL_PORT, PLATFORM_TIME_LIMIT_SECONDS } from './local/limits';
 
 function parserOf<T>(type: { expected: string; parse(text: string): T | undefined }): (text: string) => T {
@@ -112,7 +114,7 @@ function createProgram(): Command {
     .argument('[MODEL...]', 'folders or archives; with none, name what the image needs with --backend')
     .requiredOption('-o, --output <DIR>', 'the folder to write')
     .option('--gpu', 'the CUDA image, in place of the one for the CPU')
-    .option('--backend <NAME>', 'add onnx, steps, python, tensorflow, pytorch, tensorrt or dali (repeatable)', addItem)
+    .option('--backend <NAME>', `add one of ${IMAGE_BACKENDS.join(', ')} (repeatable)`, addItem)
     .option('--requirement <SPEC>', 'add a requirement to every Python environment (repeatable)', addItem)
     .option('--apt <PACKAGE>', 'add a Debian package (repeatable)', addItem)
     .option('--framework <NAME=VERSION>', 'the version of tensorflow, torch, tensorrt or dali (repeatable)', addPair)

@@ -1,6 +1,6 @@
 import { readFile } from 'node:fs/promises';
 import { buffer } from 'node:stream/consumers';
-import { messageOf, ServingError } from '../core/errors';
+import { messageOf, ServingError } from '../core/base/errors';
 
 /** A file that the user named, where - is standard input. */
 export async function readInput(file: string): Promise<Buffer> {

@@ -1,6 +1,6 @@
-import { ServingError } from '../core/errors';
-import { readImageSettings } from '../core/image/settings';
-import { readSettings, type Settings } from '../core/settings';
+import { ServingError } from '../core/base/errors';
+import { readImageSettings } from '../core/settings/image-settings';
+import { readSettings, type Settings } from '../core/settings/settings';
 import { BUNDLE_DIRECTORY } from '../runtime/bundle';
 import { createLogger } from '../runtime/logger';
 import { Server } from '../runtime/serve';

@@ -1,10 +1,10 @@
-import { type ReadArchive, type ReadOptions, readArchive } from '../core/archive/read';
-import { type Deployment, preflight } from '../core/checks/preflight';
-import { listFindings } from '../core/checks/report';
-import { ServingError } from '../core/errors';
-import { type Finding, type FindingCode, FindingError, isError } from '../core/findings';
-import { openModel } from '../core/packing/unpack';
-import { readSetting } from '../core/settings';
+import { openModel } from '../core/archive/unpack';
+import { ServingError } from '../core/base/errors';
+import { type Finding, type FindingCode, FindingError, isError } from '../core/base/findings';
+import { readSetting } from '../core/settings/settings';
+import { type Deployment, preflight } from '../toolchain/preflight/preflight';
+import { type ReadArchive, type ReadOptions, readArchive } from '../toolchain/preflight/read-archive';
+import { listFindings } from '../toolchain/preflight/report';
 
 interface SoundnessOptions extends ReadOptions, Pick<Deployment, 'requirements' | 'frameworkVersions' | 'gpu'> {
   /** The findings that do not stop this work. */

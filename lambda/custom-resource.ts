@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { messageOf } from '../core/errors';
-import { compareText } from '../core/text';
+import { messageOf } from '../core/base/errors';
+import { compareText } from '../core/base/text';
 
 /** CloudFormation refuses a larger reply, and then waits for another. */
 const MOST_REPLY_BYTES = 4096;

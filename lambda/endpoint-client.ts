@@ -8,8 +8,8 @@ import {
   ModelError,
   SageMakerRuntimeClient,
 } from '@aws-sdk/client-sagemaker-runtime';
-import { messageOf } from '../core/errors';
-import type { DeployVariables, SmokeRequest } from '../core/smoke-plan';
+import { messageOf } from '../core/base/errors';
+import type { DeployVariables, SmokeRequest } from '../toolchain/deployment/smoke-plan';
 import { ATTEMPTS_WHILE_DENIED, isDenial, pauseMs } from './retries';
 
 export type Outcome =

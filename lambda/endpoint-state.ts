@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { DescribeEndpointCommand, SageMakerClient } from '@aws-sdk/client-sagemaker';
-import { messageOf } from '../core/errors';
+import { messageOf } from '../core/base/errors';
 import { ATTEMPTS_WHILE_DENIED, isDenial, pauseMs } from './retries';
 
 export interface EndpointState {

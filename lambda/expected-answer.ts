@@ -1,4 +1,4 @@
-import { quote } from '../core/text';
+import { quote } from '../core/base/text';
 
 /**
  * How an answer departs from the expected one, if it does. JSON may have more fields than are expected, and its numbers

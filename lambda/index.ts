@@ -8,7 +8,7 @@ import {
   type PreparationProperties,
   RESOURCE_TYPES,
   type SmokeTestProperties,
-} from '../core/smoke-plan';
+} from '../toolchain/deployment/smoke-plan';
 import { answerCloudFormation, answerOnDelete, type ResourceEvent } from './custom-resource';
 import { idOfNetwork, waitForInterfaces } from './network-interfaces';
 import { prepare } from './prepare';

@@ -2,8 +2,8 @@
 import { createHash } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { EC2Client, type NetworkInterface, paginateDescribeNetworkInterfaces } from '@aws-sdk/client-ec2';
-import { messageOf } from '../core/errors';
-import type { DeployVariables, NetworkProperties } from '../core/smoke-plan';
+import { messageOf } from '../core/base/errors';
+import type { DeployVariables, NetworkProperties } from '../toolchain/deployment/smoke-plan';
 import { pauseMs } from './retries';
 
 type Network = Pick<NetworkProperties, 'SubnetIds' | 'SecurityGroupIds'>;

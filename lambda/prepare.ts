@@ -5,9 +5,9 @@ import {
   PutRetentionPolicyCommand,
   ResourceAlreadyExistsException,
 } from '@aws-sdk/client-cloudwatch-logs';
-import { logsClient } from '../core/diagnosis/endpoint-logs';
-import { logGroupOf } from '../core/platform';
-import type { PreparationProperties } from '../core/smoke-plan';
+import { logGroupOf } from '../core/base/platform';
+import type { PreparationProperties } from '../toolchain/deployment/smoke-plan';
+import { logsClient } from '../toolchain/diagnosis/endpoint-logs';
 import { endpointState } from './endpoint-state';
 
 export async function prepare(now: PreparationProperties, before?: PreparationProperties): Promise<void> {

@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { type Diagnosis, describeDiagnosis, diagnose } from '../core/diagnosis/diagnose';
-import { diagnoseEndpoint, logsClient } from '../core/diagnosis/endpoint-logs';
-import type { DeployVariables, SmokePlan, SmokeRequest } from '../core/smoke-plan';
-import { plural, quote, visible } from '../core/text';
+import { plural, quote, visible } from '../core/base/text';
+import type { DeployVariables, SmokePlan, SmokeRequest } from '../toolchain/deployment/smoke-plan';
+import { type Diagnosis, describeDiagnosis, diagnose } from '../toolchain/diagnosis/diagnose';
+import { diagnoseEndpoint, logsClient } from '../toolchain/diagnosis/endpoint-logs';
 import { EndpointClient, type Outcome } from './endpoint-client';
 import { endpointState } from './endpoint-state';
 import { departureFrom } from './expected-answer';

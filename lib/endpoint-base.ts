@@ -6,10 +6,10 @@ import { Grant, type IGrantable, type IPrincipal, type IRole, Role, ServicePrinc
 import { RetentionDays } from 'aws-cdk-lib/aws-logs';
 import { CfnEndpoint, CfnEndpointConfig, CfnModel } from 'aws-cdk-lib/aws-sagemaker';
 import type { Construct } from 'constructs';
-import { ENDPOINT_METADATA_KEY, type EndpointMetadata } from '../core/assembly';
-import { INSTANCE_TYPES } from '../core/instance-table';
-import { logGroupOf } from '../core/platform';
-import { nearMatches, quote } from '../core/text';
+import { logGroupOf } from '../core/base/platform';
+import { nearMatches, quote } from '../core/base/text';
+import { ENDPOINT_METADATA_KEY, type EndpointMetadata } from '../toolchain/deployment/assembly';
+import { INSTANCE_TYPES } from '../toolchain/preflight/instance-table';
 import type { EndpointBaseProps } from './endpoint-props';
 import { EndpointReference } from './endpoint-reference';
 import type { InstanceType } from './instance-type';

@@ -1,5 +1,5 @@
 import type { Construct } from 'constructs';
-import { quote } from '../core/text';
+import { quote } from '../core/base/text';
 import type { ArchiveEndpointProps } from './archive-endpoint-props';
 import { EndpointBase } from './endpoint-base';
 import { bindArchive } from './private/bind-archive';

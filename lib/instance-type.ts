@@ -1,6 +1,6 @@
 import { Size, Token } from 'aws-cdk-lib';
-import { INSTANCE_TYPES } from '../core/instance-table';
-import { nearMatches, quote } from '../core/text';
+import { nearMatches, quote } from '../core/base/text';
+import { INSTANCE_TYPES } from '../toolchain/preflight/instance-table';
 
 /** A SageMaker instance type, and what it has. */
 export class InstanceType {

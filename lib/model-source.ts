@@ -1,7 +1,7 @@
 import { resolve } from 'node:path';
 import { Token } from 'aws-cdk-lib';
 import type { IBucket } from 'aws-cdk-lib/aws-s3';
-import { quote } from '../core/text';
+import { quote } from '../core/base/text';
 import { folderOf } from './private/bucket-folder';
 
 /** Where a model archive comes from. */

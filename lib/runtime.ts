@@ -1,4 +1,4 @@
-import { quote } from '../core/text';
+import { quote } from '../core/base/text';
 import type { BundledRuntimeOptions } from './bundled-runtime-options';
 import { bundledImage, checkImageOptions } from './private/bundled-image';
 import { checkImageName, registryImage } from './private/registry-image';

@@ -1,15 +1,16 @@
 // `smserve check --run`: the real server loads the archive, and gets one request.
-import type { Selection } from '../../core/archive/call-graph';
-import type { ArchiveDescription } from '../../core/archive/description';
-import type { ModelFiles } from '../../core/archive/files';
+
+import { messageOf } from '../../core/base/errors';
+import { type Finding, finding } from '../../core/base/findings';
+import { payloadLimitOn } from '../../core/base/platform';
+import { byteCount, plural } from '../../core/base/text';
 import type { ModelConfig } from '../../core/config/types';
-import { messageOf } from '../../core/errors';
-import { type Finding, finding } from '../../core/findings';
-import { guessRequest, readWarmUpData } from '../../core/guess-request';
-import { payloadLimitOn } from '../../core/platform';
-import { readSettings, variableOf } from '../../core/settings';
-import { byteCount, plural } from '../../core/text';
+import type { ModelFiles } from '../../core/files/model-files';
+import type { ArchiveDescription } from '../../core/model/description';
+import type { Selection } from '../../core/serving/call-graph';
+import { readSettings, variableOf } from '../../core/settings/settings';
 import type { EncodedBody } from '../../runtime/protocol/encode';
+import { guessRequest, readWarmUpData } from '../../toolchain/samples/guess-request';
 import { requestBody } from '../invoke-body';
 import { Container } from '../local/container';
 

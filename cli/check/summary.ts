@@ -1,19 +1,20 @@
 // What `smserve check` shows a person.
-import type { Selection } from '../../core/archive/call-graph';
-import type { ArchiveDescription, ModelDescription } from '../../core/archive/description';
-import { traitsOf } from '../../core/backends';
-import { placeOn } from '../../core/checks/instance';
-import type { Deployment } from '../../core/checks/preflight';
-import { countFindings } from '../../core/checks/report';
+
+import { type Finding, isError, placeOf } from '../../core/base/findings';
+import { byteCount, plural, visible } from '../../core/base/text';
 import { orderSteps } from '../../core/config/ensemble';
 import { formatShape } from '../../core/config/shapes';
 import type { ModelConfig } from '../../core/config/types';
-import { tune } from '../../core/container-tuning';
-import { type Finding, isError, placeOf } from '../../core/findings';
-import { modelAsksForGpu } from '../../core/placement';
-import { savedModelInputs } from '../../core/sample-request';
-import type { Settings } from '../../core/settings';
-import { byteCount, plural, visible } from '../../core/text';
+import { formatOf, handlerFormatOf, isEnsemble } from '../../core/formats/registry';
+import type { ArchiveDescription, ModelDescription } from '../../core/model/description';
+import { requestDatatype } from '../../core/model/sample-values';
+import type { Selection } from '../../core/serving/call-graph';
+import { modelAsksForGpu } from '../../core/serving/placement';
+import { tune } from '../../core/serving/tuning';
+import type { Settings } from '../../core/settings/settings';
+import { placeOn } from '../../toolchain/preflight/instance';
+import type { Deployment } from '../../toolchain/preflight/preflight';
+import { countFindings } from '../../toolchain/preflight/report';
 import { commandsToTry } from './try-it';
 
 const IS_COLOURED = process.stdout.isTTY && process.stdout.hasColors();
@@ -54,7 +55,7 @@ export function summarise(
   const rows = archive.models.map((model) => {
     const size = model.versions.reduce((sum, { sizeBytes }) => sum + sizeBytes, 0);
     const versions = model.handler ? '' : model.versions.map(({ version }) => `v${version}`).join(' ');
-    const isRun = model.backend !== 'ensemble';
+    const isRun = !isEnsemble(model);
     return [
       model.name,
       model.backend || '?',
@@ -97,10 +98,10 @@ function workersOf(model: ModelDescription, { instance, requirements = [] }: Dep
       return 'cannot run';
     }
   }
-  const { gpu } = traitsOf(model.backend);
+  const { gpu } = formatOf(model);
   const groups = model.config.instance_group;
-  const isOnCpu = !gpu || (groups.length > 0 && groups.every(({ kind }) => kind === 'KIND_CPU'));
-  const isOnGpu = gpu === 'only' || modelAsksForGpu(model);
+  const isOnCpu = gpu === 'never' || (groups.length > 0 && groups.every(({ kind }) => kind === 'KIND_CPU'));
+  const isOnGpu = gpu === 'required' || modelAsksForGpu(model);
   const device = isOnGpu
     ? 'GPU'
     : isOnCpu
@@ -135,8 +136,9 @@ function callsOf(archive: ArchiveDescription, model: ModelDescription, path: rea
 }
 
 function tensorsOf(model: ModelDescription, settings: Settings): string[][] {
-  if (model.handler) {
-    const inputs = model.backend === 'tensorflow_serving' ? savedModelInputs(model, settings.tfsDefaultModel) : [];
+  const format = handlerFormatOf(model);
+  if (format) {
+    const inputs = format.sampleRequest(model, settings)?.inputs;
     return inputs?.map(({ name, datatype, shape }) => ['in', name, datatype, formatShape(shape)]) ?? [];
   }
   const config = bestConfigOf(model);
@@ -145,7 +147,7 @@ function tensorsOf(model: ModelDescription, settings: Settings): string[][] {
     config[kind].map((tensor) => [
       kind === 'input' ? 'in' : 'out',
       tensor.name,
-      tensor.data_type.replace('TYPE_', '').replace('STRING', 'BYTES'),
+      requestDatatype(tensor.data_type),
       `[${[...rows, ...tensor.dims].join(', ')}]`,
       'optional' in tensor && tensor.optional ? 'optional' : '',
     ]),

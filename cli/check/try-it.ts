@@ -1,15 +1,11 @@
-import type { ArchiveDescription, ModelDescription } from '../../core/archive/description';
 import { elementCount } from '../../core/config/shapes';
 import type { ModelConfig } from '../../core/config/types';
-import {
-  kserveSample,
-  SAMPLE_TEXT,
-  type SampleInput,
-  sampleInputs,
-  savedModelInputs,
-  tensorflowSample,
-} from '../../core/sample-request';
-import type { Settings } from '../../core/settings';
+import { handlerFormatOf } from '../../core/formats/registry';
+import type { ArchiveDescription, ModelDescription } from '../../core/model/description';
+import type { SampleInput, SampleRequest } from '../../core/model/format';
+import { SAMPLE_TEXT } from '../../core/model/sample-values';
+import type { Settings } from '../../core/settings/settings';
+import { kserveSample, sampleInputs } from '../../toolchain/samples/sample-request';
 
 /** More numbers than this are no use on a command line. */
 const MOST_PASTED = 64;
@@ -31,6 +27,21 @@ function saveZeros({ datatype, shape }: SampleInput, file: string): string {
   return `python -c "import numpy; numpy.save('${file}', numpy.zeros([${shape.join(', ')}], '${dtype}'))"`;
 }
 
+function commandsForHandler(sample: SampleRequest | undefined): string[] {
+  if (!sample) return [invoke('FILE')];
+  const { inputs, contentType, body } = sample;
+  if (isShort(inputs))
+    return [
+      contentType === 'application/json'
+        ? invoke('--json', body())
+        : invoke('--text', body(), '--content-type', contentType),
+    ];
+  const [only, ...others] = inputs;
+  return only && others.length === 0 && only.datatype !== 'BYTES'
+    ? [saveZeros(only, 'input.npy'), invoke('input.npy')]
+    : [invoke('FILE')];
+}
+
 /** Commands that send the model a request of the right form. */
 export function commandsToTry(
   archive: ArchiveDescription,
@@ -38,15 +49,8 @@ export function commandsToTry(
   config: ModelConfig,
   settings: Settings,
 ): string[] {
-  if (model.handler) {
-    const inputs =
-      model.backend === 'tensorflow_serving' ? savedModelInputs(model, settings.tfsDefaultModel) : undefined;
-    const [only, ...others] = inputs ?? [];
-    if (inputs && isShort(inputs)) return [invoke('--json', JSON.stringify(tensorflowSample(inputs)))];
-    return only && others.length === 0 && only.datatype !== 'BYTES'
-      ? [saveZeros(only, 'input.npy'), invoke('input.npy')]
-      : [invoke('FILE')];
-  }
+  const format = handlerFormatOf(model);
+  if (format) return commandsForHandler(format.sampleRequest(model, settings));
   const inputs = sampleInputs(archive, model, config);
   const [first] = inputs;
   if (!first) return [];

@@ -2,8 +2,13 @@ import { randomUUID } from 'node:crypto';
 import { Readable } from 'node:stream';
 import { text } from 'node:stream/consumers';
 import { type FastifyInstance, type FastifyReply, type FastifyRequest, fastify } from 'fastify';
-import { messageOf } from '../../core/errors';
-import { CUSTOM_ATTRIBUTES_HEADER, MOST_PAYLOAD_BYTES, payloadLimitOn, TARGET_MODEL_HEADER } from '../../core/platform';
+import { messageOf } from '../../core/base/errors';
+import {
+  CUSTOM_ATTRIBUTES_HEADER,
+  MOST_PAYLOAD_BYTES,
+  payloadLimitOn,
+  TARGET_MODEL_HEADER,
+} from '../../core/base/platform';
 import type { Invocation, LocalEndpoint } from './endpoint';
 import { PLATFORM_HEADER_CHARACTERS, PLATFORM_STREAM_TIME_FACTOR } from './limits';
 import { PlatformError } from './platform-error';

@@ -1,7 +1,7 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
-import { ENDPOINT_METADATA_KEY, type EndpointMetadata } from '../../core/assembly';
-import { messageOf, ServingError } from '../../core/errors';
+import { messageOf, ServingError } from '../../core/base/errors';
+import { ENDPOINT_METADATA_KEY, type EndpointMetadata } from '../../toolchain/deployment/assembly';
 import { type Resource, referencedResource, resolveText, type Template } from './intrinsics';
 
 /** An endpoint as its template defines it. */

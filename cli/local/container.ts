@@ -5,9 +5,9 @@ import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import type { Readable } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
-import { ServingError } from '../../core/errors';
-import { FIGURES_EVENT } from '../../core/figures';
-import { visible } from '../../core/text';
+import { ServingError } from '../../core/base/errors';
+import { FIGURES_EVENT } from '../../core/base/model-metrics';
+import { visible } from '../../core/base/text';
 import { BUNDLE_DIRECTORY } from '../../runtime/bundle';
 import { describeExit, spawnTethered } from '../../runtime/workers/spawn';
 

@@ -1,4 +1,4 @@
-import { quote, quoteAll, suggest } from '../../core/text';
+import { quote, quoteAll, suggest } from '../../core/base/text';
 import type { EndpointDefinition } from './assembly';
 
 /** The names that endpoints go by here: the name on AWS, and the construct id where only one endpoint has it. */

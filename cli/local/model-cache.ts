@@ -1,8 +1,8 @@
 import { createHash } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { messageOf } from '../../core/errors';
-import { openModel } from '../../core/packing/unpack';
-import { TARGET_MODEL_HEADER } from '../../core/platform';
+import { openModel } from '../../core/archive/unpack';
+import { messageOf } from '../../core/base/errors';
+import { TARGET_MODEL_HEADER } from '../../core/base/platform';
 import type { Container, ContainerReply, ContainerRequest } from './container';
 import { PlatformError } from './platform-error';
 

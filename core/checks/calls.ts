@@ -1,10 +1,12 @@
 // Whether the models that one calls are in the archive, and fit it.
-import type { ModelDescription } from '../archive/description';
+
+import { type Finding, finding } from '../base/findings';
+import { quote, suggest } from '../base/text';
 import { ensembleFindings, stepPath } from '../config/ensemble';
 import { reporterFor } from '../config/source';
 import { type EnsembleStep, stepsOf } from '../config/types';
-import { type Finding, finding } from '../findings';
-import { quote, suggest } from '../text';
+import { isEnsemble } from '../formats/registry';
+import type { ModelDescription } from '../model/description';
 
 export function* callFindings(model: ModelDescription, models: readonly ModelDescription[]): Generator<Finding> {
   const named = (name: string) => models.find((each) => each.name === name);
@@ -15,19 +17,17 @@ export function* callFindings(model: ModelDescription, models: readonly ModelDes
       models.flatMap((each) => (each === model ? [] : each.name)),
     );
   };
-  for (const { name, ...place } of model.code?.targets ?? []) {
+  for (const { name, isCertain, ...place } of model.code?.targets ?? []) {
     if (named(name)) continue;
-    // In JavaScript, any object may have a method of that name.
-    const severity = model.backend === 'python' ? 'error' : 'warning';
     yield finding(
       'CALL_TARGET_UNKNOWN',
       place,
       `it calls model ${quote(name)}, which is not in the archive`,
       choicesFor(name),
-      severity,
+      isCertain ? 'error' : 'warning',
     );
   }
-  if (model.backend !== 'ensemble') return;
+  if (!isEnsemble(model)) return;
 
   const report = reporterFor(model.source);
   const versionOf = ({ model_name, model_version }: EnsembleStep) =>
@@ -70,7 +70,7 @@ function pathBack(
   visited: Set<ModelDescription>,
 ): string[] | undefined {
   if (from === to) return [to.name];
-  if (from.backend !== 'ensemble' || visited.has(from)) return undefined;
+  if (!isEnsemble(from) || visited.has(from)) return undefined;
   visited.add(from);
   for (const next of from.calls.flatMap((name) => named(name) ?? [])) {
     const rest = pathBack(next, to, named, visited);

@@ -1,40 +1,22 @@
 // Whether the files that a model names are there, and are what they seem.
+
 import { posix } from 'node:path';
-import type { ModelDescription } from '../archive/description';
-import type { ModelFiles } from '../archive/files';
+import { type Finding, finding } from '../base/findings';
+import { quote, suggest } from '../base/text';
 import { reporterFor } from '../config/source';
 import { parametersOf } from '../config/types';
-import { type Finding, finding } from '../findings';
-import { quote, suggest } from '../text';
+import { isPointer, pointerFinding } from '../files/content';
+import type { ModelFiles } from '../files/model-files';
+import type { ModelDescription } from '../model/description';
 
-const POINTER = { start: 'version https://git-lfs', leastBytes: 100, mostBytes: 1024 };
 const WEIGHTS = /\.(bin|ckpt|h5|joblib|keras|msgpack|npy|npz|onnx|ot|pb|pkl|pth?|safetensors)$/;
-
-export function isPointer(files: ModelFiles, path: string): boolean {
-  const size = files.isDirectory(path) ? 0 : files.sizeOf(path);
-  return size >= POINTER.leastBytes && size <= POINTER.mostBytes && files.readText(path).startsWith(POINTER.start);
-}
-
-function pointerFinding(file: string, isNeeded: boolean): Finding {
-  return finding(
-    'FILE_IS_LFS_POINTER',
-    { file, line: 1 },
-    `this is a Git LFS pointer, not the file itself${isNeeded ? '' : ', which matters if the model reads it'}`,
-    'run git lfs pull, and pack it again',
-    isNeeded ? 'error' : 'warning',
-  );
-}
-
-/** Why a file that must have content cannot be used, if it cannot. */
-export function contentFindings(files: ModelFiles, file: string): Finding[] {
-  if (files.sizeOf(file) === 0)
-    return [finding('FILE_EMPTY', { file }, 'the file is empty', 'download or export it again')];
-  return isPointer(files, file) ? [pointerFinding(file, true)] : [];
-}
 
 /** A clone often has pointers for the formats that nobody uses, so they are errors only where no weights are real. */
 export function pointerFindings(files: ModelFiles, { versions }: ModelDescription): Finding[] {
-  const paths = versions.flatMap(({ directory }) => files.filesUnder(directory).map(({ path }) => path));
+  // A script that only calls another model has a size of 0, because the files beside it are that model's.
+  const paths = versions
+    .filter(({ sizeBytes }) => sizeBytes > 0)
+    .flatMap(({ directory }) => files.filesUnder(directory).map(({ path }) => path));
   const hollow = paths.filter((path) => isPointer(files, path) || (WEIGHTS.test(path) && files.sizeOf(path) === 0));
   const hasWeights = paths.some((path) => WEIGHTS.test(path) && !hollow.includes(path));
   return hollow.map((path) =>

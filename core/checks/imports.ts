@@ -1,11 +1,11 @@
 import { posix } from 'node:path';
-import type { ModelDescription } from '../archive/description';
-import { type Finding, finding } from '../findings';
+import { type Finding, finding } from '../base/findings';
+import type { Environment } from '../base/setting';
+import { quote, quoteAll } from '../base/text';
+import type { ModelDescription } from '../model/description';
 import { hasKnownDependencies, packageOfModule, provides } from '../python/modules';
 import { packageNameOf } from '../python/requirements';
 import { isStandardModule } from '../python/standard-library';
-import type { Environment } from '../settings';
-import { quote, quoteAll } from '../text';
 
 /** Packages that bring other dependencies in each version, so only our pinned version's are known. */
 const CHANGEABLE = ['tensorflow', 'torch'];

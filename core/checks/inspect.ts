@@ -1,14 +1,12 @@
-import type { ArchiveDescription, ModelDescription, ModelVersion } from '../archive/description';
-import type { ModelFiles } from '../archive/files';
-import { traitsOf } from '../backends';
+import { FindingError, stopsLoad } from '../base/findings';
 import { configFindings } from '../config/validate';
-import { type Finding, FindingError, stopsLoad } from '../findings';
-import { tensorrtPackageVersion } from '../gpu/tensorrt-releases';
-import type { PythonNeeds } from '../python/needs';
+import type { ModelFiles } from '../files/model-files';
+import { formatOf } from '../formats/registry';
+import type { ArchiveDescription, ModelDescription } from '../model/description';
+import { withFindings } from '../model/inspect-versions';
 import { callFindings } from './calls';
-import { contentFindings, namedFileFindings, pointerFindings } from './files';
-import { handlerFindings, strayScriptFindings } from './handlers';
-import { inspectSavedModel, inspectVersion } from './model-file';
+import { namedFileFindings, pointerFindings } from './files';
+import { hookFindings, strayScriptFindings } from './hooks';
 import { repairsOf } from './repairs';
 
 /** Runs every check that needs only the archive's files, on the models that a layout gave. */
@@ -26,38 +24,24 @@ export function inspectModels(
   return { top, models, findings: [...strayScriptFindings(files, top, models), ...repairsOf(files, top, models)] };
 }
 
-function inspectModel(files: ModelFiles, model: ModelDescription): ModelDescription {
-  // Its config did not parse.
-  if (model.versions.length === 0 && !model.backend) return model;
-  const findings: Finding[] = [...model.findings, ...(model.python?.requirements.findings ?? [])];
-  const versions = model.versions.map((version) => {
-    const [inspected, found] = model.handler
-      ? [version, version.file ? contentFindings(files, version.file) : []]
-      : inspectVersion(files, model, version);
-    findings.push(...found);
-    return inspected;
-  });
-  const savedModels = model.handler?.savedModels?.map((saved) => {
-    const [signature, found] = model.backend === 'tensorflow_serving' ? inspectSavedModel(files, saved.directory) : [];
-    findings.push(...(found ?? []));
-    return { ...saved, signature };
-  });
-
-  const complete = versions.at(-1)?.config;
-  if (!model.handler) findings.push(...configFindings(complete ?? model.config, model.source, complete !== undefined));
-  findings.push(...namedFileFindings(files, model), ...handlerFindings(files, model));
-  if (traitsOf(model.backend).runsCode && model.backend !== 'tensorflow_handler')
-    findings.push(
-      ...pointerFindings(files, model).filter(({ file }) => !findings.some((other) => other.file === file)),
-    );
-  const python = model.python && withPlanVersion(model.python, versions);
-  return { ...model, versions, findings, python, handler: model.handler && { ...model.handler, savedModels } };
-}
-
-/** A plan's environment gets the TensorRT that built it. */
-function withPlanVersion(needs: PythonNeeds, versions: readonly ModelVersion[]): PythonNeeds {
-  const builtWith = versions.at(-1)?.plan?.builtWith;
-  const version = builtWith && tensorrtPackageVersion(builtWith);
-  if (!version) return needs;
-  return { ...needs, packages: needs.packages.map((name) => (name === 'tensorrt' ? `${name}==${version}` : name)) };
+function inspectModel(files: ModelFiles, described: ModelDescription): ModelDescription {
+  // With no backend, the config did not parse or could not be used, and further findings would only follow from that.
+  if (!described.backend) return described;
+  const format = formatOf(described);
+  const model = format.inspect(files, withFindings(described, described.python?.requirements.findings ?? []));
+  const complete = model.versions.at(-1)?.config;
+  const findings = [
+    ...model.findings,
+    ...(format.takes === 'tensors'
+      ? configFindings(complete ?? model.config, model.source, complete !== undefined)
+      : []),
+    ...namedFileFindings(files, model),
+    ...hookFindings(files, model),
+  ];
+  // Code may read any of its model's files, so each is checked, unless a finding names it already.
+  const hollow = format.runsCode ? pointerFindings(files, model) : [];
+  return {
+    ...model,
+    findings: [...findings, ...hollow.filter(({ file }) => !findings.some((other) => other.file === file))],
+  };
 }

@@ -1,5 +1,5 @@
-import { type Finding, throwIfAny } from '../findings';
-import { quote, quoteAll, suggest } from '../text';
+import { type Finding, throwIfAny } from '../base/findings';
+import { quote, quoteAll, suggest } from '../base/text';
 import { formatShape, shapesAgree, wireShape } from './shapes';
 import { type ConfigSource, NO_SOURCE, type Report, reporterFor } from './source';
 import { type EnsembleStep, type ModelConfig, stepsOf, type TensorConfig } from './types';

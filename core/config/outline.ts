@@ -1,7 +1,7 @@
 // The parser gives no lines, and stops at its first complaint. This reads the same text loosely, to supply both.
 import { Enum, type Field, MapField, Type } from 'protobufjs';
-import { type Finding, type FindingCode, finding, type Severity } from '../findings';
-import { quote, suggest } from '../text';
+import { type Finding, type FindingCode, finding, type Severity } from '../base/findings';
+import { quote, suggest } from '../base/text';
 import { configType } from './parse';
 
 /** The line of each field, by a path such as `input.0.dims`. A map's entries go by their keys. */

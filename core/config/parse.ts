@@ -1,8 +1,8 @@
 import { Enum, parse, type Root, Type } from 'protobufjs';
 import * as textformat from 'protobufjs/ext/textformat.js';
-import { messageOf } from '../errors';
-import { failWith } from '../findings';
-import { quote, suggest } from '../text';
+import { messageOf } from '../base/errors';
+import { failWith } from '../base/findings';
+import { lineAt, quote, suggest } from '../base/text';
 import { MODEL_CONFIG_SCHEMA } from './schema';
 import type { ModelConfig } from './types';
 
@@ -84,7 +84,7 @@ function checkMapEntries(text: string): void {
     if (token === '}' || token === '>') blocks.pop();
     if (token !== 'key' && token !== 'value') continue;
     if (blocks.at(-1)?.has(token)) {
-      const line = text.slice(0, index).split('\n').length;
+      const line = lineAt(text, index);
       throw new Error(`a second ${token} in one map entry; give each key and value braces of their own (line ${line})`);
     }
     blocks.at(-1)?.add(token);

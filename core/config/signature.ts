@@ -1,5 +1,5 @@
-import { type Finding, throwIfAny } from '../findings';
-import { quote, suggest } from '../text';
+import { type Finding, throwIfAny } from '../base/findings';
+import { quote, suggest } from '../base/text';
 import { configFrom } from './parse';
 import { formatShape, modelShape, shapesAgree } from './shapes';
 import { type ConfigSource, NO_SOURCE, reporterFor } from './source';

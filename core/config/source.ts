@@ -1,4 +1,4 @@
-import { type Finding, type FindingCode, finding, findingsOf, type Severity } from '../findings';
+import { type Finding, type FindingCode, finding, findingsOf, type Severity } from '../base/findings';
 import { type ConfigLines, lineOf, outlineConfig } from './outline';
 import { parseConfig } from './parse';
 import type { ModelConfig } from './types';

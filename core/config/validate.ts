@@ -1,5 +1,5 @@
-import { type Finding, throwIfAny } from '../findings';
-import { quote } from '../text';
+import { type Finding, throwIfAny } from '../base/findings';
+import { quote } from '../base/text';
 import { elementCount, formatShape, shapesAgree } from './shapes';
 import { type ConfigSource, NO_SOURCE, type Report, reporterFor } from './source';
 import type { ModelConfig } from './types';

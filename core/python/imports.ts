@@ -1,6 +1,6 @@
 import { posix } from 'node:path';
-import type { ModelFiles } from '../archive/files';
-import { type PythonImport, scanPython } from './scan';
+import type { ModelFiles } from '../files/model-files';
+import { type PythonImport, scanFile } from './scan';
 import { isStandardModule } from './standard-library';
 
 export interface ExternalImport extends PythonImport {
@@ -23,7 +23,8 @@ export const VENDORED = /(^|\/)(node_modules|site-packages|code\/lib|lib\/python
 
 export const EXTENDS_PATH = /\b(sys\.path|addsitedir)\b|^\s*from sys import .*\bpath\b/m;
 
-const MAX_SOURCE_BYTES = 2 ** 20;
+/** A larger source file is generated data, and its imports and calls are not followed. */
+export const MAX_SOURCE_BYTES = 2 ** 20;
 
 /** Follows imports from the entry files, so that a training script which lies beside them is left out. */
 export function readProgram(files: ModelFiles, entries: readonly string[], importPath: readonly string[]): Program {
@@ -38,7 +39,7 @@ export function readProgram(files: ModelFiles, entries: readonly string[], impor
       sources.set(file, SUREST_FIRST[level] as When);
       const source = files.readText(file);
       if (EXTENDS_PATH.test(source) && !VENDORED.test(file)) added.push(...foldersMeantBy(files, file, source));
-      for (const found of scanPython(source).imports) {
+      for (const found of scanFile(files, file).imports) {
         const ownLevel = Math.max(level, SUREST_FIRST.indexOf(found.when));
         if (ownLevel > 0 && VENDORED.test(file)) continue;
         const [, dots = '', dotted = ''] = /^(\.*)(.*)$/.exec(found.module) ?? [];

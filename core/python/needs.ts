@@ -3,9 +3,9 @@ import { createWriteStream, readFileSync } from 'node:fs';
 import { mkdir, writeFile } from 'node:fs/promises';
 import { dirname, join, posix } from 'node:path';
 import { pipeline } from 'node:stream/promises';
-import { ModelFiles } from '../archive/files';
-import { hashEntries, type PackEntry, packEntries } from '../packing/pack';
-import { compareText } from '../text';
+import { compareText } from '../base/text';
+import { hashEntries, type PackEntry, packEntries } from '../files/entries';
+import { ModelFiles } from '../files/model-files';
 import { localName, NO_REQUIREMENTS, type RequirementSet, readRequirements } from './requirements';
 
 /** What a model's Python environment must hold. */

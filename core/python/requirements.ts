@@ -1,8 +1,8 @@
 import { posix } from 'node:path';
-import type { ModelFiles } from '../archive/files';
-import { type Finding, failWith, finding, findingsOf, type Place, placeOf } from '../findings';
-import { MOUNTED_PATH } from '../platform';
-import { compareText, quote } from '../text';
+import { type Finding, failWith, finding, findingsOf, type Place, placeOf } from '../base/findings';
+import { MOUNTED_PATH } from '../base/platform';
+import { compareText, quote } from '../base/text';
+import type { ModelFiles } from '../files/model-files';
 import { packageOfModule } from './modules';
 
 /** What some `requirements.txt` files ask for, in a form that does not depend on where they lie or how they were saved. */

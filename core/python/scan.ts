@@ -1,107 +1,167 @@
-import { PYTHON_TOKEN } from '../archive/scan';
+// Finds what a Python module imports and defines, from its syntax tree and without running it.
+
+import type { SyntaxNode } from '@lezer/common';
+import type { ModelFiles } from '../files/model-files';
+import { childrenOf, PythonSource } from './source';
 
 export interface PythonImport {
-  /** Dotted, and led by a dot for each level of a relative import. */
+  /** The dotted name, led by a dot for each level of a relative import. */
   readonly module: string;
-  /** What `from` takes from it, each of which may be a module too. */
+  /** The names that `from` takes from the module, each of which may be a module too. */
   readonly names: readonly string[];
   readonly line: number;
-  /** `guarded` is under `try`, `if` or `with suppress`; `deferred` is in a function, so it runs only if that does. */
+  /** `guarded` is under `try`, `if` or `with suppress`. `deferred` is in a function, so it runs only if that does. */
   readonly when: 'always' | 'deferred' | 'guarded';
 }
 
 export interface PythonScan {
   readonly imports: readonly PythonImport[];
-  /** The names that the module binds, with their lines. `*` stands for those of a star import. */
+  /** The names that the module binds, with their lines. `*` stands for the names of a star import. */
   readonly definitions: ReadonlyMap<string, number>;
+  /** The module's undecorated functions, each with whether it has parameters. */
+  readonly functions: ReadonlyMap<string, { readonly hasParameters: boolean }>;
+  /** The module's classes that inherit nothing, each with the names of its methods. */
+  readonly plainClasses: ReadonlyMap<string, readonly string[]>;
 }
 
-interface Statement {
-  readonly words: string[];
-  readonly line: number;
-  /** The keywords of the blocks around it, outermost first. */
-  readonly blocks: readonly string[];
+/** Where a statement stands. */
+interface Scope {
+  readonly when: PythonImport['when'];
+  /** Whether the names that it binds belong to the module, and not to a function or a class. */
+  readonly isModule: boolean;
 }
 
-const BLOCK_KEYWORD = /^(if|elif|else|try|except|finally|with|for|while|def|class|match|case)$/;
-const GUARDS = ['if', 'elif', 'else', 'try', 'except', 'suppress', 'case'];
+/** The statements whose blocks may never run, or whose errors may be caught. */
+const GUARDS = ['IfStatement', 'TryStatement', 'MatchClause'];
 
-/** Finds what Python source imports and defines, without running it. */
-export function scanPython(source: string): PythonScan {
-  const imports: PythonImport[] = [];
-  const definitions = new Map<string, number>();
-  for (const { words, line, blocks } of statementsOf(source)) {
-    const [first = '', second = ''] = words;
-    const bound =
-      first === 'def' || first === 'class'
-        ? [second]
-        : second === '=' || (second === ':' && words.includes('='))
-          ? [first]
-          : [];
-    const when = blocks.some((block) => GUARDS.includes(block))
-      ? 'guarded'
-      : blocks.includes('def')
-        ? 'deferred'
-        : 'always';
+/** The nodes that only hold other statements. */
+const CONTAINERS = ['Body', 'StatementGroup', 'DecoratedStatement', 'MatchStatement', 'MatchBody', 'WhileStatement'];
+
+/** The expressions that an assignment unpacks into, as in `(a, [b, c]) = value`. */
+const UNPACKED = ['TupleExpression', 'ArrayExpression', 'ParenthesizedExpression'];
+
+const scans = new WeakMap<ModelFiles, Map<string, PythonScan>>();
+
+/** Scans a file of an archive. Several checks ask about the same file, so it is parsed only once. */
+export function scanFile(files: ModelFiles, path: string): PythonScan {
+  const known = scans.get(files) ?? new Map<string, PythonScan>();
+  const scan = known.get(path) ?? scanPython(files.readText(path));
+  scans.set(files, known.set(path, scan));
+  return scan;
+}
+
+/** Whether a file exists, and binds at least one of these names. */
+export function definesAny(files: ModelFiles, path: string, names: readonly string[]): boolean {
+  return files.has(path) && names.some((name) => scanFile(files, path).definitions.has(name));
+}
+
+export function scanPython(text: string): PythonScan {
+  const source = new PythonSource(text);
+  const scanner = new Scanner(source);
+  scanner.visitChildren(source.tree.topNode, { when: 'always', isModule: true });
+  const { imports, definitions, functions, plainClasses } = scanner;
+  return { imports, definitions, functions, plainClasses };
+}
+
+/** Walks statements only. It never enters an expression, so a huge literal costs no more than parsing it. */
+class Scanner {
+  readonly imports: PythonImport[] = [];
+  readonly definitions = new Map<string, number>();
+  readonly functions = new Map<string, { hasParameters: boolean }>();
+  readonly plainClasses = new Map<string, string[]>();
+
+  constructor(private readonly source: PythonSource) {}
+
+  visitChildren(node: SyntaxNode, scope: Scope): void {
+    for (const child of childrenOf(node)) this.visit(child, scope);
+  }
+
+  private visit(node: SyntaxNode, scope: Scope): void {
+    const { name } = node;
+    if (name === 'ImportStatement') this.visitImport(node, scope);
+    else if (name === 'AssignStatement') this.visitAssignment(node, scope);
+    else if (name === 'FunctionDefinition') this.visitFunction(node, scope);
+    else if (name === 'ClassDefinition') this.visitClass(node, scope);
+    else if (name === 'ForStatement' || name === 'WithStatement') this.visitBindingBlock(node, scope);
+    // A function that declares a name global is about to bind it in the module.
+    else if (name === 'ScopeStatement' && node.firstChild?.name === 'global')
+      this.bind(childrenOf(node), { isModule: true });
+    else if (GUARDS.includes(name)) this.visitChildren(node, { ...scope, when: 'guarded' });
+    else if (CONTAINERS.includes(name) || node.type.isError) this.visitChildren(node, scope);
+  }
+
+  private bind(targets: Iterable<SyntaxNode>, scope: Pick<Scope, 'isModule'>): void {
+    if (!scope.isModule) return;
+    for (const target of targets) {
+      if (target.name === 'VariableName') this.definitions.set(this.source.textOf(target), this.source.lineOf(target));
+      else if (UNPACKED.includes(target.name)) this.bind(childrenOf(target), scope);
+    }
+  }
+
+  private visitImport(node: SyntaxNode, scope: Scope): void {
+    const words = [...childrenOf(node)]
+      .map((child) => this.source.textOf(child))
+      .filter((word) => !/^[()]?$/.test(word));
     const start = words.indexOf('import');
-    if (first === 'import' || (first === 'from' && start > 0)) {
-      const items = words
-        .slice(start + 1)
-        .join(' ')
-        .replace(/[()]/g, '')
-        .split(',');
-      const pairs = items.filter((item) => item.trim()).map((item) => item.trim().split(' as '));
-      const names = pairs.map(([name = '']) => name);
-      if (first === 'from') imports.push({ module: words.slice(1, start).join(''), names, line, when });
-      else imports.push(...names.map((module) => ({ module, names: [], line, when }) as const));
-      bound.push(...pairs.map((pair) => pair.at(-1) ?? ''));
-    }
-    if (!blocks.includes('def') && !blocks.includes('class')) for (const name of bound) definitions.set(name, line);
+    if (start < 0) return;
+    const items = words
+      .slice(start + 1)
+      .map((word) => (word === 'as' ? ' ' : word))
+      .join('')
+      .split(',')
+      .flatMap((item) => (item ? [item.split(' ')] : []));
+    const names = items.map(([name = '']) => name);
+    const place = { line: this.source.lineOf(node), when: scope.when };
+    if (start > 0) this.imports.push({ module: words.slice(1, start).join(''), names, ...place });
+    else for (const module of names) this.imports.push({ module, names: [], ...place });
+    // `import a.b` binds `a`.
+    if (scope.isModule) for (const item of items) this.definitions.set(item.at(-1)?.split('.')[0] ?? '', place.line);
   }
-  return { imports, definitions };
-}
 
-function* statementsOf(source: string): Generator<Statement> {
-  const open: { indent: number; keyword: string }[] = [];
-  for (const { tokens, indent, line } of logicalLines(source)) {
-    while ((open.at(-1)?.indent ?? -1) >= indent) open.pop();
-    let words: string[] = [];
-    for (const { text, depth } of [...tokens, { text: ';', depth: 0 }]) {
-      const opensBlock = text === ':' && depth === 0 && BLOCK_KEYWORD.test(words[0] ?? '');
-      if (text !== ';' && !opensBlock) {
-        if (text !== 'async') words.push(text);
-        continue;
-      }
-      if (words.length > 0) yield { words, line, blocks: open.map(({ keyword }) => keyword) };
-      if (opensBlock)
-        open.push({ indent, keyword: words.some((word) => /\bsuppress$/.test(word)) ? 'suppress' : (words[0] ?? '') });
-      words = [];
-    }
+  /** Everything before the last equals sign is a target. A bare annotation has no such sign, and binds nothing. */
+  private visitAssignment(node: SyntaxNode, scope: Scope): void {
+    if (!scope.isModule) return;
+    const children = [...childrenOf(node)];
+    const last = children.findLastIndex(({ name }) => name === 'AssignOp');
+    this.bind(children.slice(0, Math.max(last, 0)), scope);
   }
-}
 
-interface LogicalLine {
-  readonly tokens: { text: string; depth: number }[];
-  readonly indent: number;
-  readonly line: number;
-}
-
-/** Lines as Python joins them: inside brackets, and after a backslash. A string stands as a lone quote. */
-function* logicalLines(source: string): Generator<LogicalLine> {
-  let current: LogicalLine | undefined;
-  let [line, lineStart, depth] = [1, 0, 0];
-  const pattern = new RegExp(String.raw`\\\n|\n|${PYTHON_TOKEN}`, 'g');
-  for (const { 0: whole, 2: quoted, 3: code, index } of source.replace(/\r\n?/g, '\n').matchAll(pattern)) {
-    if (whole === '\n' && depth === 0 && current) {
-      yield current;
-      current = undefined;
-    } else if (quoted || code) {
-      current ??= { tokens: [], indent: index - lineStart, line };
-      if (code && ')]}'.includes(code)) depth = Math.max(depth - 1, 0);
-      current.tokens.push({ text: code ?? '"', depth });
-      if (code && '([{'.includes(code)) depth++;
+  private visitFunction(node: SyntaxNode, scope: Scope): void {
+    const name = node.getChildren('VariableName').slice(0, 1);
+    this.bind(name, scope);
+    // A decorator may replace the function with one that takes other arguments.
+    if (node.parent?.type.isTop) {
+      const hasParameters = node.getChild('ParamList')?.getChild('VariableName') !== null;
+      this.functions.set(this.source.textOf(name[0]), { hasParameters });
     }
-    if (whole.includes('\n')) [line, lineStart] = [line + whole.split('\n').length - 1, index + whole.length];
+    this.visitChildren(node, { when: scope.when === 'always' ? 'deferred' : scope.when, isModule: false });
   }
-  if (current) yield current;
+
+  private visitClass(node: SyntaxNode, scope: Scope): void {
+    const name = node.getChildren('VariableName').slice(0, 1);
+    this.bind(name, scope);
+    const bases = this.source.textOf(node.getChild('ArgList'));
+    if (scope.isModule && /^(\(\s*(object\s*)?\))?$/.test(bases)) {
+      const methods = node.getChild('Body')?.getChildren('FunctionDefinition') ?? [];
+      this.plainClasses.set(
+        this.source.textOf(name[0]),
+        methods.map((method) => this.source.textOf(method.getChild('VariableName'))),
+      );
+    }
+    this.visitChildren(node, { ...scope, isModule: false });
+  }
+
+  /** `for NAME in ...` and `with ... as NAME` bind a name for the block and after it. */
+  private visitBindingBlock(node: SyntaxNode, scope: Scope): void {
+    const children = [...childrenOf(node)];
+    const loopEnd = children.findIndex(({ name }) => name === 'in');
+    this.bind(
+      children.filter((child, index) => index < loopEnd || child.prevSibling?.name === 'as'),
+      scope,
+    );
+    const suppresses = node
+      .getChildren('CallExpression')
+      .some((call) => /\bsuppress$/.test(this.source.textOf(call.firstChild)));
+    this.visitChildren(node, suppresses ? { ...scope, when: 'guarded' } : scope);
+  }
 }

@@ -1,10 +1,12 @@
 // The runtime's settings, in the variables that each of AWS's containers reads.
+
 import { Token } from 'aws-cdk-lib';
 import type { Construct } from 'constructs';
-import type { AwsContainer } from '../../core/aws-containers/container';
-import { type SettingName, variableOf } from '../../core/settings';
-import { quote, suggest } from '../../core/text';
-import { readTritonFlags } from '../../core/triton-variables';
+import { quote, suggest } from '../../core/base/text';
+import { handlerFormatOf } from '../../core/formats/registry';
+import type { AwsContainer } from '../../core/model/aws-container';
+import { type SettingName, variableOf } from '../../core/settings/settings';
+import { readTritonFlags } from '../../core/triton/variables';
 import type { InstanceType } from '../instance-type';
 import type { ContainerEnvironment } from './environment';
 import { warn } from './report';
@@ -65,7 +67,7 @@ function pytorch(translation: Translation): void {
   moveSetting(environment, 'timeoutSeconds', ['SAGEMAKER_MODEL_SERVER_TIMEOUT']);
   moveSetting(environment, 'maxBodyMb', ['TS_MAX_REQUEST_SIZE', 'TS_MAX_RESPONSE_SIZE'], 2 ** 20);
   const models = served.archives?.flatMap(({ description }) => description.models) ?? [];
-  if (models.some(({ backend, python }) => backend === 'torchserve' && python?.requirements.lines.length))
+  if (models.some((model) => handlerFormatOf(model)?.hasManifest && model.python?.requirements.lines.length))
     environment.write('TS_INSTALL_PY_DEP_PER_MODEL', 'true');
 }
 

@@ -1,8 +1,8 @@
 import { createHash } from 'node:crypto';
 import type { Construct } from 'constructs';
-import { entryModel } from '../../core/archive/call-graph';
-import type { StagedModel, StageRequest } from '../../core/packing/stage';
-import { compareText, quote, suggest } from '../../core/text';
+import { compareText, quote, suggest } from '../../core/base/text';
+import { entryModel } from '../../core/serving/call-graph';
+import type { StagedModel, StageRequest } from '../../toolchain/packing/stage';
 import type { ArchiveEndpointProps } from '../archive-endpoint-props';
 import type { ModelSource } from '../model-source';
 import type { MultiModelEndpointProps } from '../multi-model-endpoint';

@@ -1,8 +1,8 @@
 import type { Construct } from 'constructs';
-import { type Selection, selectModels } from '../../core/archive/call-graph';
-import { fitsInVariable } from '../../core/checks/environment';
-import type { Deployment } from '../../core/checks/preflight';
-import type { StagedModel } from '../../core/packing/stage';
+import { type Selection, selectModels } from '../../core/serving/call-graph';
+import type { StagedModel } from '../../toolchain/packing/stage';
+import { fitsInVariable } from '../../toolchain/preflight/environment';
+import type { Deployment } from '../../toolchain/preflight/preflight';
 import type { ArchiveEndpointProps } from '../archive-endpoint-props';
 import type { ContainerEnvironment } from './environment';
 import { publishArchives, stageModels } from './model-assets';

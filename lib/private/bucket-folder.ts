@@ -1,5 +1,5 @@
 import { Token } from 'aws-cdk-lib';
-import { quote } from '../../core/text';
+import { quote } from '../../core/base/text';
 
 /** A prefix with its last slash, since SageMaker joins it to a name with nothing between them. */
 export function folderOf(prefix: string): string {

@@ -4,19 +4,20 @@ import { resolve } from 'node:path';
 import { Token } from 'aws-cdk-lib';
 import { DockerImageAsset, Platform } from 'aws-cdk-lib/aws-ecr-assets';
 import type { Construct } from 'constructs';
-import type { GpuTarget } from '../../core/checks/gpu-stack';
-import { DOCKER_OUTPUT, INDEX_SECRET, writeBuildContext } from '../../core/image/context';
+import { DEFAULT_VERSIONS } from '../../core/python/frameworks';
+import { majorOf } from '../../core/python/versions';
+import { INDEX_SECRET } from '../../core/settings/image-settings';
+import { variableOf } from '../../core/settings/settings';
+import { DOCKER_OUTPUT, writeBuildContext } from '../../toolchain/image/context';
 import {
   declaredBackendFindings,
   type ImageOptions,
   type ImagePlan,
   type KnownArchive,
   planImage,
-} from '../../core/image/plan';
-import { INSTANCE_TYPES } from '../../core/instance-table';
-import { DEFAULT_VERSIONS } from '../../core/python/frameworks';
-import { majorOf } from '../../core/python/versions';
-import { variableOf } from '../../core/settings';
+} from '../../toolchain/image/plan';
+import type { GpuTarget } from '../../toolchain/preflight/gpu-stack';
+import { INSTANCE_TYPES } from '../../toolchain/preflight/instance-table';
 import type { InstanceType } from '../instance-type';
 import { stageOf } from './model-assets';
 import { report, warn } from './report';

@@ -1,9 +1,9 @@
 // From an endpoint's props and models to the container that SageMaker runs.
 import type { CfnModel } from 'aws-cdk-lib/aws-sagemaker';
 import type { Construct } from 'constructs';
-import { gpuFindings } from '../../core/checks/instance';
-import { INSTANCE_TYPES } from '../../core/instance-table';
-import { readSettings, type Settings } from '../../core/settings';
+import { readSettings, type Settings } from '../../core/settings/settings';
+import { gpuFindings } from '../../toolchain/preflight/instance';
+import { INSTANCE_TYPES } from '../../toolchain/preflight/instance-table';
 import type { EndpointBaseProps } from '../endpoint-props';
 import type { InstanceType } from '../instance-type';
 import type { Runtime } from '../runtime';

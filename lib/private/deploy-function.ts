@@ -18,7 +18,7 @@ import {
   RESOURCE_TYPES,
   type SmokePlan,
   type SmokeTestProperties,
-} from '../../core/smoke-plan';
+} from '../../toolchain/deployment/smoke-plan';
 import type { AsyncInferenceOptions } from '../storage-options';
 import { endpointArnOf } from './endpoint-name';
 import { logGroupArn } from './execution-role';

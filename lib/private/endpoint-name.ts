@@ -1,6 +1,6 @@
 import { Names, Stack, Token } from 'aws-cdk-lib';
 import type { Construct } from 'constructs';
-import { quote } from '../../core/text';
+import { quote } from '../../core/base/text';
 
 const MAX_LENGTH = 63;
 

@@ -1,7 +1,7 @@
 import { Token } from 'aws-cdk-lib';
-import type { Sourced } from '../../core/archive/call-graph';
-import { environmentFindings } from '../../core/checks/environment';
-import type { Finding } from '../../core/findings';
+import type { Finding } from '../../core/base/findings';
+import { compareText, quote } from '../../core/base/text';
+import type { Sourced } from '../../core/serving/call-graph';
 import {
   IMAGE_SETTINGS,
   readSetting,
@@ -10,8 +10,8 @@ import {
   type Settings,
   variableOf,
   variablesSet,
-} from '../../core/settings';
-import { compareText, quote } from '../../core/text';
+} from '../../core/settings/settings';
+import { environmentFindings } from '../../toolchain/preflight/environment';
 
 /** Variables that SageMaker or the image sets, and that would stop the endpoint from answering if changed. */
 const RESERVED: readonly SettingName[] = ['multiModel', 'port', 'host'];

@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import { ArnFormat, Stack, Token } from 'aws-cdk-lib';
 import type { IRole, Policy, PolicyStatementProps } from 'aws-cdk-lib/aws-iam';
 import type { Construct, IDependable } from 'constructs';
-import { logGroupOf } from '../../core/platform';
+import { logGroupOf } from '../../core/base/platform';
 import { attachPolicy, keyStatements } from './policy';
 import type { ServedModels } from './served-models';
 

@@ -1,6 +1,6 @@
 // What SageMaker refuses in combination. The L1 resources are read, so that what a user sets on them counts too.
 import type { CfnEndpointConfig, CfnModel } from 'aws-cdk-lib/aws-sagemaker';
-import { describeFinding, type Finding, finding, isError } from '../../core/findings';
+import { describeFinding, type Finding, finding, isError } from '../../core/base/findings';
 import type { EndpointBase } from '../endpoint-base';
 import type { InstanceType } from '../instance-type';
 import { report } from './report';

@@ -1,6 +1,6 @@
-import type { ModelDescription } from '../../core/archive/description';
-import { traitsOf } from '../../core/backends';
-import { MEMORY_SHARE_FOR_WORKERS } from '../../core/settings';
+import { formatOf } from '../../core/formats/registry';
+import type { ModelDescription } from '../../core/model/description';
+import { MEMORY_SHARE_FOR_WORKERS } from '../../core/settings/settings';
 import type { InstanceType } from '../instance-type';
 
 const WORKER_OVERHEAD_BYTES = 100 * 2 ** 20;
@@ -12,7 +12,7 @@ const WORKER_OVERHEAD_BYTES = 100 * 2 ** 20;
 export function inferWorkersPerVcpu(models: readonly ModelDescription[], { vcpus, memory }: InstanceType): number {
   if (!vcpus || !memory) return 1;
   const largest = models
-    .filter(({ backend }) => traitsOf(backend).runsCode)
+    .filter((model) => formatOf(model).runsCode)
     .flatMap(({ versions }) => versions)
     .reduce((most, { sizeBytes }) => Math.max(most, sizeBytes), 0);
   const fitting = Math.floor((memory.toBytes() * MEMORY_SHARE_FOR_WORKERS) / (largest + WORKER_OVERHEAD_BYTES));

@@ -2,10 +2,10 @@ import { join, relative, resolve } from 'node:path';
 import { FileAssetPackaging, Stack, Stage } from 'aws-cdk-lib';
 import { Bucket, type IBucket } from 'aws-cdk-lib/aws-s3';
 import type { Construct } from 'constructs';
-import { isInside } from '../../core/archive/files';
-import { sortFindings } from '../../core/checks/preflight';
-import type { StagedModel, StageRequest } from '../../core/packing/stage';
-import { stageModelsSync } from '../../core/packing/stage-sync';
+import { sortFindings } from '../../core/checks/check-archive';
+import { isInside } from '../../core/files/model-files';
+import type { StagedModel, StageRequest } from '../../toolchain/packing/stage';
+import { stageModelsSync } from '../../toolchain/packing/stage-sync';
 import type { ContainerEnvironment } from './environment';
 import { report } from './report';
 

@@ -2,9 +2,9 @@ import { Duration } from 'aws-cdk-lib';
 import { Metric, type MetricOptions } from 'aws-cdk-lib/aws-cloudwatch';
 import { CfnMetricFilter } from 'aws-cdk-lib/aws-logs';
 import type { Construct } from 'constructs';
-import { FIGURES, FIGURES_EVENT, LONE_ARCHIVE } from '../../core/figures';
-import { logGroupOf } from '../../core/platform';
-import { quote, suggest } from '../../core/text';
+import { FIGURES, FIGURES_EVENT, LONE_ARCHIVE } from '../../core/base/model-metrics';
+import { logGroupOf } from '../../core/base/platform';
+import { quote, suggest } from '../../core/base/text';
 
 function namespaceOf(endpointName: string): string {
   return `smserve/${endpointName}`;

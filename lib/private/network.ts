@@ -2,7 +2,7 @@ import { Connections, SecurityGroup } from 'aws-cdk-lib/aws-ec2';
 import type { IRole } from 'aws-cdk-lib/aws-iam';
 import type { CfnModel } from 'aws-cdk-lib/aws-sagemaker';
 import type { Construct, IDependable } from 'constructs';
-import type { NetworkProperties } from '../../core/smoke-plan';
+import type { NetworkProperties } from '../../toolchain/deployment/smoke-plan';
 import type { EndpointBaseProps } from '../endpoint-props';
 import { attachPolicy } from './policy';
 import { wholeWithin } from './ranges';

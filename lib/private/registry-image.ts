@@ -1,7 +1,7 @@
 // An image that is already in ECR: one of AWS's, or one that a team built from `smserve image`.
 import { Fn, Stack, Token } from 'aws-cdk-lib';
 import type { Construct } from 'constructs';
-import { quote } from '../../core/text';
+import { quote } from '../../core/base/text';
 import type { InstanceType } from '../instance-type';
 import { awsAccount } from './aws-accounts';
 import { warn } from './report';

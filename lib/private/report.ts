@@ -1,8 +1,8 @@
 import { Annotations, Validations } from 'aws-cdk-lib';
 import type { Construct } from 'constructs';
-import { listFindings } from '../../core/checks/report';
-import { messageOf } from '../../core/errors';
-import { describeFinding, type Finding, isError, placeOf } from '../../core/findings';
+import { messageOf } from '../../core/base/errors';
+import { describeFinding, type Finding, isError, placeOf } from '../../core/base/findings';
+import { listFindings } from '../../toolchain/preflight/report';
 
 /** `id` is what users acknowledge the warning by, so it never changes. */
 export function warn(scope: Construct, id: string, message: string): void {

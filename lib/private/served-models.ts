@@ -1,7 +1,7 @@
 import type { IBucket } from 'aws-cdk-lib/aws-s3';
-import type { ModelDescription } from '../../core/archive/description';
-import type { Deployment } from '../../core/checks/preflight';
-import type { StagedModel } from '../../core/packing/stage';
+import type { ModelDescription } from '../../core/model/description';
+import type { StagedModel } from '../../toolchain/packing/stage';
+import type { Deployment } from '../../toolchain/preflight/preflight';
 import type { AsyncInferenceOptions, DataCaptureOptions } from '../storage-options';
 import type { ContainerEnvironment } from './environment';
 

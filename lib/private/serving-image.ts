@@ -1,6 +1,6 @@
 import type { Construct } from 'constructs';
-import type { AwsContainer } from '../../core/aws-containers/container';
-import type { ImageOptions, ImagePlan, KnownArchive } from '../../core/image/plan';
+import type { AwsContainer } from '../../core/model/aws-container';
+import type { ImageOptions, ImagePlan, KnownArchive } from '../../toolchain/image/plan';
 import type { InstanceType } from '../instance-type';
 
 export interface ServingImage {

@@ -1,5 +1,5 @@
 // A failed start is reported only when its time is up, so these are as short as is safe. docs/health.md has the rules.
-import { traitsOf } from '../../core/backends';
+import { formatOf } from '../../core/formats/registry';
 import type { EndpointBaseProps } from '../endpoint-props';
 import { secondsWithin } from './ranges';
 import type { ServedModels } from './served-models';
@@ -36,7 +36,9 @@ export function timeoutsOf(
   if (!archive) return given(UNSEEN_STARTUP_SECONDS, LONGEST);
 
   const { models } = archive.description;
-  const runsCode = models.some(({ backend }) => traitsOf(backend).runsCode || traitsOf(backend).python);
+  const runsCode = models.some(
+    ({ backend }) => formatOf({ backend }).runsCode || formatOf({ backend }).adapter.runsIn === 'python',
+  );
   const installs = models.some(
     ({ code, python }) => code?.installsPackages || (!hasRequirementsInImage && python?.requirements.lines.length),
   );

@@ -1,6 +1,6 @@
 import { Stack } from 'aws-cdk-lib';
 import type { Construct } from 'constructs';
-import { FIRST_TRITON_IN_USUAL_ACCOUNTS, TRITON_RELEASES } from '../../core/aws-containers/triton-releases';
+import { FIRST_TRITON_IN_USUAL_ACCOUNTS, TRITON_RELEASES } from '../../core/gpu/triton-releases';
 import type { InstanceType } from '../instance-type';
 import { type RegistryImageProps, registryImage } from './registry-image';
 import { warn } from './report';

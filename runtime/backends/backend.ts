@@ -1,8 +1,8 @@
-import type { HandlerLayout } from '../../core/archive/description';
-import type { BackendName, RuntimePackage } from '../../core/backends';
 import type { ModelConfig } from '../../core/config/types';
-import type { Device } from '../../core/placement';
-import type { SettingName, Settings } from '../../core/settings';
+import type { BackendName } from '../../core/formats/registry';
+import type { HandlerLayout, RuntimePackage } from '../../core/model/description';
+import type { Device } from '../../core/serving/placement';
+import type { SettingName, Settings } from '../../core/settings/settings';
 import type { ModelRequest, ModelResult } from '../tensors/inference';
 
 /** The settings that handlers read in their workers. */

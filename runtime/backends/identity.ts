@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { ServingError } from '../../core/base/errors';
+import { quote } from '../../core/base/text';
 import { parametersOf } from '../../core/config/types';
-import { ServingError } from '../../core/errors';
-import { quote } from '../../core/text';
 import type { Backend } from './backend';
 
 /** Triton's `identity` backend: each OUTPUTn is a copy of INPUTn. */

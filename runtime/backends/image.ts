@@ -1,8 +1,8 @@
 import type Sharp from 'sharp';
+import { invalidConfig, messageOf } from '../../core/base/errors';
+import { quote } from '../../core/base/text';
 import { elementCount, formatShape, modelShape } from '../../core/config/shapes';
 import type { ModelConfig } from '../../core/config/types';
-import { invalidConfig, messageOf } from '../../core/errors';
-import { quote } from '../../core/text';
 import { InputError, type StepRequest, type Tensor, type TensorRecord, tensor } from '../step';
 import { bufferOf } from '../tensors/tensor';
 import type { Backend } from './backend';

@@ -1,6 +1,6 @@
 import { basename } from 'node:path';
 import type * as Jiti from 'jiti';
-import { ServingError } from '../../core/errors';
+import { ServingError } from '../../core/base/errors';
 import * as stepApi from '../step';
 import type { Backend } from './backend';
 import { requirePackage } from './packages';

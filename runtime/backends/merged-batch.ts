@@ -1,6 +1,6 @@
+import { ServingError } from '../../core/base/errors';
+import { quote } from '../../core/base/text';
 import { formatShape } from '../../core/config/shapes';
-import { ServingError } from '../../core/errors';
-import { quote } from '../../core/text';
 import type { ModelRequest, ModelResult } from '../tensors/inference';
 import { joinRows, type RawTensor, splitRows } from '../tensors/tensor';
 

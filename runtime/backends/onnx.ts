@@ -1,11 +1,11 @@
 import { isUtf8 } from 'node:buffer';
 import { createRequire } from 'node:module';
 import type * as Ort from 'onnxruntime-common';
+import { messageOf, ServingError } from '../../core/base/errors';
+import { quote } from '../../core/base/text';
 import { completeConfig, type TensorSignature } from '../../core/config/signature';
 import { parametersOf } from '../../core/config/types';
-import { messageOf, ServingError } from '../../core/errors';
-import { variableOf } from '../../core/settings';
-import { quote } from '../../core/text';
+import { variableOf } from '../../core/settings/settings';
 import { configTypeOf, type Datatype } from '../tensors/datatypes';
 import { bufferOf, dataOf, type RawTensor, toBytes } from '../tensors/tensor';
 import type { Backend, ModelSpec } from './backend';

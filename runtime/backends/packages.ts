@@ -1,5 +1,5 @@
 import { createRequire } from 'node:module';
-import type { RuntimePackage } from '../../core/backends';
+import type { RuntimePackage } from '../../core/model/description';
 import type { ModelSpec } from './backend';
 
 /** Where the front found or installed a package. None of them is part of the server bundle. */

@@ -1,7 +1,7 @@
+import { type ErrorCode, messageOf, ServingError } from '../../core/base/errors';
+import { plural, quote, suggest } from '../../core/base/text';
 import { elementCount, formatShape } from '../../core/config/shapes';
 import { parametersOf } from '../../core/config/types';
-import { type ErrorCode, messageOf, ServingError } from '../../core/errors';
-import { plural, quote, suggest } from '../../core/text';
 import type { Datatype, Step, StepRequest, Tensor, TensorRecord, Tensors } from '../step';
 import { ARRAY_TYPES, isDatatype } from '../tensors/datatypes';
 import type { ModelRequest, ModelResult } from '../tensors/inference';

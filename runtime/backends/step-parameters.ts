@@ -1,7 +1,8 @@
 // What the image and tokenizer steps share: they are set up by their config.pbtxt alone.
+
+import { invalidConfig, type ServingError } from '../../core/base/errors';
+import { quote, suggest } from '../../core/base/text';
 import { type ModelConfig, parametersOf } from '../../core/config/types';
-import { invalidConfig, type ServingError } from '../../core/errors';
-import { quote, suggest } from '../../core/text';
 
 /** A config's parameters. One that the step does not know is an error, since a slip would silently change answers. */
 export class StepParameters<Key extends string> {

@@ -1,9 +1,9 @@
 import { readFileSync } from 'node:fs';
 import { basename } from 'node:path';
+import { invalidConfig, messageOf } from '../../core/base/errors';
+import { decodeText, quote, suggest } from '../../core/base/text';
 import { formatShape, modelShape } from '../../core/config/shapes';
 import type { ModelConfig } from '../../core/config/types';
-import { invalidConfig, messageOf } from '../../core/errors';
-import { decodeText, quote, suggest } from '../../core/text';
 import { type StepRequest, type TensorRecord, tensor, texts } from '../step';
 import type { Backend } from './backend';
 import { requirePackage } from './packages';

@@ -1,7 +1,7 @@
 // The CUDA libraries come from NVIDIA's wheels, into the environment that needs them. The image has no others.
 import { existsSync, readdirSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
-import { messageOf } from '../../core/errors';
+import { messageOf } from '../../core/base/errors';
 import { type CudaNeeds, cudaNeedsOf, WAYS_APART } from '../../core/gpu/cuda-builds';
 import { DEFAULT_VERSIONS } from '../../core/python/frameworks';
 import { majorOf } from '../../core/python/versions';

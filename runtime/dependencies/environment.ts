@@ -1,9 +1,9 @@
-import { messageOf } from '../../core/errors';
+import { messageOf } from '../../core/base/errors';
 import { torchIndexFor } from '../../core/gpu/cuda-builds';
 import { frameworkVersionIn } from '../../core/python/framework-version';
 import { areTwins, DEFAULT_VERSIONS } from '../../core/python/frameworks';
 import { type PythonNeeds, RECIPE, readRecipe } from '../../core/python/needs';
-import { type Settings, variableOf } from '../../core/settings';
+import { type Settings, variableOf } from '../../core/settings/settings';
 import { type Addition, additionsFor } from './additions';
 import { addCudaLibraries } from './cuda-libraries';
 import { type InstallLog, run } from './install';

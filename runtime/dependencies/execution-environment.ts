@@ -1,9 +1,9 @@
 import { existsSync, statSync } from 'node:fs';
 import { basename, delimiter, join, resolve } from 'node:path';
 import { extract } from 'tar';
-import { isInside } from '../../core/archive/files';
-import { ServingError } from '../../core/errors';
-import { quote } from '../../core/text';
+import { ServingError } from '../../core/base/errors';
+import { quote } from '../../core/base/text';
+import { isInside } from '../../core/files/model-files';
 import type { Logger } from '../logger';
 import { hashFile } from './hash-file';
 import { installOnce } from './install';

@@ -5,8 +5,8 @@ import { mkdtemp, rename, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Readable } from 'node:stream';
 import { text } from 'node:stream/consumers';
-import { cacheDirectory } from '../../core/cache';
-import { ServingError, systemCode } from '../../core/errors';
+import { ServingError, systemCode } from '../../core/base/errors';
+import { cacheDirectory } from '../../core/settings/cache';
 import { describeExit, spawnTethered } from '../workers/spawn';
 
 const PROGRESS_EVERY_MS = 10_000;

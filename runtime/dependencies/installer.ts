@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import { messageOf } from '../../core/errors';
+import { messageOf } from '../../core/base/errors';
 import { parseFreeze } from '../../core/python/versions';
 import { type InstallLog, run } from './install';
 import { type IndexSettings, locateUv, uvVariables } from './uv';

@@ -1,13 +1,13 @@
 import { existsSync, readdirSync, statSync } from 'node:fs';
 import { mkdtemp, rm } from 'node:fs/promises';
 import { delimiter, dirname, join } from 'node:path';
-import { cacheDirectory } from '../../core/cache';
-import { messageOf, ServingError } from '../../core/errors';
-import { ENVIRONMENTS_FOLDER, readImageSettings } from '../../core/image/settings';
+import { messageOf, ServingError } from '../../core/base/errors';
+import { quote } from '../../core/base/text';
 import { DEFAULT_VERSIONS } from '../../core/python/frameworks';
 import { type PythonNeeds, recipeId, writeRecipe } from '../../core/python/needs';
-import { type Settings, variableOf } from '../../core/settings';
-import { quote } from '../../core/text';
+import { cacheDirectory } from '../../core/settings/cache';
+import { ENVIRONMENTS_FOLDER, readImageSettings } from '../../core/settings/image-settings';
+import { type Settings, variableOf } from '../../core/settings/settings';
 import { BUNDLE_DIRECTORY } from '../bundle';
 import type { Logger } from '../logger';
 import { cudaVariablesOfEnvironment } from './cuda-libraries';

@@ -1,9 +1,9 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import { cacheDirectory } from '../../core/cache';
-import { messageOf } from '../../core/errors';
+import { messageOf } from '../../core/base/errors';
 import { DEFAULT_VERSIONS } from '../../core/python/frameworks';
-import type { Settings } from '../../core/settings';
+import { cacheDirectory } from '../../core/settings/cache';
+import type { Settings } from '../../core/settings/settings';
 import { type InstallLog, installOnce, run } from './install';
 
 export type IndexSettings = Pick<Settings, 'pythonIndexUrl' | 'pythonIndexCredentials'>;

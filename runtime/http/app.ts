@@ -1,8 +1,8 @@
 import { createServer } from 'node:http';
 import { type FastifyError, type FastifyInstance, type FastifyReply, type FastifyRequest, fastify } from 'fastify';
-import { ServingError } from '../../core/errors';
-import type { Settings } from '../../core/settings';
-import { quote } from '../../core/text';
+import { ServingError } from '../../core/base/errors';
+import { quote } from '../../core/base/text';
+import type { Settings } from '../../core/settings/settings';
 import type { Logger } from '../logger';
 import { NodeExchange } from './exchange';
 import { failureText, logFailure } from './failure';

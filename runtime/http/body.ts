@@ -1,9 +1,9 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { promisify } from 'node:util';
 import { unzip } from 'node:zlib';
-import { messageOf, ServingError, systemCode } from '../../core/errors';
-import { type Settings, variableOf } from '../../core/settings';
-import { megabytes, quote } from '../../core/text';
+import { messageOf, ServingError, systemCode } from '../../core/base/errors';
+import { megabytes, quote } from '../../core/base/text';
+import { type Settings, variableOf } from '../../core/settings/settings';
 
 /** So that the queue of one stuck model cannot use up the room of all. */
 const QUEUES_IN_ALL = 4;

@@ -1,6 +1,6 @@
 import type { ServerResponse } from 'node:http';
-import { ServingError } from '../../core/errors';
-import { megabytes } from '../../core/text';
+import { ServingError } from '../../core/base/errors';
+import { megabytes } from '../../core/base/text';
 
 /** Makes the events of a stream. */
 export type Produce = (send: (json: string) => void) => Promise<void>;

@@ -1,4 +1,4 @@
-import type { ServingError } from '../../core/errors';
+import type { ServingError } from '../../core/base/errors';
 import type { Logger } from '../logger';
 
 /** A caller's mistake can quote the caller's data, and a refusal under load would add to the load. Neither is logged. */

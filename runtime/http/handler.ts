@@ -1,8 +1,8 @@
 // A handler takes the request as it came and writes its own answer. Both travel as one tensor, with headers as parameters.
 import { validateHeaderName, validateHeaderValue } from 'node:http';
-import { BODY_TENSOR } from '../../core/archive/handler-model';
-import { ServingError } from '../../core/errors';
-import { quote } from '../../core/text';
+import { ServingError } from '../../core/base/errors';
+import { quote } from '../../core/base/text';
+import { BODY_TENSOR } from '../../core/model/handler-model';
 import { asPlainUtf8 } from '../protocol/charset';
 import { infer, type Model, type Trace } from '../scheduling/model';
 import type { Exchange } from './exchange';

@@ -1,8 +1,9 @@
-import { modelNamed } from '../../core/archive/call-graph';
-import { ServingError } from '../../core/errors';
-import { binaryContentType, CUSTOM_ATTRIBUTES_HEADER } from '../../core/platform';
-import type { Settings } from '../../core/settings';
-import { plural, quote } from '../../core/text';
+import { ServingError } from '../../core/base/errors';
+import { binaryContentType, CUSTOM_ATTRIBUTES_HEADER } from '../../core/base/platform';
+import { plural, quote } from '../../core/base/text';
+import { handlerFormatOf } from '../../core/formats/registry';
+import { modelNamed } from '../../core/serving/call-graph';
+import type { Settings } from '../../core/settings/settings';
 import type { Logger } from '../logger';
 import { checkedJsonSize, jsonSizeOf } from '../protocol/content-type';
 import { decodeRequest, textSizeOf } from '../protocol/decode';
@@ -176,6 +177,6 @@ function chosenModel(http: Exchange, archive: LoadedArchive): string {
   // A handler reads the attributes too, and this one may be meant for it.
   const { models } = archive.description;
   const isForHandler =
-    models[0]?.handler && !models.some(({ name, backend }) => name === chosen && backend === 'torchserve');
+    models[0]?.handler && !models.some((model) => model.name === chosen && handlerFormatOf(model)?.hasManifest);
   return isForHandler ? archive.entryName : modelNamed(archive.description, chosen, 'the custom attribute').name;
 }

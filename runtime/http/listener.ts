@@ -1,7 +1,7 @@
 import type { ServerResponse } from 'node:http';
 import { type AddressInfo, Server, type Socket } from 'node:net';
 import type { FastifyInstance } from 'fastify';
-import { ServingError, systemCode } from '../../core/errors';
+import { ServingError, systemCode } from '../../core/base/errors';
 import { BodyPool } from './body-pool';
 import { DirectConnection, type DirectServices } from './direct-connection';
 

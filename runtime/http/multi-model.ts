@@ -1,8 +1,8 @@
 import { unescape as decodePath } from 'node:querystring';
 import type { FastifyInstance, FastifyRequest } from 'fastify';
-import { ServingError } from '../../core/errors';
-import { TARGET_MODEL_HEADER } from '../../core/platform';
-import { decodeText } from '../../core/text';
+import { ServingError } from '../../core/base/errors';
+import { TARGET_MODEL_HEADER } from '../../core/base/platform';
+import { decodeText } from '../../core/base/text';
 import type { Logger } from '../logger';
 import type { ArchiveRegistry, RegisteredArchive } from '../scheduling/archive-registry';
 import type { RequestHeaders } from './exchange';

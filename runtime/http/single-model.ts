@@ -1,5 +1,5 @@
 import type { FastifyInstance } from 'fastify';
-import { ServingError } from '../../core/errors';
+import { ServingError } from '../../core/base/errors';
 import type { LoadedArchive } from '../scheduling/loaded-archive';
 import type { Invocation, Router } from './invoke';
 

@@ -1,9 +1,9 @@
 import type { FastifyInstance } from 'fastify';
-import { modelNamed } from '../../core/archive/call-graph';
+import { ServingError } from '../../core/base/errors';
+import { quote } from '../../core/base/text';
 import { wireShape } from '../../core/config/shapes';
 import type { ModelConfig, TensorConfig } from '../../core/config/types';
-import { ServingError } from '../../core/errors';
-import { quote } from '../../core/text';
+import { modelNamed } from '../../core/serving/call-graph';
 import { version as ownVersion } from '../../package.json';
 import type { Model } from '../scheduling/model';
 import { datatypeOf } from '../tensors/datatypes';

@@ -1,10 +1,9 @@
 // Runs while the image is built, and installs every wheel: an environment for each recipe, and ONNX Runtime's CUDA.
 import { copyFileSync, existsSync, mkdirSync, readdirSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { messageOf } from '../../core/errors';
-import { INDEX_SECRET } from '../../core/image/context';
-import { CUDA_FOLDER, ENVIRONMENTS_FOLDER, readImageSettings } from '../../core/image/settings';
-import { readSettings, variableOf } from '../../core/settings';
+import { messageOf } from '../../core/base/errors';
+import { CUDA_FOLDER, ENVIRONMENTS_FOLDER, INDEX_SECRET, readImageSettings } from '../../core/settings/image-settings';
+import { readSettings, variableOf } from '../../core/settings/settings';
 import { createEnvironment } from '../dependencies/environment';
 import { locateUv } from '../dependencies/uv';
 import { installOnnxProvider } from './onnx-provider';

@@ -3,7 +3,7 @@ import { copyFileSync, mkdirSync, readdirSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import { onnxProviderRequirements } from '../../core/gpu/cuda-builds';
 import { DEFAULT_VERSIONS } from '../../core/python/frameworks';
-import type { Settings } from '../../core/settings';
+import type { Settings } from '../../core/settings/settings';
 import { cudaVariables } from '../dependencies/cuda-libraries';
 import { type InstallLog, run } from '../dependencies/install';
 import { Installer } from '../dependencies/installer';

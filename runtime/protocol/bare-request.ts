@@ -1,8 +1,9 @@
 // Requests whose body is the model's one input, with no JSON around it.
+
+import { ServingError } from '../../core/base/errors';
+import { quote, quoteAll } from '../../core/base/text';
 import { elementCount, formatShape } from '../../core/config/shapes';
 import type { InputConfig, ModelConfig } from '../../core/config/types';
-import { ServingError } from '../../core/errors';
-import { quote, quoteAll } from '../../core/text';
 import { datatypeOf } from '../tensors/datatypes';
 import { byteSize, type RawTensor, toBytes } from '../tensors/tensor';
 import { checkBinarySize } from './kserve-request';

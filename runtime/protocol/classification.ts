@@ -1,5 +1,5 @@
-import { ServingError } from '../../core/errors';
-import { quote } from '../../core/text';
+import { ServingError } from '../../core/base/errors';
+import { quote } from '../../core/base/text';
 import { dataOf, type RawTensor, splitRows, toBytes } from '../tensors/tensor';
 
 /** Replaces a tensor by its largest values, as `value:index` or `value:index:label`, for each row. */

@@ -1,6 +1,6 @@
-import { ServingError } from '../../core/errors';
-import { BINARY_MEDIA_TYPE } from '../../core/platform';
-import { quote } from '../../core/text';
+import { ServingError } from '../../core/base/errors';
+import { BINARY_MEDIA_TYPE } from '../../core/base/platform';
+import { quote } from '../../core/base/text';
 
 export function mediaTypeOf(contentType: string): string {
   const end = contentType.indexOf(';');

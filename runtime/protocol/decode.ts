@@ -1,7 +1,7 @@
-import { NPY_MEDIA_TYPE } from '../../core/body-type';
+import { NPY_MEDIA_TYPE } from '../../core/base/content-type';
+import { ServingError } from '../../core/base/errors';
+import { decodeText, quote, quoteAll } from '../../core/base/text';
 import type { ModelConfig } from '../../core/config/types';
-import { ServingError } from '../../core/errors';
-import { decodeText, quote, quoteAll } from '../../core/text';
 import type { RawTensor } from '../tensors/tensor';
 import { readFileTensor, readNpyTensor, readRawTensor } from './bare-request';
 import { textOf } from './charset';

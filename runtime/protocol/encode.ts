@@ -1,4 +1,4 @@
-import { binaryContentType } from '../../core/platform';
+import { binaryContentType } from '../../core/base/platform';
 import type { Answer } from '../tensors/inference';
 import { classify } from './classification';
 import { fitsInJson, writeJsonData } from './json-data';

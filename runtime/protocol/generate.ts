@@ -1,8 +1,9 @@
 // Triton's generate extension: a flat JSON object in, and one out for each answer.
+
+import { ServingError } from '../../core/base/errors';
+import { decodeText, plural, quote } from '../../core/base/text';
 import { elementCount, formatShape, wireShape } from '../../core/config/shapes';
 import type { InputConfig, ModelConfig } from '../../core/config/types';
-import { ServingError } from '../../core/errors';
-import { decodeText, plural, quote } from '../../core/text';
 import { datatypeOf } from '../tensors/datatypes';
 import type { Answer, ModelRequest } from '../tensors/inference';
 import type { RawTensor } from '../tensors/tensor';

@@ -1,7 +1,7 @@
 import { isUtf8 } from 'node:buffer';
+import { ServingError } from '../../core/base/errors';
+import { plural, quote } from '../../core/base/text';
 import { elementCount, formatShape } from '../../core/config/shapes';
-import { ServingError } from '../../core/errors';
-import { plural, quote } from '../../core/text';
 import type { Datatype } from '../tensors/datatypes';
 import { bufferOf, byteSize, dataOf, type RawTensor, toBytes } from '../tensors/tensor';
 import { floatsAsText } from './float-text';

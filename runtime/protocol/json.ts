@@ -1,4 +1,4 @@
-import { type ErrorCode, messageOf, ServingError } from '../../core/errors';
+import { type ErrorCode, messageOf, ServingError } from '../../core/base/errors';
 import { Ascii } from './ascii';
 
 /** A number that `JSON.parse` cannot give: NaN, an infinity, a long integer or 2.0 as opposed to 2. It holds the text that was sent. */

@@ -1,6 +1,6 @@
+import { ServingError } from '../../core/base/errors';
+import { plural, quote, suggest } from '../../core/base/text';
 import { elementCount, formatShape } from '../../core/config/shapes';
-import { ServingError } from '../../core/errors';
-import { plural, quote, suggest } from '../../core/text';
 import { DATATYPES, isDatatype } from '../tensors/datatypes';
 import { type ModelRequest, withTensors } from '../tensors/inference';
 import { byteSize, countElements, type RawTensor } from '../tensors/tensor';

@@ -1,5 +1,5 @@
-import { ServingError } from '../../core/errors';
-import { quote } from '../../core/text';
+import { ServingError } from '../../core/base/errors';
+import { quote } from '../../core/base/text';
 import type { FixedDatatype } from '../tensors/datatypes';
 import type { RawTensor } from '../tensors/tensor';
 import { checkBinarySize } from './kserve-request';

@@ -1,5 +1,5 @@
-import { ServingError } from '../../core/errors';
-import { quote } from '../../core/text';
+import { ServingError } from '../../core/base/errors';
+import { quote } from '../../core/base/text';
 import type { ModelRequest, Parameters } from '../tensors/inference';
 import { exactText, expected, isCount, isObject } from './json';
 

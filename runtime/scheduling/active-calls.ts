@@ -1,4 +1,4 @@
-import { ServingError } from '../../core/errors';
+import { ServingError } from '../../core/base/errors';
 import type { Caller, ModelId } from './model';
 
 /** One version of a model, and what it is waiting for. Each map counts the calls that are under way. */

@@ -1,10 +1,10 @@
 import { existsSync, realpathSync, statSync } from 'node:fs';
-import { isInside } from '../../core/archive/files';
-import { MANIFEST_FILE } from '../../core/archive/manifest';
-import { selectOrThrow } from '../../core/checks/preflight';
-import { ServingError } from '../../core/errors';
-import { type OpenedModel, openModel } from '../../core/packing/unpack';
-import { quote } from '../../core/text';
+import { type OpenedModel, openModel } from '../../core/archive/unpack';
+import { ServingError } from '../../core/base/errors';
+import { quote } from '../../core/base/text';
+import { selectOrThrow } from '../../core/checks/check-archive';
+import { MANIFEST_FILE } from '../../core/files/manifest';
+import { isInside } from '../../core/files/model-files';
 import { shrinkHeapWhenQuiet } from '../heap';
 import type { Logger } from '../logger';
 import { LoadedArchive } from './loaded-archive';

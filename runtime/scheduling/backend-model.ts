@@ -1,8 +1,8 @@
 import { join } from 'node:path';
+import { ServingError } from '../../core/base/errors';
+import { megabytes, plural, quote } from '../../core/base/text';
 import type { ModelConfig } from '../../core/config/types';
-import { ServingError } from '../../core/errors';
-import { type Settings, variableOf } from '../../core/settings';
-import { megabytes, plural, quote } from '../../core/text';
+import { type Settings, variableOf } from '../../core/settings/settings';
 import type { ModelRequest } from '../tensors/inference';
 import { checkRequest, selectOutputs } from './check-tensors';
 import { Job } from './job';

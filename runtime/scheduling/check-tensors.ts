@@ -1,7 +1,7 @@
+import { ServingError } from '../../core/base/errors';
+import { firstDuplicate, quote, suggest } from '../../core/base/text';
 import { convertShape, elementCount, formatShape, modelShape, wireShape } from '../../core/config/shapes';
 import { type ModelConfig, stateOutputsOf, type TensorConfig } from '../../core/config/types';
-import { ServingError } from '../../core/errors';
-import { firstDuplicate, quote, suggest } from '../../core/text';
 import { datatypeOf } from '../tensors/datatypes';
 import { type ModelRequest, withTensors } from '../tensors/inference';
 import type { RawTensor } from '../tensors/tensor';

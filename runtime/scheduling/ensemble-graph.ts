@@ -1,6 +1,6 @@
+import { ServingError } from '../../core/base/errors';
+import { quote } from '../../core/base/text';
 import type { EnsembleStep, ModelConfig } from '../../core/config/types';
-import { ServingError } from '../../core/errors';
-import { quote } from '../../core/text';
 import type { Model } from './model';
 
 export interface Step extends EnsembleStep {

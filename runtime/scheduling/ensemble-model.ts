@@ -1,8 +1,8 @@
+import { ServingError } from '../../core/base/errors';
+import { quote } from '../../core/base/text';
 import { checkEnsemble } from '../../core/config/ensemble';
 import { type ModelConfig, stepsOf } from '../../core/config/types';
 import { validateConfig } from '../../core/config/validate';
-import { ServingError } from '../../core/errors';
-import { quote } from '../../core/text';
 import type { ModelRequest } from '../tensors/inference';
 import { rowsOf } from './batching';
 import { checkRequest, selectOutputs } from './check-tensors';

@@ -1,7 +1,7 @@
+import { ServingError } from '../../core/base/errors';
+import { quote } from '../../core/base/text';
 import { adaptBatching } from '../../core/config/shapes';
 import type { ModelConfig } from '../../core/config/types';
-import { ServingError } from '../../core/errors';
-import { quote } from '../../core/text';
 import { type ModelRequest, type Parameters, type SequenceMark, withTensors } from '../tensors/inference';
 import type { RawTensor } from '../tensors/tensor';
 import { departureFromConfig } from './check-tensors';

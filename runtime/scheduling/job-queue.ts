@@ -1,5 +1,5 @@
+import { ServingError } from '../../core/base/errors';
 import type { DynamicBatching, QueuePolicy } from '../../core/config/types';
-import { ServingError } from '../../core/errors';
 import { Line } from '../line';
 import { type Job, MAX_TIMER_MS } from './job';
 

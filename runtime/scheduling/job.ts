@@ -1,5 +1,5 @@
+import type { ServingError } from '../../core/base/errors';
 import type { ModelConfig } from '../../core/config/types';
-import type { ServingError } from '../../core/errors';
 import type { Place } from '../line';
 import { Sweeper } from '../sweeper';
 import type { ModelRequest } from '../tensors/inference';

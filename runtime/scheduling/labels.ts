@@ -1,8 +1,8 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { ServingError } from '../../core/base/errors';
+import { decodeText, quote } from '../../core/base/text';
 import type { ModelConfig } from '../../core/config/types';
-import { ServingError } from '../../core/errors';
-import { decodeText, quote } from '../../core/text';
 
 /** The class names of each output that has a `label_filename`. */
 export function readLabels(config: ModelConfig, modelDirectory: string): Map<string, string[]> {

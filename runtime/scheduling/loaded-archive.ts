@@ -1,12 +1,13 @@
 import { setMaxListeners } from 'node:events';
 import { join } from 'node:path';
-import { assertLoadable, modelNamed, modelsCalledBy } from '../../core/archive/call-graph';
-import type { ArchiveDescription, ModelDescription, ModelVersion } from '../../core/archive/description';
-import { sortFindings } from '../../core/checks/preflight';
-import { tune } from '../../core/container-tuning';
-import { ServingError } from '../../core/errors';
-import { describeFinding } from '../../core/findings';
-import { quote } from '../../core/text';
+import { ServingError } from '../../core/base/errors';
+import { describeFinding } from '../../core/base/findings';
+import { quote } from '../../core/base/text';
+import { sortFindings } from '../../core/checks/check-archive';
+import { isEnsemble } from '../../core/formats/registry';
+import type { ArchiveDescription, ModelDescription, ModelVersion } from '../../core/model/description';
+import { assertLoadable, modelNamed, modelsCalledBy } from '../../core/serving/call-graph';
+import { tune } from '../../core/serving/tuning';
 import type { Logger } from '../logger';
 import { ActiveCalls } from './active-calls';
 import { BackendModel } from './backend-model';
@@ -72,7 +73,7 @@ export class LoadedArchive implements Namespace {
     this.entryName = options.entry.name;
     this.description = options.description;
     const used = new Set(initial.flatMap((model) => [model, ...modelsCalledBy(options.description, model)]));
-    const working = [...used].filter((model) => model.backend !== 'ensemble');
+    const working = [...used].filter((model) => !isEnsemble(model));
     if (options.label === undefined && working.length === 1 && working[0]?.versions.length === 1)
       this.loneModel = working[0];
   }
@@ -175,7 +176,7 @@ export class LoadedArchive implements Namespace {
     const log = this.options.log.child({ model: model.name, version: version.version });
     for (const found of sortFindings(model.findings))
       log.warn({ event: 'notice', code: found.code }, describeFinding(found));
-    if (model.backend === 'ensemble') {
+    if (isEnsemble(model)) {
       const ensemble = await EnsembleModel.load(
         servedConfig(model, version, []),
         version.version,

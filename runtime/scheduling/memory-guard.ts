@@ -1,9 +1,10 @@
 // A 507 makes the platform unload other archives and try again, so it is given only where that would help.
-import type { ModelDescription } from '../../core/archive/description';
-import { traitsOf } from '../../core/backends';
-import { messageOf, ServingError } from '../../core/errors';
-import { isError } from '../../core/findings';
-import { megabytes } from '../../core/text';
+
+import { messageOf, ServingError } from '../../core/base/errors';
+import { isError } from '../../core/base/findings';
+import { megabytes } from '../../core/base/text';
+import { formatOf } from '../../core/formats/registry';
+import type { ModelDescription } from '../../core/model/description';
 import { readGpuMemory } from '../memory';
 import { Sweeper } from '../sweeper';
 import { isGpuOutOfMemory } from '../workers/gpu-failures';
@@ -41,7 +42,7 @@ export class MemoryGuard {
     const earlier = [...this.changes.keys()];
     // One with a known fault is left to fail by it.
     const isSound = !models.some(({ findings }) => findings.some(isError));
-    const engines = isSound ? models.filter(({ backend }) => traitsOf(backend).isEngine) : [];
+    const engines = isSound ? models.filter((model) => formatOf(model).isEngine) : [];
     const weightBytes = engines
       .flatMap(({ versions }) => versions)
       .reduce((sum, each) => sum + (each.weightBytes ?? each.sizeBytes), 0);

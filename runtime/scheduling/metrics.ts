@@ -1,6 +1,6 @@
 // The server's metrics: for Prometheus under Triton's names, and as log records for CloudWatch.
 import { Counter, Gauge, Registry } from 'prom-client';
-import { FIGURES_EVENT, type Figures, LONE_ARCHIVE } from '../../core/figures';
+import { FIGURES_EVENT, type Figures, LONE_ARCHIVE } from '../../core/base/model-metrics';
 import type { Logger } from '../logger';
 import { type Memory, readGpuMemory } from '../memory';
 import type { Model } from './model';

@@ -1,7 +1,7 @@
+import { ServingError } from '../../core/base/errors';
+import { quote } from '../../core/base/text';
 import type { ModelConfig } from '../../core/config/types';
-import { ServingError } from '../../core/errors';
-import { variableOf } from '../../core/settings';
-import { quote } from '../../core/text';
+import { variableOf } from '../../core/settings/settings';
 import { Sweeper } from '../sweeper';
 import type { Answer, ModelRequest } from '../tensors/inference';
 import type { Statistics } from './statistics';

@@ -1,5 +1,5 @@
+import { ServingError } from '../../core/base/errors';
 import type { ModelConfig } from '../../core/config/types';
-import { ServingError } from '../../core/errors';
 import { decideBatch } from './batching';
 import type { Job } from './job';
 import { JobQueue } from './job-queue';

@@ -1,4 +1,4 @@
-import { MEMORY_SHARE_FOR_WORKERS, type Settings } from '../../core/settings';
+import { MEMORY_SHARE_FOR_WORKERS, type Settings } from '../../core/settings/settings';
 import type { Logger } from '../logger';
 import type { Machine } from '../machine';
 import { Memory } from '../memory';

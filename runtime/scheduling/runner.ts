@@ -1,5 +1,5 @@
-import { traitsOf } from '../../core/backends';
-import { ServingError } from '../../core/errors';
+import { ServingError } from '../../core/base/errors';
+import { formatOf } from '../../core/formats/registry';
 import type { ModelSpec } from '../backends/backend';
 import { Line } from '../line';
 import type { Logger } from '../logger';
@@ -49,7 +49,7 @@ export class Runner {
     this.caller = { name: spec.config.name, version: spec.version, worker: this };
     const listener = (message: ModelMessage, respond: Respond) => this.receive(message, respond);
     this.worker = new Worker(context.resources.hosts, spec, hosting, listener, context.log);
-    this.mayRepeat = traitsOf(spec.backend).isEngine === true && !spec.config.sequence_batching;
+    this.mayRepeat = formatOf(spec).isEngine && !spec.config.sequence_batching;
     this.worker.onDeath(({ reason }) => {
       for (const job of this.deferred.values()) job.end(new ServingError('WORKER_DIED', reason));
       this.cancelCalls();

@@ -1,10 +1,10 @@
 import { randomFillSync } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { ServingError } from '../../core/base/errors';
+import { plural, quote } from '../../core/base/text';
 import { elementCount, formatShape } from '../../core/config/shapes';
 import type { SampleTensor } from '../../core/config/types';
-import { ServingError } from '../../core/errors';
-import { plural, quote } from '../../core/text';
 import { type Datatype, datatypeOf } from '../tensors/datatypes';
 import { bufferOf, byteSize, type RawTensor, splitElements } from '../tensors/tensor';
 

@@ -1,7 +1,7 @@
 import { join } from 'node:path';
+import { ServingError } from '../../core/base/errors';
+import { quote } from '../../core/base/text';
 import type { ModelConfig, SequenceBatching, SequenceControl } from '../../core/config/types';
-import { ServingError } from '../../core/errors';
-import { quote } from '../../core/text';
 import { tensor } from '../step';
 import { datatypeOf } from '../tensors/datatypes';
 import type { ModelRequest, SequenceMark } from '../tensors/inference';

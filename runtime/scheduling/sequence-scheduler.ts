@@ -1,6 +1,6 @@
+import { ServingError } from '../../core/base/errors';
+import { quote } from '../../core/base/text';
 import type { ModelConfig, SequenceBatching } from '../../core/config/types';
-import { ServingError } from '../../core/errors';
-import { quote } from '../../core/text';
 import type { SequenceMark } from '../tensors/inference';
 import { type Batchable, decideBatch } from './batching';
 import { Job, MAX_TIMER_MS } from './job';

@@ -1,5 +1,5 @@
-import { ServingError } from '../../core/errors';
-import { quote } from '../../core/text';
+import { ServingError } from '../../core/base/errors';
+import { quote } from '../../core/base/text';
 import type { Answer, ModelRequest, SequenceMark } from '../tensors/inference';
 import type { RawTensor } from '../tensors/tensor';
 import type { Batchable } from './batching';

@@ -1,9 +1,10 @@
 import { posix } from 'node:path';
-import type { ModelDescription, ModelVersion } from '../../core/archive/description';
-import { platformOf } from '../../core/backends';
 import { configFrom } from '../../core/config/parse';
 import type { ModelConfig } from '../../core/config/types';
-import type { Device } from '../../core/placement';
+import { isEnsemble } from '../../core/formats/registry';
+import type { ModelDescription, ModelVersion } from '../../core/model/description';
+import type { Device } from '../../core/serving/placement';
+import { platformOf } from '../../core/triton/backends';
 
 /** A config with the defaults that Triton writes in before it shows one to a model or a client. */
 export function servedConfig(
@@ -13,10 +14,10 @@ export function servedConfig(
 ): ModelConfig {
   const common = {
     ...config,
-    platform: config.platform || platformOf(backend, version.file),
+    platform: config.platform || platformOf({ backend }, version.file),
     version_policy: config.version_policy ?? { latest: { num_versions: 1 } },
   };
-  if (backend === 'ensemble') return configFrom(common);
+  if (isEnsemble({ backend })) return configFrom(common);
 
   const gpus = [...new Set(devices.filter(({ kind }) => kind === 'GPU').map(({ index }) => index))];
   const groups =

@@ -1,15 +1,16 @@
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { ModelVersion } from '../../core/archive/description';
-import { type BackendName, traitsOf } from '../../core/backends';
-import { planFindings } from '../../core/checks/tensorrt';
-import { type ModelConfig, parametersOf } from '../../core/config/types';
+import { messageOf, ServingError } from '../../core/base/errors';
+import { isError, throwIfAny } from '../../core/base/findings';
+import { plural } from '../../core/base/text';
+import { versionFindings } from '../../core/checks/check-archive';
+import type { ModelConfig } from '../../core/config/types';
 import { validateConfig } from '../../core/config/validate';
-import type { Tuning } from '../../core/container-tuning';
-import { messageOf, ServingError } from '../../core/errors';
-import { isError, throwIfAny } from '../../core/findings';
-import { assertCanRun, type Device, modelAsksForGpu, type Placement, place } from '../../core/placement';
-import { plural } from '../../core/text';
+import type { BackendName } from '../../core/formats/registry';
+import { formatOf, tensorFormatOf } from '../../core/formats/registry';
+import type { ModelVersion } from '../../core/model/description';
+import type { Tuning } from '../../core/model/format';
+import { assertCanRun, type Device, modelAsksForGpu, type Placement, place } from '../../core/serving/placement';
 import { HANDLER_SETTINGS } from '../backends/backend';
 import { openExecutionEnvironment } from '../dependencies/execution-environment';
 import { locatePackage } from '../dependencies/node-packages';
@@ -53,10 +54,10 @@ export interface StartedPool {
 /** Gets what a model needs, decides where it runs, and starts its workers. */
 export async function startPool(request: PoolRequest): Promise<StartedPool> {
   const { model, resources, log } = request;
-  const { gpu } = traitsOf(model.backend);
+  const { gpu } = formatOf(model);
   assertCanRun({ model, machine: resources.machine });
   // Before gigabytes are installed. An interpreter that the user named has a TensorRT of its own.
-  if (!resources.settings.python) throwIfAny([...planFindings(model, resources.settings)].filter(isError));
+  if (!resources.settings.python) throwIfAny(versionFindings(model, resources.settings).filter(isError));
   const starterFor = await prepare(request);
   const { gpuFallback } = resources.settings;
   if (gpuFallback && resources.machine.gpus === 0 && modelAsksForGpu(model)) {
@@ -66,7 +67,7 @@ export async function startPool(request: PoolRequest): Promise<StartedPool> {
   try {
     return await startPlaced(request, starterFor, false);
   } catch (error) {
-    if (!gpuFallback || gpu === 'only' || !/cuda|gpu/i.test(messageOf(error)) || resources.machine.gpus === 0)
+    if (!gpuFallback || gpu === 'required' || !/cuda|gpu/i.test(messageOf(error)) || resources.machine.gpus === 0)
       throw error;
     log.warn(`it cannot use this machine's GPU, so it runs on the CPU: ${messageOf(error)}`);
     return startPlaced(request, starterFor, true);
@@ -125,7 +126,7 @@ async function start(runner: Runner, modelDirectory: string, signal: AbortSignal
 async function pythonFor({ root, model, resources, log }: PoolRequest): Promise<Hosting['python']> {
   const { settings, machine } = resources;
   if (model.python) return locatePython(model.python, root, { ...settings, hasGpu: machine.gpus > 0 }, log);
-  const environment = model.backend === 'python' ? parametersOf(model.config).EXECUTION_ENV_PATH : undefined;
+  const environment = tensorFormatOf(model)?.ownEnvironment?.(model.config);
   return environment ? openExecutionEnvironment(environment, join(root, model.directory), log) : undefined;
 }
 
@@ -140,7 +141,7 @@ async function startPlaced(request: PoolRequest, starterFor: StarterFor, cpuOnly
   const offered = place({ ...input, cpuOnly });
   // Python code that was merely offered a GPU is a CPU model, unless its first worker opens CUDA.
   const gpuIsOptional =
-    traitsOf(model.backend).gpu === 'offered' && offered.devices[0].kind === 'GPU' && !modelAsksForGpu(model);
+    formatOf(model).gpu === 'offered' && offered.devices[0].kind === 'GPU' && !modelAsksForGpu(model);
   const cautious = gpuIsOptional ? place({ ...input, cpuOnly: true }) : offered;
 
   const pool = new WorkerPool(starterFor(cautious, offered.devices), resources, log);

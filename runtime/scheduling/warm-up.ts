@@ -1,7 +1,7 @@
 import { join } from 'node:path';
+import { ServingError } from '../../core/base/errors';
+import { quote } from '../../core/base/text';
 import { type ModelConfig, suppliedInputsOf, type Warmup } from '../../core/config/types';
-import { ServingError } from '../../core/errors';
-import { quote } from '../../core/text';
 import type { ModelRequest } from '../tensors/inference';
 import { NotRun } from '../workers/worker-process';
 import { checkRequest } from './check-tensors';

@@ -1,7 +1,7 @@
 import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { messageOf, ServingError } from '../../core/errors';
-import type { Device } from '../../core/placement';
+import { messageOf, ServingError } from '../../core/base/errors';
+import type { Device } from '../../core/serving/placement';
 import type { Logger } from '../logger';
 import type { Job } from './job';
 import type { Resources } from './resources';

@@ -1,4 +1,4 @@
-import type { ErrorData } from '../../core/errors';
+import type { ErrorData } from '../../core/base/errors';
 import type { RawTensor } from './tensor';
 
 /** A number as it was written, where JavaScript would lose something: a long integer's digits, or the point of 2.0. */

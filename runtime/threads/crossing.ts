@@ -1,5 +1,5 @@
 // What passes between threads.
-import type { ErrorData } from '../../core/errors';
+import type { ErrorData } from '../../core/base/errors';
 import { bufferOf } from '../tensors/tensor';
 
 export interface TaskCall {

@@ -1,7 +1,7 @@
 // The work that would hold up health checks and other requests, if the front's own thread did it.
 import { type DescribeOptions, describeArchive } from '../../core/archive/describe';
-import type { ArchiveDescription } from '../../core/archive/description';
-import { ModelFiles } from '../../core/archive/files';
+import { ModelFiles } from '../../core/files/model-files';
+import type { ArchiveDescription } from '../../core/model/description';
 import { decodeRequest } from '../protocol/decode';
 import { encodeResponse } from '../protocol/encode';
 import { decodeGenerateRequest } from '../protocol/generate';

@@ -1,6 +1,6 @@
 // The program of a helper thread. It loads no native code, so nothing in it can take the front down.
 import { parentPort } from 'node:worker_threads';
-import { ServingError } from '../../core/errors';
+import { ServingError } from '../../core/base/errors';
 import { reviveBuffers, type TaskCall, type TaskResult, transferablesOf } from './crossing';
 import { TASKS, type Tasks } from './tasks';
 

@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { Worker } from 'node:worker_threads';
-import { messageOf, ServingError } from '../../core/errors';
+import { messageOf, ServingError } from '../../core/base/errors';
 import { BUNDLE_DIRECTORY } from '../bundle';
 import { reviveBuffers, type TaskCall, type TaskResult, transferablesOf } from './crossing';
 import type { Tasks } from './tasks';

@@ -1,4 +1,4 @@
-import type { Settings } from '../../core/settings';
+import type { Settings } from '../../core/settings/settings';
 import type { ModelSpec } from '../backends/backend';
 import type { Logger } from '../logger';
 import { privateBytes } from '../memory';

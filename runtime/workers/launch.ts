@@ -1,7 +1,7 @@
 // How a worker's process is started, and the spares that a multi-model endpoint keeps started.
 import { join } from 'node:path';
-import { CUDA_FOLDER } from '../../core/image/settings';
-import { variableOf } from '../../core/settings';
+import { CUDA_FOLDER } from '../../core/settings/image-settings';
+import { variableOf } from '../../core/settings/settings';
 import type { ModelSpec } from '../backends/backend';
 import { BUNDLE_DIRECTORY } from '../bundle';
 import { cudaVariables } from '../dependencies/cuda-libraries';

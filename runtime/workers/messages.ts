@@ -1,7 +1,8 @@
 // What the front and its workers say to each other. python/smserve_worker speaks the same messages.
+
+import type { ErrorData } from '../../core/base/errors';
 import type { Signature } from '../../core/config/signature';
 import type { ModelConfig } from '../../core/config/types';
-import type { ErrorData } from '../../core/errors';
 import type { ModelSpec } from '../backends/backend';
 import type { ModelRequest, ModelResult } from '../tensors/inference';
 

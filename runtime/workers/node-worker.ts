@@ -1,6 +1,6 @@
 // The program of a Node worker: it loads models and runs their batches, as the front tells it to.
 import { Socket } from 'node:net';
-import { ServingError } from '../../core/errors';
+import { ServingError } from '../../core/base/errors';
 import type { Backend, CallModel, LoadedModel } from '../backends/backend';
 import { loadIdentity } from '../backends/identity';
 import { loadImage } from '../backends/image';

@@ -1,7 +1,7 @@
 import type { ChildProcess } from 'node:child_process';
 import type { Duplex, Readable } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { type ErrorData, messageOf, ServingError } from '../../core/errors';
+import { type ErrorData, messageOf, ServingError } from '../../core/base/errors';
 import type { Place } from '../line';
 import type { Logger } from '../logger';
 import { Sweeper } from '../sweeper';

@@ -1,8 +1,8 @@
-import { traitsOf } from '../../core/backends';
+import { messageOf, ServingError } from '../../core/base/errors';
 import { configFrom } from '../../core/config/parse';
 import { completeConfig } from '../../core/config/signature';
 import type { ModelConfig } from '../../core/config/types';
-import { messageOf, ServingError } from '../../core/errors';
+import { formatOf } from '../../core/formats/registry';
 import type { ModelSpec } from '../backends/backend';
 import { executeMerged } from '../backends/merged-batch';
 import type { Logger } from '../logger';
@@ -45,9 +45,9 @@ export class Worker {
     private readonly log: Logger,
   ) {
     this.lease = hosts.lease(spec, hosting, log);
-    const { isEngine, python, takesBodies } = traitsOf(spec.backend);
-    this.isEngine = Boolean(isEngine && !takesBodies);
-    this.takesOneRequest = this.isEngine && Boolean(python);
+    const { isEngine, adapter, takes } = formatOf(spec);
+    this.isEngine = isEngine && takes === 'tensors';
+    this.takesOneRequest = this.isEngine && adapter.runsIn === 'python';
     // Only users' code sends messages, and that never shares a process.
     if (!hosting.shared) this.lease.process.onMessage = listener;
   }

@@ -2,9 +2,9 @@
 import { existsSync, readdirSync, readFileSync, truncateSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { checkConfigFile } from '../../core/checks/config-file';
-import { decodeText } from '../../core/text';
+import { decodeText } from '../../core/base/text';
 import { SingleModelEndpoint } from '../../dist/lib';
+import { checkConfigFile } from '../../toolchain/preflight/config-file';
 import { mistakes } from '../support/checks';
 import { emulate } from '../support/emulator';
 import { CONFIG_CORPUS, EXAMPLE_MODELS, type Files, folder, onnx, ROOT } from '../support/files';

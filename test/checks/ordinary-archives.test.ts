@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { Header } from 'tar';
 import { describe, expect, test } from 'vitest';
-import { openModel } from '../../core/packing/unpack';
+import { openModel } from '../../core/archive/unpack';
 import { type Files, folder, onnx, under } from '../support/files';
 import { savedModel, WITH_TENSORFLOW } from '../support/frameworks';
 import { chain, declare, onnxModel, X_TO_Y } from '../support/models';

@@ -1,10 +1,10 @@
 import { symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { entryModel, modelsCalledBy } from '../../core/archive/call-graph';
 import { describeArchive } from '../../core/archive/describe';
-import { ModelFiles } from '../../core/archive/files';
-import { selectOrThrow } from '../../core/checks/preflight';
+import { selectOrThrow } from '../../core/checks/check-archive';
+import { ModelFiles } from '../../core/files/model-files';
+import { entryModel, modelsCalledBy } from '../../core/serving/call-graph';
 import { type Files, folder, under } from '../support/files';
 import {
   chain,

@@ -4,10 +4,11 @@ import { join } from 'node:path';
 import { gunzipSync, gzipSync } from 'node:zlib';
 import { Header } from 'tar';
 import { beforeEach, describe, expect, test, vi } from 'vitest';
-import { ModelFiles } from '../../core/archive/files';
-import { packEntries, writeArchive } from '../../core/packing/pack';
-import { stageModel } from '../../core/packing/stage';
-import { openModel } from '../../core/packing/unpack';
+import { openModel } from '../../core/archive/unpack';
+import { packEntries } from '../../core/files/entries';
+import { ModelFiles } from '../../core/files/model-files';
+import { stageModel } from '../../toolchain/packing/stage';
+import { writeArchive } from '../../toolchain/packing/write-archive';
 import { folder, write } from '../support/files';
 
 const MODEL = { 'm/config.pbtxt': 'backend: "python"', 'm/1/model.py': 'pass', 'm/2/model.py': 'pass  ' };

@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { describeArchive } from '../../core/archive/describe';
-import { ModelFiles } from '../../core/archive/files';
+import { ModelFiles } from '../../core/files/model-files';
 import { recipeId } from '../../core/python/needs';
 import { packageNameOf } from '../../core/python/requirements';
 import { scanPython } from '../../core/python/scan';

@@ -1,10 +1,10 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { LAST_RESORTS, RULES } from '../../core/diagnosis/rules';
-import { ERROR_STATUS } from '../../core/errors';
-import { FINDINGS } from '../../core/findings';
-import { readSettings, SETTINGS } from '../../core/settings';
+import { ERROR_STATUS } from '../../core/base/errors';
+import { FINDINGS } from '../../core/base/findings';
+import { readSettings, SETTINGS } from '../../core/settings/settings';
+import { LAST_RESORTS, RULES } from '../../toolchain/diagnosis/rules';
 import { ROOT } from '../support/files';
 
 test('an empty variable counts as unset', () => {

@@ -3,9 +3,9 @@
 import { chmodSync, existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { INSTANCE_TYPES } from '../../core/instance-table';
 import { DEFAULT_VERSIONS } from '../../core/python/frameworks';
 import { MultiModelEndpoint, Runtime } from '../../dist/lib';
+import { INSTANCE_TYPES } from '../../toolchain/preflight/instance-table';
 import { mistakes } from '../support/checks';
 import { type Files, folder, ROOT, under } from '../support/files';
 import { made, savedModel } from '../support/frameworks';

@@ -1,8 +1,8 @@
 import { json } from 'node:stream/consumers';
 import { App } from 'aws-cdk-lib';
 import { beforeAll, describe, expect, test } from 'vitest';
-import { diagnose } from '../../core/diagnosis/diagnose';
-import { LAST_RESORTS, RULES } from '../../core/diagnosis/rules';
+import { diagnose } from '../../toolchain/diagnosis/diagnose';
+import { LAST_RESORTS, RULES } from '../../toolchain/diagnosis/rules';
 import { listen, proxy, putLog, startMoto } from '../support/aws';
 import { folder } from '../support/files';
 import { onnxModel, pythonModel } from '../support/models';

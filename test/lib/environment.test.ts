@@ -4,7 +4,7 @@ import { CfnParameter } from 'aws-cdk-lib';
 import { Bucket } from 'aws-cdk-lib/aws-s3';
 import { describe, expect, test } from 'vitest';
 import { describeArchive } from '../../core/archive/describe';
-import { ModelFiles } from '../../core/archive/files';
+import { ModelFiles } from '../../core/files/model-files';
 import { EnsembleEndpoint, InstanceType, ModelSource, MultiModelEndpoint, SingleModelEndpoint } from '../../dist/lib';
 import { inferWorkersPerVcpu } from '../../dist/lib/private/inferred-workers';
 import { folder } from '../support/files';

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { FIGURES_EVENT } from '../../core/figures';
+import { FIGURES_EVENT } from '../../core/base/model-metrics';
 import { folder, under } from '../support/files';
 import { onnxModel, pythonModel } from '../support/models';
 import { forModel, input, row, serve, serveMany } from '../support/server';

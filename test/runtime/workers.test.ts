@@ -3,7 +3,7 @@ import { availableParallelism } from 'node:os';
 import { delimiter, join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { parseConfig } from '../../core/config/parse';
-import { place } from '../../core/placement';
+import { place } from '../../core/serving/placement';
 import { folder, write } from '../support/files';
 import { chain, ONE_WORKER, onnxModel, pythonModel, waitForFile, X_TO_Y } from '../support/models';
 import { forModel, row, serve, startFailure } from '../support/server';

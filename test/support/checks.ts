@@ -1,6 +1,6 @@
-import { readArchive } from '../../core/archive/read';
-import { type Deployment, preflight } from '../../core/checks/preflight';
-import { describeFinding, findingsOf } from '../../core/findings';
+import { describeFinding, findingsOf } from '../../core/base/findings';
+import { type Deployment, preflight } from '../../toolchain/preflight/preflight';
+import { readArchive } from '../../toolchain/preflight/read-archive';
 import { type Files, folder } from './files';
 
 /** An archive's findings, each as in "error CODE file:1: the cause; the fix". */

@@ -1,8 +1,8 @@
 import { describe, expect, test } from 'vitest';
 import { parseConfig } from '../../core/config/parse';
 import { NO_SOURCE } from '../../core/config/source';
-import { supportFindings } from '../../core/config/support';
-import { readTritonFlags } from '../../core/triton-variables';
+import { supportFindings } from '../../core/triton/support';
+import { readTritonFlags } from '../../core/triton/variables';
 import { onnx } from '../support/files';
 import {
   chain,

@@ -1,8 +1,8 @@
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
+import { decodeText } from '../../core/base/text';
 import { parseConfigAsWritten } from '../../core/config/parse';
-import { decodeText } from '../../core/text';
 import { CONFIG_CORPUS, OLD_PYTHON, ROOT } from '../support/files';
 import { run, smserve } from '../support/processes';
 

@@ -1,10 +1,10 @@
 import { PassThrough } from 'node:stream';
 import fc from 'fast-check';
 import { beforeAll, describe, expect, test } from 'vitest';
+import { ServingError } from '../../core/base/errors';
+import { binaryContentType } from '../../core/base/platform';
 import { configFrom } from '../../core/config/parse';
 import { elementCount } from '../../core/config/shapes';
-import { ServingError } from '../../core/errors';
-import { binaryContentType } from '../../core/platform';
 import { decodeRequest } from '../../runtime/protocol/decode';
 import { encodeResponse } from '../../runtime/protocol/encode';
 import { fitsInJson } from '../../runtime/protocol/json-data';

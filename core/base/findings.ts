@@ -1,0 +1,161 @@
+import { type ErrorCode, ServingError } from './errors';
+
+export type Severity = 'error' | 'warning' | 'info';
+
+/**
+ * Every finding's code, which never changes: users acknowledge warnings by it. docs/checks.md explains each. Beside it
+ * is its usual severity, and for an error that stops the runtime from loading the model, the code that it fails with.
+ * The runtime only logs any other error, since trying is the surer test.
+ */
+export const FINDINGS = {
+  // Files.
+  ARCHIVE_UNREADABLE: ['error', 'ARCHIVE_UNREADABLE'],
+  ARCHIVE_LAYOUT: ['error', 'ARCHIVE_LAYOUT'],
+  FILE_MISSING: ['error', 'ARCHIVE_LAYOUT'],
+  FILE_EMPTY: ['error', 'ARCHIVE_LAYOUT'],
+  FILE_IS_LFS_POINTER: ['error', 'ARCHIVE_LAYOUT'],
+  FILE_DAMAGED: ['error'],
+
+  // Configs.
+  CONFIG_SYNTAX: ['error', 'CONFIG_SYNTAX'],
+  CONFIG_UNKNOWN_FIELD: ['error', 'CONFIG_SYNTAX'],
+  CONFIG_PLACEHOLDER: ['error', 'CONFIG_SYNTAX'],
+  CONFIG_PLACEHOLDER_IN_STRING: ['error'],
+  CONFIG_INVALID: ['error', 'CONFIG_INVALID'],
+  CONFIG_UNSUPPORTED: ['error', 'CONFIG_UNSUPPORTED'],
+  BACKEND_UNSUPPORTED: ['error', 'CONFIG_UNSUPPORTED'],
+  TENSOR_MISMATCH: ['error', 'CONFIG_INVALID'],
+  NAME_MISMATCH: ['error'],
+  CONFIG_MISPLACED: ['warning'],
+
+  // How models call each other.
+  STEP_UNKNOWN: ['error', 'ENSEMBLE_INVALID'],
+  ENSEMBLE_TENSOR_MISSING: ['error', 'ENSEMBLE_INVALID'],
+  ENSEMBLE_CYCLE: ['error', 'ENSEMBLE_INVALID'],
+  ENSEMBLE_TYPE_CONFLICT: ['error', 'ENSEMBLE_INVALID'],
+  ENSEMBLE_SHAPE_CONFLICT: ['error', 'ENSEMBLE_INVALID'],
+  ENSEMBLE_BATCH_CONFLICT: ['error', 'ENSEMBLE_INVALID'],
+  ENSEMBLE_INVALID: ['error', 'ENSEMBLE_INVALID'],
+  CALL_TARGET_UNKNOWN: ['error'],
+  ENTRY_AMBIGUOUS: ['error', 'DEFAULT_MODEL_AMBIGUOUS'],
+  MODEL_UNKNOWN: ['error', 'MODEL_NOT_FOUND'],
+
+  // Python.
+  PYTHON_SYNTAX: ['error'],
+  MODEL_CLASS_MISSING: ['error'],
+  HANDLER_INVALID: ['error', 'HANDLER_INVALID'],
+  HANDLER_UNUSED: ['warning'],
+  IMPORT_MISSING: ['error'],
+  IMPORT_UNCERTAIN: ['warning'],
+  REQUIREMENTS_INVALID: ['error', 'REQUIREMENTS_INVALID'],
+
+  // The instance and the endpoint.
+  GPU_REQUIRED: ['error', 'CONFIG_UNSUPPORTED'],
+  GPU_UNUSED: ['warning'],
+  GPU_UNSUPPORTED: ['error'],
+  CUDA_CONFLICT: ['error'],
+  TENSORRT_VERSION: ['error', 'CONFIG_UNSUPPORTED'],
+  MEMORY_EXCEEDED: ['error'],
+  PAYLOAD_TOO_LARGE: ['error'],
+  INSTALL_WITHOUT_NETWORK: ['error'],
+  ENVIRONMENT_LIMIT: ['error'],
+  FEATURE_REFUSED: ['error'],
+  RUNTIME_MISMATCH: ['error'],
+
+  // smserve check --run.
+  RUN_LOAD_FAILED: ['error'],
+  RUN_REQUEST_FAILED: ['error'],
+
+  // What was put right, or passed over.
+  REPAIR_WRAPPER_FOLDER: ['info'],
+  REPAIR_MODEL_AT_TOP: ['info'],
+  REPAIR_VERSION_FOLDER: ['info'],
+  REPAIR_VERSION_NAME: ['info'],
+  REPAIR_CODE_PLACE: ['info'],
+  REPAIR_CLUTTER: ['info'],
+  REPAIR_EXTRA_FILES: ['info'],
+  REPAIR_LINKS: ['info'],
+  REPAIR_ARCHIVE_FORMAT: ['info'],
+  REPAIR_ENCODING: ['info'],
+  CONFIG_NO_EFFECT: ['info'],
+  CHECK_SKIPPED: ['info'],
+} as const satisfies Record<string, readonly [Severity, ErrorCode?]>;
+
+export type FindingCode = keyof typeof FINDINGS;
+
+/** Where in an archive. The file is relative to its top. */
+export interface Place {
+  readonly file?: string;
+  readonly line?: number;
+}
+
+/** One thing that a check found. It is plain data: it crosses processes and is cached. */
+export interface Finding extends Place {
+  readonly severity: Severity;
+  readonly code: FindingCode;
+  /** The cause, with the values in conflict. */
+  readonly message: string;
+  readonly fix: string;
+}
+
+export function finding(code: FindingCode, place: Place, message: string, fix: string, severity?: Severity): Finding {
+  return {
+    severity: severity ?? FINDINGS[code][0],
+    code,
+    file: place.file || undefined,
+    line: place.line,
+    message,
+    fix,
+  };
+}
+
+/** A note that something was read leniently, so that the user has nothing to fix. */
+export function repair(code: FindingCode, file: string | undefined, message: string): Finding {
+  return finding(code, { file }, message, 'nothing to do');
+}
+
+export function isError({ severity }: Finding): boolean {
+  return severity === 'error';
+}
+
+function errorCodeOf({ code }: Finding): ErrorCode | undefined {
+  return (FINDINGS[code] as readonly [Severity, ErrorCode?])[1];
+}
+
+export function stopsLoad(found: Finding): boolean {
+  return isError(found) && errorCodeOf(found) !== undefined;
+}
+
+export function placeOf({ file, line }: Place): string {
+  return [file, file && line].filter(Boolean).join(':');
+}
+
+/** On one line, as an error's message has it. */
+export function describeFinding(found: Finding): string {
+  return [placeOf(found), `${found.message}; ${found.fix}`].filter(Boolean).join(': ');
+}
+
+/** Findings as an error, for code that cannot go on past them. */
+export class FindingError extends ServingError {
+  readonly findings: readonly Finding[];
+
+  constructor(first: Finding, ...others: readonly Finding[]) {
+    super(errorCodeOf(first) ?? 'USAGE', [first, ...others].map(describeFinding).join('\n'));
+    this.findings = [first, ...others];
+  }
+}
+
+export function failWith(code: FindingCode, place: Place, message: string, fix: string): never {
+  throw new FindingError(finding(code, place, message, fix));
+}
+
+export function throwIfAny(findings: Iterable<Finding>): void {
+  const [first, ...others] = findings;
+  if (first) throw new FindingError(first, ...others);
+}
+
+/** The findings that an error carries. Any other error is a fault of ours, and is thrown again. */
+export function findingsOf(error: unknown): readonly Finding[] {
+  if (error instanceof FindingError) return error.findings;
+  throw error;
+}

@@ -1,0 +1,86 @@
+// Code that its author expects to be called, and that never would be.
+
+import { posix } from 'node:path';
+import { type Finding, finding } from '../base/findings';
+import { nearMatches, quote, quoteAll } from '../base/text';
+import type { ModelFiles } from '../files/model-files';
+import { HANDLER_FORMATS, handlerFormatOf } from '../formats/registry';
+import type { ModelDescription } from '../model/description';
+import { definesAny, scanFile } from '../python/scan';
+
+const ALL_HOOKS = HANDLER_FORMATS.flatMap(({ hooks }) => hooks?.names ?? []);
+
+/** Checks the inference script of a model whose format calls its functions by name. */
+export function* hookFindings(files: ModelFiles, model: ModelDescription): Generator<Finding> {
+  const [script, hooks] = [model.handler?.script, handlerFormatOf(model)?.hooks];
+  if (!script || !hooks) return;
+  const called = [...hooks.names, ...(hooks.otherNames ?? [])];
+  const source = files.readText(script);
+  const { definitions, imports, functions } = scanFile(files, script);
+  for (const { module, line } of imports.filter(({ module, when }) => module.startsWith('.') && when === 'always'))
+    yield finding(
+      'HANDLER_INVALID',
+      { file: script, line },
+      `the script is in no package, so it cannot import from ${quote(module)}`,
+      'import the module by its own name, with no leading dot',
+    );
+  for (const name of called.filter((each) => functions.get(each)?.hasParameters === false))
+    yield finding(
+      'HANDLER_INVALID',
+      { file: script, line: definitions.get(name) },
+      `${name} takes no arguments, but is called with some`,
+      'give it the parameters that the container passes',
+    );
+  const { replacesAll } = hooks;
+  const live = replacesAll && definitions.has(replacesAll) ? [replacesAll] : called;
+  for (const [name, line] of definitions) {
+    const isUnusedFunction =
+      /^\w+$/.test(name) && source.split(new RegExp(`\\b${name}\\b`)).length === 2 && source.includes(`def ${name}(`);
+    if (live.includes(name) || !isUnusedFunction) continue;
+    const [meant] = nearMatches(
+      name,
+      called.filter((each) => !definitions.has(each)),
+    );
+    const fix = called.includes(name)
+      ? `${replacesAll} replaces it, so call it from there or remove it`
+      : ALL_HOOKS.includes(name)
+        ? `this kind of archive has ${quoteAll(called)}`
+        : meant && `did you mean ${meant}?`;
+    if (fix) yield finding('HANDLER_UNUSED', { file: script, line }, `${name} would never be called`, fix);
+  }
+}
+
+/** A script that the archive's layout gives no part. */
+export function* strayScriptFindings(
+  files: ModelFiles,
+  top: string,
+  models: readonly ModelDescription[],
+): Generator<Finding> {
+  if (models.some((model) => handlerFormatOf(model)?.hooks)) return;
+  const misnamedHooks = models.flatMap((model) => handlerFormatOf(model)?.misnamedScriptHooks ?? []);
+  const used = new Set(models.flatMap(({ code }) => code?.sources.map(({ file }) => file) ?? []));
+  for (const folder of [top, posix.join(top, 'code')]) {
+    for (const file of files.children(folder).map((name) => posix.join(folder, name))) {
+      if (!file.endsWith('.py') || used.has(file) || files.isDirectory(file)) continue;
+      const isNamedAsOne = posix.basename(file) === 'inference.py';
+      const telling = isNamedAsOne ? ALL_HOOKS : misnamedHooks;
+      const name = telling.find((each) => definesAny(files, file, [each]));
+      if (!name) continue;
+      const place = { file, line: scanFile(files, file).definitions.get(name) };
+      yield misnamedHooks.length > 0
+        ? finding(
+            'HANDLER_UNUSED',
+            place,
+            `${name} would never be called, because of the file's name`,
+            'make it code/inference.py',
+            'error',
+          )
+        : finding(
+            'HANDLER_UNUSED',
+            place,
+            `${name} would never be called, because this archive is served by its ${models[0]?.handler ? 'manifest' : 'model files and configs'}`,
+            'move the code into a Python model, or remove the file',
+          );
+    }
+  }
+}

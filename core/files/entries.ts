@@ -1,0 +1,59 @@
+import { createHash } from 'node:crypto';
+import { createReadStream } from 'node:fs';
+import { join } from 'node:path';
+import { FindingError, finding } from '../base/findings';
+import { compareText, quote } from '../base/text';
+import type { Manifest } from './manifest';
+import { MANIFEST_FILE, writeManifest } from './manifest';
+import type { ModelFiles } from './model-files';
+
+export const CHUNK_BYTES = 2 ** 20;
+
+/** One entry of an archive, with nothing in it that depends on the machine. */
+export interface PackEntry {
+  /** Ends in a slash for a folder. */
+  readonly path: string;
+  readonly mode: number;
+  readonly size: number;
+  read(): AsyncIterable<Buffer> | Iterable<Buffer>;
+}
+
+export function packEntries(files: ModelFiles, manifest?: Manifest): PackEntry[] {
+  const entries = files.entries.map(({ path, stats }): PackEntry => {
+    if (stats.isDirectory()) return { path: `${path}/`, mode: 0o755, size: 0, read: () => [] };
+    const read = () => createReadStream(join(files.root, path), { highWaterMark: CHUNK_BYTES });
+    return { path, mode: stats.mode & 0o100n ? 0o755 : 0o644, size: Number(stats.size), read };
+  });
+  const byPath = new Map(entries.map((entry) => [entry.path, entry]));
+  if (manifest) {
+    const content = Buffer.from(writeManifest(manifest));
+    byPath.set(MANIFEST_FILE, { path: MANIFEST_FILE, mode: 0o644, size: content.length, read: () => [content] });
+  }
+  return [...byPath.values()].sort((a, b) => compareText(a.path, b.path));
+}
+
+/** Hashes paths, modes and contents. The archive itself will not do: gzip's output differs between Node versions. */
+export async function hashEntries(entries: readonly PackEntry[]): Promise<string> {
+  const hash = createHash('sha256');
+  for (const entry of entries) {
+    hash.update(JSON.stringify([entry.path, entry.mode, entry.size]));
+    for await (const chunk of contentOf(entry)) hash.update(chunk);
+  }
+  return hash.digest('hex');
+}
+
+/** Streams an entry's bytes, and throws if their number differs from the size that was listed. */
+export async function* contentOf(entry: PackEntry): AsyncGenerator<Buffer> {
+  let size = 0;
+  for await (const chunk of entry.read()) {
+    size += chunk.length;
+    yield chunk;
+  }
+  if (size !== entry.size) throw changedWhilePacking(quote(entry.path));
+}
+
+export function changedWhilePacking(what: string): FindingError {
+  return new FindingError(
+    finding('ARCHIVE_UNREADABLE', {}, `${what} changed while it was being packed`, 'wait for the writer and try again'),
+  );
+}

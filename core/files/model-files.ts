@@ -1,0 +1,148 @@
+import { type BigIntStats, readdirSync, readFileSync, realpathSync, statSync } from 'node:fs';
+import { isAbsolute, join, posix, relative, sep } from 'node:path';
+import { messageOf, systemCode } from '../base/errors';
+import { failWith } from '../base/findings';
+import { compareText, decodeText, quote } from '../base/text';
+
+/** What editors, archivers and tools leave behind. Keeping it would make a hash depend on the machine. */
+const CLUTTER = /^(\.git|\.venv|\.DS_Store|\.[_#].*|__MACOSX|__pycache__|\.ipynb_checkpoints|cdk\.out)$/;
+
+export function isClutter(name: string): boolean {
+  return CLUTTER.test(name);
+}
+
+export interface FileEntry {
+  /** Relative to the root, with forward slashes. */
+  readonly path: string;
+  readonly stats: BigIntStats;
+}
+
+/** The listing of a model folder, with links followed and clutter left out. No content is read until asked for. */
+export class ModelFiles {
+  /** What was left out, and the symbolic links that were followed. */
+  readonly clutter: string[] = [];
+  readonly links: string[] = [];
+  private readonly byPath = new Map<string, FileEntry>();
+  private readonly childNames = new Map<string, string[]>();
+
+  constructor(readonly root: string) {
+    this.walk('', []);
+  }
+
+  /** Every file and folder, in an order that is the same on every machine. */
+  get entries(): FileEntry[] {
+    return [...this.byPath.values()];
+  }
+
+  has(path: string): boolean {
+    return this.byPath.has(path);
+  }
+
+  isDirectory(path: string): boolean {
+    return this.childNames.has(path);
+  }
+
+  /** The names directly inside a folder. The root is ''. */
+  children(directory: string): readonly string[] {
+    return this.childNames.get(directory) ?? [];
+  }
+
+  /** The names of the folders directly inside a folder, without hidden ones. */
+  subfolders(directory: string): string[] {
+    return this.children(directory).filter(
+      (name) => !name.startsWith('.') && this.isDirectory(posix.join(directory, name)),
+    );
+  }
+
+  /** Those of a folder and its direct subfolders that hold `file`. */
+  foldersHolding(directory: string, file: string): string[] {
+    const folders = [directory, ...this.subfolders(directory).map((name) => posix.join(directory, name))];
+    return folders.filter((folder) => this.has(posix.join(folder, file)));
+  }
+
+  /** Every file at any depth inside a folder. */
+  filesUnder(directory: string): FileEntry[] {
+    return this.children(directory).flatMap((name) => {
+      const path = posix.join(directory, name);
+      return this.isDirectory(path) ? this.filesUnder(path) : (this.byPath.get(path) ?? []);
+    });
+  }
+
+  /** The size of a file, or of all that a folder holds. */
+  sizeOf(path: string): number {
+    if (!this.isDirectory(path)) return Number(this.byPath.get(path)?.stats.size ?? 0);
+    return this.filesUnder(path).reduce((sum, { stats }) => sum + Number(stats.size), 0);
+  }
+
+  readBytes(path: string): Buffer {
+    return this.attempt(path, () => readFileSync(join(this.root, path)));
+  }
+
+  readText(path: string): string {
+    return decodeText(this.readBytes(path));
+  }
+
+  private walk(directory: string, ancestors: readonly string[]): void {
+    const real = realpathSync(join(this.root, directory));
+    if (ancestors.includes(real))
+      failWith(
+        'ARCHIVE_UNREADABLE',
+        { file: directory },
+        `${quote(directory)} links to a folder that holds it`,
+        'remove the link',
+      );
+    const listing = this.attempt(directory, () => readdirSync(real, { withFileTypes: true })).sort((a, b) =>
+      compareText(a.name, b.name),
+    );
+    for (const entry of listing) {
+      if (isClutter(entry.name)) this.clutter.push(posix.join(directory, entry.name));
+      else if (entry.isSymbolicLink()) this.links.push(posix.join(directory, entry.name));
+    }
+    const names = listing.map(({ name }) => name).filter((name) => !isClutter(name));
+    const children = names.map((name) => {
+      const path = posix.join(directory, name);
+      const stats = this.attempt(path, () => statSync(join(real, name), { bigint: true }));
+      if (!stats.isFile() && !stats.isDirectory()) {
+        failWith('ARCHIVE_UNREADABLE', { file: path }, `${quote(path)} is not a file or a folder`, 'remove it');
+      }
+      if (stats.isDirectory()) this.walk(path, [...ancestors, real]);
+      return { name, path, stats, isEmpty: stats.isDirectory() && this.children(path).length === 0 };
+    });
+
+    // Git drops empty folders, so keeping them would give one commit two hashes. The exception is an ensemble's
+    // version, which the empty folder alone records, unless that is the 1 that we assume anyway.
+    const versions = children.filter(({ name }) => /^\d+$/.test(name));
+    const recordsVersion =
+      names.includes('config.pbtxt') &&
+      versions.every(({ isEmpty }) => isEmpty) &&
+      versions.some(({ name }) => name !== '1');
+    const isKept = (child: (typeof children)[number]) => !child.isEmpty || (recordsVersion && versions.includes(child));
+    const kept = children.filter(isKept);
+    for (const child of children) if (!isKept(child)) this.childNames.delete(child.path);
+    this.childNames.set(
+      directory,
+      kept.map(({ name }) => name),
+    );
+    for (const { path, stats } of kept) this.byPath.set(path, { path, stats });
+  }
+
+  private attempt<T>(path: string, read: () => T): T {
+    try {
+      return read();
+    } catch (error) {
+      const reason = systemCode(error) === 'ENOENT' ? 'it is a link to nothing' : messageOf(error);
+      return failWith(
+        'ARCHIVE_UNREADABLE',
+        { file: path },
+        `cannot read ${quote(path)}: ${reason}`,
+        'mend or remove it',
+      );
+    }
+  }
+}
+
+/** Whether `path` is `directory` or lies under it. Links are not resolved. */
+export function isInside(directory: string, path: string): boolean {
+  const route = relative(directory, path);
+  return route !== '..' && !route.startsWith(`..${sep}`) && !isAbsolute(route);
+}

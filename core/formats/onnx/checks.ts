@@ -1,0 +1,27 @@
+import { join, posix } from 'node:path';
+import { finding, throwIfAny } from '../../base/findings';
+import { quote } from '../../base/text';
+import { contentFindings } from '../../files/content';
+import type { ModelFiles } from '../../files/model-files';
+import type { ModelFileFacts } from '../../model/inspect-versions';
+import { readAs } from '../../model/inspect-versions';
+import { readOnnx } from './model-file';
+
+/** Reads an ONNX file's signature, and throws if the file is damaged or its external weights are missing. */
+export function onnxFacts(files: ModelFiles, file: string): ModelFileFacts | undefined {
+  // ONNX Runtime also loads a format of its own.
+  const facts = file.endsWith('.ort') ? undefined : readAs('ONNX model', file, () => readOnnx(join(files.root, file)));
+  throwIfAny(
+    (facts?.dataFiles ?? []).flatMap((name) => {
+      const path = posix.join(file, '..', name);
+      if (files.has(path)) return contentFindings(files, path);
+      return finding(
+        'FILE_MISSING',
+        { file },
+        `its weights are in ${quote(name)}, which is not beside it`,
+        'copy that file there too',
+      );
+    }),
+  );
+  return facts;
+}

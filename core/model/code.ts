@@ -1,0 +1,50 @@
+import type { Place } from '../base/findings';
+import type { ModelFiles } from '../files/model-files';
+import { EXTENDS_PATH, type ExternalImport, holdsModule, type Program, VENDORED } from '../python/imports';
+
+/** A call that has pip's command in it, or that command as a list. */
+const PIP_INSTALL =
+  /\b(system|call|check_call|check_output|run|Popen|main)\s*\([^)]{0,300}?\bpip3?["',\s]+install\b|["']pip3?["']\s*,\s*["']install["']/;
+const MAKES_MODULES = /\bsys\.modules\[[^\]]+\]\s*=[^=]|\bsys\.(meta_path|modules\.(update|setdefault))\b/;
+
+export interface CodeFacts {
+  /** The Python files that it runs. */
+  readonly sources: Program['sources'];
+  /** What those import that is nowhere in the archive. */
+  readonly imports: readonly ExternalImport[];
+  /** The models that it names in its calls. A target is not certain where the call may be to something else. */
+  readonly targets: readonly (Place & { readonly name: string; readonly isCertain: boolean })[];
+  /** Where it runs pip, if it does. In a block, it may never come to that. */
+  readonly installsPackages?: Place & { readonly isInBlock: boolean };
+  /** Whether it can import what no scan could find: from a zip, or by its own entries in `sys.modules`. */
+  readonly makesModules: boolean;
+}
+
+/** The facts of a program that has been read. */
+export function codeFactsOf(files: ModelFiles, { sources, imports }: Program): CodeFacts {
+  const texts = sources
+    .filter(({ file }) => !VENDORED.test(file))
+    .map(({ file }) => ({ file, text: files.readText(file) }));
+  const installs = texts.flatMap(({ file, text }) => {
+    const code = text.replace(/^[ \t]*#.*/gm, '');
+    const match = PIP_INSTALL.exec(code);
+    const lines = code.slice(0, match?.index).split('\n');
+    return match ? { file, line: lines.length, isInBlock: /^\s/.test(lines.at(-1) ?? '') } : [];
+  });
+  // Code that extends its own path can import from any folder of the archive.
+  const extendsPath = texts.some(({ text }) => EXTENDS_PATH.test(text));
+  const folders = extendsPath
+    ? ['', ...files.entries.flatMap(({ path }) => (files.isDirectory(path) ? path : []))]
+    : [];
+  return {
+    sources,
+    imports: imports.filter(
+      ({ module }) => !folders.some((folder) => holdsModule(files, folder, module.split('.')[0] ?? '')),
+    ),
+    targets: [],
+    installsPackages: installs[0],
+    makesModules: texts.some(
+      ({ text }) => MAKES_MODULES.test(text) || (extendsPath && /\.(zip|egg|whl)["'/]/.test(text)),
+    ),
+  };
+}

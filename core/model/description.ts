@@ -1,0 +1,105 @@
+import type { ErrorData } from '../base/errors';
+import type { Finding } from '../base/findings';
+import type { Signature } from '../config/signature';
+import type { ConfigSource } from '../config/source';
+import type { ModelConfig } from '../config/types';
+import type { PythonNeeds } from '../python/needs';
+import type { CodeFacts } from './code';
+
+// Paths are relative to the top of the archive, with forward slashes. A description is plain data: it crosses
+// processes and is cached.
+
+/** An npm package that the runtime's own manifest pins. Native packages cannot go into the server bundle. */
+export type RuntimePackage = 'onnxruntime-node' | 'sharp' | 'tokenizers' | 'jiti';
+
+/** What a model file's header says about the program that wrote it. */
+export interface FileHeader {
+  /** The version of the library that wrote the file, where the header records it. */
+  readonly builtWith?: string;
+  /** Whether an exporter has put metadata of its own before the format's first byte. */
+  readonly hasPrefix: boolean;
+}
+
+export interface ModelVersion {
+  readonly version: number;
+  readonly directory: string;
+  /** The model file, where the backend has one. */
+  readonly file?: string;
+  readonly sizeBytes: number;
+  /** For an engine: how much of that it is sure to load. */
+  readonly weightBytes?: number;
+  /** The config with its gaps filled, where that can be known without loading the model. */
+  readonly config?: ModelConfig;
+  /** Set for a format whose files load only on the version that wrote them, such as a TensorRT plan. */
+  readonly header?: FileHeader;
+}
+
+export interface SavedModel {
+  readonly name: string;
+  readonly version: number;
+  readonly directory: string;
+  /** Its default signature. */
+  readonly signature?: Signature;
+}
+
+/** What a TorchServe model's YAML config says of how to run it. */
+export interface HandlerTuning {
+  readonly minWorkers?: number;
+  readonly maxWorkers?: number;
+  readonly batchSize?: number;
+  /** In milliseconds. */
+  readonly maxBatchDelay?: number;
+  /** In seconds. */
+  readonly responseTimeout?: number;
+}
+
+/** The parts of an archive that was made for AWS's TensorFlow or PyTorch container. */
+export interface HandlerLayout {
+  /** The user's script, if there is one. */
+  readonly script?: string;
+  /** In its place, a handler that comes with TorchServe. */
+  readonly module?: string;
+  /** The function that a TorchServe manifest names. */
+  readonly entryFunction?: string;
+  readonly importPath: readonly string[];
+  readonly savedModels?: readonly SavedModel[];
+  readonly configFile?: string;
+  readonly tuning?: HandlerTuning;
+}
+
+export interface ModelDescription {
+  readonly name: string;
+  readonly directory: string;
+  readonly backend: string;
+  /** As it was written. */
+  readonly config: ModelConfig;
+  readonly source: ConfigSource;
+  /** The versions that the version policy serves, oldest first. */
+  readonly versions: readonly ModelVersion[];
+  /** An ensemble's steps, or the models of the archive that this one's code calls. */
+  readonly calls: readonly string[];
+  readonly packages: readonly RuntimePackage[];
+  /** Set for a model that runs in Python, unless it brings an environment of its own. */
+  readonly python?: PythonNeeds;
+  /** Set for a model that takes HTTP bodies. */
+  readonly handler?: HandlerLayout;
+  /** Set for a model that runs the user's code. */
+  readonly code?: CodeFacts;
+  readonly findings: readonly Finding[];
+  /** Those of its findings that stop it from loading. This matters only once something needs the model. */
+  readonly problem?: ErrorData;
+}
+
+/** What an archive holds, whatever its layout. */
+export interface ArchiveDescription {
+  /** The folder that holds the models, inside any that only wrap it. */
+  readonly top: string;
+  readonly models: readonly ModelDescription[];
+  /** The entry model, where the archive's manifest names one. */
+  readonly defaultModel?: string;
+  /** Those that belong to no one model. */
+  readonly findings: readonly Finding[];
+}
+
+/** What an archive's layout gives, before its models are checked. */
+export type ArchiveLayout = Pick<ArchiveDescription, 'top' | 'models'>;

@@ -1,0 +1,136 @@
+import { failWith } from '../base/findings';
+import { plural } from '../base/text';
+import type { InstanceGroup } from '../config/types';
+import { formatOf, tensorFormatOf } from '../formats/registry';
+import type { ModelDescription } from '../model/description';
+import { variableOf } from '../settings/settings';
+
+/** From this size on, an engine gets threads before copies, and an ONNX model a process of its own. */
+const LARGE_MODEL_BYTES = 16 * 2 ** 20;
+
+/** Beyond these, one run of a model gains little from another thread. */
+const MOST_THREADS = { large: 16, small: 4 };
+
+/** A worker that waits for the models it calls takes no vCPU, and more of them keep those models fed. */
+const MOST_WAITING_WORKERS = 8;
+
+/** More than any instance has vCPUs. */
+const MOST_COUNT = 512;
+
+export interface Device {
+  /** MODEL means that the model's own code chooses. */
+  readonly kind: 'CPU' | 'GPU' | 'MODEL';
+  readonly index: number;
+}
+
+const CPU: Device = { kind: 'CPU', index: 0 };
+const AUTOMATIC: InstanceGroup = { name: '', kind: 'KIND_AUTO', count: 0, gpus: [], passive: false };
+
+export interface PlacementInput {
+  readonly model: Pick<ModelDescription, 'backend' | 'config'>;
+  readonly sizeBytes: number;
+  /** `name` is set for an instance type, where this is not the machine that we run on. */
+  readonly machine: { readonly vcpus: number; readonly gpus: number; readonly name?: string };
+  /** The number of workers that CPU models share. */
+  readonly cpuBudget: number;
+  /** Keeps the model on the CPU, whatever its config asks for. */
+  readonly cpuOnly: boolean;
+  /** The number of workers in all, and a cap on it, where a variable sets them. */
+  readonly workers?: number;
+  readonly mostWorkers?: number;
+}
+
+export interface Placement {
+  /** One worker runs on each, from load to unload. */
+  readonly devices: readonly [Device, ...Device[]];
+  /** How many more may join the first, where the config sets no count. */
+  readonly extraWorkers: number;
+  /** How many it may have in all, if they mostly wait for other models. */
+  readonly mostWaitingWorkers: number;
+  readonly threads: number;
+  readonly sharesProcess: boolean;
+}
+
+function groupsOf({ config }: PlacementInput['model']): readonly InstanceGroup[] {
+  const active = config.instance_group.filter((group) => !group.passive);
+  return active.length > 0 ? active : [AUTOMATIC];
+}
+
+function asksForGpu(group: InstanceGroup): boolean {
+  return group.kind === 'KIND_GPU' || (group.kind === 'KIND_AUTO' && group.gpus.length > 0);
+}
+
+export function modelAsksForGpu(model: PlacementInput['model']): boolean {
+  return groupsOf(model).some(asksForGpu);
+}
+
+export function isKeptOnCpu(model: PlacementInput['model']): boolean {
+  return groupsOf(model).every(({ kind }) => kind === 'KIND_CPU');
+}
+
+/** Throws for a backend that needs a GPU, where there is none. */
+export function assertCanRun({ model, machine }: Pick<PlacementInput, 'model' | 'machine'>): void {
+  if (formatOf(model).gpu !== 'required' || machine.gpus > 0) return;
+  const cause = `the ${model.backend} backend runs only on a GPU, and ${machine.name ?? 'this machine'} has none`;
+  failWith('GPU_REQUIRED', {}, cause, 'use a GPU instance type, or the model as ONNX');
+}
+
+/** Decides where a model runs, on how many workers, with how many threads each. */
+export function place(input: PlacementInput): Placement {
+  const { model, machine, cpuBudget } = input;
+  assertCanRun(input);
+  const groups = groupsOf(model);
+  const asked = groups.reduce((sum, { count }) => sum + count, 0);
+  if (asked > MOST_COUNT) {
+    const cause = `its instance_group has a count of ${asked}, and each is a process`;
+    failWith('CONFIG_INVALID', {}, cause, `use ${MOST_COUNT} at most, or leave count out`);
+  }
+  const offered = groups.flatMap((group) =>
+    devicesOf(group, input).flatMap((device): Device[] => new Array(Math.max(group.count, 1)).fill(device)),
+  );
+  const { workers: fixedCount, mostWorkers = Number.POSITIVE_INFINITY } = input;
+  const length = fixedCount ?? Math.min(offered.length, mostWorkers);
+  const [first = CPU, ...others] = Array.from({ length }, (_, index) => offered[index % offered.length] as Device);
+  const { isEngine } = formatOf(model);
+  const isLarge = isEngine && input.sizeBytes >= LARGE_MODEL_BYTES;
+  const common = {
+    devices: [first, ...others],
+    // Only what can be run again may suffer another model's crash.
+    sharesProcess: tensorFormatOf(model)?.canShareProcess === true && !isLarge && !model.config.sequence_batching,
+  } as const;
+  const threadsFor = (workers: number) => {
+    const share = Math.max(1, Math.floor(machine.vcpus / workers));
+    return isEngine ? Math.min(share, isLarge ? MOST_THREADS.large : MOST_THREADS.small) : share;
+  };
+
+  const countIsOpen =
+    first.kind === 'CPU' && !fixedCount && groups.length === 1 && groups.every((group) => group.count < 1);
+  if (!countIsOpen)
+    return { ...common, extraWorkers: 0, mostWaitingWorkers: 0, threads: threadsFor(1 + others.length) };
+  const workers = Math.min(cpuBudget, mostWorkers, isLarge ? Math.ceil(machine.vcpus / MOST_THREADS.large) : cpuBudget);
+  return {
+    ...common,
+    extraWorkers: workers - 1,
+    mostWaitingWorkers: Math.min(MOST_WAITING_WORKERS, mostWorkers),
+    threads: threadsFor(workers),
+  };
+}
+
+function devicesOf(group: InstanceGroup, { model, machine, cpuOnly }: PlacementInput): Device[] {
+  if (group.kind === 'KIND_MODEL') return [{ kind: 'MODEL', index: 0 }];
+  const takesFreeGpu = group.kind === 'KIND_AUTO' && machine.gpus > 0 && formatOf(model).gpu !== 'never';
+  if (cpuOnly || !(asksForGpu(group) || takesFreeGpu)) return [CPU];
+
+  const holder = machine.name ?? 'this machine';
+  if (machine.gpus === 0) {
+    const fix = `use a GPU instance type or KIND_CPU, or set ${variableOf('gpuFallback')}=true to run it on the CPU`;
+    failWith('GPU_REQUIRED', {}, `its instance_group asks for a GPU, and ${holder} has none`, fix);
+  }
+  const absent = group.gpus.find((index) => index < 0 || index >= machine.gpus);
+  if (absent !== undefined) {
+    const cause = `its instance_group lists GPU ${absent}, but ${holder} has ${plural(machine.gpus, 'GPU')}, counted from 0`;
+    failWith('GPU_REQUIRED', {}, cause, 'correct gpus, or leave it out to use all');
+  }
+  const indexes = group.gpus.length > 0 ? group.gpus : [...new Array(machine.gpus).keys()];
+  return indexes.map((index) => ({ kind: 'GPU', index }));
+}

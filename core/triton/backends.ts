@@ -1,0 +1,33 @@
+// How a config, or the name of a model file, selects one of the formats in Triton's layout.
+
+import { posix } from 'node:path';
+import type { ModelConfig } from '../config/types';
+import { TENSOR_FORMATS, tensorFormatOf } from '../formats/registry';
+
+/** The backends that a config can name. */
+export const CONFIG_BACKENDS = TENSOR_FORMATS.map(({ backend }) => backend);
+
+/** The model files of Triton backends that we lack. Knowing them lets the error name the backend. */
+const FOREIGN_FILES: Readonly<Record<string, string>> = { 'model.xml': 'openvino', 'model.pt2': 'torch_aoti' };
+
+/** The backend that a config names, directly or through its platform. It may be one that we lack. */
+export function declaredBackend({ ensemble_scheduling, backend, platform }: ModelConfig): string | undefined {
+  if (ensemble_scheduling) return 'ensemble';
+  // Triton's PyTorch backend serves these too, but they are not TorchScript.
+  if (platform === 'torch_aoti') return platform;
+  if (backend) return TENSOR_FORMATS.find(({ aliases }) => aliases?.includes(backend))?.backend ?? backend;
+  const format = TENSOR_FORMATS.find(({ platforms }) => platforms.some(({ name }) => name === platform));
+  return format?.backend ?? (platform || undefined);
+}
+
+/** The backend that a model file's name implies. */
+export function backendOfFiles(exists: (name: string) => boolean): string | undefined {
+  const ours = TENSOR_FORMATS.find(({ needsConfig, modelFiles }) => !needsConfig && modelFiles.some(exists));
+  return ours?.backend ?? Object.entries(FOREIGN_FILES).find(([file]) => exists(file))?.[1];
+}
+
+/** The `platform` that Triton reports for a model with this file. It is empty for a backend that has none. */
+export function platformOf(model: { readonly backend: string }, modelFile = ''): string {
+  const platforms = tensorFormatOf(model)?.platforms ?? [];
+  return platforms.find(({ file }) => !file || modelFile.endsWith(posix.extname(file)))?.name ?? '';
+}

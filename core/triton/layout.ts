@@ -1,0 +1,87 @@
+// Finds the models of a Triton model repository, or of an archive that is one such model.
+
+import { posix } from 'node:path';
+import { failWith } from '../base/findings';
+import { quoteAll } from '../base/text';
+import type { ModelFiles } from '../files/model-files';
+import { TENSOR_FORMATS } from '../formats/registry';
+import type { ArchiveLayout } from '../model/description';
+import { backendOfFiles } from './backends';
+import { CONFIG_FILE, describeModel, versionFolders } from './describe-model';
+
+/** The model files that may be folders, which must not be taken for models of their own. */
+const MODEL_FILE_FOLDERS = TENSOR_FORMATS.flatMap(({ locateFile, modelFiles }) => (locateFile ? modelFiles : []));
+
+/** Whether a folder certainly holds a model that takes tensors, although it has no config at the top. */
+export function holdsTensorModel(files: ModelFiles, top: string): boolean {
+  return (
+    holdsCertainModel(files, top) ||
+    modelFolders(files, top).some((name) => hasTritonLayout(files, posix.join(top, name)))
+  );
+}
+
+/** Any archive that no other format recognises is read in this layout, so this also reports that there is no model. */
+export function readTritonLayout(files: ModelFiles): ArchiveLayout {
+  const top = skipWrapperFolders(files, '');
+  const found = modelFolders(files, top);
+  // A loose model file in a subfolder, such as a checkpoint, does not displace the model at the top.
+  const isRepository = found.some((name) => hasTritonLayout(files, posix.join(top, name)));
+  // Nor is a folder of scripts beside the models a model for holding a model.py.
+  const isScripts = (folder: string) =>
+    !hasTritonLayout(files, folder) && files.has(posix.join(folder, 'model.py')) && !holdsCertainModel(files, folder);
+  const names = found.filter((name) => !(isRepository && isScripts(posix.join(top, name))));
+  if (files.has(posix.join(top, CONFIG_FILE)) || (!isRepository && isModel(files, top))) {
+    return { top, models: [describeModel(files, { directory: top, top, siblings: [] })] };
+  }
+  if (names.length === 0) {
+    failWith(
+      'ARCHIVE_LAYOUT',
+      { file: top },
+      `found no model: the top level holds ${files.children(top).length > 0 ? quoteAll(files.children(top)) : 'nothing'}`,
+      `give it a model.onnx, 1/saved_model.pb, code/inference.py or .mar file, or folders such as NAME/${CONFIG_FILE} and NAME/1/model.py`,
+    );
+  }
+  const models = names.map((name) =>
+    describeModel(files, { name, directory: posix.join(top, name), top, siblings: names }),
+  );
+  return { top, models };
+}
+
+function hasTritonLayout(files: ModelFiles, directory: string): boolean {
+  return files.has(posix.join(directory, CONFIG_FILE)) || versionFolders(files, directory).length > 0;
+}
+
+function holdsCertainModel(files: ModelFiles, directory: string): boolean {
+  return TENSOR_FORMATS.some(({ holdsModel }) => holdsModel?.(files, directory));
+}
+
+function isModel(files: ModelFiles, directory: string): boolean {
+  const holdsModelFile = (folder: string) =>
+    backendOfFiles((name) => files.has(posix.join(folder, name))) !== undefined;
+  return (
+    files.has(posix.join(directory, CONFIG_FILE)) ||
+    holdsModelFile(directory) ||
+    versionFolders(files, directory).some((version) => holdsModelFile(version.directory))
+  );
+}
+
+/** A folder with a number for a name is a version, unless it has a config of its own. */
+function modelFolders(files: ModelFiles, directory: string): string[] {
+  return files.subfolders(directory).filter((name) => {
+    const path = posix.join(directory, name);
+    return /^\d+$/.test(name)
+      ? files.has(posix.join(path, CONFIG_FILE))
+      : !MODEL_FILE_FOLDERS.includes(name) && isModel(files, path);
+  });
+}
+
+/** `tar czf model.tar.gz repository` wraps everything in one folder. */
+function skipWrapperFolders(files: ModelFiles, directory: string): string {
+  if (isModel(files, directory) || modelFolders(files, directory).length > 0) return directory;
+  // Folders of scripts or docs may lie beside it.
+  const [only, ...others] = files
+    .subfolders(directory)
+    .map((name) => skipWrapperFolders(files, posix.join(directory, name)))
+    .filter((inner) => modelFolders(files, inner).length > 0);
+  return only !== undefined && others.length === 0 ? only : directory;
+}

@@ -1,0 +1,120 @@
+// Reads an endpoint's CloudWatch Logs. Only bundled programs import this: the SDK is no dependency of the constructs.
+import {
+  CloudWatchLogsClient,
+  type CloudWatchLogsClientConfig,
+  GetLogEventsCommand,
+  type LogStream,
+  paginateDescribeLogStreams,
+  ResourceNotFoundException,
+} from '@aws-sdk/client-cloudwatch-logs';
+import { logGroupOf } from '../../core/base/platform';
+import { type Diagnosis, diagnose } from './diagnose';
+
+/** Each instance has a stream, and a rollback adds healthy ones after those that failed. */
+const MOST_STREAMS_READ = 10;
+const MOST_STREAMS_LISTED = 500;
+/** From each end of a stream. */
+const MOST_EVENTS = 10_000;
+
+/** The instances of one deployment start together, and a rollback's within hours of them. */
+const ONE_FLEET_MS = 2 * 60_000;
+const ROLLBACK_MS = 3 * 3600_000;
+
+/** How each container shows that it came into service. */
+const IS_IN_SERVICE = /"event":"ready"|GET \/ping[^"]*" 200|Started Sagemaker HTTPService/;
+
+export interface EndpointDiagnosis {
+  readonly diagnosis?: Diagnosis;
+  /** The stream that the diagnosis is of, or else the newest. */
+  readonly stream?: { readonly name: string; readonly startedAt: Date; readonly messages: readonly string[] };
+  readonly streamsRead: number;
+}
+
+/** CloudWatch Logs throttles at a few calls a second, for the whole account. */
+export function logsClient(config: CloudWatchLogsClientConfig = {}): CloudWatchLogsClient {
+  return new CloudWatchLogsClient({ maxAttempts: 8, ...config });
+}
+
+/** Diagnoses the newest fleet, or the one before if that may be a rollback's. With `since`, it reads only events from that time on. */
+export async function diagnoseEndpoint(
+  client: CloudWatchLogsClient,
+  endpointName: string,
+  since?: number,
+): Promise<EndpointDiagnosis> {
+  const group = logGroupOf(endpointName);
+  const streams = await newestStreams(client, group);
+  if (!streams?.length) return { diagnosis: silence(group, streams !== undefined), streamsRead: 0 };
+
+  let newest: EndpointDiagnosis['stream'];
+  let [streamsRead, earliest] = [0, 0];
+  for (const { logStreamName: name = '', creationTime = 0 } of streams) {
+    // Logs outlive their deployments, and an earlier one's cause may long have been mended.
+    if (creationTime < earliest) break;
+    streamsRead++;
+    const stream = { name, startedAt: new Date(creationTime), messages: await readEnds(client, group, name, since) };
+    const diagnosis = diagnose(stream.messages);
+    if (diagnosis) return { diagnosis, stream, streamsRead };
+    newest ??= stream;
+    const wasHealthy = stream.messages.some((message) => IS_IN_SERVICE.test(message));
+    earliest = Math.max(earliest, creationTime - (wasHealthy ? ROLLBACK_MS : ONE_FLEET_MS));
+  }
+  return { stream: newest, streamsRead };
+}
+
+/** Undefined if there is no such group. */
+async function newestStreams(client: CloudWatchLogsClient, logGroupName: string): Promise<LogStream[] | undefined> {
+  const streams: LogStream[] = [];
+  const query = { logGroupName, orderBy: 'LastEventTime', descending: true } as const;
+  try {
+    for await (const { logStreams = [] } of paginateDescribeLogStreams({ client }, { ...query })) {
+      streams.push(...logStreams);
+      if (streams.length >= MOST_STREAMS_LISTED) break;
+    }
+  } catch (error) {
+    if (error instanceof ResourceNotFoundException) return undefined;
+    throw error;
+  }
+  // The old instances go on logging through a failed update, so the last event does not tell which are new.
+  return streams
+    .filter(({ logStreamName }) => !logStreamName?.endsWith('/data-log'))
+    .sort((a, b) => (b.creationTime ?? 0) - (a.creationTime ?? 0))
+    .slice(0, MOST_STREAMS_READ);
+}
+
+/** A start fails at the head of a stream, and a request at its tail. */
+async function readEnds(
+  client: CloudWatchLogsClient,
+  logGroupName: string,
+  logStreamName: string,
+  startTime?: number,
+): Promise<string[]> {
+  const read = async (startFromHead: boolean) => {
+    const pages: string[][] = [];
+    let nextToken: string | undefined;
+    for (let count = 0; count < MOST_EVENTS; ) {
+      const command = new GetLogEventsCommand({ logGroupName, logStreamName, startTime, startFromHead, nextToken });
+      const { events = [], nextForwardToken, nextBackwardToken } = await client.send(command);
+      pages.push(events.map(({ message = '' }) => message));
+      count += events.length;
+      // A page may be empty with more to come. Only the same token twice marks the end.
+      const token = startFromHead ? nextForwardToken : nextBackwardToken;
+      if (!token || token === nextToken) break;
+      nextToken = token;
+    }
+    return (startFromHead ? pages : pages.reverse()).flat();
+  };
+  const head = await read(true);
+  return head.length < MOST_EVENTS ? head : [...head, ...(await read(false))];
+}
+
+function silence(group: string, hasGroup: boolean): Diagnosis {
+  return {
+    code: 'NO_LOGS',
+    container: 'unknown',
+    cause: `${hasGroup ? `${group} has no streams` : `there is no log group ${group}`}, so no container started, or none could write its log`,
+    evidence: [],
+    fix:
+      "check the endpoint's name and region. Then read the stack's events, which name a failed download or a lack of quota. " +
+      'Otherwise the usual causes are a GPU driver too old for the image (set inferenceAmiVersion), an image that is not for linux/amd64 or does not take the argument serve, and a role that may not write this group',
+  };
+}

@@ -1,0 +1,31 @@
+import { spawnSync } from 'node:child_process';
+import { join } from 'node:path';
+import { ServingError } from '../../core/base/errors';
+import type { Finding } from '../../core/base/findings';
+import type { StagedModel, StageRequest } from './stage';
+
+export interface StageJob {
+  readonly requests: readonly StageRequest[];
+  readonly directory: string;
+}
+
+/** A model with errors is not staged. */
+export interface StageOutcome {
+  readonly staged?: StagedModel;
+  readonly findings: readonly Finding[];
+}
+
+/** Stages models from synchronous code, all in one child process, and returns them in the order given. */
+export function stageModelsSync(job: StageJob): StageOutcome[] {
+  const child = spawnSync(process.execPath, [join(__dirname, 'child.js')], {
+    input: JSON.stringify(job),
+    stdio: ['pipe', 'pipe', 'inherit'],
+    encoding: 'utf8',
+    maxBuffer: Number.POSITIVE_INFINITY,
+  });
+  if (child.status !== 0) {
+    const reason = child.error?.message ?? child.signal ?? `exit code ${child.status}`;
+    throw new ServingError('INTERNAL', `the process that packs models stopped (${reason}); its output is above`);
+  }
+  return JSON.parse(child.stdout);
+}

@@ -1,0 +1,43 @@
+import type { Finding } from '../../core/base/findings';
+import { payloadLimitOn } from '../../core/base/platform';
+import { quote } from '../../core/base/text';
+import { elementCount } from '../../core/config/shapes';
+import { reporterFor } from '../../core/config/source';
+import type { TensorConfig } from '../../core/config/types';
+import type { ModelDescription } from '../../core/model/description';
+
+/** About what a float takes as JSON, with its comma. */
+const JSON_BYTES_PER_FLOAT = 10;
+
+/** With one row, and 1 for each size that may vary. A string is at least its 4-byte length. */
+function leastBytes(tensors: readonly TensorConfig[], bytesEach = binarySize): number {
+  return tensors.reduce((sum, tensor) => sum + Math.abs(elementCount(tensor.dims)) * bytesEach(tensor), 0);
+}
+
+function binarySize({ data_type }: TensorConfig): number {
+  return data_type === 'TYPE_BOOL' ? 1 : Number(/\d+/.exec(data_type)?.[0] ?? 32) / 8;
+}
+
+/** Whether the smallest request to the entry model, and its answer, can pass through SageMaker. */
+export function* payloadFindings({ name, versions, source, config: written }: ModelDescription): Generator<Finding> {
+  const config = versions.at(-1)?.config ?? written;
+  const report = reporterFor(source.file ? source : { ...source, file: versions.at(-1)?.file });
+  const required = config.input.filter(({ optional }) => !optional);
+  const asJson = leastBytes(required, ({ data_type }) => (data_type.includes('FP') ? JSON_BYTES_PER_FLOAT : 2));
+  const [request, answer] = [leastBytes(required), leastBytes(config.output)];
+  const [onRequest, onJson, onAnswer] = [request, asJson, answer].map(payloadLimitOn);
+
+  if (onRequest) {
+    const cause = `the smallest request to ${quote(name)} is ${request} bytes even in binary, ${onRequest.clause}`;
+    const fix = 'put a step in front that takes less, such as an image step that takes the JPEG, or use asyncInference';
+    yield report('PAYLOAD_TOO_LARGE', 'input', cause, fix, onRequest.severity);
+  } else if (onJson) {
+    const cause = `as JSON, a request to ${quote(name)} is about ${asJson} bytes, ${onJson.clause}`;
+    yield report('PAYLOAD_TOO_LARGE', 'input', cause, 'send it as binary or as .npy, which fits', 'info');
+  }
+  if (onAnswer) {
+    const cause = `the smallest whole answer of ${quote(name)} is ${answer} bytes even in binary, ${onAnswer.clause}`;
+    const fix = 'ask for only some outputs, or add a step that makes less of them';
+    yield report('PAYLOAD_TOO_LARGE', 'output', cause, fix, 'warning');
+  }
+}

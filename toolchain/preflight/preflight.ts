@@ -1,0 +1,76 @@
+// The checks that depend on how an archive is deployed. They need only its description, and not its files.
+
+import type { Finding } from '../../core/base/findings';
+import { isError } from '../../core/base/findings';
+import { quote } from '../../core/base/text';
+import { sortFindings, trySelect, versionFindings } from '../../core/checks/check-archive';
+import { importFindings } from '../../core/checks/imports';
+import type { ArchiveDescription } from '../../core/model/description';
+import type { VersionTarget } from '../../core/model/format';
+import type { ModelChoice, Selection } from '../../core/serving/call-graph';
+import { modelsCalledBy } from '../../core/serving/call-graph';
+import { readSettings, variableOf } from '../../core/settings/settings';
+import { awsContainerFindings, forAwsContainer } from './aws-container';
+import type { GpuTarget } from './gpu-stack';
+import { cudaConflictFindings, gpuSupportFindings, gpuUserOf } from './gpu-stack';
+import type { Instance } from './instance';
+import { instanceFindings } from './instance';
+import { payloadFindings } from './payload';
+
+/** How an archive is to be served. It is plain data. */
+export interface Deployment extends ModelChoice, VersionTarget {
+  /** Set where only a deployment can tell which model answers. */
+  readonly isEntryUnknown?: boolean;
+  readonly instance?: Instance;
+  /** Set where it is served by a CUDA image whose build is known. */
+  readonly gpu?: GpuTarget;
+  /** Set for an image of ours that the user has built, whose packages cannot be seen. */
+  readonly isPrebuilt?: boolean;
+  /** Requests and answers then go through S3, and may be large. */
+  readonly isAsync?: boolean;
+}
+
+export interface Verdict {
+  /** Errors first, and each kind in the order of its files and lines. */
+  readonly findings: readonly Finding[];
+  /** Undefined if no model can be named as the one that answers. */
+  readonly selection?: Selection;
+}
+
+export function preflight(archive: ArchiveDescription, deployment: Deployment): Verdict {
+  const { instance, requirements = [], container, isAsync, gpu } = deployment;
+  const { selection, findings: ofSelection = [] } = deployment.isEntryUnknown ? {} : trySelect(archive, deployment);
+  const findings = [...archive.findings, ...ofSelection];
+
+  const started = selection && [selection.entry, ...selection.preload];
+  const needed = new Set(started?.flatMap((model) => [model, ...modelsCalledBy(archive, model)]) ?? archive.models);
+  const hasOwnPackages = !container && (deployment.isPrebuilt || variableOf('python') in deployment.variables);
+  for (const model of archive.models) {
+    const own = [
+      ...model.findings,
+      ...importFindings(model, requirements, deployment.variables),
+      ...versionFindings(model, deployment).map((each) =>
+        hasOwnPackages && isError(each) ? { ...each, severity: 'warning' as const } : each,
+      ),
+      ...(gpu ? gpuSupportFindings(gpuUserOf(model), gpu) : []),
+    ];
+    const found = container ? own.flatMap((each) => forAwsContainer(each, container)) : own;
+    findings.push(...(needed.has(model) ? found : found.map((each) => asUnneeded(each, model.name))));
+    if (gpu) findings.push(...cudaConflictFindings(gpuUserOf(model), gpu));
+  }
+  if (container) findings.push(...awsContainerFindings(archive, container, selection));
+  if (selection && !selection.entry.handler && !isAsync) findings.push(...payloadFindings(selection.entry));
+  if (instance)
+    findings.push(...instanceFindings(instance, [...needed], readSettings(deployment.variables), requirements));
+  return { findings: sortFindings(findings), selection };
+}
+
+/** Triton never looks at a model that it is not asked to load, so working repositories hold broken ones. */
+function asUnneeded(found: Finding, model: string): Finding {
+  if (!isError(found)) return found;
+  return {
+    ...found,
+    severity: 'warning',
+    message: `${found.message} (nothing calls ${quote(model)}, so the endpoint can start)`,
+  };
+}

@@ -1,0 +1,22 @@
+import { type DescribeOptions, describeArchive } from '../../core/archive/describe';
+import type { OpenedModel } from '../../core/archive/unpack';
+import { ModelFiles } from '../../core/files/model-files';
+import type { ArchiveDescription } from '../../core/model/description';
+import { withSyntaxChecked } from './syntax';
+
+export interface ReadOptions extends DescribeOptions {
+  /** The version that will run the archive's code. */
+  readonly pythonVersion?: string;
+}
+
+export interface ReadArchive {
+  readonly files: ModelFiles;
+  readonly description: ArchiveDescription;
+}
+
+/** Reads an archive before a deploy. The runtime has no need of the syntax check, as it is about to run the code. */
+export function readArchive(opened: OpenedModel, options: ReadOptions): ReadArchive {
+  const files = new ModelFiles(opened.directory);
+  const description = withSyntaxChecked(describeArchive(files, options), files.root, options.pythonVersion);
+  return { files, description: { ...description, findings: [...opened.repairs, ...description.findings] } };
+}

@@ -1,0 +1,79 @@
+import { spawnSync } from 'node:child_process';
+import { type Finding, finding } from '../../core/base/findings';
+import type { ArchiveDescription } from '../../core/model/description';
+import { DEFAULT_VERSIONS } from '../../core/python/frameworks';
+
+/** It compiles each file and runs none. */
+const COMPILE = `
+import json, sys, warnings
+warnings.simplefilter("ignore")
+failures = {}
+for path in json.load(sys.stdin):
+    try:
+        with open(path, "rb") as file:
+            compile(file.read(), path, "exec", dont_inherit=True)
+    except (SyntaxError, ValueError) as error:
+        failures[path] = [getattr(error, "lineno", None) or 1, getattr(error, "msg", str(error))]
+print(json.dumps([sys.version_info[1], failures]))
+`;
+
+type Compiled = [minorVersion: number, failures: Record<string, [line: number, reason: string]>];
+
+/** Has CPython compile the models' code: the version that will run it if that is here, and otherwise `python3`. */
+export function withSyntaxChecked(
+  archive: ArchiveDescription,
+  root: string,
+  pythonVersion: string = DEFAULT_VERSIONS.python,
+): ArchiveDescription {
+  const paths = [...new Set(archive.models.flatMap(({ code }) => code?.sources.map(({ file }) => file) ?? []))];
+  if (paths.length === 0) return archive;
+  const wanted = Number(pythonVersion.split('.')[1]);
+  const compiled = compileWith(`python3.${wanted}`, root, paths) ?? compileWith('python3', root, paths);
+  if (!compiled) {
+    const skipped = finding(
+      'CHECK_SKIPPED',
+      {},
+      'Python syntax was not checked, because no python3 was found',
+      `install Python 3.${wanted}`,
+    );
+    return { ...archive, findings: [...archive.findings, skipped] };
+  }
+
+  const [used, failures] = compiled;
+  const models = archive.models.map((model) => {
+    // A later Python accepts more, and an environment of the model's own may have any.
+    const isSuitable = used >= wanted && model.python !== undefined;
+    const found = (model.code?.sources ?? []).flatMap(({ file, when }): Finding[] => {
+      if (!Object.hasOwn(failures, file)) return [];
+      const [line, reason] = failures[file] as [number, string];
+      const fix = /null bytes|utf-8/i.test(reason)
+        ? 'save the file as UTF-8'
+        : isSuitable
+          ? 'correct the line'
+          : 'correct the line, unless it needs a later Python';
+      return [
+        finding(
+          'PYTHON_SYNTAX',
+          { file, line },
+          `Python 3.${used} cannot read this: ${reason}`,
+          fix,
+          isSuitable && when === 'always' ? 'error' : 'warning',
+        ),
+      ];
+    });
+    return { ...model, findings: [...model.findings, ...found] };
+  });
+  return { ...archive, models };
+}
+
+function compileWith(python: string, cwd: string, paths: readonly string[]): Compiled | undefined {
+  // Isolated, so that no module of the archive stands in for one of Python's own.
+  const input = JSON.stringify(paths);
+  const { status, stdout } = spawnSync(python, ['-I', '-S', '-c', COMPILE], {
+    cwd,
+    input,
+    encoding: 'utf8',
+    timeout: 60_000,
+  });
+  return status === 0 ? JSON.parse(stdout) : undefined;
+}
