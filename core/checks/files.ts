@@ -2,12 +2,13 @@
 
 import { posix } from 'node:path';
 import { type Finding, finding } from '../base/findings';
-import { quote, suggest } from '../base/text';
+import { megabytes, quote, suggest } from '../base/text';
 import { reporterFor } from '../config/source';
 import { parametersOf } from '../config/types';
 import { isPointer, pointerFinding } from '../files/content';
 import type { ModelFiles } from '../files/model-files';
 import type { ModelDescription } from '../model/description';
+import { MAX_PARSED_BYTES } from '../python/scan';
 
 const WEIGHTS = /\.(bin|ckpt|h5|joblib|keras|msgpack|npy|npz|onnx|ot|pb|pkl|pth?|safetensors)$/;
 
@@ -73,4 +74,19 @@ export function* namedFileFindings(
     const fix = `put it at ${quote(path)}${beside.length > 0 ? `, or ${suggest(posix.basename(path), beside)}` : ''}`;
     yield reporterFor(source)('FILE_MISSING', at, `${field} names ${quote(name)}, which is not in the archive`, fix);
   }
+}
+
+/** Names a script that was too large to parse, because the packages that it imports are then not installed for it. */
+export function unparsedFindings(files: ModelFiles, { code }: ModelDescription): Finding[] {
+  return (code?.sources ?? [])
+    .filter(({ file }) => files.sizeOf(file) > MAX_PARSED_BYTES)
+    .map(({ file }) =>
+      finding(
+        'CHECK_SKIPPED',
+        { file },
+        `the script is larger than ${megabytes(MAX_PARSED_BYTES)}, so its imports and functions were not checked`,
+        'move its data to a file of its own, or list all that it imports in requirements.txt',
+        'warning',
+      ),
+    );
 }

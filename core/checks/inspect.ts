@@ -5,7 +5,7 @@ import { formatOf } from '../formats/registry';
 import type { ArchiveDescription, ModelDescription } from '../model/description';
 import { withFindings } from '../model/inspect-versions';
 import { callFindings } from './calls';
-import { namedFileFindings, pointerFindings } from './files';
+import { namedFileFindings, pointerFindings, unparsedFindings } from './files';
 import { hookFindings, strayScriptFindings } from './hooks';
 import { repairsOf } from './repairs';
 
@@ -37,6 +37,7 @@ function inspectModel(files: ModelFiles, described: ModelDescription): ModelDesc
       : []),
     ...namedFileFindings(files, model),
     ...hookFindings(files, model),
+    ...unparsedFindings(files, model),
   ];
   // Code may read any of its model's files, so each is checked, unless a finding names it already.
   const hollow = format.runsCode ? pointerFindings(files, model) : [];

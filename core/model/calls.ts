@@ -4,6 +4,7 @@ import { posix } from 'node:path';
 import { parametersOf } from '../config/types';
 import type { ModelFiles } from '../files/model-files';
 import { MAX_SOURCE_BYTES, readProgram, VENDORED } from '../python/imports';
+import { MAX_PARSED_BYTES } from '../python/scan';
 import type { CodeFacts } from './code';
 import { codeFactsOf } from './code';
 import type { ModelDescription, RuntimePackage } from './description';
@@ -54,9 +55,14 @@ export function readModelCode(
   { siblings, retired }: CodeScope,
   syntax: CallSyntax,
 ): ModelCode & { hasString(text: string): boolean } {
+  const entries = versions.flatMap(({ file }) => file ?? []);
+  const maxBytesOf = (path: string) =>
+    entries.includes(path) && syntax.isPython ? MAX_PARSED_BYTES : MAX_SOURCE_BYTES;
   const sources = files
     .filesUnder(directory)
-    .filter(({ path, stats }) => syntax.sourceFiles.test(path) && !VENDORED.test(path) && stats.size < MAX_SOURCE_BYTES)
+    .filter(
+      ({ path, stats }) => syntax.sourceFiles.test(path) && !VENDORED.test(path) && stats.size <= maxBytesOf(path),
+    )
     .filter(({ path }) => !retired.some((folder) => path.startsWith(`${folder}/`)))
     .map(({ path }) => {
       let scan: CallScan | undefined;
@@ -76,7 +82,6 @@ export function readModelCode(
     targets.some((target) => target.name === sibling) ||
     (isComputed && (Object.values(parametersOf(config)).includes(sibling) || hasString(sibling)));
 
-  const entries = versions.flatMap(({ file }) => file ?? []);
   const folders = [...entries.map((entry) => posix.dirname(entry).replace(/^\.$/, '')), directory];
   const facts = codeFactsOf(files, readProgram(files, syntax.isPython ? entries : [], folders));
   const runs = (file: string) => entries.includes(file) || facts.sources.some((source) => source.file === file);

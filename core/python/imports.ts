@@ -23,7 +23,7 @@ export const VENDORED = /(^|\/)(node_modules|site-packages|code\/lib|lib\/python
 
 export const EXTENDS_PATH = /\b(sys\.path|addsitedir)\b|^\s*from sys import .*\bpath\b/m;
 
-/** A larger source file is generated data, and its imports and calls are not followed. */
+/** Apart from an entry file, a larger source file is generated data, and is not searched for imports or calls. */
 export const MAX_SOURCE_BYTES = 2 ** 20;
 
 /** Follows imports from the entry files, so that a training script which lies beside them is left out. */
@@ -35,7 +35,7 @@ export function readProgram(files: ModelFiles, entries: readonly string[], impor
   const queues: string[][] = [[...entries], [], []];
   for (const [level, queue] of queues.entries()) {
     for (const file of queue) {
-      if (sources.has(file) || files.sizeOf(file) > MAX_SOURCE_BYTES) continue;
+      if (sources.has(file) || (files.sizeOf(file) > MAX_SOURCE_BYTES && !entries.includes(file))) continue;
       sources.set(file, SUREST_FIRST[level] as When);
       const source = files.readText(file);
       if (EXTENDS_PATH.test(source) && !VENDORED.test(file)) added.push(...foldersMeantBy(files, file, source));

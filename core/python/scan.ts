@@ -1,8 +1,8 @@
 // Finds what a Python module imports and defines, from its syntax tree and without running it.
 
-import type { SyntaxNode } from '@lezer/common';
+import type { ClassDef, ExprNode, StmtNode } from 'py-ast';
 import type { ModelFiles } from '../files/model-files';
-import { childrenOf, PythonSource } from './source';
+import { lastNameOf, parseStatements } from './syntax-tree';
 
 export interface PythonImport {
   /** The dotted name, led by a dot for each level of a relative import. */
@@ -20,7 +20,7 @@ export interface PythonScan {
   readonly definitions: ReadonlyMap<string, number>;
   /** The module's undecorated functions, each with whether it has parameters. */
   readonly functions: ReadonlyMap<string, { readonly hasParameters: boolean }>;
-  /** The module's classes that inherit nothing, each with the names of its methods. */
+  /** The module's classes that inherit nothing, each with the names of its members. */
   readonly plainClasses: ReadonlyMap<string, readonly string[]>;
 }
 
@@ -31,137 +31,155 @@ interface Scope {
   readonly isModule: boolean;
 }
 
-/** The statements whose blocks may never run, or whose errors may be caught. */
-const GUARDS = ['IfStatement', 'TryStatement', 'MatchClause'];
+type Statement<Type extends StmtNode['nodeType']> = Extract<StmtNode, { nodeType: Type }>;
 
-/** The nodes that only hold other statements. */
-const CONTAINERS = ['Body', 'StatementGroup', 'DecoratedStatement', 'MatchStatement', 'MatchBody', 'WhileStatement'];
+/** The syntax tree takes about 70 times the size of its source in memory, so a larger file is not parsed. */
+export const MAX_PARSED_BYTES = 16 * 2 ** 20;
 
-/** The expressions that an assignment unpacks into, as in `(a, [b, c]) = value`. */
-const UNPACKED = ['TupleExpression', 'ArrayExpression', 'ParenthesizedExpression'];
+/** What is assumed of a file that is too large to parse: it may define anything. */
+const UNPARSED: PythonScan = {
+  imports: [],
+  definitions: new Map([['*', 1]]),
+  functions: new Map(),
+  plainClasses: new Map(),
+};
 
 const scans = new WeakMap<ModelFiles, Map<string, PythonScan>>();
 
 /** Scans a file of an archive. Several checks ask about the same file, so it is parsed only once. */
 export function scanFile(files: ModelFiles, path: string): PythonScan {
   const known = scans.get(files) ?? new Map<string, PythonScan>();
-  const scan = known.get(path) ?? scanPython(files.readText(path));
+  const scan = known.get(path) ?? (files.sizeOf(path) > MAX_PARSED_BYTES ? UNPARSED : scanPython(files.readText(path)));
   scans.set(files, known.set(path, scan));
   return scan;
 }
 
 /** Whether a file exists, and binds at least one of these names. */
 export function definesAny(files: ModelFiles, path: string, names: readonly string[]): boolean {
-  return files.has(path) && names.some((name) => scanFile(files, path).definitions.has(name));
+  return (
+    files.has(path) && !files.isDirectory(path) && names.some((name) => scanFile(files, path).definitions.has(name))
+  );
 }
 
-export function scanPython(text: string): PythonScan {
-  const source = new PythonSource(text);
-  const scanner = new Scanner(source);
-  scanner.visitChildren(source.tree.topNode, { when: 'always', isModule: true });
-  const { imports, definitions, functions, plainClasses } = scanner;
-  return { imports, definitions, functions, plainClasses };
+export function scanPython(source: string): PythonScan {
+  const scanner = new Scanner();
+  scanner.visitAll(parseStatements(source), { when: 'always', isModule: true });
+  return scanner;
 }
 
-/** Walks statements only. It never enters an expression, so a huge literal costs no more than parsing it. */
-class Scanner {
+/** Walks statements only, so that a huge literal costs no more than parsing it. */
+class Scanner implements PythonScan {
   readonly imports: PythonImport[] = [];
   readonly definitions = new Map<string, number>();
   readonly functions = new Map<string, { hasParameters: boolean }>();
   readonly plainClasses = new Map<string, string[]>();
 
-  constructor(private readonly source: PythonSource) {}
-
-  visitChildren(node: SyntaxNode, scope: Scope): void {
-    for (const child of childrenOf(node)) this.visit(child, scope);
-  }
-
-  private visit(node: SyntaxNode, scope: Scope): void {
-    const { name } = node;
-    if (name === 'ImportStatement') this.visitImport(node, scope);
-    else if (name === 'AssignStatement') this.visitAssignment(node, scope);
-    else if (name === 'FunctionDefinition') this.visitFunction(node, scope);
-    else if (name === 'ClassDefinition') this.visitClass(node, scope);
-    else if (name === 'ForStatement' || name === 'WithStatement') this.visitBindingBlock(node, scope);
-    // A function that declares a name global is about to bind it in the module.
-    else if (name === 'ScopeStatement' && node.firstChild?.name === 'global')
-      this.bind(childrenOf(node), { isModule: true });
-    else if (GUARDS.includes(name)) this.visitChildren(node, { ...scope, when: 'guarded' });
-    else if (CONTAINERS.includes(name) || node.type.isError) this.visitChildren(node, scope);
-  }
-
-  private bind(targets: Iterable<SyntaxNode>, scope: Pick<Scope, 'isModule'>): void {
-    if (!scope.isModule) return;
-    for (const target of targets) {
-      if (target.name === 'VariableName') this.definitions.set(this.source.textOf(target), this.source.lineOf(target));
-      else if (UNPACKED.includes(target.name)) this.bind(childrenOf(target), scope);
+  visitAll(statements: readonly StmtNode[], scope: Scope): void {
+    for (const statement of statements) {
+      // A function that declares a name global is about to bind it in the module.
+      if (scope.isModule || statement.nodeType === 'Global')
+        for (const name of namesBoundBy(statement)) this.definitions.set(name, statement.lineno);
+      this.visit(statement, scope);
     }
   }
 
-  private visitImport(node: SyntaxNode, scope: Scope): void {
-    const words = [...childrenOf(node)]
-      .map((child) => this.source.textOf(child))
-      .filter((word) => !/^[()]?$/.test(word));
-    const start = words.indexOf('import');
-    if (start < 0) return;
-    const items = words
-      .slice(start + 1)
-      .map((word) => (word === 'as' ? ' ' : word))
-      .join('')
-      .split(',')
-      .flatMap((item) => (item ? [item.split(' ')] : []));
-    const names = items.map(([name = '']) => name);
-    const place = { line: this.source.lineOf(node), when: scope.when };
-    if (start > 0) this.imports.push({ module: words.slice(1, start).join(''), names, ...place });
-    else for (const module of names) this.imports.push({ module, names: [], ...place });
-    // `import a.b` binds `a`.
-    if (scope.isModule) for (const item of items) this.definitions.set(item.at(-1)?.split('.')[0] ?? '', place.line);
+  private visit(node: StmtNode, scope: Scope): void {
+    const place = { line: node.lineno, when: scope.when };
+    const guarded: Scope = { ...scope, when: 'guarded' };
+    switch (node.nodeType) {
+      case 'Import':
+        for (const { name } of node.names) this.imports.push({ module: name, names: [], ...place });
+        break;
+      case 'ImportFrom': {
+        const module = '.'.repeat(node.level ?? 0) + (node.module ?? '');
+        this.imports.push({ module, names: node.names.map(({ name }) => name), ...place });
+        break;
+      }
+      case 'FunctionDef':
+      case 'AsyncFunctionDef':
+        this.visitFunction(node, scope);
+        break;
+      case 'ClassDef':
+        this.visitClass(node, scope);
+        break;
+      case 'If':
+        this.visitAll([...node.body, ...node.orelse], guarded);
+        break;
+      case 'Try':
+      case 'TryStar':
+        this.visitAll([...node.body, ...node.handlers.flatMap(({ body }) => body), ...node.orelse], guarded);
+        this.visitAll(node.finalbody, scope);
+        break;
+      case 'Match':
+        this.visitAll(
+          node.cases.flatMap(({ body }) => body),
+          guarded,
+        );
+        break;
+      case 'With':
+      case 'AsyncWith':
+        this.visitAll(node.body, node.items.some(({ context_expr }) => isSuppress(context_expr)) ? guarded : scope);
+        break;
+      case 'For':
+      case 'AsyncFor':
+      case 'While':
+        this.visitAll(node.body, scope);
+        this.visitAll(node.orelse, guarded);
+    }
   }
 
-  /** Everything before the last equals sign is a target. A bare annotation has no such sign, and binds nothing. */
-  private visitAssignment(node: SyntaxNode, scope: Scope): void {
-    if (!scope.isModule) return;
-    const children = [...childrenOf(node)];
-    const last = children.findLastIndex(({ name }) => name === 'AssignOp');
-    this.bind(children.slice(0, Math.max(last, 0)), scope);
-  }
-
-  private visitFunction(node: SyntaxNode, scope: Scope): void {
-    const name = node.getChildren('VariableName').slice(0, 1);
-    this.bind(name, scope);
+  private visitFunction(node: Statement<'FunctionDef' | 'AsyncFunctionDef'>, { when, isModule }: Scope): void {
     // A decorator may replace the function with one that takes other arguments.
-    if (node.parent?.type.isTop) {
-      const hasParameters = node.getChild('ParamList')?.getChild('VariableName') !== null;
-      this.functions.set(this.source.textOf(name[0]), { hasParameters });
+    if (isModule && when === 'always' && node.decorator_list.length === 0) {
+      const { posonlyargs, args, vararg, kwonlyargs, kwarg } = node.args;
+      this.functions.set(node.name, {
+        hasParameters: [...posonlyargs, ...args, vararg, ...kwonlyargs, kwarg].some(Boolean),
+      });
     }
-    this.visitChildren(node, { when: scope.when === 'always' ? 'deferred' : scope.when, isModule: false });
+    this.visitAll(node.body, { when: when === 'always' ? 'deferred' : when, isModule: false });
   }
 
-  private visitClass(node: SyntaxNode, scope: Scope): void {
-    const name = node.getChildren('VariableName').slice(0, 1);
-    this.bind(name, scope);
-    const bases = this.source.textOf(node.getChild('ArgList'));
-    if (scope.isModule && /^(\(\s*(object\s*)?\))?$/.test(bases)) {
-      const methods = node.getChild('Body')?.getChildren('FunctionDefinition') ?? [];
-      this.plainClasses.set(
-        this.source.textOf(name[0]),
-        methods.map((method) => this.source.textOf(method.getChild('VariableName'))),
-      );
-    }
-    this.visitChildren(node, { ...scope, isModule: false });
+  private visitClass({ name, bases, keywords, body }: ClassDef, scope: Scope): void {
+    if (scope.isModule && keywords.length === 0 && bases.every((base) => lastNameOf(base) === 'object'))
+      this.plainClasses.set(name, body.flatMap(namesBoundBy));
+    this.visitAll(body, { ...scope, isModule: false });
   }
+}
 
-  /** `for NAME in ...` and `with ... as NAME` bind a name for the block and after it. */
-  private visitBindingBlock(node: SyntaxNode, scope: Scope): void {
-    const children = [...childrenOf(node)];
-    const loopEnd = children.findIndex(({ name }) => name === 'in');
-    this.bind(
-      children.filter((child, index) => index < loopEnd || child.prevSibling?.name === 'as'),
-      scope,
-    );
-    const suppresses = node
-      .getChildren('CallExpression')
-      .some((call) => /\bsuppress$/.test(this.source.textOf(call.firstChild)));
-    this.visitChildren(node, suppresses ? { ...scope, when: 'guarded' } : scope);
+function isSuppress(context: ExprNode): boolean {
+  return context.nodeType === 'Call' && lastNameOf(context.func) === 'suppress';
+}
+
+function namesBoundBy(node: StmtNode): string[] {
+  switch (node.nodeType) {
+    case 'FunctionDef':
+    case 'AsyncFunctionDef':
+    case 'ClassDef':
+      return [node.name];
+    case 'Import':
+    case 'ImportFrom':
+      // `import a.b` binds `a`.
+      return node.names.map(({ name, asname }) => asname || name.replace(/\..*/, ''));
+    case 'Global':
+      return node.names;
+    case 'Assign':
+      return node.targets.flatMap(namesIn);
+    case 'AnnAssign':
+      return node.value ? namesIn(node.target) : [];
+    case 'For':
+    case 'AsyncFor':
+      return namesIn(node.target);
+    case 'With':
+    case 'AsyncWith':
+      return node.items.flatMap(({ optional_vars }) => (optional_vars ? namesIn(optional_vars) : []));
+    default:
+      return [];
   }
+}
+
+/** The names in an assignment's target, which may unpack as in `a, (b, *c) = value`. */
+function namesIn(target: ExprNode): string[] {
+  if (target.nodeType === 'Name') return [target.id];
+  if (target.nodeType === 'Starred') return namesIn(target.value);
+  return target.nodeType === 'Tuple' || target.nodeType === 'List' ? target.elts.flatMap(namesIn) : [];
 }

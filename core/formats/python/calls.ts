@@ -1,63 +1,64 @@
 // Finds the `pb_utils.InferenceRequest(model_name=...)` calls of a Python model.
 
-import type { SyntaxNode } from '@lezer/common';
+import type { ASTNodeUnion, ExprNode } from 'py-ast';
 import type { CallScan, CallSyntax } from '../../model/calls';
-import { PythonSource } from '../../python/source';
+import { lastNameOf, nodesOf, parseStatements } from '../../python/syntax-tree';
 
 export const PYTHON_CALLS: CallSyntax = {
   sourceFiles: /\.py$/,
   keyword: 'InferenceRequest',
   isCertain: true,
   isPython: true,
-  scan: (source) => scanCalls(new PythonSource(source)),
+  scan: scanCalls,
 };
 
-function scanCalls(source: PythonSource): CallScan {
-  const strings: string[] = [];
-  /** The `model_name` argument of each call, which is undefined where it is not given by keyword. */
-  const calls: (SyntaxNode | undefined)[] = [];
-  /** Every value that follows `name =`, whether in an assignment, a keyword argument or a default. */
-  const assigned = new Map<string, SyntaxNode[]>();
-  for (const cursor = source.tree.cursor(); cursor.next(); ) {
-    if (cursor.name.endsWith('String')) strings.push(...[literalOf(source, cursor.node) ?? []].flat());
-    if (cursor.name === 'AssignOp') {
-      const { prevSibling: target, nextSibling: value } = cursor.node;
-      if (target && value) assigned.set(source.textOf(target), [...(assigned.get(source.textOf(target)) ?? []), value]);
-    }
-    if (cursor.name === 'ArgList' && isRequest(source, cursor.node.prevSibling)) {
-      const sign = cursor.node
-        .getChildren('AssignOp')
-        .find(({ prevSibling }) => source.textOf(prevSibling) === 'model_name');
-      calls.push(sign?.nextSibling ?? undefined);
-    }
-  }
-
-  const targetsOf = (argument: SyntaxNode | undefined) => {
-    const values = argument && (assigned.get(source.textOf(argument)) ?? [argument]);
-    const targets = values?.flatMap((value) => {
-      const name = isInTuple(value) ? undefined : literalOf(source, value);
-      return name === undefined ? [] : { name, line: source.lineOf(value) };
+function scanCalls(source: string): CallScan {
+  const nodes = [...nodesOf(parseStatements(source))];
+  const bindings = bindingsIn(nodes);
+  const targets = nodes.flatMap((node) => {
+    if (node.nodeType !== 'Call' || lastNameOf(node.func) !== 'InferenceRequest') return [];
+    const argument = node.keywords.find(({ arg }) => arg === 'model_name')?.value;
+    const values = (argument && bindings.get(dottedNameOf(argument) ?? '')) ?? [argument];
+    return values.map((value) => {
+      const name = value && literalOf(value);
+      return value && name !== undefined ? { name, line: value.lineno } : undefined;
     });
-    return targets?.length === values?.length ? targets : undefined;
+  });
+  return {
+    targets: targets.filter((target) => target !== undefined),
+    hasComputedTarget: targets.includes(undefined),
+    strings: nodes.flatMap((node) => literalOf(node) ?? []),
   };
-  const targets = calls.map(targetsOf);
-  return { targets: targets.flatMap((each) => each ?? []), hasComputedTarget: targets.includes(undefined), strings };
 }
 
-function isRequest(source: PythonSource, callee: SyntaxNode | null): boolean {
-  const name = callee?.name === 'MemberExpression' ? callee.lastChild : callee;
-  return callee?.parent?.name === 'CallExpression' && source.textOf(name) === 'InferenceRequest';
+/** The values that each variable is given. A parameter, a loop or any other way of binding it counts as undefined. */
+function bindingsIn(nodes: readonly ASTNodeUnion[]): Map<string, (ExprNode | undefined)[]> {
+  const assigned = new Map<ASTNodeUnion, ExprNode | undefined>();
+  const bindings = new Map<string, (ExprNode | undefined)[]>();
+  for (const node of nodes) {
+    if (node.nodeType === 'Assign') for (const target of node.targets) assigned.set(target, node.value);
+    if (node.nodeType === 'AnnAssign') assigned.set(node.target, node.value);
+    const name =
+      node.nodeType === 'Arg' ? node.arg : 'ctx' in node && node.ctx.nodeType === 'Store' && dottedNameOf(node);
+    if (name) bindings.set(name, [...(bindings.get(name) ?? []), assigned.get(node)]);
+  }
+  // A name is a certain target only if every binding is a literal, since any other may replace it before the call.
+  for (const [name, values] of bindings)
+    if (values.some((value) => !value || literalOf(value) === undefined)) bindings.set(name, [undefined]);
+  return bindings;
 }
 
-/** In `a, b = 'x', 'y'`, the string that follows the equals sign is not the value of the name before it. */
-function isInTuple({ parent }: SyntaxNode): boolean {
-  return parent?.name === 'AssignStatement' && parent.getChild(',') !== null;
+/** The dotted name of a variable such as `self.target`. */
+function dottedNameOf(node: ASTNodeUnion): string | undefined {
+  if (node.nodeType === 'Name') return node.id;
+  const owner = node.nodeType === 'Attribute' && dottedNameOf(node.value);
+  return owner ? `${owner}.${node.attr}` : undefined;
 }
 
-/** The content of a string literal. Undefined for any other node, and for an f-string with a value in it. */
-function literalOf(source: PythonSource, node: SyntaxNode): string | undefined {
-  if (node.name !== 'String' && (node.name !== 'FormatString' || node.getChild('FormatReplacement'))) return undefined;
-  const text = source.textOf(node);
-  const [opening = '', quotes = ''] = /^[a-z]*("""|'''|["'])/i.exec(text) ?? [];
-  return text.slice(opening.length, -quotes.length);
+/** The content of a string literal, which may be an f-string with no value in it. */
+function literalOf(node: ASTNodeUnion): string | undefined {
+  const [only, ...others] = node.nodeType === 'JoinedStr' ? node.values : [node];
+  return only?.nodeType === 'Constant' && others.length === 0 && typeof only.value === 'string'
+    ? only.value
+    : undefined;
 }
