@@ -14,7 +14,7 @@ import { gpuFindings, type Instance } from '../toolchain/preflight/instance';
 import { INSTANCE_TYPES } from '../toolchain/preflight/instance-table';
 import { type Deployment, preflight } from '../toolchain/preflight/preflight';
 import { summarise, summariseFindings } from './check/summary';
-import { withArchive } from './with-archive';
+import { withArchive } from './shared/with-archive';
 
 export interface CheckOptions {
   readonly json?: boolean;
@@ -27,7 +27,7 @@ export interface CheckOptions {
 interface Report {
   readonly models: readonly { readonly name: string; readonly config: object | null }[];
   readonly findings: readonly Finding[];
-  /** For a person. */
+  /** The sections of the report that a person reads, as opposed to `--json`. */
   readonly summary: readonly string[];
 }
 
@@ -96,7 +96,7 @@ function asWritten(file: string): object | null {
   try {
     return parseConfigAsWritten(decodeText(readFileSync(file)), file);
   } catch {
-    // The findings say why.
+    // The config's findings already say why it does not parse.
     return null;
   }
 }

@@ -5,10 +5,10 @@ import { decodeText, plural, visible } from '../core/base/text';
 import { type Diagnosis, describeDiagnosis, diagnose as diagnoseLog } from '../toolchain/diagnosis/diagnose';
 import { diagnoseEndpoint, logsClient } from '../toolchain/diagnosis/endpoint-logs';
 import { linesOf, messagesOfFile } from '../toolchain/diagnosis/log-lines';
-import { type AwsOptions, clientConfig, lacksAwsSetup } from './aws';
 import { readEndpoints } from './local/assembly';
 import { EndpointDirectory } from './local/directory';
-import { readInput } from './read-input';
+import { type AwsOptions, clientConfig, lacksAwsSetup } from './shared/aws';
+import { readInput } from './shared/read-input';
 
 const LAST_LINES_SHOWN = 10;
 
@@ -20,7 +20,7 @@ export interface DiagnoseOptions extends AwsOptions {
 
 interface Outcome {
   readonly diagnosis?: Diagnosis;
-  /** What was read. */
+  /** The name of the file or log stream that was read. */
   readonly source: string;
   readonly messages: readonly string[];
 }
@@ -67,6 +67,7 @@ async function fromCloudWatch(given: string, options: DiagnoseOptions): Promise<
     throw new ServingError(
       'USAGE',
       `cannot read the logs of ${name}: ${messageOf(error)}; ${fix}, or give a saved log with --file`,
+      { cause: error },
     );
   } finally {
     client.destroy();

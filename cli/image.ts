@@ -10,7 +10,8 @@ import { CONTEXT_ENTRIES, DOCKER_OUTPUT, writeBuildContext } from '../toolchain/
 import { declaredBackendFindings, type ImageOptions, type KnownArchive, planImage } from '../toolchain/image/plan';
 import { storeRecipes } from '../toolchain/image/recipe-store';
 import { listFindings } from '../toolchain/preflight/report';
-import { withSoundArchive } from './with-archive';
+import { shellWord } from './shared/shell-word';
+import { withSoundArchive } from './shared/with-archive';
 
 export interface ImageCommandOptions
   extends Pick<ImageOptions, 'pythonVersion' | 'pythonIndexUrl' | 'cudaVersion' | 'nodeImage' | 'baseImage'> {
@@ -62,11 +63,7 @@ export async function image(models: readonly string[], options: ImageCommandOpti
   console.log(`Build it: docker build ${flags} --tag NAME ${shellWord(output)}`);
 }
 
-function shellWord(text: string): string {
-  return /^[\w./@+-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;
-}
-
-/** An earlier context is replaced, and nothing else is. */
+/** Throws unless the output is new, empty or an earlier build context, so that no other file is overwritten. */
 function assertReplaceable(output: string): void {
   if (!existsSync(output)) return;
   const entries = statSync(output).isDirectory() ? readdirSync(output) : undefined;

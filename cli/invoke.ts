@@ -7,9 +7,9 @@ import {
 } from '@aws-sdk/client-sagemaker-runtime';
 import { messageOf, ServingError, systemCode } from '../core/base/errors';
 import { bufferOf } from '../runtime/tensors/tensor';
-import { type AwsOptions, clientConfig, lacksAwsSetup } from './aws';
-import { type BodyOptions, printable, requestBody } from './invoke-body';
-import { LOCAL_PORT } from './local/limits';
+import { type AwsOptions, clientConfig, lacksAwsSetup } from './shared/aws';
+import { LOCAL_PORT } from './shared/limits';
+import { type BodyOptions, printable, requestBody } from './shared/request-body';
 
 export interface InvokeOptions extends BodyOptions, AwsOptions {
   readonly targetModel?: string;
@@ -23,7 +23,7 @@ export async function invoke(endpoint: string, file: string | undefined, options
   const request = await requestBody(file, options);
   const url = options.endpointUrl ?? (options.local ? `http://127.0.0.1:${LOCAL_PORT}` : undefined);
   const config = clientConfig({ endpointUrl: url, region: options.region });
-  // A failure of an emulator is not one that passes.
+  // An emulator's failures are not transient, so the SDK must not retry them.
   const client = new SageMakerRuntimeClient({ ...config, maxAttempts: config.credentials && 1 });
   const input = {
     EndpointName: endpoint,
@@ -44,7 +44,7 @@ export async function invoke(endpoint: string, file: string | undefined, options
     if (options.output) await writeFile(options.output, answer.body);
     else console.log(printable(answer));
   } catch (error) {
-    throw error instanceof ServingError ? error : new ServingError('USAGE', explain(error, url));
+    throw error instanceof ServingError ? error : new ServingError('USAGE', explain(error, url), { cause: error });
   } finally {
     client.destroy();
   }

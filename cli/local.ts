@@ -8,9 +8,9 @@ import { createApi } from './local/api';
 import { type EndpointDefinition, readEndpoints } from './local/assembly';
 import { EndpointDirectory } from './local/directory';
 import { LocalEndpoint } from './local/endpoint';
-import { LOCAL_PORT } from './local/limits';
 import { PlatformError } from './local/platform-error';
-import { stopSignal } from './signals';
+import { LOCAL_PORT } from './shared/limits';
+import { stopSignal } from './shared/signals';
 
 export interface LocalOptions {
   readonly port: number;
@@ -73,7 +73,7 @@ async function startAll(endpoints: readonly LocalEndpoint[], port: number): Prom
       endpoints.map(({ options, obstacle }) => `${options.name} cannot run here: ${obstacle}`).join('\n'),
     );
   }
-  // One at a time, so that a package that several need is downloaded once.
+  // They start one at a time, so that a package that several need is downloaded once.
   for (const endpoint of runnable) {
     await endpoint.start().catch((error: unknown) => {
       throw ServingError.from(error).within(`${endpoint.options.name} would not pass the ping health check`);

@@ -5,7 +5,7 @@ import { DEFAULT_VERSIONS } from '../core/python/frameworks';
 import { SETTINGS } from '../core/settings/settings';
 import { version } from '../package.json';
 import { IMAGE_BACKENDS } from '../toolchain/image/backends';
-import { LOCAL_PORT, PLATFORM_TIME_LIMIT_SECONDS } from './local/limits';
+import { LOCAL_PORT, PLATFORM_TIME_LIMIT_SECONDS } from './shared/limits';
 
 function parserOf<T>(type: { expected: string; parse(text: string): T | undefined }): (text: string) => T {
   return (text) => {

@@ -4,7 +4,7 @@ import { readSettings, type Settings } from '../core/settings/settings';
 import { BUNDLE_DIRECTORY } from '../runtime/bundle';
 import { createLogger } from '../runtime/logger';
 import { Server } from '../runtime/serve';
-import { stopSignal } from './signals';
+import { stopSignal } from './shared/signals';
 
 export type ServeOptions = Partial<Pick<Settings, 'multiModel' | 'host' | 'port'>>;
 

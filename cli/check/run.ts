@@ -11,17 +11,17 @@ import type { Selection } from '../../core/serving/call-graph';
 import { readSettings, variableOf } from '../../core/settings/settings';
 import type { EncodedBody } from '../../runtime/protocol/encode';
 import { guessRequest, readWarmUpData } from '../../toolchain/samples/guess-request';
-import { requestBody } from '../invoke-body';
 import { Container } from '../local/container';
+import { requestBody } from '../shared/request-body';
 
 export interface Trial {
   readonly findings: readonly Finding[];
-  /** With the entry model's config as it was completed. */
+  /** The description, with the entry model's config as the server completed it. */
   readonly description: ArchiveDescription;
   readonly lines: readonly string[];
 }
 
-/** `known` is the findings so far. A load settles those about imports that it has performed. */
+/** `known` is the findings so far. A successful load clears the warnings about imports that it has run. */
 export async function run(
   files: ModelFiles,
   archive: ArchiveDescription,

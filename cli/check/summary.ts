@@ -1,4 +1,4 @@
-// What `smserve check` shows a person.
+// Formats the report that `smserve check` prints for a person.
 
 import { type Finding, isError, placeOf } from '../../core/base/findings';
 import { byteCount, plural, visible } from '../../core/base/text';
@@ -160,7 +160,7 @@ function explain(found: Finding): string {
   return [heading.filter(Boolean).join('  '), ...lines].join('\n');
 }
 
-/** Notes take a line each, and come first, so that what must be mended is last on the screen. */
+/** Notes take one line each and come first, so that the errors to fix are last on the screen. */
 export function summariseFindings(findings: readonly Finding[]): string {
   const notes = findings.filter(({ severity }) => severity === 'info');
   const line = (note: Finding) => [placeOf(note), note.message].filter(Boolean).join(': ');

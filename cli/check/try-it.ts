@@ -6,13 +6,10 @@ import type { SampleInput, SampleRequest } from '../../core/model/format';
 import { SAMPLE_TEXT } from '../../core/model/sample-values';
 import type { Settings } from '../../core/settings/settings';
 import { kserveSample, sampleInputs } from '../../toolchain/samples/sample-request';
+import { shellWord } from '../shared/shell-word';
 
-/** More numbers than this are no use on a command line. */
+/** A sample with more elements than this is too long for a command line, so it goes in a file. */
 const MOST_PASTED = 64;
-
-function shellWord(text: string): string {
-  return /^[\w./=-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;
-}
 
 function invoke(...words: string[]): string {
   return ['npx smserve invoke ENDPOINT', ...words.map(shellWord), '--local'].join(' ');

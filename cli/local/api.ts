@@ -9,12 +9,12 @@ import {
   payloadLimitOn,
   TARGET_MODEL_HEADER,
 } from '../../core/base/platform';
+import { PLATFORM_HEADER_CHARACTERS, PLATFORM_STREAM_TIME_FACTOR } from '../shared/limits';
 import type { Invocation, LocalEndpoint } from './endpoint';
-import { PLATFORM_HEADER_CHARACTERS, PLATFORM_STREAM_TIME_FACTOR } from './limits';
 import { PlatformError } from './platform-error';
 import { payloadEvents } from './response-stream';
 
-/** The platform removes every other header of the caller's. */
+/** SageMaker forwards only these request headers to the container. */
 const PASSED_HEADERS = [
   'content-type',
   'accept',
@@ -28,7 +28,7 @@ type Named = { Params: { name: string } };
 /** The SageMaker Runtime API. Requests may be signed with any credentials, or not at all. */
 export function createApi(endpointNamed: (name: string) => LocalEndpoint, timeLimitMs: number): FastifyInstance {
   const app = fastify({ frameworkErrors: answerError });
-  // The handler reads the body, so that no content type is refused on the way.
+  // The route reads the body itself, so that fastify refuses no content type on the way.
   app.addHttpMethod('POST', { hasBody: false, overrideExisting: true });
   app.addHook('onRequest', async (_request, reply) => void reply.header('x-amzn-RequestId', randomUUID()));
   app.setErrorHandler(answerError);
@@ -72,7 +72,7 @@ export function createApi(endpointNamed: (name: string) => LocalEndpoint, timeLi
     const answer = await endpoint.stream(invocation);
     const status = answer.statusCode ?? 0;
     if (status >= 400) throw PlatformError.model(status, await text(answer));
-    // The container learns from this that its caller has gone.
+    // Closing the connection is how the container learns that its client has disconnected.
     reply.raw.once('close', () => answer.destroy());
     if (answer.headers['content-type'])
       void reply.header('X-Amzn-SageMaker-Content-Type', answer.headers['content-type']);

@@ -7,15 +7,15 @@ import { type Resource, referencedResource, resolveText, type Template } from '.
 /** An endpoint as its template defines it. */
 export interface EndpointDefinition {
   readonly constructId: string;
-  /** Its name on AWS, unless only a deployment could tell. */
+  /** The endpoint's name on AWS. Undefined where it is only known after a deployment. */
   readonly endpointName?: string;
   readonly variantName: string;
   readonly isMultiModel: boolean;
-  /** How it differs on AWS from what runs here. */
+  /** The ways in which the endpoint on AWS differs from this local copy. */
   readonly notices: readonly string[];
-  /** A value is undefined where only a deployment could tell. */
+  /** The container's environment variables. A value is undefined where it is only known after a deployment. */
   readonly environment: Readonly<Record<string, string | undefined>>;
-  /** Its archives on this machine, by the rest of their key after the model's address. Empty if they are in a bucket. */
+  /** The local path of each archive, by its TargetModel. It is empty if the archives are in a bucket. */
   readonly archives: ReadonlyMap<string, string>;
 }
 
@@ -70,7 +70,9 @@ function readJson<T>(file: string): T {
   try {
     return JSON.parse(readFileSync(file, 'utf8'));
   } catch (error) {
-    throw new ServingError('USAGE', `cannot read ${file} (${messageOf(error)}); run npx cdk synth again`);
+    throw new ServingError('USAGE', `cannot read ${file} (${messageOf(error)}); run npx cdk synth again`, {
+      cause: error,
+    });
   }
 }
 

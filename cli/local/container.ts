@@ -34,12 +34,12 @@ interface LogRecord {
   readonly msg?: string;
 }
 
-/** What `local` has to say of itself is not repeated for each container. */
+/** `smserve local` reports these events itself, so they are not printed again for each container. */
 const QUIET_EVENTS = ['listening', 'ready', 'stopping', 'failed', FIGURES_EVENT];
 
 /** One run of `smserve serve`: the program that the image runs, as a child process on loopback. */
 export class Container {
-  /** Resolves once its models can answer, and rejects with the cause if they cannot load. */
+  /** Resolves once the models are ready for requests, and rejects with the cause if they cannot load. */
   readonly ready: Promise<void>;
   private readonly child: ChildProcess;
   private readonly agent = new Agent({ keepAlive: true });
@@ -57,7 +57,7 @@ export class Container {
       '--port',
       '0',
     ];
-    // It is in a group of its own, so Ctrl-C reaches it through `stop`, after the emulator's last request.
+    // The server has its own process group, so Ctrl-C reaches it through `stop`, after the emulator's last request.
     this.child = spawnTethered(command, { env, stdio: ['ignore', 'pipe', 'inherit'] });
     this.closed = once(this.child, 'close').catch(() => {});
     this.ready = new Promise((resolve, reject) => {
@@ -87,7 +87,7 @@ export class Container {
     return { status: response.statusCode ?? 0, headers: response.headers, body: await buffer(response) };
   }
 
-  /** Resolves as soon as the answer begins. */
+  /** Resolves as soon as the response headers arrive. */
   open({ body, ...options }: ContainerRequest): Promise<IncomingMessage> {
     return new Promise((resolve, reject) => {
       request({ ...options, host: '127.0.0.1', port: this.port, agent: this.agent }, resolve)
@@ -114,6 +114,6 @@ function parseLine(line: string): LogRecord {
 function format({ level = 'info', archive, model, msg }: LogRecord): string {
   const source = [archive, model].filter(Boolean).join(' ');
   const text = [level === 'info' ? '' : level, source, msg].filter(Boolean).join(': ');
-  // Indented, so that no text in a message can pass for a line of its own.
+  // Continuation lines are indented, so that no text in a message can pass for a log line of its own.
   return text.split('\n').map(visible).join('\n    ');
 }

@@ -1,7 +1,7 @@
 import { quote, quoteAll, suggest } from '../../core/base/text';
 import type { EndpointDefinition } from './assembly';
 
-/** The names that endpoints go by here: the name on AWS, and the construct id where only one endpoint has it. */
+/** Looks local endpoints up by their name on AWS, or by their construct id where only one endpoint has it. */
 export class EndpointDirectory {
   constructor(readonly definitions: readonly EndpointDefinition[]) {}
 

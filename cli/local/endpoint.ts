@@ -15,7 +15,7 @@ import { PlatformError } from './platform-error';
 export interface Invocation {
   readonly headers: Readonly<Record<string, string>>;
   readonly body: Buffer;
-  /** Aborts at the time limit. */
+  /** Aborts when the invocation's timeout passes. */
   readonly signal: AbortSignal;
 }
 
@@ -53,7 +53,7 @@ export class LocalEndpoint {
     }
   }
 
-  /** Why it cannot run here, if it cannot. */
+  /** The reason why the endpoint cannot run on this machine, or undefined if it can. */
   get obstacle(): string | undefined {
     const { name, definition, modelPath } = this.options;
     if (modelPath !== undefined || definition.archives.size > 0) return undefined;
@@ -84,7 +84,7 @@ export class LocalEndpoint {
     );
   }
 
-  /** Resolves as soon as the container's answer begins. */
+  /** Resolves as soon as the container's response headers arrive. */
   stream(invocation: Invocation): Promise<IncomingMessage> {
     if (this.options.definition.isMultiModel) {
       throw PlatformError.validation(
@@ -158,7 +158,10 @@ export class LocalEndpoint {
     return { container, cache: definition.isMultiModel ? new ModelCache(container, root, print) : undefined };
   }
 
-  /** The template's variables, over a shell from which anything that would change the endpoint has been removed. */
+  /**
+   * The template's environment variables on top of the shell's, from which any that would change the endpoint are
+   * removed.
+   */
   private environment(root: string): NodeJS.ProcessEnv {
     const { definition, print } = this.options;
     const environment: NodeJS.ProcessEnv = { ...process.env, TMPDIR: root };

@@ -1,4 +1,4 @@
-import { LOCAL_ACCOUNT, LOCAL_REGION } from './limits';
+import { LOCAL_ACCOUNT, LOCAL_REGION } from '../shared/limits';
 
 export interface Template {
   readonly Parameters?: Readonly<Record<string, { readonly Type?: string; readonly Default?: unknown }>>;
@@ -18,7 +18,7 @@ const PSEUDO_PARAMETERS = new Map([
   ['AWS::URLSuffix', 'amazonaws.com'],
 ]);
 
-/** The text of a template value, or undefined where only a deployment could tell. */
+/** Resolves a template value to text. Returns undefined where the value is only known after a deployment. */
 export function resolveText(value: unknown, template: Template): string | undefined {
   if (value === undefined || value === null) return undefined;
   if (typeof value !== 'object') return String(value);
@@ -34,7 +34,7 @@ export function resolveText(value: unknown, template: Template): string | undefi
 
   if (Ref !== undefined) {
     const parameter = template.Parameters?.[Ref];
-    // The default of such a parameter is where to look the value up, not the value.
+    // The default of an SSM parameter type is the name to look up, and not the value.
     const isLookup = parameter?.Type?.startsWith('AWS::SSM::');
     return PSEUDO_PARAMETERS.get(Ref) ?? (isLookup ? undefined : resolveText(parameter?.Default, template));
   }

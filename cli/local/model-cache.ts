@@ -8,7 +8,7 @@ import { PlatformError } from './platform-error';
 
 const RETRY_MS = 20;
 
-/** The platform's side of a multi-model container: it loads an archive on first use, and evicts when told 507. */
+/** Plays SageMaker's part for a multi-model container: it loads an archive on first use, and evicts one on a 507. */
 export class ModelCache {
   /** The loaded targets, least recently used first. */
   private readonly loaded = new Set<string>();
@@ -34,7 +34,7 @@ export class ModelCache {
         if (!this.loaded.has(target)) await untilAborted(this.loadOnce(target, archive), request.signal, target);
         if (this.loaded.delete(target)) this.loaded.add(target);
         const reply = await this.container.send({ ...request, path: `/models/${keyOf(target)}/invoke` });
-        // 404 means that it was evicted on the way there.
+        // A 404 means that the archive was evicted while the request was on its way.
         if (reply.status === 404) this.loaded.delete(target);
         const mayRetry = reply.status === 404 || (reply.status === 507 && (await this.evictOtherThan(target)));
         if (!mayRetry) return reply;
@@ -65,7 +65,7 @@ export class ModelCache {
       const reply = await this.container.send({ method: 'POST', path: '/models', headers, body });
       if (reply.status === 200 || reply.status === 409) break;
       if (reply.status === 507 && (await this.evictOtherThan(target))) continue;
-      // What takes the room may be on its way in or out, and so not be evictable yet.
+      // The archive that holds the memory may still be loading or unloading, and so cannot be evicted yet.
       if (reply.status !== 507 || !(wasCrowded || this.isCrowded))
         throw PlatformError.model(reply.status, reply.body.toString());
       await sleep(RETRY_MS);
@@ -81,7 +81,7 @@ export class ModelCache {
     }
   }
 
-  /** Unloads the archive that was used longest ago, an idle one if there is one. */
+  /** Unloads the least recently used archive, and prefers one with no request in flight. */
   private async evictOtherThan(target: string): Promise<boolean> {
     const others = [...this.loaded].filter((name) => name !== target);
     const victim = others.find((name) => !this.running.get(name)) ?? others[0];
@@ -97,12 +97,12 @@ export class ModelCache {
   }
 }
 
-/** The platform names a model by a key that tells the container nothing. */
+/** SageMaker names a model by an opaque key, so the container must not depend on the TargetModel. */
 function keyOf(target: string): string {
   return createHash('sha256').update(target).digest('hex').slice(0, 32);
 }
 
-/** The caller stops waiting at the time limit, and the load goes on. */
+/** The client stops waiting at the timeout, while the load continues. */
 function untilAborted(loading: Promise<void>, signal: AbortSignal, target: string): Promise<void> {
   return new Promise((resolve, reject) => {
     const giveUp = () =>

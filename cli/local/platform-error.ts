@@ -1,4 +1,4 @@
-import { PLATFORM_MESSAGE_CHARACTERS } from './limits';
+import { PLATFORM_MESSAGE_CHARACTERS } from '../shared/limits';
 
 /** An error of the SageMaker Runtime API, which the SDKs turn into an exception of the same name. */
 export class PlatformError extends Error {
@@ -10,7 +10,7 @@ export class PlatformError extends Error {
     return new PlatformError('ModelNotReadyException', 429, message);
   }
 
-  /** Any failure of the container. Status 0 means that it gave no answer. */
+  /** Any failure of the container. Status 0 means that it sent no response. */
   static model(originalStatus: number, body: string): PlatformError {
     const side = originalStatus >= 400 && originalStatus < 500 ? 'client' : 'server';
     return new PlatformError(

@@ -11,7 +11,7 @@ function encode(headers: Record<string, string>, body: Uint8Array): Uint8Array {
   return codec.encode({ headers: Object.fromEntries(typed), body });
 }
 
-/** A container's answer as the events of InvokeEndpointWithResponseStream. `limit` aborts at the time limit. */
+/** Turns a container's response into the events of InvokeEndpointWithResponseStream. `limit` aborts at the timeout. */
 export async function* payloadEvents(answer: AsyncIterable<Buffer>, limit: AbortSignal): AsyncGenerator<Uint8Array> {
   try {
     for await (const chunk of answer) {

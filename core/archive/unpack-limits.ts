@@ -3,10 +3,10 @@ import { megabytes, quote } from '../base/text';
 
 export const UNPACK_LIMITS = { entries: 200_000, bytes: 512 * 2 ** 30, depth: 64, ratio: 1000 };
 
-/** Below this, a high ratio does no harm, and small models of zeros have one. */
+/** Below this size a high compression ratio does no harm, and small models full of zeros do have one. */
 const RATIO_FROM_BYTES = 2 ** 30;
 
-/** Counts an archive's entries by their headers, and throws before one that must not be written. */
+/** Adds up an archive's entries from their headers, and throws before an entry that would pass a limit is written. */
 export class UnpackBudget {
   private readonly freeBytes: number;
   private readonly packedBytes: number;

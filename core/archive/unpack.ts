@@ -11,16 +11,16 @@ import { FORMATS } from '../formats/registry';
 import { UnpackBudget } from './unpack-limits';
 import { unzip } from './unzip';
 
-/** Up to this size a tar is read twice, so that one made to fill a disk is refused before any of it is written. */
+/** A tar up to this size is listed before it is unpacked, so that a decompression bomb is refused before any write. */
 const LIST_FIRST_BYTES = 16 * 2 ** 20;
 
-/** What marks a folder as a model in its own right, so that a .mar file in it is only luggage. */
+/** These mark a folder as a model in its own right, so that a .mar file in it is just another file. */
 const OTHER_LAYOUTS = ['MAR-INF', 'config.pbtxt', 'code/inference.py'];
 
 /** A model as a folder on disk. */
 export interface OpenedModel {
   readonly directory: string;
-  /** What was unusual about its format. */
+  /** The ways in which the archive differed from a plain .tar.gz. */
   readonly repairs: readonly Finding[];
   /** Removes the folder if it is a temporary copy. */
   close(): Promise<void>;
@@ -32,7 +32,7 @@ export function assertExists(path: string): void {
   }
 }
 
-/** Gives a folder as it is. An archive, and the .mar files in either, are unpacked into a new one under `scratch`. */
+/** Uses a folder in place. An archive, and any .mar file in either, is unpacked into a new folder under `scratch`. */
 export async function openModel(path: string, scratch: string = tmpdir()): Promise<OpenedModel> {
   assertExists(path);
   const isFolder = statSync(path).isDirectory();
@@ -72,7 +72,10 @@ function findMarFiles(directory: string, depth = 0): string[] {
   return marFiles.length === 0 && only && folders.length === 1 ? findMarFiles(only, depth + 1) : marFiles;
 }
 
-/** One .mar becomes the top of the folder, and several a folder each. What lay beside them is linked in. */
+/**
+ * Unpacks one .mar file as the top of the folder, or several into a subfolder each. The files beside them are linked
+ * in.
+ */
 async function openStore(marFiles: readonly string[], directory: string): Promise<string> {
   for (const file of marFiles)
     await unpack(file, marFiles.length > 1 ? join(directory, basename(file, '.mar')) : directory, basename(file));
@@ -84,7 +87,7 @@ async function openStore(marFiles: readonly string[], directory: string): Promis
   return directory;
 }
 
-/** Returns the ways in which it is not the gzipped tar that SageMaker takes. */
+/** Unpacks an archive, and returns the ways in which it is not the gzipped tar that SageMaker takes. */
 async function unpack(file: string, directory: string, label: string): Promise<string[]> {
   try {
     await mkdir(directory, { recursive: true });
@@ -98,11 +101,11 @@ async function unpack(file: string, directory: string, label: string): Promise<s
   } catch (error) {
     const [, cause = reasonOf(error), fix = 'download or pack it again'] =
       /^(.*); ([^;]*)$/s.exec(reasonOf(error)) ?? [];
-    return failWith('ARCHIVE_UNREADABLE', {}, `cannot unpack ${label}: ${cause}`, fix);
+    return failWith('ARCHIVE_UNREADABLE', {}, `cannot unpack ${label}: ${cause}`, fix, error);
   }
 }
 
-/** By content, since names mislead: browsers unzip a .tar.gz and keep its name. */
+/** Goes by the file's content, because names mislead: browsers decompress a .tar.gz and keep its name. */
 async function compressionOf(path: string): Promise<'gzip' | 'plain tar' | 'zip'> {
   const file = await open(path);
   const { buffer, bytesRead } = await file.read(Buffer.alloc(262), 0, 262, 0).finally(() => file.close());
@@ -117,7 +120,7 @@ async function compressionOf(path: string): Promise<'gzip' | 'plain tar' | 'zip'
   throw new Error('it is not a tar or zip archive; give a .tar.gz, or the folder that holds the model');
 }
 
-/** Returns whether its names begin with `./`. */
+/** Unpacks a tar, and returns whether its entries' names begin with `./`. */
 async function untar(file: string, directory: string): Promise<boolean> {
   let hasPrefixes = false;
   const pass = (start: (filter: (path: string, entry: unknown) => boolean) => Parser) =>
@@ -141,7 +144,7 @@ async function untar(file: string, directory: string): Promise<boolean> {
       parser.on('error', fail).on('close', resolve);
       source.on('error', fail).pipe(parser as unknown as NodeJS.WritableStream);
     });
-  // The budget has a ratio of its own.
+  // The library's limit on the compression ratio is off, because `UnpackBudget` has a limit with a clearer message.
   const options = { strict: true, maxDecompressionRatio: Number.POSITIVE_INFINITY };
   if (statSync(file).size <= LIST_FIRST_BYTES)
     await pass((filter) => new Parser({ ...options, filter, onReadEntry: (entry) => entry.resume() }));

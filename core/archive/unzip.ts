@@ -34,7 +34,7 @@ export async function unzip(file: string, directory: string): Promise<boolean> {
         links.set(path, await text(content));
       else await pipeline(content, checksummed(entry), createWriteStream(path, { mode: mode & 0o100 ? 0o755 : 0o644 }));
     }
-    // Last, so that nothing is written through one.
+    // Links are made last, so that no file can be written through one.
     for (const [path, target] of links) await symlink(target, path);
     return entries.some(({ fileName }) => fileName.startsWith('./'));
   } finally {
@@ -42,7 +42,9 @@ export async function unzip(file: string, directory: string): Promise<boolean> {
   }
 }
 
-/** The library leaves this to its caller, and weights with a wrong byte would load and give wrong answers. */
+/**
+ * Verifies an entry's CRC, which the library does not. Weights with a wrong byte would load and give wrong predictions.
+ */
 function checksummed(entry: Entry): (content: AsyncIterable<Buffer>) => AsyncGenerator<Buffer> {
   return async function* (content) {
     let sum = 0;

@@ -13,7 +13,7 @@ const SIGNATURES: readonly [RegExp, string][] = [
   [/^(49492a00|4d4d002a)/, 'image/tiff'],
 ];
 
-/** The content type of a request in a file, by its content and then its name. */
+/** Guesses the content type of a request that is saved in a file, from its content and then from its name. */
 export function contentTypeOfFile(file: string, content: Buffer): string | undefined {
   const start = content.toString('hex', 0, 12);
   const known = SIGNATURES.find(([signature]) => signature.test(start));

@@ -1,4 +1,4 @@
-/** Every error code, with the HTTP status that the server answers it with. docs/errors.md explains each. */
+/** Every error code, with the HTTP status of the response that carries it. docs/errors.md explains each. */
 export const ERROR_STATUS = {
   // The caller's request.
   REQUEST_MALFORMED: 400,
@@ -56,9 +56,9 @@ export type ErrorCode = keyof typeof ERROR_STATUS;
 export interface ErrorData {
   readonly code: ErrorCode;
   readonly message: string;
-  /** For readers that do not have the catalogue. */
+  /** The HTTP status, for the Python worker, which does not have the catalogue of codes. */
   readonly status?: number;
-  /** Where it was raised, for the log. Callers never see it. */
+  /** The stack or traceback, for the log. Clients never see it. */
   readonly trace?: string;
 }
 
@@ -68,31 +68,34 @@ export class ServingError extends Error {
   static from(error: unknown, fallback: ErrorCode = 'INTERNAL'): ServingError {
     return error instanceof ServingError
       ? error
-      : new ServingError(fallback, messageOf(error), (error as Error | undefined)?.stack);
+      : new ServingError(fallback, messageOf(error), { cause: error, trace: (error as Error | undefined)?.stack });
   }
 
   static fromData({ code, message, trace }: ErrorData): ServingError {
-    return new ServingError(code, message, trace);
+    return new ServingError(code, message, { trace });
   }
 
   override readonly name = 'ServingError';
 
+  /** The stack or traceback of the exception that it stands for. Unlike `cause`, this survives a process boundary. */
+  readonly trace?: string;
+
   constructor(
     readonly code: ErrorCode,
     message: string,
-    /** The stack or traceback of the exception that it stands for. */
-    readonly trace?: string,
+    options?: ErrorOptions & { readonly trace?: string },
   ) {
-    super(message);
+    super(message, options);
+    this.trace = options?.trace;
   }
 
   get status(): number {
     return ERROR_STATUS[this.code];
   }
 
-  /** The same error, led by where it happened. */
+  /** Returns the same error, with the place where it happened at the start of its message. */
   within(place: string): ServingError {
-    return new ServingError(this.code, `${place}: ${this.message}`, this.trace);
+    return new ServingError(this.code, `${place}: ${this.message}`, { cause: this, trace: this.trace });
   }
 
   toData(): ErrorData {

@@ -3,9 +3,9 @@ import { type ErrorCode, ServingError } from './errors';
 export type Severity = 'error' | 'warning' | 'info';
 
 /**
- * Every finding's code, which never changes: users acknowledge warnings by it. docs/checks.md explains each. Beside it
- * is its usual severity, and for an error that stops the runtime from loading the model, the code that it fails with.
- * The runtime only logs any other error, since trying is the surer test.
+ * Every finding's code. A code never changes, because users acknowledge warnings by it, and docs/checks.md explains
+ * each. Beside it is its usual severity and, for an error that stops the runtime from loading the model, the error code
+ * of that failure. The runtime tries to load a model with any other error, since trying is the surer test.
  */
 export const FINDINGS = {
   // Files.
@@ -66,7 +66,7 @@ export const FINDINGS = {
   RUN_LOAD_FAILED: ['error'],
   RUN_REQUEST_FAILED: ['error'],
 
-  // What was put right, or passed over.
+  // Automatic repairs, and settings that are ignored.
   REPAIR_WRAPPER_FOLDER: ['info'],
   REPAIR_MODEL_AT_TOP: ['info'],
   REPAIR_VERSION_FOLDER: ['info'],
@@ -83,7 +83,7 @@ export const FINDINGS = {
 
 export type FindingCode = keyof typeof FINDINGS;
 
-/** Where in an archive. The file is relative to its top. */
+/** A place in an archive. The file's path is relative to the top of the archive. */
 export interface Place {
   readonly file?: string;
   readonly line?: number;
@@ -130,7 +130,7 @@ export function placeOf({ file, line }: Place): string {
   return [file, file && line].filter(Boolean).join(':');
 }
 
-/** On one line, as an error's message has it. */
+/** Formats a finding on one line, as it appears in an error message. */
 export function describeFinding(found: Finding): string {
   return [placeOf(found), `${found.message}; ${found.fix}`].filter(Boolean).join(': ');
 }
@@ -145,8 +145,11 @@ export class FindingError extends ServingError {
   }
 }
 
-export function failWith(code: FindingCode, place: Place, message: string, fix: string): never {
-  throw new FindingError(finding(code, place, message, fix));
+/** Throws a finding. `cause` is the error that revealed it, if there was one. */
+export function failWith(code: FindingCode, place: Place, message: string, fix: string, cause?: unknown): never {
+  const error = new FindingError(finding(code, place, message, fix));
+  if (cause !== undefined) error.cause = cause;
+  throw error;
 }
 
 export function throwIfAny(findings: Iterable<Finding>): void {
@@ -154,7 +157,7 @@ export function throwIfAny(findings: Iterable<Finding>): void {
   if (first) throw new FindingError(first, ...others);
 }
 
-/** The findings that an error carries. Any other error is a fault of ours, and is thrown again. */
+/** Returns the findings that an error carries. Any other error is a bug of ours, and is rethrown. */
 export function findingsOf(error: unknown): readonly Finding[] {
   if (error instanceof FindingError) return error.findings;
   throw error;

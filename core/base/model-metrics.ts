@@ -1,11 +1,12 @@
-// Each minute the runtime logs a record for every model that had requests, and the constructs can make metrics of it.
+// Each minute the runtime logs a record for every model that had requests. The constructs turn these records into
+// CloudWatch metrics with metric filters.
 
 export const FIGURES_EVENT = 'figures';
 
-/** The `archive` of a record, on an endpoint that has only one. */
+/** The `archive` field of a record on an endpoint that has only one archive. */
 export const LONE_ARCHIVE = 'default';
 
-/** Each metric's field in the record. All are sums since the record before. */
+/** The record's field for each metric. Every value is a sum since the previous record. */
 export const FIGURES = {
   Requests: 'requests',
   Failures: 'failures',

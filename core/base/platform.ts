@@ -1,4 +1,5 @@
-// SageMaker's headers, which the emulator writes and the server reads. Lower case, as Node gives them.
+// SageMaker's headers and limits, which the emulator, the checks and the server share. Header names are in lower case,
+// as Node gives them.
 
 export const TARGET_MODEL_HEADER = 'x-amzn-sagemaker-target-model';
 
@@ -7,16 +8,19 @@ export const CUSTOM_ATTRIBUTES_HEADER = 'x-amzn-sagemaker-custom-attributes';
 /** The environment variable in which the SageMaker SDK names the inference script. */
 export const PROGRAM_VARIABLE = 'SAGEMAKER_PROGRAM';
 
-/** The start of a path under the folder where SageMaker mounts an archive, which is how scripts name its files. */
+/** Matches the folder where SageMaker mounts an archive, which scripts and requirements often hard-code. */
 export const MOUNTED_PATH = /^\/opt\/ml\/model(\/|$)/;
 
-/** The largest body of a real-time request, and of its answer, by SageMaker's API model. */
+/** The maximum payload of a real-time request or response, according to SageMaker's API reference. */
 export const PLATFORM_PAYLOAD_BYTES = 6_291_456;
 
-/** The same by its developer guide. What lies between the two may pass. */
+/** The maximum payload according to SageMaker's developer guide. A size between the two limits may be accepted. */
 export const MOST_PAYLOAD_BYTES = 25 * 2 ** 20;
 
-/** Undefined for a size that certainly passes. `clause` follows one that gives the size. */
+/**
+ * Judges a payload's size, and returns undefined if it certainly fits. `clause` continues a message that gives the
+ * size.
+ */
 export function payloadLimitOn(bytes: number): { severity: 'error' | 'warning'; clause: string } | undefined {
   if (bytes > MOST_PAYLOAD_BYTES)
     return { severity: 'error', clause: `and SageMaker allows ${MOST_PAYLOAD_BYTES} at most` };
@@ -30,7 +34,9 @@ export function payloadLimitOn(bytes: number): { severity: 'error' | 'warning'; 
 /** KServe's JSON followed by binary tensors, as Triton takes it on SageMaker. */
 export const BINARY_MEDIA_TYPE = 'application/vnd.sagemaker-triton.binary+json';
 
-/** Clients find the size by cutting off a fixed prefix, so nothing may be added to this. */
+/**
+ * Clients parse the header size by cutting off a fixed prefix, so no other parameter may be added to this content type.
+ */
 export function binaryContentType(jsonSize: number): string {
   return `${BINARY_MEDIA_TYPE};json-header-size=${jsonSize}`;
 }

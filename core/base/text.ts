@@ -4,7 +4,7 @@ import { distance } from 'fastest-levenshtein';
 const MAX_QUOTED_LENGTH = 120;
 const MAX_LISTED_NAMES = 12;
 
-/** What pasting from a web page brings along, such as a no-break space. */
+/** Invisible characters that text pasted from a web page brings along, such as a no-break space. */
 const INVISIBLE = /(?! )[\p{Cf}\p{Z}]/gu;
 
 /** Quotes a user's text for a message, with control characters visible and the length bounded. */
@@ -20,7 +20,7 @@ export function quoteAll(names: readonly string[]): string {
   return rest > 0 ? `${listed} and ${rest} more` : listed;
 }
 
-/** The candidates that `name` could be a slip for, nearest first. */
+/** The candidates that `name` could be a typo of, nearest first. */
 export function nearMatches(name: string, candidates: readonly string[]): string[] {
   const wanted = name.trim().toLowerCase().slice(0, MAX_QUOTED_LENGTH);
   const allowedEdits = Math.min(Math.max(2, Math.floor(wanted.length / 4)), wanted.length - 1);
@@ -56,7 +56,7 @@ export function byteCount(bytes: number): string {
   return bytes >= 1024 ? `${Math.round(bytes / 1024)} KB` : `${bytes} B`;
 }
 
-/** Text for a terminal, in which a name from an archive must not move the cursor. */
+/** Escapes control characters, so that a name from an archive cannot move the terminal's cursor. */
 export function visible(text: string): string {
   return text.replace(/\p{Cc}/gu, (character) => `\\x${character.charCodeAt(0).toString(16).padStart(2, '0')}`);
 }

@@ -1,4 +1,4 @@
-// Whether the models that one calls are in the archive, and fit it.
+// Checks that the models which a model calls, from its code or as an ensemble's steps, are in the archive and fit it.
 
 import { type Finding, finding } from '../base/findings';
 import { quote, suggest } from '../base/text';

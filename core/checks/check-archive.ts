@@ -10,7 +10,7 @@ import { importFindings } from './imports';
 
 const ORDER = ['error', 'warning', 'info'];
 
-/** A mistake of these kinds leaves a model uncalled, and is then the real cause of a tie. */
+/** A mistake of these kinds leaves a model uncalled, and is then the real reason why the entry model is ambiguous. */
 const HIDES_CALLS = /^(CONFIG_(SYNTAX|UNKNOWN_FIELD|PLACEHOLDER)|STEP_UNKNOWN|CALL_TARGET_UNKNOWN|ENSEMBLE_CYCLE)$/;
 
 /** Selects the entry model. If that fails, the findings say why, unless a model's own finding is the real cause. */
@@ -52,7 +52,7 @@ export function selectOrThrow(archive: ArchiveDescription, choice: ModelChoice):
   return selection;
 }
 
-/** Also drops repeats, as models can share a file. */
+/** Sorts findings by severity, file and line. It also drops duplicates, which arise when models share a file. */
 export function sortFindings(findings: readonly Finding[]): Finding[] {
   const sorted = findings.toSorted(
     (a, b) =>

@@ -1,4 +1,4 @@
-// Whether the files that a model names are there, and are what they seem.
+// Checks that the files which a model names exist, and have real content.
 
 import { posix } from 'node:path';
 import { type Finding, finding } from '../base/findings';
@@ -12,11 +12,14 @@ import { MAX_PARSED_BYTES } from '../python/scan';
 
 const WEIGHTS = /\.(bin|ckpt|h5|joblib|keras|msgpack|npy|npz|onnx|ot|pb|pkl|pth?|safetensors)$/;
 
-/** A clone often has pointers for the formats that nobody uses, so they are errors only where no weights are real. */
-export function pointerFindings(files: ModelFiles, { versions }: ModelDescription): Finding[] {
+/**
+ * Reports empty files and Git LFS pointers. A clone often has pointers for unused formats, so a pointer is an error
+ * only where the model has no real weights.
+ */
+export function pointerFindings(files: ModelFiles, { versions, handler }: ModelDescription): Finding[] {
   // A script that only calls another model has a size of 0, because the files beside it are that model's.
   const paths = versions
-    .filter(({ sizeBytes }) => sizeBytes > 0)
+    .filter(({ sizeBytes }) => !handler || sizeBytes > 0)
     .flatMap(({ directory }) => files.filesUnder(directory).map(({ path }) => path));
   const hollow = paths.filter((path) => isPointer(files, path) || (WEIGHTS.test(path) && files.sizeOf(path) === 0));
   const hasWeights = paths.some((path) => WEIGHTS.test(path) && !hollow.includes(path));
@@ -33,7 +36,7 @@ export function pointerFindings(files: ModelFiles, { versions }: ModelDescriptio
   );
 }
 
-/** The labels, warm-up data, initial states and environment that a config names. */
+/** Checks the labels, warm-up data, initial states and packed environment that a config names. */
 export function* namedFileFindings(
   files: ModelFiles,
   { config, directory, source }: ModelDescription,
@@ -60,7 +63,7 @@ export function* namedFileFindings(
       'initial_state',
       initial_state[0]?.data_file,
     ]),
-    // An absolute path is one of the image's, of which nothing is known here.
+    // An absolute path points into the image, whose files cannot be seen from here.
     ['parameters.EXECUTION_ENV_PATH', 'EXECUTION_ENV_PATH', '', environment?.startsWith('/') ? undefined : environment],
   ];
   for (const [at, field, folder, name] of named) {

@@ -1,4 +1,4 @@
-// Code that its author expects to be called, and that never would be.
+// Finds functions that their author expects the server to call, and that it never would.
 
 import { posix } from 'node:path';
 import { type Finding, finding } from '../base/findings';
@@ -50,7 +50,7 @@ export function* hookFindings(files: ModelFiles, model: ModelDescription): Gener
   }
 }
 
-/** A script that the archive's layout gives no part. */
+/** Finds an inference script that the archive's format would never load. */
 export function* strayScriptFindings(
   files: ModelFiles,
   top: string,

@@ -7,10 +7,10 @@ import { hasKnownDependencies, packageOfModule, provides } from '../python/modul
 import { packageNameOf } from '../python/requirements';
 import { isStandardModule } from '../python/standard-library';
 
-/** Packages that bring other dependencies in each version, so only our pinned version's are known. */
+/** The dependencies of these packages differ from version to version, so we know them only for our default version. */
 const CHANGEABLE = ['tensorflow', 'torch'];
 
-/** The imports that nothing is known to provide. `extra` is the requirements that every environment gets. */
+/** Reports the imports that nothing is known to provide. `extra` is the requirements that every environment gets. */
 export function* importFindings(
   model: ModelDescription,
   extra: readonly string[],

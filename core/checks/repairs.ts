@@ -1,4 +1,4 @@
-// What was read as it was meant, where Triton or AWS's containers would have failed or passed it over.
+// Lists the automatic repairs: what we read as it was meant, where Triton or AWS's containers would fail or ignore it.
 
 import { posix } from 'node:path';
 import { getBOMEncoding } from '@exodus/bytes/encoding-lite.js';

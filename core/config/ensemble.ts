@@ -7,13 +7,13 @@ import { type EnsembleStep, type ModelConfig, stepsOf, type TensorConfig } from 
 /** One end of a connection in an ensemble. `tensor` is absent where the model's config does not declare it. */
 interface Port {
   readonly label: string;
-  /** Where the ensemble's config has it. */
+  /** The path of its field in the ensemble's config, which gives a finding its line. */
   readonly path: string;
   readonly config?: ModelConfig;
   readonly tensor?: TensorConfig;
 }
 
-/** Gives a step's complete config. Where that is not known until it loads, only its connections are checked. */
+/** Gives a step's complete config. Where that is not known until the step loads, only its connections are checked. */
 type ConfigOf = (step: EnsembleStep) => ModelConfig | undefined;
 
 /** Throws unless an ensemble's steps fit together. */
@@ -31,7 +31,7 @@ export function stepPath(index: number): string {
   return `ensemble_scheduling.step.${index}`;
 }
 
-/** The steps in an order in which they can run, and those that wait for each other. */
+/** Sorts the steps into an order in which they can run. `stuck` holds those that wait for each other in a cycle. */
 export function orderSteps(ensemble: ModelConfig): { ordered: EnsembleStep[]; stuck: readonly EnsembleStep[] } {
   const ordered: EnsembleStep[] = [];
   let stuck = stepsOf(ensemble);
@@ -144,7 +144,7 @@ class Wiring {
     );
     for (const [shared, port] of ports) this.connect(shared, port);
     if (!config) return;
-    // A misspelt key has been reported, and would be again as the input that it leaves out.
+    // A misspelt key has already been reported, and would be reported again as the input that it leaves unmapped.
     const unmapped = ports.every(([, port]) => port.tensor)
       ? config.input.filter((input) => !input.optional && !Object.hasOwn(step.input_map, input.name))
       : [];

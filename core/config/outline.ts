@@ -1,4 +1,5 @@
-// The parser gives no lines, and stops at its first complaint. This reads the same text loosely, to supply both.
+// The protobuf parser gives no line numbers, and stops at its first error. This reads the same text leniently, to find
+// each field's line and every unknown field.
 import { Enum, type Field, MapField, Type } from 'protobufjs';
 import { type Finding, type FindingCode, finding, type Severity } from '../base/findings';
 import { quote, suggest } from '../base/text';
@@ -30,7 +31,7 @@ export function outlineConfig(text: string, file: string): Outline {
   let line = 1;
   for (const [token] of text.matchAll(TOKEN)) {
     if (token === '\n') line++;
-    // An empty block with a space in it looks like a placeholder.
+    // An empty block with a space in it would otherwise be taken for a placeholder.
     else if (/^[<{] +[>}]$/.test(token)) tokens.push({ text: '{', line }, { text: '}', line });
     else if (!token.startsWith('#')) tokens.push({ text: token, line });
   }
@@ -57,7 +58,7 @@ export function lineOf(lines: ConfigLines, path: string): number | undefined {
   return wanted.length > 1 ? lineOf(lines, wanted.slice(0, -1).join('.')) : undefined;
 }
 
-/** What the reader needs to know of a field. */
+/** The parts of a schema field that the reader needs. */
 type Shape = Pick<Field, 'repeated' | 'resolvedType'>;
 
 class OutlineReader {
@@ -145,7 +146,7 @@ class OutlineReader {
       if (isShouted || STANDS_IN.test(text)) this.reportPlaceholder(token, text);
       return;
     }
-    // A parameter is free text, such as a prompt with gaps of its own, or a token such as <unk>.
+    // A parameter is free text, and may be a prompt template with placeholders of its own, or a token such as <unk>.
     const [content, isParameter] = [text.slice(1, -1), path.startsWith('parameters.')];
     const inside =
       new RegExp(TEMPLATE).exec(content)?.[0] ?? (!isParameter && STANDS_IN.test(content) ? content : undefined);

@@ -54,7 +54,7 @@ function parseMessage(text: string, file: string): ConfigMessage {
       message = '',
       fix = 'correct this line, which is protobuf text: strings go in straight quotes, and comments after #',
     ] = explain(cause).split('; ');
-    return failWith('CONFIG_SYNTAX', { file, line: Number(line) }, message, fix);
+    return failWith('CONFIG_SYNTAX', { file, line: Number(line) }, message, fix, error);
   }
 }
 
@@ -64,7 +64,7 @@ function readText(text: string): ConfigMessage {
   return message;
 }
 
-/** The parser takes any number for an enum. The complaint is in the form of its own. */
+/** The parser accepts any number for an enum, so this checks them. Its error imitates the parser's, for `explain`. */
 function checkEnums(type: Type, message: object): void {
   for (const [name, content] of Object.entries(message)) {
     const { resolvedType, map, repeated } = type.fields[name] ?? {};
@@ -76,7 +76,7 @@ function checkEnums(type: Type, message: object): void {
   }
 }
 
-/** The parser keeps only the last pair of an entry that has several, which would silently drop the others. */
+/** Refuses a map entry with several keys or values, of which the parser would silently keep only the last. */
 function checkMapEntries(text: string): void {
   const blocks = [new Set<string>()];
   for (const { 0: token, index } of text.matchAll(/#.*|"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|\w+|[{}<>]/g)) {
@@ -91,7 +91,10 @@ function checkMapEntries(text: string): void {
   }
 }
 
-/** The parser gives no line for a bad value. The shortest beginning of the file that fails alike ends on that line. */
+/**
+ * The parser gives no line for a bad value, so this searches for the shortest prefix of the file that fails the same
+ * way.
+ */
 function lineOfFailure(text: string, reason: string): number {
   const lines = text.split('\n');
   let [low, high] = [1, lines.length];
@@ -112,7 +115,7 @@ function failureOf(text: string): string | undefined {
   }
 }
 
-/** Restates the parser's complaint without the names of our schema, and with the choices where there are some. */
+/** Rewords the parser's error without the type names of our schema, and adds the valid choices where there are some. */
 function explain(cause: string): string {
   const [, owner, unknown] = /^(\S+): unknown field '(.*)'$/.exec(cause) ?? [];
   if (owner && unknown) {

@@ -10,12 +10,14 @@ export function elementCount(shape: readonly number[]): number {
   return count;
 }
 
-/** The whole shape of a tensor as callers see it, with -1 for the batch and for any other size that may vary. */
+/** The full shape of a tensor as clients see it, with -1 for the batch dimension and for any other dynamic one. */
 export function wireShape(config: ModelConfig, tensor: TensorConfig): readonly number[] {
   return config.max_batch_size > 0 ? [-1, ...tensor.dims] : tensor.dims;
 }
 
-/** The whole shape of a tensor as the model sees it, which `reshape` can make different. */
+/**
+ * The full shape of a tensor as the model sees it, which differs from the clients' where the config has a `reshape`.
+ */
 export function modelShape(config: ModelConfig, tensor: TensorConfig): readonly number[] {
   return wireShape(config, { ...tensor, dims: tensor.reshape?.shape ?? tensor.dims });
 }
@@ -37,7 +39,7 @@ export function adaptBatching(
   return shape[0] === 1 && !shapesAgree(shape, dims) ? shape.slice(1) : shape;
 }
 
-/** Carries a real shape from one declared form to another. The sizes that vary keep their order. */
+/** Converts an actual shape from one declared form to another. The dynamic dimensions keep their order. */
 export function convertShape(shape: readonly number[], from: readonly number[], to: readonly number[]): number[] {
   const varying = shape.filter((_size, axis) => from[axis] === -1);
   return to.map((size) => (size === -1 ? (varying.shift() ?? 1) : size));

@@ -11,7 +11,7 @@ const DERIVED_MAX_BATCH_SIZE = 4;
 export interface TensorSignature {
   readonly name: string;
   readonly dataType: ConfigDataType;
-  /** -1 for a size that may vary. Empty for a scalar, and for an unknown rank. */
+  /** A dynamic dimension is -1. The shape is empty for a scalar, and for a tensor of unknown rank. */
   readonly shape: readonly number[];
 }
 
@@ -28,7 +28,7 @@ export function completeConfig(config: ModelConfig, signature: Signature): Model
   return complete;
 }
 
-/** Fills in the tensors that a config leaves out, as Triton does. One that leaves out none is returned itself. */
+/** Fills in the tensors that a config leaves out, as Triton does. A config with no gaps is returned unchanged. */
 export function deriveConfig(config: ModelConfig, signature: Signature): ModelConfig {
   const isComplete = (tensors: readonly TensorConfig[]) => tensors.length > 0 && !tensors.some(hasGaps);
   return isComplete(config.input) && isComplete(config.output) ? config : derive(config, signature);
@@ -44,7 +44,7 @@ export function signatureFindings(config: ModelConfig, signature: Signature, sou
       ),
     ),
   );
-  // A misspelt input has been reported, and would be again as the one that it leaves out.
+  // A misspelt input has already been reported, and would be reported again as the input that is missing.
   if (config.input.some(({ name }) => !signature.input.some((actual) => actual.name === name))) return found;
   const missing = signature.input.filter(({ name }) => !declaredInputs(config).includes(name));
   return [

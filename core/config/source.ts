@@ -3,13 +3,13 @@ import { type ConfigLines, lineOf, outlineConfig } from './outline';
 import { parseConfig } from './parse';
 import type { ModelConfig } from './types';
 
-/** Where a config was written. */
+/** The file that a config came from, and the line of each of its fields. */
 export interface ConfigSource {
   readonly file?: string;
   readonly lines: ConfigLines;
 }
 
-/** For a config that a model completed as it loaded. */
+/** The source of a config that has no file, such as one that a model completed as it loaded. */
 export const NO_SOURCE: ConfigSource = { lines: {} };
 
 /** Makes a finding about the field at a path such as `input.0.dims`. */
@@ -35,7 +35,7 @@ export function readConfig(text: string, file: string): ReadConfig {
     return { config: parseConfig(text, file), source, findings };
   } catch (error) {
     const [failure] = findingsOf(error) as [Finding];
-    // Past a mistake in the syntax, the loose reading may have lost its place.
+    // After a syntax error the lenient reader may have lost its place, so its later findings are not trusted.
     const blocking = findings.filter(({ code }) => code !== 'CONFIG_PLACEHOLDER_IN_STRING');
     const isExplained = blocking.some(({ line = 0 }) => line <= (failure.line ?? 0));
     const trusted = findings.filter(({ code }) => isExplained || code !== 'CONFIG_UNKNOWN_FIELD');

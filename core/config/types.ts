@@ -1,5 +1,5 @@
 // A model's config in the form that Python models receive it: snake_case, with unset scalars, lists and maps at their
-// defaults and unset blocks absent. Only the fields that we read are typed; the rest travel along.
+// defaults, and unset blocks absent. Only the fields that we read are typed, and the others are passed along.
 
 export type ConfigDataType = `TYPE_${string}`;
 
@@ -51,9 +51,9 @@ export interface DynamicBatching extends BatchTiming {
 export interface EnsembleStep {
   readonly model_name: string;
   readonly model_version: number;
-  /** From the step's tensor name to the ensemble's. */
+  /** Maps each of the step's input names to the ensemble's name for that tensor. */
   readonly input_map: Readonly<Record<string, string>>;
-  /** From the step's tensor name to the ensemble's. */
+  /** Maps each of the step's output names to the ensemble's name for that tensor. */
   readonly output_map: Readonly<Record<string, string>>;
 }
 
@@ -65,14 +65,14 @@ export interface SequenceControl {
   readonly data_type: ConfigDataType;
 }
 
-/** A tensor that the server makes, and where its content comes from. */
+/** A tensor that the server generates, for a warm-up request or as the initial state of a sequence. */
 export interface SampleTensor {
   readonly data_type: ConfigDataType;
   readonly dims: readonly number[];
   readonly random_data?: boolean;
-  /** For a warm-up input. */
+  /** The file that holds the content of a warm-up input. */
   readonly input_data_file?: string;
-  /** For an initial state. */
+  /** The file that holds the content of an initial state. */
   readonly data_file?: string;
 }
 
@@ -134,7 +134,7 @@ export function stepsOf(config: ModelConfig): readonly EnsembleStep[] {
   return config.ensemble_scheduling?.step ?? [];
 }
 
-/** The inputs that the sequence batcher supplies, and callers do not. */
+/** The inputs that the sequence batcher supplies, and that clients therefore do not send. */
 export function suppliedInputsOf({ sequence_batching }: ModelConfig): string[] {
   return [
     ...(sequence_batching?.control_input.map((control) => control.name) ?? []),
@@ -142,7 +142,7 @@ export function suppliedInputsOf({ sequence_batching }: ModelConfig): string[] {
   ];
 }
 
-/** The outputs that the sequence batcher keeps as state, and callers do not see. */
+/** The outputs that the sequence batcher keeps as state, and that clients therefore do not see. */
 export function stateOutputsOf({ sequence_batching }: ModelConfig): string[] {
   return sequence_batching?.state.map((state) => state.output_name) ?? [];
 }

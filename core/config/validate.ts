@@ -9,7 +9,7 @@ export function validateConfig(config: ModelConfig): void {
   throwIfAny(configFindings(config, NO_SOURCE, true));
 }
 
-/** Unless `isComplete`, the model may still fill in what the config leaves out, its batch size included. */
+/** Checks a config against itself. Unless `isComplete`, gaps are allowed, because the model may still fill them in. */
 export function configFindings(config: ModelConfig, source: ConfigSource, isComplete: boolean): Finding[] {
   const report = reporterFor(source, source.file ? '' : `the config of model ${quote(config.name)}: `);
   const invalid: Invalid = (path, message, fix) => report('CONFIG_INVALID', path, message, fix);

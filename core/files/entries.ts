@@ -11,7 +11,7 @@ export const CHUNK_BYTES = 2 ** 20;
 
 /** One entry of an archive, with nothing in it that depends on the machine. */
 export interface PackEntry {
-  /** Ends in a slash for a folder. */
+  /** The path inside the archive. A folder's path ends in a slash. */
   readonly path: string;
   readonly mode: number;
   readonly size: number;
@@ -32,7 +32,10 @@ export function packEntries(files: ModelFiles, manifest?: Manifest): PackEntry[]
   return [...byPath.values()].sort((a, b) => compareText(a.path, b.path));
 }
 
-/** Hashes paths, modes and contents. The archive itself will not do: gzip's output differs between Node versions. */
+/**
+ * Hashes paths, modes and contents. A hash of the .tar.gz would not be stable, as gzip's output differs between Node
+ * versions.
+ */
 export async function hashEntries(entries: readonly PackEntry[]): Promise<string> {
   const hash = createHash('sha256');
   for (const entry of entries) {

@@ -4,7 +4,10 @@ import { messageOf, systemCode } from '../base/errors';
 import { failWith } from '../base/findings';
 import { compareText, decodeText, quote } from '../base/text';
 
-/** What editors, archivers and tools leave behind. Keeping it would make a hash depend on the machine. */
+/**
+ * The files that editors, archivers and tools leave behind. Packing them would make an asset hash depend on the
+ * machine.
+ */
 const CLUTTER = /^(\.git|\.venv|\.DS_Store|\.[_#].*|__MACOSX|__pycache__|\.ipynb_checkpoints|cdk\.out)$/;
 
 export function isClutter(name: string): boolean {
@@ -12,14 +15,14 @@ export function isClutter(name: string): boolean {
 }
 
 export interface FileEntry {
-  /** Relative to the root, with forward slashes. */
+  /** The path relative to the root, with forward slashes. */
   readonly path: string;
   readonly stats: BigIntStats;
 }
 
 /** The listing of a model folder, with links followed and clutter left out. No content is read until asked for. */
 export class ModelFiles {
-  /** What was left out, and the symbolic links that were followed. */
+  /** The paths that were left out as clutter. `links` has those of the symbolic links that were followed. */
   readonly clutter: string[] = [];
   readonly links: string[] = [];
   private readonly byPath = new Map<string, FileEntry>();
@@ -109,8 +112,8 @@ export class ModelFiles {
       return { name, path, stats, isEmpty: stats.isDirectory() && this.children(path).length === 0 };
     });
 
-    // Git drops empty folders, so keeping them would give one commit two hashes. The exception is an ensemble's
-    // version, which the empty folder alone records, unless that is the 1 that we assume anyway.
+    // Git drops empty folders, so keeping them would give one commit two hashes. The exception is an ensemble's empty
+    // version folder, which alone records its version, unless that is the default of 1.
     const versions = children.filter(({ name }) => /^\d+$/.test(name));
     const recordsVersion =
       names.includes('config.pbtxt') &&
@@ -135,7 +138,8 @@ export class ModelFiles {
         'ARCHIVE_UNREADABLE',
         { file: path },
         `cannot read ${quote(path)}: ${reason}`,
-        'mend or remove it',
+        'fix or remove it',
+        error,
       );
     }
   }

@@ -4,7 +4,7 @@ const WINDOW_BYTES = 16 * 1024;
 const MAX_TEXT_BYTES = 64 * 1024;
 const FIXED_SIZES: Readonly<Record<number, number>> = { 1: 8, 5: 4 };
 
-/** A field of a message: its value if it is a number, and otherwise where its bytes lie. */
+/** A field of a protobuf message: its value if it is a number, and otherwise the range of its bytes in the file. */
 export interface Field {
   readonly number: number;
   readonly value: number;
@@ -12,10 +12,10 @@ export interface Field {
   readonly end: number;
 }
 
-/** The bytes are not a protocol buffer, or end too soon. */
+/** Thrown for a file that is not in the expected format, or that is truncated. */
 export class DamagedFile extends Error {}
 
-/** Walks a protocol buffer on disk. A library would need all of it in memory, and this steps over the weights. */
+/** Walks a protocol buffer on disk and skips the weights. A protobuf library would need the whole file in memory. */
 export class ProtobufFile {
   /** Opens the file for as long as `read` takes. */
   static read<T>(path: string, read: (file: ProtobufFile, whole: Field) => T): T {
@@ -61,7 +61,7 @@ export class ProtobufFile {
     return bytes.toString();
   }
 
-  /** Any negative number is given as -1, which is all that a size can be. */
+  /** Reads a varint. Any negative number is returned as -1, the only negative value that a dimension can have. */
   private varint(): number {
     for (let [value, count] = [0, 0]; count < 10; count++) {
       const byte = this.byteAt(this.position++);

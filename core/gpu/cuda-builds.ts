@@ -5,7 +5,7 @@ import { isAtLeast, majorOf } from '../python/versions';
 /** The CUDA of the provider in ONNX Runtime's wheel, at the version that the runtime pins. */
 export const ONNX_PROVIDER_CUDA = 13;
 
-/** The default torch's own, so that an image with both stores it once. */
+/** This is the cuDNN that the default torch pins, so that an image with both stores it once. */
 const ONNX_PROVIDER_CUDNN = 'nvidia-cudnn-cu13==9.20.0.48';
 
 /** The last patch of each release that NVIDIA has published as `cuda-toolkit` wheels. */
@@ -29,7 +29,7 @@ const LAST_PATCH: Readonly<Record<string, number>> = {
 /** The releases from this one on may have gained patches since the table was written. */
 const FIRST_UNLISTED = '13.5';
 
-/** The CUDA that PyPI's torch is built for, from each version on. */
+/** The CUDA release that PyPI's torch is built for, from each torch version on. */
 const PYPI_TORCH: readonly [torch: string, cuda: string][] = [
   ['2.11', '13.0'],
   ['2.8', '12.8'],
@@ -40,22 +40,22 @@ const PYPI_TORCH: readonly [torch: string, cuda: string][] = [
   ['0', '10.2'],
 ];
 
-/** Earlier versions need libraries of CUDA 11.0 or 10, which have no wheels. */
+/** Earlier TensorFlow versions need the libraries of CUDA 11.0 or 10, which have no wheels. */
 export const FIRST_TENSORFLOW_ON_WHEELS = '2.5';
 
 /** The advice for two packages whose CUDA libraries cannot share an environment. */
 export const WAYS_APART =
   'give each a model and a requirements.txt of its own, or list tensorflow-cpu, or a +cpu build of torch, for the one that can do without the GPU';
 
-/** What a package opens at run time. */
+/** The CUDA libraries that a package loads at run time. */
 export interface CudaNeeds {
   /** The release of the toolkit, or only its major version where any will do. */
   readonly cuda: string;
-  /** Extras of `cuda-toolkit`. */
+  /** The extras of the `cuda-toolkit` package to install. */
   readonly parts: readonly string[];
   /** The versions of cuDNN that it can use, if it uses any. */
   readonly cudnn?: string;
-  /** An extra of the package itself that brings all of these. */
+  /** An extra of the package itself that installs all of these libraries. */
   readonly extra?: string;
 }
 
@@ -63,7 +63,7 @@ const OF_ONNX_RUNTIME = ['cublas', 'cudart', 'cufft', 'curand', 'nvrtc'];
 const OF_ARRAYS = [...OF_ONNX_RUNTIME, 'cusolver', 'cusparse'];
 const [CUDNN_8, CUDNN_9] = ['>=8.9,<9', '>=9,<10'];
 
-/** Undefined for a package that needs no CUDA library, or declares those that it needs, as torch does. */
+/** Returns undefined for a package that needs no CUDA library, or that declares its own dependencies, as torch does. */
 export function cudaNeedsOf(name: string, version: string): CudaNeeds | undefined {
   if (TENSORFLOW_WITH_CUDA.test(name)) return tensorflowNeeds(version);
   const [, dali, cupy] = /^(?:nvidia-dali-cuda(\d\d)0|cupy-cuda(\d\d)x)$/.exec(name) ?? [];
@@ -80,7 +80,7 @@ export function cudaNeedsOf(name: string, version: string): CudaNeeds | undefine
 
 function tensorflowNeeds(version: string): CudaNeeds | undefined {
   if (isAtLeast(version, '2.16')) return { cuda: '12', parts: [], cudnn: CUDNN_9, extra: 'and-cuda' };
-  // These have no such extra, or one that asks for a TensorRT which cannot be installed.
+  // Earlier versions have no `and-cuda` extra, or one that depends on a TensorRT which cannot be installed.
   const parts = [...OF_ARRAYS, 'cupti', 'nvcc'];
   if (isAtLeast(version, '2.15')) return { cuda: '12.2.2', parts, cudnn: CUDNN_8 };
   return isAtLeast(version, FIRST_TENSORFLOW_ON_WHEELS) ? { cuda: '11.8.0', parts, cudnn: CUDNN_8 } : undefined;
@@ -91,7 +91,7 @@ export function onnxProviderRequirements(cudaVersion: string): string[] {
   return [`cuda-toolkit[${OF_ONNX_RUNTIME}]==${cudaVersion}`, ONNX_PROVIDER_CUDNN];
 }
 
-/** Undefined for a version that exists, as far as is known here. */
+/** Suggests a release in place of a version that NVIDIA has not published. Returns undefined for one that may exist. */
 export function nearestCudaRelease(version: string): string | undefined {
   const [major, minor, patch] = version.split('.');
   if (isAtLeast(version, FIRST_UNLISTED) || Number(patch) <= (LAST_PATCH[`${major}.${minor}`] ?? -1)) return undefined;
@@ -99,7 +99,9 @@ export function nearestCudaRelease(version: string): string | undefined {
   return `${release}.${last}`;
 }
 
-/** The one of PyTorch's own indexes to take torch from on a GPU. Undefined where PyPI's build suits. */
+/**
+ * Chooses the PyTorch index to install torch from on a GPU. Returns undefined where PyPI's build has the right CUDA.
+ */
 export function torchIndexFor(torchVersion: string, cudaVersion: string): 'cu126' | 'cu128' | undefined {
   if (majorOf(cudaVersion) > 12) return undefined;
   const isBuiltForBoth = isAtLeast(torchVersion, '2.7') && !isAtLeast(torchVersion, '2.12');
@@ -112,7 +114,7 @@ export function pypiTorchCuda(torchVersion: string): string {
   return PYPI_TORCH.find(([first]) => isAtLeast(torchVersion, first))?.[1] ?? '';
 }
 
-/** 11.8 for a text with PyTorch's tag `cu118` in it. */
+/** Reads the CUDA release from a PyTorch build tag: a text with `cu118` in it gives 11.8. */
 export function cudaOfTag(text: string): string | undefined {
   return /\bcu(\d\d)(\d)\b/.exec(text)?.slice(1).join('.');
 }

@@ -1,14 +1,14 @@
 import { isAtLeast, majorOf } from '../python/versions';
 
-/** The engine uses calls that earlier versions lack, and most of those have no package. */
+/** Our adapter uses APIs that earlier TensorRT versions lack, and most of those versions have no Python package. */
 export const FIRST_TENSORRT = '10';
 
 const FIRST_FOR_CUDA_13 = '10.13.2';
 
-/** Later versions are taken on trust. */
+/** A build later than this one is assumed to have a package of the same version. */
 const LAST_LISTED = '11.4.0.106';
 
-/** The builds for Linux on x86-64 whose package has the same number. */
+/** The builds for Linux on x86-64 whose Python package has the same version number. */
 const SAME_NUMBER =
   '10.8.0.43 10.9.0.34 10.10.0.31 10.11.0.33 10.12.0.36 10.13.0.35 10.13.2.6 10.15.1.29 10.16.0.72 10.16.1.11 ' +
   `11.0.0.114 11.1.0.106 11.2.1.2 11.3.0.99 ${LAST_LISTED}`;
@@ -37,7 +37,7 @@ export function tensorrtPackageName(version: string, cudaVersion: string): strin
   return `tensorrt-cu${isAtLeast(version, FIRST_FOR_CUDA_13) ? majorOf(cudaVersion) : 12}`;
 }
 
-/** Whether two numbers name one release, as far as both go: a package's may have three parts, and an old plan's two. */
+/** Whether two versions agree in every part that both have. A package's may have three parts, and an old plan's two. */
 export function isSameRelease(a: string, b: string): boolean {
   const [first = [], second = []] = [a, b].map((version) => version.match(/^\d+|(?<=\.)\d+/g) ?? []);
   return first.every((number, index) => index >= second.length || number === second[index]);

@@ -19,5 +19,5 @@ export const TRITON_RELEASES: ReadonlyMap<string, string> = new Map([
   ['26.05', '10.16'],
 ]);
 
-/** Earlier releases are in accounts of their own, and the list of them may not be whole. */
+/** Earlier releases are in ECR accounts of their own, and our list of those accounts may be incomplete. */
 export const FIRST_TRITON_IN_USUAL_ACCOUNTS = '23.12';

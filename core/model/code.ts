@@ -2,25 +2,28 @@ import type { Place } from '../base/findings';
 import type { ModelFiles } from '../files/model-files';
 import { EXTENDS_PATH, type ExternalImport, holdsModule, type Program, VENDORED } from '../python/imports';
 
-/** A call that has pip's command in it, or that command as a list. */
+/** Matches a subprocess call that runs `pip install`, or that command written as a list. */
 const PIP_INSTALL =
   /\b(system|call|check_call|check_output|run|Popen|main)\s*\([^)]{0,300}?\bpip3?["',\s]+install\b|["']pip3?["']\s*,\s*["']install["']/;
 const MAKES_MODULES = /\bsys\.modules\[[^\]]+\]\s*=[^=]|\bsys\.(meta_path|modules\.(update|setdefault))\b/;
 
 export interface CodeFacts {
-  /** The Python files that it runs. */
+  /** The Python files that the model runs. */
   readonly sources: Program['sources'];
-  /** What those import that is nowhere in the archive. */
+  /** The imports of those files that no file of the archive provides. */
   readonly imports: readonly ExternalImport[];
   /** The models that it names in its calls. A target is not certain where the call may be to something else. */
   readonly targets: readonly (Place & { readonly name: string; readonly isCertain: boolean })[];
-  /** Where it runs pip, if it does. In a block, it may never come to that. */
+  /** Where the code runs `pip install`, if it does. A call inside a block may never be reached. */
   readonly installsPackages?: Place & { readonly isInBlock: boolean };
-  /** Whether it can import what no scan could find: from a zip, or by its own entries in `sys.modules`. */
+  /**
+   * Whether the code can import modules that no scan could find: from a zip, or through its own entries in
+   * `sys.modules`.
+   */
   readonly makesModules: boolean;
 }
 
-/** The facts of a program that has been read. */
+/** Collects what the checks need to know about the source files that `readProgram` found. */
 export function codeFactsOf(files: ModelFiles, { sources, imports }: Program): CodeFacts {
   const texts = sources
     .filter(({ file }) => !VENDORED.test(file))

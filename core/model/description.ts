@@ -26,7 +26,7 @@ export interface ModelVersion {
   /** The model file, where the backend has one. */
   readonly file?: string;
   readonly sizeBytes: number;
-  /** For an engine: how much of that it is sure to load. */
+  /** For an engine, the size of the files that it is certain to load into memory. */
   readonly weightBytes?: number;
   /** The config with its gaps filled, where that can be known without loading the model. */
   readonly config?: ModelConfig;
@@ -38,26 +38,26 @@ export interface SavedModel {
   readonly name: string;
   readonly version: number;
   readonly directory: string;
-  /** Its default signature. */
+  /** The SavedModel's `serving_default` signature. */
   readonly signature?: Signature;
 }
 
-/** What a TorchServe model's YAML config says of how to run it. */
+/** The worker, batching and timeout settings in a TorchServe model's YAML config. */
 export interface HandlerTuning {
   readonly minWorkers?: number;
   readonly maxWorkers?: number;
   readonly batchSize?: number;
-  /** In milliseconds. */
+  /** The longest wait for a batch to fill, in milliseconds. */
   readonly maxBatchDelay?: number;
-  /** In seconds. */
+  /** The request timeout, in seconds. */
   readonly responseTimeout?: number;
 }
 
-/** The parts of an archive that was made for AWS's TensorFlow or PyTorch container. */
+/** The parts of an archive that was made for one of AWS's framework containers. The adapter receives all of them. */
 export interface HandlerLayout {
   /** The user's script, if there is one. */
   readonly script?: string;
-  /** In its place, a handler that comes with TorchServe. */
+  /** A handler that comes with TorchServe, used in place of a script. */
   readonly module?: string;
   /** The function that a TorchServe manifest names. */
   readonly entryFunction?: string;
@@ -71,7 +71,7 @@ export interface ModelDescription {
   readonly name: string;
   readonly directory: string;
   readonly backend: string;
-  /** As it was written. */
+  /** The config as the user wrote it. Each version may also have a completed one. */
   readonly config: ModelConfig;
   readonly source: ConfigSource;
   /** The versions that the version policy serves, oldest first. */
@@ -86,18 +86,18 @@ export interface ModelDescription {
   /** Set for a model that runs the user's code. */
   readonly code?: CodeFacts;
   readonly findings: readonly Finding[];
-  /** Those of its findings that stop it from loading. This matters only once something needs the model. */
+  /** The findings that stop the model from loading, as one error. It is thrown only once something needs the model. */
   readonly problem?: ErrorData;
 }
 
 /** What an archive holds, whatever its layout. */
 export interface ArchiveDescription {
-  /** The folder that holds the models, inside any that only wrap it. */
+  /** The folder that holds the models, inside any folders that only wrap it. */
   readonly top: string;
   readonly models: readonly ModelDescription[];
   /** The entry model, where the archive's manifest names one. */
   readonly defaultModel?: string;
-  /** Those that belong to no one model. */
+  /** The findings that belong to the archive as a whole, and not to one model. */
   readonly findings: readonly Finding[];
 }
 

@@ -5,12 +5,12 @@ import { NO_SOURCE } from '../config/source';
 import type { ModelFiles } from '../files/model-files';
 import type { ModelDescription } from './description';
 
-/** The one tensor of a handler's requests and of its answers: the bytes of an HTTP body. */
+/** The name of the one tensor in a handler's requests and responses, which holds the bytes of an HTTP body. */
 export const BODY_TENSOR = 'body';
 
 type Details = Partial<Pick<ModelDescription, 'code' | 'findings' | 'handler' | 'python' | 'versions'>>;
 
-/** Describes a model that takes HTTP bodies. Like any other, one that is broken carries its findings with it. */
+/** Describes a model that takes HTTP bodies. If `details` throws findings, the model carries them and stays broken. */
 export function describeHandler(
   files: ModelFiles,
   { name, backend, directory }: { name: string; backend: string; directory: string },

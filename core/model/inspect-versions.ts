@@ -95,6 +95,7 @@ export function readAs<T>(format: string, file: string, read: () => T): T {
       { file },
       `this is not a whole ${format}: ${error.message}`,
       'download or export it again',
+      error,
     );
   }
 }

@@ -1,16 +1,16 @@
-// Which version of a framework an environment gets, as far as that is known before anything is resolved.
+// Works out which version of a framework an environment gets, as far as that is known before dependencies are resolved.
 import { DEFAULT_VERSIONS, type Framework, type FrameworkVersions, TENSORFLOW_WITH_CUDA } from './frameworks';
 import type { PythonNeeds } from './needs';
 import { packageNameOf } from './requirements';
 import { pinOf } from './versions';
 
-/** What the user chose for every environment. */
+/** The versions and requirements that the user chose for every Python environment. */
 export interface Choices {
   readonly frameworkVersions?: FrameworkVersions;
   readonly requirements?: readonly string[];
 }
 
-/** The packages that are each framework, built for a GPU. */
+/** Matches the names of the packages that provide each framework's GPU build. */
 const PACKAGES: Readonly<Record<Framework, RegExp>> = {
   tensorflow: TENSORFLOW_WITH_CUDA,
   torch: /^torch$/,
@@ -18,10 +18,10 @@ const PACKAGES: Readonly<Record<Framework, RegExp>> = {
   dali: /^nvidia-dali-cuda\d+$/,
 };
 
-/** A requirement that keeps its package from the newest version. */
+/** Matches a requirement that pins its package, or gives it an upper bound. */
 export const HOLDS_BACK = /==|~=|<|@|\.whl/;
 
-/** Each version of these is built against one version of torch. */
+/** Each version of these packages is built against one version of torch. */
 export const NEEDS_ITS_OWN_TORCH = /^(torch|torchvision|torchaudio|torchtext|xformers)$/;
 
 /** All of the user's requirements for an environment: the model's own, and those that every model gets. */
@@ -35,7 +35,7 @@ export function lineOf(framework: Framework, lines: readonly string[]): string |
   return own.find(pinOf) ?? own[0];
 }
 
-/** Undefined if the environment will not have it, or if only the installer can tell the version. */
+/** Returns undefined if the environment will not have the framework, or if only the resolver can tell its version. */
 export function frameworkVersionIn(framework: Framework, needs: PythonNeeds, choices: Choices): string | undefined {
   const lines = linesOf(needs, choices);
   const ours = needs.packages.find((each) => packageNameOf(each) === framework);

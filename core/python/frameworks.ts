@@ -1,13 +1,13 @@
 /** The versions that an environment has unless its requirements or the user say otherwise. */
 export const DEFAULT_VERSIONS = {
-  // The newest for which TensorFlow 2.12 to 2.15 and torch 2.0 have wheels, which older archives pin.
+  // This is the newest Python with wheels of TensorFlow 2.12 to 2.15 and torch 2.0, which older archives pin.
   python: '3.11',
   // ONNX Runtime's provider links CUDA 13, and this is the release that torch pins, so an image stores it once.
   cuda: '13.0.3',
   uv: '0.13.15',
   numpy: '2.4.6',
   tensorflow: '2.22.0',
-  // Not the newest: torch 2.16 cannot load TorchScript.
+  // This is not the newest torch, because 2.16 cannot load TorchScript.
   torch: '2.13.0',
   tensorrt: '11.4.0.106',
   dali: '2.4.0',

@@ -12,13 +12,15 @@ type When = PythonImport['when'];
 const SUREST_FIRST: readonly When[] = ['always', 'deferred', 'guarded'];
 
 export interface Program {
-  /** The source files that the entry files reach by importing, themselves included, and how surely each runs. */
+  /** The entry files and all that they import from the archive, each with how certain it is to run. */
   readonly sources: readonly { readonly file: string; readonly when: When }[];
-  /** What those import from outside the archive. */
+  /** The imports of those files that come from outside the archive. */
   readonly imports: readonly ExternalImport[];
 }
 
-/** Libraries that were copied in. What they import only if they can is their own affair. */
+/**
+ * Matches the paths of vendored libraries. Their optional imports are not the user's concern, so they are not followed.
+ */
 export const VENDORED = /(^|\/)(node_modules|site-packages|code\/lib|lib\/python3[\d.]*)\//;
 
 export const EXTENDS_PATH = /\b(sys\.path|addsitedir)\b|^\s*from sys import .*\bpath\b/m;
@@ -31,7 +33,8 @@ export function readProgram(files: ModelFiles, entries: readonly string[], impor
   const sources = new Map<string, When>();
   const imports: ExternalImport[] = [];
   const added: string[] = [];
-  // A file is read by the surest way that leads to it, and its imports are no surer than that.
+  // There is one queue for each level of certainty. A file is read at the most certain level that reaches it, and its
+  // imports are no more certain than that.
   const queues: string[][] = [[...entries], [], []];
   for (const [level, queue] of queues.entries()) {
     for (const file of queue) {
@@ -48,7 +51,8 @@ export function readProgram(files: ModelFiles, entries: readonly string[], impor
         const holder = (folders: readonly string[]) => folders.find((folder) => holdsModule(files, folder, first));
         const parent = posix.join(file, '../'.repeat(dots.length)).replace(/^\.\/?$|\/$/, '');
         const base = !dots ? holder(importPath) : first ? holder([parent]) : parent;
-        // What may be on an added path is read, but an installed package of that name may still be the one meant.
+        // A module that may be on an extended `sys.path` is read, but an installed package of that name may still be
+        // the one meant.
         const likely = base ?? (dots || isStandardModule(first) ? undefined : holder(added));
         if (base === undefined) imports.push({ ...found, file, when: SUREST_FIRST[ownLevel] as When });
         if (likely !== undefined) queues[ownLevel]?.push(...sourcesOf(files, likely, parts, found.names));
@@ -58,14 +62,19 @@ export function readProgram(files: ModelFiles, entries: readonly string[], impor
   return { sources: [...sources].map(([file, when]) => ({ file, when })), imports };
 }
 
-/** The folders that code may put on its path: those around its file, and those whose names it has in strings. */
+/**
+ * Guesses the folders that code adds to `sys.path`: those above its file, and those whose names appear in its strings.
+ */
 function foldersMeantBy(files: ModelFiles, file: string, source: string): string[] {
   const words = new Set(source.match(/(?<=["'/])[\w.-]+(?=["'/])/g));
   const isMeant = (path: string) => file.startsWith(`${path}/`) || words.has(posix.basename(path));
   return [...files.entries.flatMap(({ path }) => (files.isDirectory(path) && isMeant(path) ? path : [])), ''];
 }
 
-/** A folder counts only with code in it, and one with no `__init__.py` cannot hide a module of Python's own. */
+/**
+ * Whether a folder has a module of this name. A subfolder needs code in it, and an `__init__.py` to hide a standard
+ * module.
+ */
 export function holdsModule(files: ModelFiles, folder: string, name: string): boolean {
   const isModule = (file: string) => /\.(pyc?|so)$/.test(file);
   return (

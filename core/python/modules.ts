@@ -1,6 +1,6 @@
-// Which package gives which module, as far as that can be known without installing it.
+// Maps modules to the packages that provide them, as far as that can be known without installing anything.
 
-/** The packages that give a module of another name, the usual one first. */
+/** The packages that provide a module under a different name, with the usual one first. */
 const PACKAGES_OF_MODULE: Readonly<Record<string, string>> = {
   Bio: 'biopython',
   Crypto: 'pycryptodome',
@@ -33,7 +33,10 @@ const PACKAGES_OF_MODULE: Readonly<Record<string, string>> = {
   zmq: 'pyzmq',
 };
 
-/** Packages of which every dependency is known: the modules that each brings beside its own, apart from NumPy. */
+/**
+ * The packages whose dependencies are all known, each with the modules that those dependencies provide, apart from
+ * NumPy.
+ */
 const BRINGS: Readonly<Record<string, string>> = {
   boto3: 'botocore dateutil jmespath s3transfer six urllib3',
   captum: 'contourpy cycler dateutil fontTools kiwisolver matplotlib mpl_toolkits packaging PIL pyparsing six tqdm',
@@ -78,7 +81,7 @@ function wordsOf(table: Readonly<Record<string, string>>, key: string): string[]
   return Object.hasOwn(table, key) ? (table[key]?.split(' ') ?? []) : [];
 }
 
-/** The package to list for a module. */
+/** The package to put in requirements.txt for a module. */
 export function packageOfModule(module: string): string {
   return wordsOf(PACKAGES_OF_MODULE, module)[0] ?? module.toLowerCase().replaceAll('_', '-');
 }

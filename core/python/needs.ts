@@ -10,18 +10,18 @@ import { localName, NO_REQUIREMENTS, type RequirementSet, readRequirements } fro
 
 /** What a model's Python environment must hold. */
 export interface PythonNeeds {
-  /** What its backend and its imports call for, sorted. NumPy is always one. */
+  /** The packages that the model's format and imports call for, sorted. NumPy is always one of them. */
   readonly packages: readonly string[];
   readonly requirements: RequirementSet;
 }
 
-/** The three files of a recipe: a folder from which an environment can be made without the archive. */
+/** The three files of a recipe, which is a folder from which a Python environment can be built without the archive. */
 export const RECIPE = { packages: 'packages.txt', requirements: 'requirements.txt', constraints: 'constraints.txt' };
 
 export interface Recipe {
   readonly id: string;
   readonly needs: PythonNeeds;
-  /** Where it is written out, if its requirements name files of the archive. */
+  /** The folder where the recipe is stored, if its requirements name wheels or folders of the archive. */
   readonly directory?: string;
 }
 
@@ -43,7 +43,9 @@ export function readNeeds(
   return needsOfPackages(packages, readRequirements(files, top, [...paths, ...otherFiles]));
 }
 
-/** The same for the same needs, wherever they were read: it is how a model finds its environment in the image. */
+/**
+ * Hashes an environment's needs. Equal needs have the same id, which is how a model finds its environment in the image.
+ */
 export async function recipeId(needs: PythonNeeds, root: string): Promise<string> {
   const entries = localEntries(needs, root);
   return recipeIdWith(needs, entries.length > 0 ? await hashEntries(entries) : undefined);
@@ -56,7 +58,10 @@ export function recipeIdWith(needs: PythonNeeds, hashOfLocalFiles = ''): string 
     .slice(0, 24);
 }
 
-/** A copy, also because building a package writes into its folder, which may be read-only and is the user's. */
+/**
+ * Writes a recipe's folder. Local packages are copied, because building one writes into its folder, which is the
+ * user's.
+ */
 export async function writeRecipe(needs: PythonNeeds, root: string, directory: string): Promise<void> {
   await mkdir(directory, { recursive: true });
   for (const [name, text] of Object.entries(recipeTexts(needs))) await writeFile(join(directory, name), text);
@@ -66,7 +71,7 @@ export async function writeRecipe(needs: PythonNeeds, root: string, directory: s
   }
 }
 
-/** The needs that a recipe's folder holds. Its lines name the files beside them. */
+/** Reads the needs back from a recipe's folder. Its requirements name local packages relative to that folder. */
 export function readRecipe(directory: string): PythonNeeds {
   const linesOf = (name: string) => readFileSync(join(directory, name), 'utf8').split('\n').filter(Boolean);
   const [lines, constraints] = [linesOf(RECIPE.requirements), linesOf(RECIPE.constraints)];

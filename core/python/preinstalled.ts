@@ -1,7 +1,8 @@
-// Scripts that were written for AWS's containers import what those have installed, and so do not list it.
+// Scripts for AWS's containers import packages that those containers have preinstalled, so their requirements omit
+// them.
 import type { PythonImport } from './scan';
 
-/** A module, with all below it, and the packages that importing it needs. */
+/** Maps a module, with all its submodules, to the packages that importing it needs. */
 export type Preinstalled = Readonly<Record<string, readonly string[]>>;
 
 export const IN_EVERY_CONTAINER: Preinstalled = {

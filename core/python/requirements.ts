@@ -5,16 +5,16 @@ import { compareText, quote } from '../base/text';
 import type { ModelFiles } from '../files/model-files';
 import { packageOfModule } from './modules';
 
-/** What some `requirements.txt` files ask for, in a form that does not depend on where they lie or how they were saved. */
+/** The content of some `requirements.txt` files, normalised so that it does not depend on their paths or encodings. */
 export interface RequirementSet {
-  /** The files that it was read from, with those that they include. */
+  /** The files that were read, including those that `-r` and `-c` lines name. */
   readonly files: readonly string[];
-  /** Options in their order, then requirements, sorted. */
+  /** The options in their written order, and then the requirements, sorted. */
   readonly lines: readonly string[];
   readonly constraints: readonly string[];
-  /** The wheels and folders of the archive that lines name. A line has each as its `localName`. */
+  /** The wheels and folders of the archive that requirements name. `lines` refers to each by its `localName`. */
   readonly local: readonly string[];
-  /** The lines that no installer would take. */
+  /** Findings for the lines that no installer would accept. */
   readonly findings: readonly Finding[];
 }
 
@@ -24,14 +24,14 @@ const OPTION = /^(-[rcef]|--(?:requirement|constraint|editable|find-links)(?=[\s
 const REMOTE = /^(?!file:)[a-z][\w+]*:\/\/|^git[+@]/i;
 const PATH_REQUIREMENT = /^([\w.[\], -]+@\s*)?((?:file:|[./]|[\w.+-]+\/)[^\s;[]*|[^\s;[]+\.(?:whl|zip|tar\.gz))(.*)$/;
 
-/** Other standard modules also exist as packages, for old Pythons. */
+/** These standard modules are not on PyPI. Some others are, as backports for old Pythons, so they are not refused. */
 const NEVER_PACKAGES = 'base64 collections io itertools json math os pickle random re subprocess sys time'.split(' ');
 
 export function localName(local: readonly string[], index: number): string {
   return `local/${index}/${posix.basename(local[index] ?? '') || 'package'}`;
 }
 
-/** The package that a line names, as indexes spell it. A wheel's file name begins with it. */
+/** The normalised name of the package in a requirement, which may also be a wheel's file name. */
 export function packageNameOf(line: string): string | undefined {
   const name = /([\w.]+)-\d[^/]*\.whl\b/.exec(line)?.[1] ?? /^[a-z\d][\w.-]*(?![\w.-]*[+:/])/i.exec(line)?.[0];
   return line.startsWith('-') ? undefined : name?.toLowerCase().replace(/[-_.]+/g, '-');
@@ -131,7 +131,7 @@ class RequirementReader {
   }
 }
 
-/** Slips that are common in a file written by hand, or by conda. */
+/** Checks a line for the mistakes that are common in a file written by hand, or exported by conda. */
 function nameFindings(text: string, place: Place): Finding[] {
   const [, name, rest = ''] = /^([\w.-]+)\s*(?:\[[^\]]*\]\s*)?(.*)$/.exec(text) ?? [];
   if (!name || /^-|\$\{/.test(text) || REMOTE.test(text) || PATH_REQUIREMENT.test(text)) return [];

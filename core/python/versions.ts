@@ -12,8 +12,8 @@ export function majorOf(version: string): number {
 }
 
 /**
- * The version that a requirement holds its package to. Of `==2.13.*` and `~=2.13.0` it is the part that is fixed, and
- * `==2.*` leaves too much open to have one.
+ * The version that a requirement pins. For `==2.13.*` and `~=2.13.0` that is the fixed part, and `==2.*` is too open to
+ * count.
  */
 export function pinOf(line: string): string | undefined {
   const [requirement = ''] = line.split(';');

@@ -13,27 +13,27 @@ export interface Sourced<T> {
   readonly source: string;
 }
 
-/** What the user said of which models to load. */
+/** The user's settings for which models to load. */
 export interface ModelChoice {
   readonly defaultModel?: Sourced<string>;
   readonly preloadModels?: Sourced<readonly string[]>;
-  /** The container's variables, as far as they are known. */
+  /** The container's environment variables, as far as they are known. */
   readonly variables: Environment;
-  /** On a multi-model endpoint, flags in Triton's variables load nothing. */
+  /** On a multi-model endpoint, `--load-model` flags in Triton's variables are ignored. */
   readonly isMultiModel?: boolean;
-  /** How to settle a tie between entry models, as in "set defaultModel". */
+  /** The advice to give when the entry model is ambiguous, such as "set defaultModel". */
   readonly howToChoose: string;
 }
 
 export interface Selection {
   readonly entry: ModelDescription;
-  /** What loads beside it, without the models that flags add. */
+  /** The models that load with the entry model, without those that `--load-model` flags add. */
   readonly listed: readonly ModelDescription[];
-  /** All that loads beside it. */
+  /** Every model that loads with the entry model. */
   readonly preload: readonly ModelDescription[];
 }
 
-/** The choice that a container's own variables make. */
+/** Reads the choice of models from a container's environment variables. */
 export function choiceOfVariables(variables: Environment): ModelChoice {
   const sourced = <T>(value: T | undefined, name: SettingName) =>
     value === undefined ? undefined : { value, source: variablesSet(name, variables)[0] ?? '' };
@@ -45,7 +45,7 @@ export function choiceOfVariables(variables: Environment): ModelChoice {
   };
 }
 
-/** The model that answers, and those that load with it. */
+/** Selects the entry model, which receives the endpoint's requests, and the models that load with it. */
 export function selectModels(archive: ArchiveDescription, choice: ModelChoice): Selection {
   const { defaultModel, preloadModels, variables } = choice;
   const entry = defaultModel
@@ -76,7 +76,7 @@ export function modelNamed(archive: ArchiveDescription, name: string, subject: s
   );
 }
 
-/** The model that answers by default: the manifest's, else the one that nothing else calls. */
+/** The default entry model: the one that the manifest names, or else the only one that no other model calls. */
 export function entryModel(archive: ArchiveDescription, howToChoose: string): ModelDescription {
   if (archive.defaultModel !== undefined)
     return modelNamed(archive, archive.defaultModel, "the archive's default model");
@@ -100,7 +100,7 @@ export function modelsCalledBy(archive: ArchiveDescription, start: ModelDescript
   return [...reached].slice(1);
 }
 
-/** Throws what is known, without loading it, to stop a model or one of its steps from loading. */
+/** Throws if the checks have already found that a model, or one of its steps, cannot load. */
 export function assertLoadable(archive: ArchiveDescription, model: ModelDescription): void {
   if (model.problem) throw ServingError.fromData(model.problem);
   if (!isEnsemble(model)) return;

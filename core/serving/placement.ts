@@ -5,16 +5,16 @@ import { formatOf, tensorFormatOf } from '../formats/registry';
 import type { ModelDescription } from '../model/description';
 import { variableOf } from '../settings/settings';
 
-/** From this size on, an engine gets threads before copies, and an ONNX model a process of its own. */
+/** From this size on, an engine gets more threads in preference to more workers, and does not share a process. */
 const LARGE_MODEL_BYTES = 16 * 2 ** 20;
 
-/** Beyond these, one run of a model gains little from another thread. */
+/** Beyond these counts, one inference gains little from another thread. */
 const MOST_THREADS = { large: 16, small: 4 };
 
-/** A worker that waits for the models it calls takes no vCPU, and more of them keep those models fed. */
+/** A worker that waits for the models it calls uses no vCPU, so more of them than vCPUs keep those models busy. */
 const MOST_WAITING_WORKERS = 8;
 
-/** More than any instance has vCPUs. */
+/** The limit on `instance_group.count`, which is more than any instance has vCPUs. */
 const MOST_COUNT = 512;
 
 export interface Device {
@@ -29,23 +29,25 @@ const AUTOMATIC: InstanceGroup = { name: '', kind: 'KIND_AUTO', count: 0, gpus: 
 export interface PlacementInput {
   readonly model: Pick<ModelDescription, 'backend' | 'config'>;
   readonly sizeBytes: number;
-  /** `name` is set for an instance type, where this is not the machine that we run on. */
+  /**
+   * The hardware. `name` is set where it is an instance type that is being checked, and not the machine that we run on.
+   */
   readonly machine: { readonly vcpus: number; readonly gpus: number; readonly name?: string };
   /** The number of workers that CPU models share. */
   readonly cpuBudget: number;
   /** Keeps the model on the CPU, whatever its config asks for. */
   readonly cpuOnly: boolean;
-  /** The number of workers in all, and a cap on it, where a variable sets them. */
+  /** The total number of workers, and below it their maximum, where an environment variable sets them. */
   readonly workers?: number;
   readonly mostWorkers?: number;
 }
 
 export interface Placement {
-  /** One worker runs on each, from load to unload. */
+  /** One worker runs on each of these devices, from load to unload. */
   readonly devices: readonly [Device, ...Device[]];
-  /** How many more may join the first, where the config sets no count. */
+  /** How many more workers may be added under load, where the config sets no count. */
   readonly extraWorkers: number;
-  /** How many it may have in all, if they mostly wait for other models. */
+  /** The maximum number of workers if they mostly wait for other models, and so need no vCPU of their own. */
   readonly mostWaitingWorkers: number;
   readonly threads: number;
   readonly sharesProcess: boolean;
@@ -95,7 +97,7 @@ export function place(input: PlacementInput): Placement {
   const isLarge = isEngine && input.sizeBytes >= LARGE_MODEL_BYTES;
   const common = {
     devices: [first, ...others],
-    // Only what can be run again may suffer another model's crash.
+    // A crash in a shared process makes the other models' requests run again, which is safe only for a stateless model.
     sharesProcess: tensorFormatOf(model)?.canShareProcess === true && !isLarge && !model.config.sequence_batching,
   } as const;
   const threadsFor = (workers: number) => {

@@ -4,7 +4,7 @@ import { join, resolve } from 'node:path';
 import { messageOf, ServingError } from '../base/errors';
 import { readSetting, variableOf } from './settings';
 
-/** Creates and returns one area of the cache, which holds only what can be made again. */
+/** Creates and returns one subfolder of the cache, which holds only what can be downloaded or built again. */
 export function cacheDirectory(area: string): string {
   const chosen = readSetting('cacheDirectory', process.env);
   try {
@@ -19,6 +19,7 @@ export function cacheDirectory(area: string): string {
     throw new ServingError(
       'SETTING_INVALID',
       `cannot write to the cache (${messageOf(error)}); set ${variableOf('cacheDirectory')} to a writable folder`,
+      { cause: error },
     );
   }
 }

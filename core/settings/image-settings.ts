@@ -1,7 +1,9 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 
-/** The settings that an image was built with, as variables. The server takes them as its defaults. */
+/**
+ * This file holds the settings that an image was built with, as environment variables. They are the server's defaults.
+ */
 export const IMAGE_SETTINGS_FILE = 'image.json';
 
 export interface ImageSettings {
@@ -11,7 +13,7 @@ export interface ImageSettings {
   readonly variables: Readonly<Record<string, string>>;
 }
 
-/** Undefined outside an image. */
+/** Returns undefined outside an image. */
 export function readImageSettings(directory: string): ImageSettings | undefined {
   const file = join(directory, IMAGE_SETTINGS_FILE);
   return existsSync(file) ? JSON.parse(readFileSync(file, 'utf8')) : undefined;

@@ -11,7 +11,10 @@ export function readRuntimeManifest(bundleDirectory: string): RuntimeManifest {
   return JSON.parse(readFileSync(join(bundleDirectory, 'package.json'), 'utf8'));
 }
 
-/** The manifest with only some packages. Beside the whole lockfile, npm installs just those, at the locked versions. */
+/**
+ * Writes the manifest with only some of its packages. With the full lockfile beside it, npm installs those at the
+ * locked versions.
+ */
 export function manifestWith(manifest: RuntimeManifest, packages: readonly RuntimePackage[]): string {
   const kept = Object.entries(manifest.dependencies).filter(([name]) => packages.includes(name as RuntimePackage));
   return `${JSON.stringify({ ...manifest, dependencies: Object.fromEntries(kept) }, undefined, 2)}\n`;

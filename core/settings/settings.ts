@@ -17,7 +17,10 @@ import { DEFAULT_VERSIONS, FRAMEWORKS, type FrameworkVersions, isFramework } fro
 
 export const TRITON_PREFIX = 'SAGEMAKER_TRITON_';
 
-/** Workers leave the rest of memory to requests in flight. Synthesis infers by this, and the runtime holds to it. */
+/**
+ * Workers may use this share of memory, and the rest is for requests in flight. Synthesis and the runtime both rely on
+ * it.
+ */
 export const MEMORY_SHARE_FOR_WORKERS = 0.8;
 
 const BODIES_IN_A_QUEUE = 2;
@@ -114,7 +117,7 @@ export function readSetting<Name extends SettingName>(name: Name, environment: E
   const [variable] = variablesSet(name, environment);
   if (variable === undefined) return setting.fallback as Settings[Name];
   const whole = (environment[variable] ?? '').trim();
-  // Flags may follow the value in one of Triton's variables. triton-variables.ts reads those.
+  // Command-line flags may follow the value in one of Triton's variables, and core/triton/variables.ts reads those.
   const written = variable.startsWith(TRITON_PREFIX) ? whole.replace(/\s+--.*/s, '') : whole;
   const value = setting.type.parse(written);
   if (value === undefined) {
@@ -127,7 +130,7 @@ export function readSettings(environment: Environment): Settings {
   const entries = (Object.keys(SETTINGS) as SettingName[]).map((name) => [name, readSetting(name, environment)]);
   const settings = Object.fromEntries(entries) as Settings;
   if (variablesSet('maxQueueMb', environment).length > 0) return settings;
-  // Whoever allows larger bodies expects two of them to wait at once.
+  // A user who raises the maximum body size expects two such requests to fit in a queue.
   return { ...settings, maxQueueMb: Math.max(settings.maxQueueMb, BODIES_IN_A_QUEUE * settings.maxBodyMb) };
 }
 

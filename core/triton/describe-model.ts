@@ -14,11 +14,13 @@ import { supportedFormat, supportFindings } from './support';
 
 export const CONFIG_FILE = 'config.pbtxt';
 
-/** The name of a lone model whose config gives none. Its folder cannot lend one: that differs from place to place. */
+/**
+ * The name of a lone model whose config gives none. Its folder's name would differ between a laptop and an endpoint.
+ */
 const UNNAMED = 'model';
 
 export interface ModelLocation {
-  /** Absent where the archive is the model itself. */
+  /** The name of the model's folder. It is absent where the archive is the model itself. */
   readonly name?: string;
   readonly directory: string;
   /** The folder that holds the archive's models. */
@@ -31,7 +33,7 @@ interface VersionFolder {
   readonly directory: string;
 }
 
-/** Describes one model. What is wrong with it goes into the description, so that it does not stop the others. */
+/** Describes one model. Its errors go into the description, so that a broken model does not stop the others. */
 export function describeModel(files: ModelFiles, location: ModelLocation): ModelDescription {
   const { directory } = location;
   const configFile = posix.join(directory, CONFIG_FILE);
@@ -73,7 +75,10 @@ export function describeModel(files: ModelFiles, location: ModelLocation): Model
   }
 }
 
-/** Triton refuses this. Among other models it also leaves in doubt which name callers and steps mean. */
+/**
+ * Checks that a config's name is its folder's, as Triton requires. Among several models, a mismatch makes calls
+ * ambiguous.
+ */
 function nameFindings(
   written: ModelConfig,
   { name, source }: ModelDescription,
@@ -92,7 +97,7 @@ function nameFindings(
   ];
 }
 
-/** Such as one in the version folder, or one to whose name Notepad added .txt. */
+/** Finds a config that will not be read, such as one in the version folder, or one to whose name Notepad added .txt. */
 function misplacedConfigs(files: ModelFiles, configFile: string, folders: readonly string[]): Finding[] {
   const paths = [...new Set(folders)].flatMap((folder) =>
     files

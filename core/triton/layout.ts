@@ -26,7 +26,7 @@ export function readTritonLayout(files: ModelFiles): ArchiveLayout {
   const found = modelFolders(files, top);
   // A loose model file in a subfolder, such as a checkpoint, does not displace the model at the top.
   const isRepository = found.some((name) => hasTritonLayout(files, posix.join(top, name)));
-  // Nor is a folder of scripts beside the models a model for holding a model.py.
+  // A folder of scripts beside the models is not a model just because it holds a model.py.
   const isScripts = (folder: string) =>
     !hasTritonLayout(files, folder) && files.has(posix.join(folder, 'model.py')) && !holdsCertainModel(files, folder);
   const names = found.filter((name) => !(isRepository && isScripts(posix.join(top, name))));
@@ -75,10 +75,12 @@ function modelFolders(files: ModelFiles, directory: string): string[] {
   });
 }
 
-/** `tar czf model.tar.gz repository` wraps everything in one folder. */
+/**
+ * Descends to the folder that holds the models, since `tar czf model.tar.gz repository` wraps everything in one folder.
+ */
 function skipWrapperFolders(files: ModelFiles, directory: string): string {
   if (isModel(files, directory) || modelFolders(files, directory).length > 0) return directory;
-  // Folders of scripts or docs may lie beside it.
+  // Folders of scripts or docs may lie beside the repository, so only subfolders that hold models count.
   const [only, ...others] = files
     .subfolders(directory)
     .map((name) => skipWrapperFolders(files, posix.join(directory, name)))

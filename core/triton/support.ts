@@ -7,12 +7,12 @@ import { isEnsemble, TENSOR_FORMATS } from '../formats/registry';
 import type { OptionalField, TensorFormat } from '../model/format';
 import { CONFIG_BACKENDS } from './backends';
 
-/** A config field by its path, with `*` for each entry of a list, and what to say of it. */
+/** A config field's path, with `*` for each entry of a list, and the reason or fix to show for it. */
 type Rule = readonly [path: string, remark: string];
 
 const NO_SPECIAL_TENSORS = 'build the TensorRT plan with ordinary, linear inputs and outputs';
 
-/** Fields that would change a model's answers if they were ignored. */
+/** The fields that we refuse, because ignoring them would change a model's responses. */
 const REFUSED: readonly Rule[] = [
   ['batch_input', 'have the caller or a step compute that tensor'],
   ['batch_output', 'have the model return a row for each row of the request'],
@@ -28,7 +28,7 @@ const REFUSED: readonly Rule[] = [
 
 const NOT_TUNABLE = 'this runtime has no such setting';
 
-/** Fields that only tune Triton. */
+/** The fields that only tune Triton's performance, which we can safely ignore. */
 const WITHOUT_EFFECT: readonly Rule[] = [
   ['response_cache.enable', 'every request runs the model'],
   ['metric_tags', NOT_TUNABLE],
@@ -98,7 +98,7 @@ function* withoutEffectFor(config: ModelConfig, format: TensorFormat): Generator
     for (const field of ['instance_group', 'model_warmup'])
       yield [field, "an ensemble runs nothing itself; set it in a step's config"];
   }
-  // The other backends may still derive a batch size from the model.
+  // A config with gaps may still get a batch size from its model, so only a complete one is judged.
   if (config.max_batch_size === 0 && config.input.length > 0 && config.output.length > 0) {
     yield ['dynamic_batching', 'max_batch_size is 0, so requests are only queued'];
   }

@@ -31,7 +31,7 @@ export async function warmUp(runner: Runner, modelDirectory: string): Promise<vo
     } catch (error) {
       if (error instanceof NotRun) throw error;
       const { message, trace } = ServingError.from(error).within(`warm-up sample ${quote(sample.name)}`);
-      throw new ServingError('LOAD_FAILED', message, trace);
+      throw new ServingError('LOAD_FAILED', message, { trace });
     }
   }
 }

@@ -1,5 +1,5 @@
 import { beforeAll, expect, test } from 'vitest';
-import { printable } from '../../cli/invoke-body';
+import { printable } from '../../cli/shared/request-body';
 import { declare, onnxModel } from '../support/models';
 import { forModel, input, row, type Server, serve, startFailure } from '../support/server';
 

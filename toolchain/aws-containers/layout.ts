@@ -5,7 +5,9 @@ import { rearrange } from './moves';
 import { pytorchLayout, tensorflowLayout } from './script-layouts';
 import { tritonLayout } from './triton-layout';
 
-/** The archive with its repairs made, since AWS's containers make none. It must have passed their checks. */
+/**
+ * Lays an archive out as one of AWS's containers requires, since those make no repairs. It must have passed the checks.
+ */
 export function entriesFor(
   container: AwsContainer,
   { files, description }: ReadArchive,

@@ -2,11 +2,14 @@ import { posix } from 'node:path';
 import { compareText } from '../../core/base/text';
 import type { PackEntry } from '../../core/files/entries';
 
-/** How an archive is laid out anew. The user's own files stay as they are. */
+/** A new layout for an archive as it is packed. The user's own files are not changed. */
 export interface Rearrangement {
-  /** Files and folders. The longest source that holds a file decides, the later of two equal ones, and with none it is left out. */
+  /**
+   * Files and folders to move. The longest matching source wins, then the later one, and a file that none matches is
+   * left out.
+   */
   readonly moves: readonly (readonly [from: string, to: string])[];
-  /** By their new paths, in place of any file that a move puts there. */
+  /** New files by their paths. Each replaces any file that a move puts there. */
   readonly written?: Readonly<Record<string, string | Buffer>>;
   readonly emptyFolders?: readonly string[];
 }
@@ -27,7 +30,7 @@ export function rearrange(
   const byPath = new Map<string, PackEntry>();
   for (const entry of entries.filter(({ path }) => !path.endsWith('/'))) {
     const path = movedPath(moves, entry.path);
-    // A file that was in its place already beats one that is moved onto it.
+    // A file that is already in the right place wins over one that is moved onto it.
     if (path !== undefined && (!byPath.has(path) || entry.path.endsWith(path))) byPath.set(path, { ...entry, path });
   }
   for (const [path, content] of Object.entries(written)) {

@@ -12,7 +12,7 @@ const REQUIREMENTS = 'code/requirements.txt';
 
 type Moves = Rearrangement['moves'];
 
-/** `program` is the value of SAGEMAKER_PROGRAM. */
+/** Lays an archive out for AWS's PyTorch container. `program` is the value of SAGEMAKER_PROGRAM. */
 export function pytorchLayout(files: ModelFiles, { top, models }: ArchiveDescription, program?: string): Rearrangement {
   const [model] = models as [ModelDescription];
   if (handlerFormatOf(model)?.hasManifest) return { moves: [[model.directory, '']] };
@@ -21,7 +21,7 @@ export function pytorchLayout(files: ModelFiles, { top, models }: ArchiveDescrip
   const isNamed =
     program !== undefined && posix.basename(program, '.py') === posix.basename(model.handler?.script ?? '', '.py');
   const script = isNamed ? `code/${posix.basename(model.handler?.script ?? '')}` : SCRIPT;
-  // TorchServe takes a folder that is alone in the archive for the model's own.
+  // TorchServe takes a lone subfolder for the model's own folder, so `code` must not be the only entry.
   const filler =
     files.children(top).length === 1 && files.children(top)[0] === 'code' ? { 'no-weights': '' } : undefined;
   return { moves, written: { ...codeFiles(files, model, moves, script), ...filler } };
@@ -34,7 +34,7 @@ export function tensorflowLayout(
 ): Rearrangement {
   const [model] = models as [ModelDescription];
   const { script, savedModels = [] } = model.handler ?? {};
-  // The container calls a SavedModel at the top `model`, and on a multi-model endpoint looks nowhere else.
+  // The container names a SavedModel at the top `model`, and on a multi-model endpoint it looks nowhere else.
   const placed = savedModels.map(({ name, version, directory }) => {
     const isFound = !isMultiModel && /^\d+$/.test(posix.basename(directory)) && directory !== top;
     return [
@@ -53,7 +53,7 @@ export function tensorflowLayout(
     ...placed,
     [code, 'code'],
     ...besideScript.map((name) => [posix.join(top, name), `code/${name}`] as const),
-    // With a code/lib, this container installs nothing.
+    // This container skips requirements.txt whenever code/lib exists.
     ...(model.python?.requirements.files.length ? libraryMoves(files, code) : []),
   ];
   return { moves, written: script ? codeFiles(files, model, moves, SCRIPT) : {} };
@@ -70,7 +70,9 @@ function libraryMoves(files: ModelFiles, code: string): Moves {
   ];
 }
 
-/** The script under the name that the container imports, and a list of requirements that includes all the others. */
+/**
+ * Writes the script under the name that the container imports, and one requirements file that includes all the others.
+ */
 function codeFiles(
   files: ModelFiles,
   { handler, python }: ModelDescription,

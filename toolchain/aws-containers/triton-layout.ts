@@ -14,7 +14,7 @@ export function tritonLayout(
 ): Rearrangement {
   const layouts = models.map((model) => modelLayout(files, model));
   return {
-    // On a multi-model endpoint, Triton may take any folder for the model that answers.
+    // On a multi-model endpoint Triton may take any folder for the entry model, so only the models' folders are kept.
     moves: [...(isMultiModel ? [] : [[top, ''] as const]), ...layouts.flatMap(({ moves }) => moves)],
     written: Object.assign({}, ...layouts.map(({ written }) => written)),
     emptyFolders: layouts.flatMap(({ emptyFolders = [] }) => emptyFolders),
@@ -55,7 +55,7 @@ function plainText(files: ModelFiles, file: string): string {
   return files.readText(file).replaceAll('\r\n', '\n');
 }
 
-/** Without a name that differs from the folder's, which Triton refuses. */
+/** The config's text, without a `name` that differs from the folder's, which Triton would refuse. */
 function configText(files: ModelFiles, { source, backend, findings }: ModelDescription): string {
   if (!source.file) return backend ? `backend: "${backend}"\n` : '';
   const lines = plainText(files, source.file).split('\n');

@@ -4,7 +4,7 @@ export const ENDPOINT_METADATA_KEY = 'cdk-sagemaker-serving';
 export interface EndpointMetadata {
   /** The id of the construct, which is a short name for the endpoint on a laptop. */
   readonly constructId: string;
-  /** The settings that the image is built with, so that a laptop installs the same. */
+  /** The settings that the image is built with, so that `smserve local` installs the same packages. */
   readonly imageVariables?: Readonly<Record<string, string>>;
   /** Which of AWS's containers it runs, if not the bundled one. */
   readonly awsContainer?: string;

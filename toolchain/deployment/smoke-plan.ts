@@ -1,38 +1,41 @@
-// What synthesis tells the deploy function to send. It travels in the function's own code asset.
+// The contract between synthesis and the deploy function. The smoke test's plan travels in the function's code asset.
 
 export const PLAN_FILE = 'plan.json';
 
 export interface SmokeRequest {
-  /** In base64. */
+  /** The request body, in base64. */
   readonly body: string;
   readonly contentType: string;
   readonly accept?: string;
   readonly customAttributes?: string;
   readonly expectedAnswer?: string;
   readonly tolerance?: number;
-  /** A made-up request, which a healthy model may refuse. */
+  /** Set for a made-up request, which a healthy model may reject. */
   readonly isGuess?: boolean;
 }
 
 export interface SmokePlan {
   readonly requests: readonly SmokeRequest[];
-  /** In order, each with an index into `requests`, since many models share one. */
+  /** The invocations to make, in order. Each has an index into `requests`, since many models share one request. */
   readonly calls: readonly { readonly targetModel?: string; readonly request: number }[];
-  /** For archives in a bucket: how many to list, and the requests that each gets unless `calls` names it. */
+  /** For archives in a bucket: the maximum number to list, and the requests that each gets unless `calls` names it. */
   readonly listing?: { readonly most: number; readonly requests: readonly number[] };
-  /** An asynchronous endpoint that may have no instance between updates. */
+  /** Set for an asynchronous endpoint that scales to zero, and so may have no instance. */
   readonly maySleep?: boolean;
 }
 
-/** The deploy function's variables: what only a deployment can tell. */
+/** The deploy function's environment variables, for the values that are only known at deployment. */
 export interface DeployVariables {
   readonly ENDPOINT_NAME: string;
   readonly MODELS_BUCKET?: string;
   readonly MODELS_PREFIX?: string;
-  /** Where the requests to an asynchronous endpoint are put. */
+  /** The bucket, and below it the prefix, where the smoke test puts its requests to an asynchronous endpoint. */
   readonly ASYNC_BUCKET?: string;
   readonly ASYNC_PREFIX?: string;
-  /** Where the endpoint is now, if in a VPC. Each is a list with commas. */
+  /**
+   * The endpoint's current subnets, and below them its security groups, if it is in a VPC. Each is a comma-separated
+   * list.
+   */
   readonly SUBNET_IDS?: string;
   readonly SECURITY_GROUP_IDS?: string;
 }
@@ -42,11 +45,11 @@ export interface PreparationProperties {
   readonly EndpointName: string;
   readonly InstanceType: string;
   readonly IsScaled: string;
-  /** Absent to keep logs for ever. */
+  /** It is absent where logs are kept for ever. */
   readonly LogRetentionDays?: string;
-  /** Absent in stacks of the first release. */
+  /** It is absent in stacks that the first release deployed. */
   readonly MinInstances?: string;
-  /** Set for an update strategy that moves a part of the fleet at a time: `canary`, `linear` or `rolling`. */
+  /** Set for an update strategy that shifts a part of the fleet at a time: `canary`, `linear` or `rolling`. */
   readonly SteppedUpdate?: string;
 }
 
@@ -61,7 +64,7 @@ export interface SmokeTestProperties {
 export interface NetworkProperties {
   readonly SubnetIds: readonly string[];
   readonly SecurityGroupIds: readonly string[];
-  /** Whether the groups are the user's, so that another endpoint may be in them. */
+  /** Whether the security groups are the user's, so that another endpoint may be in them too. */
   readonly IsShared: string;
 }
 

@@ -23,7 +23,7 @@ const SIGNS: readonly [Container, RegExp][] = [
 const OWN_FRAME = /File "\/opt\/ml\/[^"]+", line \d+|\/opt\/ml\/\S+\.py\(\d+\)/;
 const FRAME_DISTANCE = 12;
 
-/** Also bounds the time that a pattern can take. */
+/** Longer lines are truncated, which also bounds the time that a pattern can take to match. */
 const LONGEST_LINE = 2000;
 
 /** The likeliest root cause in a log's messages, if they show one. */
@@ -62,7 +62,7 @@ function firstMatch(rules: readonly Rule[], lines: readonly LogLine[], container
   return undefined;
 }
 
-/** The line, and the place in the model's code that raised it. */
+/** The matching line, and the traceback frame in the model's own code that raised it. */
 function evidenceAt(lines: readonly LogLine[], index: number): Diagnosis['evidence'] {
   const isNear = (at: number) => Math.abs(at - index) <= FRAME_DISTANCE;
   const before = lines.findLastIndex(({ text }, at) => at < index && isNear(at) && OWN_FRAME.test(text));

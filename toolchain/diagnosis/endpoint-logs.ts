@@ -1,4 +1,4 @@
-// Reads an endpoint's CloudWatch Logs. Only bundled programs import this: the SDK is no dependency of the constructs.
+// Reads an endpoint's CloudWatch Logs. The constructs must not import this, because it brings in the AWS SDK.
 import {
   CloudWatchLogsClient,
   type CloudWatchLogsClientConfig,
@@ -13,14 +13,14 @@ import { type Diagnosis, diagnose } from './diagnose';
 /** Each instance has a stream, and a rollback adds healthy ones after those that failed. */
 const MOST_STREAMS_READ = 10;
 const MOST_STREAMS_LISTED = 500;
-/** From each end of a stream. */
+/** The maximum number of events to read from each end of a stream. */
 const MOST_EVENTS = 10_000;
 
 /** The instances of one deployment start together, and a rollback's within hours of them. */
 const ONE_FLEET_MS = 2 * 60_000;
 const ROLLBACK_MS = 3 * 3600_000;
 
-/** How each container shows that it came into service. */
+/** Matches the line with which each container shows that it came into service. */
 const IS_IN_SERVICE = /"event":"ready"|GET \/ping[^"]*" 200|Started Sagemaker HTTPService/;
 
 export interface EndpointDiagnosis {
@@ -48,7 +48,7 @@ export async function diagnoseEndpoint(
   let newest: EndpointDiagnosis['stream'];
   let [streamsRead, earliest] = [0, 0];
   for (const { logStreamName: name = '', creationTime = 0 } of streams) {
-    // Logs outlive their deployments, and an earlier one's cause may long have been mended.
+    // Logs outlive their deployments, and an earlier deployment's problem may long have been fixed.
     if (creationTime < earliest) break;
     streamsRead++;
     const stream = { name, startedAt: new Date(creationTime), messages: await readEnds(client, group, name, since) };
@@ -61,7 +61,7 @@ export async function diagnoseEndpoint(
   return { stream: newest, streamsRead };
 }
 
-/** Undefined if there is no such group. */
+/** Lists a log group's newest streams. Returns undefined if there is no such group. */
 async function newestStreams(client: CloudWatchLogsClient, logGroupName: string): Promise<LogStream[] | undefined> {
   const streams: LogStream[] = [];
   const query = { logGroupName, orderBy: 'LastEventTime', descending: true } as const;
@@ -81,7 +81,7 @@ async function newestStreams(client: CloudWatchLogsClient, logGroupName: string)
     .slice(0, MOST_STREAMS_READ);
 }
 
-/** A start fails at the head of a stream, and a request at its tail. */
+/** Reads both ends of a stream, because a startup failure is at its head and a failed request at its tail. */
 async function readEnds(
   client: CloudWatchLogsClient,
   logGroupName: string,
@@ -96,7 +96,7 @@ async function readEnds(
       const { events = [], nextForwardToken, nextBackwardToken } = await client.send(command);
       pages.push(events.map(({ message = '' }) => message));
       count += events.length;
-      // A page may be empty with more to come. Only the same token twice marks the end.
+      // A page may be empty with more to come. Only getting the same token twice marks the end.
       const token = startFromHead ? nextForwardToken : nextBackwardToken;
       if (!token || token === nextToken) break;
       nextToken = token;

@@ -1,8 +1,8 @@
-// A log as people save it: plain text, the console's CSV, or the JSON of `aws logs get-log-events`.
+// Reads a log as people save it: plain text, the console's CSV, or the JSON of `aws logs get-log-events`.
 import { stripVTControlCharacters } from 'node:util';
 
 export interface LogLine {
-  /** Its line in the file, or its place among the events. Lines of one record share it. */
+  /** The line number in the file, or the index of the event. All the lines of one record share it. */
   readonly number: number;
   readonly text: string;
   /** Set for a record of the bundled runtime. */
@@ -29,13 +29,13 @@ export function linesOf(messages: readonly string[]): LogLine[] {
   });
 }
 
-/** A JSON record, after any time and stream name that the saving tool put before it. */
+/** Parses a JSON record, skipping any timestamp and stream name that the export put before it. */
 function recordIn(message: string): Record<string, unknown> | undefined {
   const start = message.search(/\{"(level|error)":/);
   return start < 0 ? undefined : parseObject(message.slice(start, message.lastIndexOf('}') + 1));
 }
 
-/** Triton writes each message as a JSON string, after its place in the source. */
+/** Triton writes each message as a JSON string, after its source file and line. */
 function unquoted(message: string): string {
   const [, lead, text = ''] = /^(.{0,200}?\.(?:cc|h):\d+\] )(".*")\s*$/s.exec(message) ?? [];
   return lead ? lead + (parseObject(`{"text":${text}}`)?.text ?? text) : message;

@@ -20,10 +20,10 @@ export const HARMLESS = new RegExp(
     'failed call to cuInit',
     'pinned (system )?memory|CUDA memory pool|CudaDriverHelper|unable to get number of (CUDA|GPU)',
     "pip's dependency resolver",
-    // TorchServe's metrics collector, and its second try at a handler that failed to import.
+    // These come from TorchServe's metrics collector, and from its second try at a handler that failed to import.
     "No module named '(nvgpu|pynvml|ts\\.torch_handler\\.[\\w.]+)'|NVMLError",
     '\\b(User|Future|Deprecation|Runtime)Warning: ',
-    // The bundled runtime's own forecasts, which it logs before it tries.
+    // These are the bundled runtime's own warnings, which it logs before it tries to load a model.
     '; (add|correct) .*(requirements\\.txt|the line)',
   ].join('|'),
 );
@@ -121,7 +121,7 @@ export const RULES: readonly Rule[] = [
     ],
     () => ["the GPU's memory ran out", 'use fewer workers or smaller batches, or a type with a larger GPU'],
   ),
-  // Before memory, which gunicorn blames for the kill that follows a timeout.
+  // This comes before the memory rule, because gunicorn blames memory for the kill that follows a timeout.
   rule('WORKER_TIMEOUT', [/WORKER TIMEOUT/, /Backend worker did not respond in given time/], () => [
     'a worker took longer than its time limit to load or to answer',
     'raise SAGEMAKER_GUNICORN_TIMEOUT_SECONDS for TensorFlow, or SAGEMAKER_MODEL_SERVER_TIMEOUT for PyTorch',
@@ -221,7 +221,7 @@ export const RULES: readonly Rule[] = [
   ),
 ];
 
-/** For when no known cause is found. Each of these has the reason in its own words. */
+/** These rules apply when no known cause is found. Each quotes the reason from the log itself. */
 export const LAST_RESORTS: readonly Rule[] = [
   rule(
     'LOAD_FAILED',

@@ -13,15 +13,17 @@ import { SETTINGS, variableOf } from '../../core/settings/settings';
 import { cudaConflictFindings, type GpuTarget, type GpuUser, gpuSupportFindings } from '../preflight/gpu-stack';
 import { packagesOfBackend } from './backends';
 
-/** The light ones, for archives of which nothing is known. */
+/** These backends are small, so an image gets them when nothing is known about its archives. */
 const DEFAULT_BACKENDS = ['onnx', 'steps', 'python'];
 
 const APT_PACKAGE = /^[a-z\d][a-z\d+.-]*[a-z\d+](=[\w.+:~-]+)?$/;
 
-/** A registry, a repository, and a tag or a digest. Nothing else can then reach the Dockerfile. */
+/**
+ * Matches a registry, a repository, and a tag or a digest, so that no other text can be injected into the Dockerfile.
+ */
 const IMAGE_REFERENCE = /^([a-zA-Z\d.-]+(:\d+)?\/)?[a-z\d][a-z\d._/-]*(:\w[\w.-]*)?(@sha256:[a-f\d]{64})?$/;
 
-/** What the user chose for an image. The constructs and `smserve image` take the same. */
+/** The user's options for an image. The constructs and `smserve image` take the same ones. */
 export interface ImageOptions {
   readonly backends?: readonly string[];
   readonly requirements?: readonly string[];
@@ -51,7 +53,7 @@ export interface ImagePlan
   readonly recipes: readonly Recipe[];
 }
 
-/** `archives` is undefined where they cannot be seen. */
+/** Decides what an image holds. `archives` is undefined where they cannot be read, as in a bucket. */
 export function planImage(options: ImageOptions, hasGpu: boolean, archives?: readonly KnownArchive[]): ImagePlan {
   const declared = (options.backends ?? (archives ? [] : DEFAULT_BACKENDS)).map(packagesOfBackend);
   const models = archives?.flatMap(({ description }) => description.models) ?? [];
@@ -80,7 +82,7 @@ export function planImage(options: ImageOptions, hasGpu: boolean, archives?: rea
     hasOnnxProvider,
     npmPackages: npmPackagesOf(models),
     aptPackages: sortedSet([
-      // python3 is there to fetch uv, and is the models' own where it has the version that they need.
+      // python3 installs uv, and is also the models' interpreter where it has the version that they need.
       ...(recipes.length > 0 || hasOnnxProvider ? ['ca-certificates', 'libgomp1', 'python3', 'python3-venv'] : []),
       ...(lines.some((line) => line.includes('git+')) ? ['git'] : []),
       ...(options.aptPackages ?? []),
@@ -89,7 +91,7 @@ export function planImage(options: ImageOptions, hasGpu: boolean, archives?: rea
   };
 }
 
-/** What `preflight` says of a model on a GPU, for the backends of archives that cannot be seen. */
+/** Runs the GPU checks of `preflight` on the declared backends, for archives that cannot be read. */
 export function declaredBackendFindings({ backends }: ImageOptions, target: GpuTarget, isUnseen: boolean): Finding[] {
   return (backends ?? (isUnseen ? DEFAULT_BACKENDS : [])).flatMap((name) => {
     const { npm, python } = packagesOfBackend(name);

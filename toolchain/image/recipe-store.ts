@@ -5,7 +5,10 @@ import type { ArchiveDescription } from '../../core/model/description';
 import { type Recipe, recipeId, writeRecipe } from '../../core/python/needs';
 import { cacheDirectory } from '../../core/settings/cache';
 
-/** An archive's distinct recipes. The files that they name go into the cache, so that they outlast an unpacked copy. */
+/**
+ * Returns an archive's distinct recipes. The files that they name are cached, so that they outlast the unpacked
+ * archive.
+ */
 export async function storeRecipes({ models }: ArchiveDescription, root: string): Promise<Recipe[]> {
   const recipes = new Map<string, Recipe>();
   for (const needs of models.flatMap((model) => model.python ?? [])) {

@@ -1,4 +1,4 @@
-// Synthesis is synchronous and streaming is not, so models are packed by this program. See stage-sync.ts.
+// Synthesis is synchronous and streaming is not, so this child process packs the models. stage-sync.ts starts it.
 import { json } from 'node:stream/consumers';
 import { messageOf } from '../../core/base/errors';
 import { FindingError, finding } from '../../core/base/findings';

@@ -8,24 +8,24 @@ import { cacheDirectory } from '../../core/settings/cache';
 
 const KEEP_UNUSED_MS = 14 * 24 * 3600 * 1000;
 
-/** What reading and packing a source gave. */
+/** The result of reading and packing a model source. */
 export interface PackedModel {
   readonly hash: string;
   readonly description: ArchiveDescription;
   readonly recipes: readonly Recipe[];
-  /** Unpacked. */
+  /** The size of the model when it is unpacked. */
   readonly sizeBytes: number;
   readonly warmUpData: Readonly<Record<string, string>>;
 }
 
 export interface SourceRecord extends PackedModel {
-  /** The state of its files at the time. */
+  /** A hash of the sizes and times of the source's files when it was packed. */
   readonly fingerprint: string;
 }
 
 /**
- * Packed archives by content hash, and what is known of each source. Several processes may use it at once: files
- * appear by rename, and one that has gone is simply made again.
+ * Stores packed archives by content hash, and a record for each source. Several processes may use it at once, because
+ * files appear by rename, and one that has gone is made again.
  */
 export class PackCache {
   private readonly directory = cacheDirectory('packed');
@@ -38,7 +38,7 @@ export class PackCache {
     }
   }
 
-  /** Also drops the source's previous archive, so that retraining does not fill the disk. */
+  /** Saves a source's record, and deletes its previous archive so that retraining does not fill the disk. */
   remember(source: string, record: SourceRecord): void {
     const previous = this.recordOf(source);
     if (previous && previous.hash !== record.hash) fs.rmSync(this.archiveFile(previous.hash), { force: true });
@@ -80,7 +80,7 @@ export class PackCache {
   }
 }
 
-/** A hard link where the file system allows one, so that the second name takes no space. */
+/** Makes a hard link where the file system allows one, so that the second copy takes no space. */
 function shareFile(from: string, to: string): void {
   replaceFile(to, (partial) => {
     try {

@@ -1,13 +1,13 @@
 import { megabytes } from '../../core/base/text';
 import type { PackEntry } from '../../core/files/entries';
 
-/** A terminal's line is rewritten, so it can be often. A log keeps every line. */
+/** A terminal rewrites its one line, so it can be updated often, whereas a log keeps every line. */
 const EVERY_MS = process.stderr.isTTY ? 250 : 5000;
 
 /** From this size on, reading takes long enough that silence would look like a hang. */
 const SHOWN_FROM_BYTES = 100 * 2 ** 20;
 
-/** Does some work on entries, and shows on standard error how much of them it has read. */
+/** Runs `work` on the entries, and shows on standard error how much of them it has read. */
 export async function withProgress<T>(
   label: string,
   entries: readonly PackEntry[],

@@ -9,7 +9,7 @@ export interface StageJob {
   readonly directory: string;
 }
 
-/** A model with errors is not staged. */
+/** The result for one model. `staged` is absent if the model has errors. */
 export interface StageOutcome {
   readonly staged?: StagedModel;
   readonly findings: readonly Finding[];
@@ -25,7 +25,9 @@ export function stageModelsSync(job: StageJob): StageOutcome[] {
   });
   if (child.status !== 0) {
     const reason = child.error?.message ?? child.signal ?? `exit code ${child.status}`;
-    throw new ServingError('INTERNAL', `the process that packs models stopped (${reason}); its output is above`);
+    throw new ServingError('INTERNAL', `the process that packs models stopped (${reason}); its output is above`, {
+      cause: child.error,
+    });
   }
   return JSON.parse(child.stdout);
 }

@@ -21,7 +21,7 @@ export interface StageRequest extends ReadOptions {
   /** The absolute path of a folder or an archive. */
   readonly path: string;
   readonly manifest?: Manifest;
-  /** What to check it against. With errors, it is not packed. */
+  /** The deployment to check the model against. A model with errors is not packed. */
   readonly deployment?: Deployment;
 }
 
@@ -86,7 +86,10 @@ export async function stageModel(request: StageRequest, directory: string): Prom
   }
 }
 
-/** Changes when any file of the source does, or the code that reads it. The change time catches a restored mtime. */
+/**
+ * A hash that changes when any file of the source does, or the code that reads it. It includes ctime, as mtime can be
+ * restored.
+ */
 function fingerprintOf(path: string): string {
   const hash = createHash('sha256');
   const add = (name: string, stats: BigIntStats) =>

@@ -9,7 +9,10 @@ import { CHUNK_BYTES, contentOf } from '../../core/files/entries';
 
 const BLOCK_BYTES = 512;
 
-/** Not the epoch, because Python cannot put a file from before 1980 into a zip or a wheel. */
+/**
+ * Every entry gets this time. It is not the epoch, because Python cannot put a file from before 1980 into a zip or a
+ * wheel.
+ */
 const FIXED_TIME = new Date('2000-01-01T00:00:00Z');
 
 /** Streams the entries into a `.tar.gz`, which appears whole or not at all. */

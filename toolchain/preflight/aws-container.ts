@@ -1,4 +1,4 @@
-// Whether one of AWS's containers can serve an archive.
+// Checks that one of AWS's containers can serve an archive.
 
 import { type Finding, finding, type Severity } from '../../core/base/findings';
 import { quote, quoteAll } from '../../core/base/text';
@@ -7,7 +7,10 @@ import type { AwsContainer } from '../../core/model/aws-container';
 import type { ArchiveDescription, ModelDescription } from '../../core/model/description';
 import type { Selection } from '../../core/serving/call-graph';
 
-/** What the checks found for the bundled runtime, as it bears on an image whose content is unknown here. */
+/**
+ * Adjusts a finding for one of AWS's images, which lacks the bundled runtime's limits and whose packages we do not
+ * know.
+ */
 export function forAwsContainer(found: Finding, { kind }: AwsContainer): Finding[] {
   const isOurLimit = ['CONFIG_UNSUPPORTED', 'BACKEND_UNSUPPORTED', 'CONFIG_NO_EFFECT'].includes(found.code);
   if (kind === 'triton' && isOurLimit) return [];

@@ -8,7 +8,7 @@ import type { ModelDescription } from '../../core/model/description';
 import { declaredBackend } from '../../core/triton/backends';
 import { supportedFormat, supportFindings } from '../../core/triton/support';
 
-/** The checks of one `config.pbtxt` that need no other file. There is no model if it does not parse. */
+/** Runs the checks of one `config.pbtxt` that need no other file. `model` is absent if it does not parse. */
 export function checkConfigFile(text: string, file: string): { model?: ModelDescription; findings: Finding[] } {
   const { config, source, findings } = readConfig(text, file);
   if (!config) return { findings };

@@ -7,7 +7,7 @@ export function fitsInVariable(text: string): boolean {
   return Buffer.byteLength(text) <= LIMITS.bytesEach;
 }
 
-/** SageMaker's limits on a container's variables. A value that only a deployment can tell is given as empty. */
+/** Checks SageMaker's limits on environment variables. A value that is only known at deployment is passed as empty. */
 export function* environmentFindings(entries: readonly (readonly [name: string, value: string])[]): Generator<Finding> {
   const beyond = (message: string, fix = 'put long values in a file in the archive') =>
     finding('ENVIRONMENT_LIMIT', {}, message, fix);

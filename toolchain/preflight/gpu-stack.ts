@@ -1,4 +1,4 @@
-// Whether the CUDA libraries that a model gets can run on the instance's GPU and driver, and beside each other.
+// Checks that a model's CUDA libraries can run on the instance's GPU and driver, and beside each other.
 
 import { type Finding, finding, type Place, type Severity } from '../../core/base/findings';
 import { quote } from '../../core/base/text';
@@ -26,34 +26,39 @@ export interface GpuTarget extends Choices {
   readonly cudaVersion: string;
   readonly pythonVersion?: string;
   readonly instance?: Pick<InstanceFacts, 'gpuName' | 'computeCapability'> & { readonly name: string };
-  /** Set where the user has named the host image, with the major version of CUDA that its driver runs. */
+  /** Set where the user has chosen the inference AMI, with the major version of CUDA that its driver supports. */
   readonly host?: { readonly name: string; readonly cuda: number };
 }
 
-/** A model, or a backend that is declared for archives which cannot be seen. */
+/** Something that uses CUDA libraries: a model, or a backend that is declared for archives which cannot be read. */
 export interface GpuUser {
   readonly subject: string;
   readonly place: Place;
   readonly isOnnx: boolean;
   readonly python?: PythonNeeds;
-  /** How bad it is if its libraries cannot use the GPU. Undefined where it is kept on the CPU. */
+  /**
+   * The severity to report if its libraries cannot use the GPU. It is undefined for a model that is kept on the CPU.
+   */
   readonly severity?: Severity;
 }
 
 interface Library {
   readonly name: string;
-  /** The release that it is built with. */
+  /** The CUDA release that the library is built with. */
   readonly cuda: string;
-  /** How to get one that knows a later GPU. */
+  /** The advice on how to get a build that supports a newer GPU. */
   readonly upgrade: string;
   /** Set where the driver must compile its PTX for any later generation of GPUs. */
   readonly lastGeneration?: number;
 }
 
-/** The first CUDA that can write code for each generation of GPUs, by the major number of its compute capability. */
+/** The first CUDA release that can compile for each GPU generation, by the major number of its compute capability. */
 const FIRST_CUDA: Readonly<Record<number, string>> = { 7: '10.0', 8: '11.0', 9: '11.8', 10: '12.8', 12: '12.8' };
 
-/** The generations that the provider has code for. It has no PTX, from which the driver could make more. */
+/**
+ * The GPU generations that ONNX Runtime's CUDA provider has code for. It has no PTX for the driver to compile for
+ * others.
+ */
 const ONNX_PROVIDER_GENERATIONS = [7, 8, 9, 12];
 
 export function gpuUserOf(model: ModelDescription): GpuUser {
@@ -69,7 +74,7 @@ export function gpuUserOf(model: ModelDescription): GpuUser {
   };
 }
 
-/** What would keep it from using the GPU. */
+/** Reports what would keep a model's libraries from using the GPU. */
 export function* gpuSupportFindings(user: GpuUser, target: GpuTarget): Generator<Finding> {
   const { subject, place, severity } = user;
   if (!severity) return;
@@ -116,7 +121,7 @@ export function* gpuSupportFindings(user: GpuUser, target: GpuTarget): Generator
   }
 }
 
-/** The CUDA libraries that cannot be installed into its environment, or not beside each other. */
+/** Reports the CUDA libraries that cannot be installed into a model's environment, or not beside each other. */
 export function* cudaConflictFindings(user: GpuUser, target: GpuTarget): Generator<Finding> {
   const { subject, place, python, severity } = user;
   const tensorflow = python && tensorflowIn(python, target);
@@ -131,7 +136,7 @@ export function* cudaConflictFindings(user: GpuUser, target: GpuTarget): Generat
       target.pythonVersion ? 'warning' : 'error',
     );
 
-  // A TensorFlow that only the requirements bring gets no CUDA libraries then, and the build goes on.
+  // On a conflict, a TensorFlow that comes only from the requirements gets no CUDA libraries, and the build continues.
   const failsBuild = hasExtra || python.packages.includes('tensorflow');
   if (!failsBuild && !severity) return;
   const torch = torchIn(python, target);

@@ -1,4 +1,4 @@
-// SageMaker's real-time instance types, with the figures of the EC2 types of the same names.
+// SageMaker's real-time instance types, with the specifications of the EC2 types of the same names.
 
 export interface InstanceFacts {
   readonly vcpus: number;

@@ -1,4 +1,4 @@
-// Whether the models that load at start suit the instance type.
+// Checks that the models which load at startup suit the instance type.
 
 import { type Finding, finding, findingsOf } from '../../core/base/findings';
 import { gigabytes, plural, quote } from '../../core/base/text';
@@ -18,7 +18,7 @@ export interface Instance extends InstanceFacts {
 
 const GPU_PACKAGES = ['tensorflow', 'torch', 'torchvision', 'torchaudio', 'tensorrt', 'dali', 'cuda-bindings'];
 
-/** Where a model would run, as far as that can be told without loading it. It throws if it could not. */
+/** Predicts where a model would run, without loading it. It throws if the model could not run on the instance. */
 export function placeOn(
   instance: Instance,
   model: ModelDescription,
@@ -48,7 +48,7 @@ function mayUseGpu(model: ModelDescription, extra: readonly string[]): boolean {
     .some((name) => GPU_PACKAGES.includes(name) || !hasKnownDependencies(name));
 }
 
-/** `models` is those of all an endpoint's archives, since one that uses the GPU is enough. */
+/** Warns of a GPU that no model would use. `models` covers all of an endpoint's archives, since one user is enough. */
 export function gpuFindings(
   instance: Instance,
   models: readonly ModelDescription[],
@@ -109,7 +109,7 @@ export function* instanceFindings(
 interface Load {
   readonly model: ModelDescription;
   readonly bytes: number;
-  /** Those that it has whatever the memory, on one device. */
+  /** The number of workers that the model always has on one device, however little memory there is. */
   readonly workers: number;
   readonly isOnGpu: boolean;
 }

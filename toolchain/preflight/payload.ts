@@ -6,10 +6,13 @@ import { reporterFor } from '../../core/config/source';
 import type { TensorConfig } from '../../core/config/types';
 import type { ModelDescription } from '../../core/model/description';
 
-/** About what a float takes as JSON, with its comma. */
+/** Roughly the bytes that a float takes in JSON, with its comma. */
 const JSON_BYTES_PER_FLOAT = 10;
 
-/** With one row, and 1 for each size that may vary. A string is at least its 4-byte length. */
+/**
+ * The minimum size of some tensors: one row, with 1 for each dynamic dimension. A string takes at least its 4-byte
+ * length.
+ */
 function leastBytes(tensors: readonly TensorConfig[], bytesEach = binarySize): number {
   return tensors.reduce((sum, tensor) => sum + Math.abs(elementCount(tensor.dims)) * bytesEach(tensor), 0);
 }
@@ -18,7 +21,7 @@ function binarySize({ data_type }: TensorConfig): number {
   return data_type === 'TYPE_BOOL' ? 1 : Number(/\d+/.exec(data_type)?.[0] ?? 32) / 8;
 }
 
-/** Whether the smallest request to the entry model, and its answer, can pass through SageMaker. */
+/** Checks that the smallest request to the entry model, and its response, fit SageMaker's payload limits. */
 export function* payloadFindings({ name, versions, source, config: written }: ModelDescription): Generator<Finding> {
   const config = versions.at(-1)?.config ?? written;
   const report = reporterFor(source.file ? source : { ...source, file: versions.at(-1)?.file });

@@ -19,21 +19,21 @@ import { payloadFindings } from './payload';
 
 /** How an archive is to be served. It is plain data. */
 export interface Deployment extends ModelChoice, VersionTarget {
-  /** Set where only a deployment can tell which model answers. */
+  /** Set where the entry model is only known after a deployment. */
   readonly isEntryUnknown?: boolean;
   readonly instance?: Instance;
   /** Set where it is served by a CUDA image whose build is known. */
   readonly gpu?: GpuTarget;
-  /** Set for an image of ours that the user has built, whose packages cannot be seen. */
+  /** Set for an image of ours that the user has built and pushed, whose packages cannot be seen. */
   readonly isPrebuilt?: boolean;
-  /** Requests and answers then go through S3, and may be large. */
+  /** Set for asynchronous inference, where requests and responses go through S3 and may be large. */
   readonly isAsync?: boolean;
 }
 
 export interface Verdict {
-  /** Errors first, and each kind in the order of its files and lines. */
+  /** The findings, with errors first, and each severity in the order of its files and lines. */
   readonly findings: readonly Finding[];
-  /** Undefined if no model can be named as the one that answers. */
+  /** It is undefined if the entry model cannot be determined. */
   readonly selection?: Selection;
 }
 
@@ -65,7 +65,9 @@ export function preflight(archive: ArchiveDescription, deployment: Deployment): 
   return { findings: sortFindings(findings), selection };
 }
 
-/** Triton never looks at a model that it is not asked to load, so working repositories hold broken ones. */
+/**
+ * Downgrades an error in an unused model. Triton never reads such a model, so working repositories hold broken ones.
+ */
 function asUnneeded(found: Finding, model: string): Finding {
   if (!isError(found)) return found;
   return {

@@ -5,7 +5,7 @@ import type { ArchiveDescription } from '../../core/model/description';
 import { withSyntaxChecked } from './syntax';
 
 export interface ReadOptions extends DescribeOptions {
-  /** The version that will run the archive's code. */
+  /** The Python version that will run the archive's code. */
   readonly pythonVersion?: string;
 }
 
@@ -14,7 +14,10 @@ export interface ReadArchive {
   readonly description: ArchiveDescription;
 }
 
-/** Reads an archive before a deploy. The runtime has no need of the syntax check, as it is about to run the code. */
+/**
+ * Reads an archive before a deployment, with a syntax check. The runtime skips that check, as it is about to run the
+ * code.
+ */
 export function readArchive(opened: OpenedModel, options: ReadOptions): ReadArchive {
   const files = new ModelFiles(opened.directory);
   const description = withSyntaxChecked(describeArchive(files, options), files.root, options.pythonVersion);

@@ -1,13 +1,13 @@
 import { describeFinding, type Finding } from '../../core/base/findings';
 import { plural, visible } from '../../core/base/text';
 
-/** Errors and warnings as a compiler lists them: a count, and then one on each line. */
+/** Formats errors and warnings as a compiler lists them: a count, and then one on each line. */
 export function listFindings(findings: readonly Finding[]): string {
   const lines = findings.map((found) => `  ${found.severity} ${found.code}: ${visible(describeFinding(found))}`);
   return [countFindings(findings), ...lines].join('\n');
 }
 
-/** As in "2 errors and 1 warning". */
+/** Counts the errors and warnings, as in "2 errors and 1 warning". */
 export function countFindings(findings: readonly Finding[]): string {
   const counts = (['error', 'warning'] as const).flatMap((severity) => {
     const { length } = findings.filter((found) => found.severity === severity);

@@ -3,7 +3,7 @@ import { type Finding, finding } from '../../core/base/findings';
 import type { ArchiveDescription } from '../../core/model/description';
 import { DEFAULT_VERSIONS } from '../../core/python/frameworks';
 
-/** It compiles each file and runs none. */
+/** This Python program compiles each file, and runs none of them. */
 const COMPILE = `
 import json, sys, warnings
 warnings.simplefilter("ignore")
@@ -19,7 +19,7 @@ print(json.dumps([sys.version_info[1], failures]))
 
 type Compiled = [minorVersion: number, failures: Record<string, [line: number, reason: string]>];
 
-/** Has CPython compile the models' code: the version that will run it if that is here, and otherwise `python3`. */
+/** Has CPython compile the models' code: the version that will run it if that is installed, and otherwise `python3`. */
 export function withSyntaxChecked(
   archive: ArchiveDescription,
   root: string,
@@ -41,7 +41,7 @@ export function withSyntaxChecked(
 
   const [used, failures] = compiled;
   const models = archive.models.map((model) => {
-    // A later Python accepts more, and an environment of the model's own may have any.
+    // An older Python may reject valid code, and a model's own packed environment may have any version.
     const isSuitable = used >= wanted && model.python !== undefined;
     const found = (model.code?.sources ?? []).flatMap(({ file, when }): Finding[] => {
       if (!Object.hasOwn(failures, file)) return [];
@@ -67,7 +67,7 @@ export function withSyntaxChecked(
 }
 
 function compileWith(python: string, cwd: string, paths: readonly string[]): Compiled | undefined {
-  // Isolated, so that no module of the archive stands in for one of Python's own.
+  // Python runs in isolated mode, so that no module of the archive can shadow a standard one.
   const input = JSON.stringify(paths);
   const { status, stdout } = spawnSync(python, ['-I', '-S', '-c', COMPILE], {
     cwd,

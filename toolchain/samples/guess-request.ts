@@ -1,4 +1,4 @@
-// The request that `check --run` and the smoke test send when nobody has given a real one.
+// Makes up the request that `check --run` and the smoke test send when the user has given no real one.
 
 import { posix } from 'node:path';
 import { binaryContentType, PLATFORM_PAYLOAD_BYTES } from '../../core/base/platform';
@@ -19,7 +19,7 @@ export interface Guess {
 }
 
 export interface GuessOptions extends Pick<Settings, 'inferenceType'>, Partial<FormatSettings> {
-  /** From `readWarmUpData`. */
+  /** The result of `readWarmUpData`. */
   readonly warmUpData?: Readonly<Record<string, string>>;
 }
 
@@ -40,7 +40,7 @@ function warmUpPath({ directory }: ModelDescription, file: string): string {
   return posix.join(directory, 'warmup', file);
 }
 
-/** Undefined where the model's inputs are unknown, or would not fit in a request. */
+/** Returns undefined where the model's inputs are unknown, or would not fit in a request. */
 export function guessRequest(
   archive: ArchiveDescription,
   entry: ModelDescription,
@@ -79,7 +79,10 @@ function madeUpTensor({ name, datatype, shape, isImage }: SampleInput): Tensor {
   return { name, datatype, shape, bytes: Buffer.alloc(element.length * elementCount(shape), element) };
 }
 
-/** The author's own sample has sizes, and perhaps values, that the model is known to take. */
+/**
+ * Builds an input from the config's warm-up sample, which has sizes, and perhaps values, that the model is known to
+ * accept.
+ */
 function warmUpTensor(
   input: SampleInput,
   model: ModelDescription,
@@ -96,14 +99,14 @@ function warmUpTensor(
   });
   const data = sample.input_data_file && warmUpData[warmUpPath(model, sample.input_data_file)];
   if (!data) return sized;
-  // A file of numbers may be longer than needed.
+  // A file of numbers may be longer than the tensor, so it is cut to size.
   return {
     ...sized,
     bytes: Buffer.from(data, 'base64').subarray(0, input.datatype === 'BYTES' ? undefined : sized.bytes.length),
   };
 }
 
-/** Binary carries every datatype, in both directions. */
+/** Uses the binary tensor extension, because it carries every datatype in both directions. */
 function binaryRequest(config: ModelConfig, tensors: readonly Tensor[]): Guess {
   const inputs = tensors.map(({ bytes, ...head }) => ({ ...head, parameters: { binary_data_size: bytes.length } }));
   const json = Buffer.from(JSON.stringify({ inputs, parameters: { binary_data_output: true, ...sequenceOf(config) } }));

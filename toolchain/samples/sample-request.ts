@@ -1,4 +1,4 @@
-// A request made up from what a model declares, for when nobody has given a real one.
+// Makes up the inputs of a request from a model's config, for when the user has given no real one.
 
 import { elementCount, wireShape } from '../../core/config/shapes';
 import { type ModelConfig, stepsOf } from '../../core/config/types';
@@ -13,7 +13,7 @@ export const SAMPLE_IMAGE = Buffer.from(
   'base64',
 );
 
-/** One row of each required input, with 1 for any size that may vary. */
+/** Describes one row of each required input, with 1 for each dynamic dimension. */
 export function sampleInputs(archive: ArchiveDescription, model: ModelDescription, config: ModelConfig): SampleInput[] {
   return config.input
     .filter(({ optional }) => !optional)
@@ -35,7 +35,7 @@ function takesImage(archive: ArchiveDescription, model: ModelDescription, tensor
   });
 }
 
-/** Undefined if an input is one that short JSON cannot carry. */
+/** Writes a KServe v2 request as JSON. Returns undefined if an input is one that short JSON cannot carry. */
 export function kserveSample(config: ModelConfig, inputs: readonly SampleInput[]): object | undefined {
   if (inputs.some(({ datatype, isImage }) => /^(FP|BF)16$/.test(datatype) || (isImage && datatype === 'UINT8')))
     return undefined;

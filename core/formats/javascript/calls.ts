@@ -6,7 +6,7 @@ import type { CallSyntax } from '../../model/calls';
 interface Token {
   readonly kind: 'string' | 'code';
   readonly text: string;
-  /** Where it begins in the source. */
+  /** The offset at which the token begins in the source. */
   readonly index: number;
 }
 
@@ -66,7 +66,7 @@ function argumentsAt(tokens: readonly Token[], start: number): Token[][] {
   return found;
 }
 
-/** The strings that an expression can be, or undefined where that takes running it. */
+/** The string literals that an expression can evaluate to, or undefined where only running the code would tell. */
 function valuesOf(expression: readonly Token[], tokens: readonly Token[]): Token[] | undefined {
   const [only] = expression;
   if (!only || expression.length > 1) return undefined;

@@ -9,7 +9,7 @@ import { readOnnx } from './model-file';
 
 /** Reads an ONNX file's signature, and throws if the file is damaged or its external weights are missing. */
 export function onnxFacts(files: ModelFiles, file: string): ModelFileFacts | undefined {
-  // ONNX Runtime also loads a format of its own.
+  // An .ort file is in ONNX Runtime's own format, which it loads and we do not read.
   const facts = file.endsWith('.ort') ? undefined : readAs('ONNX model', file, () => readOnnx(join(files.root, file)));
   throwIfAny(
     (facts?.dataFiles ?? []).flatMap((name) => {

@@ -9,10 +9,10 @@ const VALUE = { name: 1, type: 2 };
 const TENSOR_TYPE = { itself: 1, elementType: 1, shape: 2 };
 const TENSOR = { name: 8, externalData: 13 };
 
-/** By ONNX's number for each. The others cannot pass through ONNX Runtime's binding. */
+/** The data types, indexed by their numbers in onnx.proto. ONNX Runtime's Node binding supports no others. */
 const DATA_TYPES = ' FP32 UINT8 INT8 UINT16 INT16 INT32 INT64 STRING BOOL FP16 FP64 UINT32 UINT64'.split(' ');
 
-/** Undefined for a model that leaves an output's type to be inferred as it loads. */
+/** Reads a model's signature. Returns undefined for a model that leaves an output's type to be inferred as it loads. */
 export function readOnnx(path: string): ModelFileFacts | undefined {
   return ProtobufFile.read(path, (file, model) => {
     const parts = file.fields(file.field(model, MODEL.graph), ...Object.values(GRAPH));

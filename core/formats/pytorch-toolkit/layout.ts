@@ -117,7 +117,7 @@ function chooseScript(
   }
   if (scripts.length > 0) return scripts[0];
 
-  // AWS's container would silently use its defaults here.
+  // AWS's container would silently fall back to its default hooks here, so we report the script instead.
   const stemOf = (path: string) => posix.basename(path, '.py');
   const file = scriptsIn(files, top).find((path) => stemOf(path) === stemOf(program ?? DEFAULT_PROGRAM));
   if (file) {

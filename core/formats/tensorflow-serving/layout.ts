@@ -19,7 +19,9 @@ export const TENSORFLOW_FUNCTIONS = ['handler', 'input_handler', 'output_handler
 const SAVED_MODEL = /(^|\/)saved_model\.pb(txt)?$/;
 const SCRIPT = 'inference.py';
 
-/** Every SavedModel under `top`. One with no version folder counts only where none has one, as checkpoints have none. */
+/**
+ * Finds every SavedModel under `top`. Checkpoints have no version folder, so one without counts only if none has one.
+ */
 export function findSavedModels(files: ModelFiles, top: string): SavedModel[] {
   const folders = files
     .filesUnder(top)
@@ -57,7 +59,7 @@ function describeTensorflowServing(
   savedModels: readonly SavedModel[],
 ): ModelDescription[] {
   const folders = [top, ...savedModels.map(({ directory }) => directory).reverse()];
-  // One at the top may only be a client.
+  // An inference.py at the top may only be a client script, so it counts only if it defines a hook.
   const loose = [posix.join(top, SCRIPT)].filter(
     (path) => files.has(path) && functionFindings(files, path).length === 0,
   );
@@ -66,7 +68,7 @@ function describeTensorflowServing(
   );
   const importPath = script ? importPathOf(top, script) : [];
   const code = readProgram(files, script ? [script] : [], importPath);
-  // Both share one environment, in which requirements can also choose the version of TensorFlow.
+  // The server and the script share one environment, in which requirements can also choose the version of TensorFlow.
   const python = readNeeds(files, top, folders, packagesFor(code.imports, IN_TENSORFLOW_CONTAINER));
 
   const name = savedModels[0]?.name ?? 'model';

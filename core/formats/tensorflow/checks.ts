@@ -19,7 +19,7 @@ export function savedModelFacts(files: ModelFiles, file: string, tags: readonly 
     failWith('FILE_DAMAGED', { file }, `it has no graph with the tags ${quote(tags.join())}`, 'export it for serving');
 
   const variables = files.filesUnder(posix.join(file, '../variables')).map(({ path }) => path);
-  // One shard of several may rightly be empty.
+  // A valid checkpoint with several shards may have an empty one.
   const mayBeEmpty = (path: string) => files.sizeOf(path) === 0 && !/(index|-of-00001)$/.test(path);
   throwIfAny(variables.filter((path) => !mayBeEmpty(path)).flatMap((path) => contentFindings(files, path)));
   const [hasIndex, hasData] = [/variables\.index$/, /variables\.data-/].map((name) =>

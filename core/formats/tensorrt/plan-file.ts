@@ -1,4 +1,4 @@
-// The header of a TensorRT plan. NVIDIA does not document it; the places are those of real plans.
+// Reads the header of a TensorRT plan. NVIDIA does not document it, so the offsets were taken from real plans.
 
 import { closeSync, fstatSync, openSync, readSync } from 'node:fs';
 import { DamagedFile } from '../../files/protobuf-file';
@@ -6,7 +6,7 @@ import type { FileHeader } from '../../model/description';
 
 const HEADER_BYTES = 28;
 
-/** Up to 8.5 a plan begins `ptrt`, and records only the number of its format. */
+/** Up to TensorRT 8.5 a plan begins with `ptrt`, and records only the number of its serialisation format. */
 const RELEASE_OF_FORMAT: Readonly<Record<number, string>> = { 205: '8.2', 213: '8.4', 232: '8.5' };
 
 /** The version has four numbers from TensorRT 8.6 on, two before, and is absent for the oldest. Ultralytics adds a prefix. */

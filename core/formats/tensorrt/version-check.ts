@@ -1,4 +1,5 @@
-// A plan loads only on the TensorRT that built it, so each is held against the one that will serve it.
+// A plan loads only on the TensorRT version that built it, so each plan is compared with the version that will serve
+// it.
 
 import { type Finding, finding, type Severity } from '../../base/findings';
 import { FIRST_TENSORRT, isSameRelease, tensorrtPackageVersion } from '../../gpu/tensorrt-releases';

@@ -68,7 +68,7 @@ export const IN_PYTORCH_CONTAINER: Preinstalled = {
   'ts.torch_handler.text_handler': ['captum'],
   'ts.torch_handler.text_classifier': ['captum'],
   ...Object.fromEntries(VISION_HANDLERS.map((name) => [`ts.torch_handler.${name}`, ['captum', 'torchvision']])),
-  // Nor do these two declare that they run on torch.
+  // These two packages do not declare that they need torch either.
   diffusers: ['torch'],
   transformers: ['torch'],
 };

@@ -79,13 +79,19 @@ function describeTorchserve(files: ModelFiles, top: string, directory: string): 
 }
 
 function readManifestModel(files: ModelFiles, path: string): ManifestModel {
-  const invalid = (reason: string) =>
-    failWith('HANDLER_INVALID', { file: path }, `it ${reason}`, 'write the archive again with torch-model-archiver');
+  const invalid = (reason: string, cause?: unknown) =>
+    failWith(
+      'HANDLER_INVALID',
+      { file: path },
+      `it ${reason}`,
+      'write the archive again with torch-model-archiver',
+      cause,
+    );
   let model: ManifestModel | undefined;
   try {
     model = JSON.parse(files.readText(path))?.model;
   } catch (error) {
-    return invalid(`is not JSON (${messageOf(error)})`);
+    return invalid(`is not JSON (${messageOf(error)})`, error);
   }
   if (typeof model?.handler !== 'string' || !model.handler) return invalid('names no handler');
   return model;
@@ -102,6 +108,7 @@ function readTuning(files: ModelFiles, path: string): HandlerTuning {
       { file: path, line },
       `it is not YAML: ${messageOf(error).split('\n')[0]}`,
       'correct the line',
+      error,
     );
   }
   const entries = TUNING_KEYS.flatMap((key) => {

@@ -1,12 +1,12 @@
-import { contentTypeOfFile } from '../core/base/content-type';
-import { ServingError } from '../core/base/errors';
-import { binaryContentType } from '../core/base/platform';
-import { jsonSizeOf } from '../runtime/protocol/content-type';
-import type { EncodedBody } from '../runtime/protocol/encode';
-import { writeJsonData } from '../runtime/protocol/json-data';
-import { isNpy, readNpy } from '../runtime/protocol/npy';
-import { widenHalves } from '../runtime/tensors/half';
-import { type RawTensor, toBytes } from '../runtime/tensors/tensor';
+import { contentTypeOfFile } from '../../core/base/content-type';
+import { ServingError } from '../../core/base/errors';
+import { binaryContentType } from '../../core/base/platform';
+import { jsonSizeOf } from '../../runtime/protocol/content-type';
+import type { EncodedBody } from '../../runtime/protocol/encode';
+import { writeJsonData } from '../../runtime/protocol/json-data';
+import { isNpy, readNpy } from '../../runtime/protocol/npy';
+import { widenHalves } from '../../runtime/tensors/half';
+import { type RawTensor, toBytes } from '../../runtime/tensors/tensor';
 import { readInput } from './read-input';
 
 export interface BodyOptions {
@@ -57,7 +57,7 @@ async function namedInputs(inputs: NonNullable<BodyOptions['input']>): Promise<E
   };
 }
 
-/** An answer as text for the terminal. Binary tensors are shown as JSON. */
+/** Renders a response as text for the terminal. Binary tensors are shown as JSON. */
 export function printable({ body, contentType }: EncodedBody): string {
   const jsonSize = jsonSizeOf(contentType, body.length);
   try {
@@ -73,10 +73,11 @@ export function printable({ body, contentType }: EncodedBody): string {
       },
     );
     return `${JSON.stringify(head).slice(0, -1)},"outputs":[${written}]}`;
-  } catch {
+  } catch (cause) {
     throw new ServingError(
       'USAGE',
       `the answer is ${body.length} bytes that cannot be shown as text; save it with --output FILE`,
+      { cause },
     );
   }
 }

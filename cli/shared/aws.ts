@@ -1,5 +1,5 @@
-import { messageOf, ServingError } from '../core/base/errors';
-import { LOCAL_PORT, LOCAL_REGION } from './local/limits';
+import { messageOf, ServingError } from '../../core/base/errors';
+import { LOCAL_PORT, LOCAL_REGION } from './limits';
 
 export interface AwsOptions {
   readonly endpointUrl?: string;

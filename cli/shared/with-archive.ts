@@ -1,17 +1,17 @@
-import { openModel } from '../core/archive/unpack';
-import { ServingError } from '../core/base/errors';
-import { type Finding, type FindingCode, FindingError, isError } from '../core/base/findings';
-import { readSetting } from '../core/settings/settings';
-import { type Deployment, preflight } from '../toolchain/preflight/preflight';
-import { type ReadArchive, type ReadOptions, readArchive } from '../toolchain/preflight/read-archive';
-import { listFindings } from '../toolchain/preflight/report';
+import { openModel } from '../../core/archive/unpack';
+import { ServingError } from '../../core/base/errors';
+import { type Finding, type FindingCode, FindingError, isError } from '../../core/base/findings';
+import { readSetting } from '../../core/settings/settings';
+import { type Deployment, preflight } from '../../toolchain/preflight/preflight';
+import { type ReadArchive, type ReadOptions, readArchive } from '../../toolchain/preflight/read-archive';
+import { listFindings } from '../../toolchain/preflight/report';
 
 interface SoundnessOptions extends ReadOptions, Pick<Deployment, 'requirements' | 'frameworkVersions' | 'gpu'> {
-  /** The findings that do not stop this work. */
+  /** The finding codes that are only warnings for this command. */
   readonly onlyWarnsOf?: readonly FindingCode[];
 }
 
-/** Reads a folder or archive, whose files are there for as long as `work` takes. */
+/** Reads a folder or an archive. An archive's unpacked files exist only until `work` finishes. */
 export async function withArchive<T>(
   path: string,
   options: ReadOptions,
@@ -25,7 +25,7 @@ export async function withArchive<T>(
   }
 }
 
-/** Does the same for an archive that has no errors, whichever of its models will answer. Its warnings are shown. */
+/** Like `withArchive`, but refuses an archive that has errors, whichever its entry model is. Warnings are printed. */
 export async function withSoundArchive<T>(
   path: string,
   options: SoundnessOptions,

@@ -1,10 +1,10 @@
 import { readFile } from 'node:fs/promises';
 import { buffer } from 'node:stream/consumers';
-import { messageOf, ServingError } from '../core/base/errors';
+import { messageOf, ServingError } from '../../core/base/errors';
 
-/** A file that the user named, where - is standard input. */
+/** Reads a file that the user named, or standard input for `-`. */
 export async function readInput(file: string): Promise<Buffer> {
   return (file === '-' ? buffer(process.stdin) : readFile(file)).catch((error: unknown) => {
-    throw new ServingError('USAGE', `cannot read ${file}: ${messageOf(error)}`);
+    throw new ServingError('USAGE', `cannot read ${file}: ${messageOf(error)}`, { cause: error });
   });
 }
