@@ -18,14 +18,14 @@ BUNDLE = HERE.parent / "dist" / "smserve"
 
 MOST_BYTES = 60_000_000
 
-#: Every Linux machine that runs torch has these.
+#: The shared libraries that Node may link to, because every Linux machine that runs torch has them.
 SYSTEM_LIBRARY = re.compile(r"lib(atomic|c|dl|gcc_s|m|pthread|rt|stdc\+\+)\.so")
-#: What an ELF file for 64-bit x86 has at its start, and at byte 18.
+#: The magic number at the start of an ELF file, and the machine type of x86-64 at byte 18.
 ELF, X86_64 = b"\x7fELF", b"\x3e\x00"
 
 
 def check_node(node: Path) -> None:
-    """The other machine gets this one file, so it must need nothing of this machine's."""
+    """Checks that the Node binary is self-contained, because it is copied to the GPU machine without its libraries."""
     fix = "pass --node with the bin/node of an official Node build for linux-x64"
     if not node.is_file():
         sys.exit(f"{node} is not a file; {fix}")
@@ -41,7 +41,7 @@ def check_node(node: Path) -> None:
 
 
 def add_onnx_runtime(server: Path) -> None:
-    """As the image does, from the server's own lockfile."""
+    """Installs ONNX Runtime as the image does, from the server's own lockfile."""
     manifest = json.loads((server / "package.json").read_text())
     manifest["dependencies"] = {"onnxruntime-node": manifest["dependencies"]["onnxruntime-node"]}
     (server / "package.json").write_text(json.dumps(manifest))
@@ -65,7 +65,7 @@ def main() -> None:
         shutil.copytree(BUNDLE, server)
         add_onnx_runtime(server)
         shutil.copytree(HERE / "selftest", kit / "selftest", ignore=shutil.ignore_patterns("__pycache__"))
-        # A zip file's own compression would leave it over the limit.
+        # A zip file's own compression would leave the kit over its size limit, so the programs are packed with xz.
         with tarfile.open(kit / "programs.tar.xz", "w:xz", preset=3) as programs:
             programs.add(server, "server")
             programs.add(options.node.resolve(), "node")

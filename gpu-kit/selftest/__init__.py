@@ -1,1 +1,1 @@
-"""The self-test that travels to an NVIDIA machine. It needs only Python, torch and NumPy there."""
+"""The self-test that is copied to an NVIDIA machine. It needs only Python, torch and NumPy there."""

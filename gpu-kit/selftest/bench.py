@@ -1,4 +1,4 @@
-"""What every step works with: the machine's facts, a server, and a place for archives."""
+"""The fixture that every step uses: facts about the machine, a server, and a folder for archives."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from selftest.server import Server, require
 
 MB = 2**20
 
-#: Recent GPUs multiply with 10 bits of precision.
+#: The tolerance is loose because recent GPUs multiply in TF32, which has 10 bits of precision.
 _TOLERANCE = 1e-2
 
 
@@ -27,7 +27,7 @@ class Skipped(Exception):
 
 
 def nvidia_smi(fields: str) -> list[str]:
-    """A line for each GPU. There are none where the program is missing or fails."""
+    """Returns one line for each GPU, or no lines if nvidia-smi is missing or fails."""
     if not shutil.which("nvidia-smi"):
         return []
     command = ["nvidia-smi", f"--query-gpu={fields}", "--format=csv,noheader"]
@@ -36,7 +36,7 @@ def nvidia_smi(fields: str) -> list[str]:
 
 
 def compare(got: Any, expected: Any) -> str:
-    """Holds an answer against the CPU's, and says how near it is."""
+    """Checks an output against the CPU's result, and describes how close it is."""
     got, expected = np.asarray(got), np.asarray(expected)
     require(got.shape == expected.shape, f"the answer's shape is {got.shape}, and the CPU's is {expected.shape}")
     difference = np.abs(got - expected).max() / np.abs(expected).max()
@@ -58,7 +58,7 @@ class Bench:
         self._server: Server | None = None
 
     def describe(self) -> list[str]:
-        """It names no host, user or serial number, so that it can be pasted in public."""
+        """Describes the machine with no host name, user or serial number, so that the report can be shared."""
         build = f"for CUDA {torch.version.cuda}" if torch.version.cuda else "with no CUDA"
         lines = [f"Python {platform.python_version()}, torch {torch.__version__} {build}, NumPy {np.__version__}"]
         lines += [f"GPU, memory and driver: {line}" for line in nvidia_smi("name,memory.total,driver_version")]
@@ -93,11 +93,11 @@ class Bench:
         self._server = None
 
     def source(self, name: str) -> Path:
-        """One of the files in `models`."""
+        """Returns the path of a file in `models`."""
         return self.folder / "selftest" / "models" / name
 
     def archive(self, name: str, backend: str, dims: str = "-1", group: str | None = None, more: str = "") -> Path:
-        """A Triton model that takes `x` and gives `y`, whose file is yet to be put in its folder `1`."""
+        """Creates a Triton model with input `x` and output `y`. The caller adds the model file to its folder `1`."""
         archive = self.folder / "archives" / name
         (archive / "1").mkdir(parents=True)
         group = self.on_gpu(0) if group is None else group
@@ -113,7 +113,7 @@ class Bench:
         return f"kind: KIND_GPU gpus: [{index}]" if self.gpus else "kind: KIND_CPU"
 
     def probe(self, name: str, task: str, megabytes: int = 0, group: str | None = None) -> Path:
-        """An archive of `models/probe.py`."""
+        """Creates an archive that serves `models/probe.py`."""
         parameters = "".join(
             f'parameters {{ key: "{key}" value {{ string_value: "{value}" }} }}'
             for key, value in {"task": task, "megabytes": megabytes}.items()

@@ -1,4 +1,4 @@
-"""The steps on which device a model gets, and on a device that fails."""
+"""The steps that test device placement, and recovery from a device-side assert."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ def listing(bench: Bench) -> str:
 def placement(bench: Bench) -> str:
     server = bench.serve()
     last = bench.gpus - 1
-    # The probe answers with the index of its GPU, or -1.
+    # The probe model returns the index of its GPU, or -1 on the CPU.
     for name, group, index in [("on-cpu", "kind: KIND_CPU", -1), ("on-last", bench.on_gpu(last), last)]:
         archive = bench.probe(name, "locate", group=group)
         server.load(archive).expect(200)

@@ -1,4 +1,4 @@
-"""A step for each kind of model. Each has generated weights, and its answer is held against the CPU's."""
+"""A step for each kind of model. Each has generated weights, and its output is compared with the CPU's."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ from selftest.server import require
 
 
 def _version_of(*names: str) -> str:
-    """Skips the step unless one of these packages is installed."""
+    """Returns the installed version of one of these packages, or skips the step if none is installed."""
     for package in metadata.distributions():
         if str(package.metadata["Name"]).lower().replace("_", "-") in names:
             return package.version
@@ -29,7 +29,7 @@ def _version_of(*names: str) -> str:
 
 
 def _generate(bench: Bench, script: str, *arguments: Path, **variables: str) -> None:
-    """In a process of its own, so that this one holds no GPU memory and no second framework."""
+    """Runs a script that writes a model in a subprocess, so this process holds no GPU memory or second framework."""
     command = [sys.executable, str(bench.source(script)), *map(str, arguments)]
     result = subprocess.run(command, env={**os.environ, **variables}, capture_output=True, text=True)
     require(result.returncode == 0, f"{script} could not write the model: {result.stderr[-1000:]}")
@@ -86,7 +86,7 @@ def onnx(bench: Bench) -> str:
 
 
 def _link_provider(bench: Bench) -> None:
-    """The provider is too large to travel. This lays the machine's copy out as the image does."""
+    """Links the machine's CUDA provider to where the image has it, because it is too large to include in the kit."""
     version = _version_of("onnxruntime-gpu")
     if version != bench.onnx_version:
         raise Skipped(f"onnxruntime-gpu is {version}, and the server takes the provider of {bench.onnx_version}")
@@ -120,5 +120,5 @@ def tensorrt(bench: Bench) -> str:
     archive, source = bench.archive("tensorrt", "tensorrt", DIMS), bench.folder / "source.onnx"
     source.write_bytes(as_onnx(Convolution()))
     _generate(bench, "write_plan.py", source, archive / "1" / "model.plan")
-    # The server reads the plan's header as synthesis does, so this also tries that on a real plan.
+    # The server reads the plan's header as synthesis does, so this also tests that on a real plan.
     return f"{version} {_check_convolution(bench, archive)}"

@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING, Callable
 if TYPE_CHECKING:
     from selftest.bench import Bench
 
-#: Enough of the server's log to show a traceback.
+#: How many lines of the server's log a failed step prints, which is enough for a traceback.
 LOG_LINES = 25
 
 
@@ -28,7 +28,7 @@ def main() -> None:
     if missing:
         sys.exit(f"{sys.executable} lacks {' and '.join(missing)}; run this with a Python that has torch and NumPy.")
 
-    # These import torch, which is only now known to be there.
+    # These modules import torch, so they must come after the check that it is installed.
     from selftest import devices, frameworks, memory
     from selftest.bench import Bench
 
@@ -61,13 +61,13 @@ def unpack(folder: Path) -> None:
     with zipfile.ZipFile(Path(__file__).parents[1]) as kit:
         kit.extractall(folder)
     with tarfile.open(folder / "programs.tar.xz") as programs:
-        # The kit's own files are trusted, and later Pythons warn unless that is said.
+        # The kit's own files are trusted, and newer Python versions warn unless a filter is set.
         programs.extraction_filter = lambda member, _path: member
         programs.extractall(folder)
 
 
 def perform(name: str, step: Callable[[Bench], str], bench: Bench) -> str:
-    """Each step has a server of its own, so that one failure cannot cause the next."""
+    """Runs one step and prints its result. Each has its own server, so that one failure cannot cause the next."""
     from selftest.bench import Skipped
 
     started, log = time.monotonic(), ""

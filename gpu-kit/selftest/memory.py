@@ -1,4 +1,4 @@
-"""The steps on memory: the GPU's, or the server's own where there is none."""
+"""The steps that test memory use: GPU memory, or the server's main memory if there is no GPU."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import time
 from selftest.bench import MB, Bench
 from selftest.server import Server, require
 
-#: Well above what other programs on the device are likely to take or free meanwhile.
+#: The weights must be far larger than what other programs on the device may allocate or free during a step.
 _WEIGHTS_MB = 512
 
 
@@ -39,7 +39,7 @@ def unload(bench: Bench) -> str:
 
 
 def out_of_memory(bench: Bench) -> str:
-    # Main memory is not really filled, since the kernel might then kill another program.
+    # Without a GPU, a low limit stands in for full memory, since the kernel might otherwise kill another program.
     limit_mb = 3 * _WEIGHTS_MB
     server = bench.serve() if bench.gpus else bench.serve(SMSERVE_MEMORY_LIMIT_MB=str(limit_mb))
     total_mb = int(max(server.gauges("nv_gpu_memory_total_bytes")) / MB) if bench.gpus else limit_mb

@@ -1,4 +1,4 @@
-"""A real multi-model server on loopback, and the calls that SageMaker would make to it."""
+"""A real multi-model server on loopback, and the requests that SageMaker would send to it."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-#: A first load may wait for the driver to compile kernels.
+#: The timeout is long because a first load may wait for the driver to compile kernels.
 _PATIENCE_SECONDS = 300
 
 
@@ -51,7 +51,7 @@ class Server:
             self.lines.append(line.rstrip())
 
     def logged(self, event: str, **fields: str) -> dict[str, Any]:
-        """Waits for a record, since the log may lag behind an answer."""
+        """Waits for a log record and returns it, since the log may lag behind a response."""
         deadline = time.monotonic() + _PATIENCE_SECONDS
         while time.monotonic() < deadline and self._process.poll() is None:
             records: list[dict[str, Any]] = [json.loads(line) for line in self.lines if f'"event":"{event}"' in line]

@@ -1,4 +1,4 @@
-"""The program of a Python worker. Its folder is on ``sys.path``, which is how models find ``pb_utils``."""
+"""The entry point of a Python worker. Its folder is on ``sys.path``, which is how models find ``pb_utils``."""
 
 from smserve_worker.worker import main
 

@@ -1,4 +1,4 @@
-"""The module that Python models import as ``pb_utils``. Its names and arguments are those of Triton's."""
+"""The module that Python models import as ``pb_utils``. Its names and arguments match Triton's module."""
 
 from __future__ import annotations
 
@@ -41,7 +41,7 @@ def _config_named(configs: Iterable[dict[str, Any]], name: str) -> dict[str, Any
 
 
 def get_input_tensor_by_name(inference_request: InferenceRequest, name: str) -> Tensor | None:
-    """Gives None for an optional input that the caller left out."""
+    """Returns None for an optional input that the request omits."""
     return _tensor_named(inference_request.inputs(), name)
 
 
@@ -74,7 +74,7 @@ def numpy_to_triton_type(data_type: Any) -> int | None:
 
 
 def serialize_byte_tensor(input_tensor: Any) -> bytes:
-    """Each element of an array of strings, led by its 32-bit length."""
+    """Serialises an array of strings, with a 32-bit length before each element."""
     if tensors.datatype_of(input_tensor.dtype) != "BYTES":
         raise TritonModelException(f"serialize_byte_tensor needs an array of strings, got {input_tensor.dtype}")
     return tensors.join_elements(input_tensor)
@@ -85,18 +85,18 @@ def deserialize_bytes_tensor(encoded_tensor: Any) -> Any:
 
 
 def get_model_dir() -> str:
-    """The folder of the version that is running."""
+    """Returns the folder of the model version that this worker runs."""
     return current.model_directory
 
 
 def is_model_ready(model_name: str, model_version: str = "") -> bool:
-    """A model of the archive that is not loaded yet is loaded by this question, as it would be by a call."""
+    """Loads the model first if it is in the archive and not yet loaded, as an inference request would."""
     version = {"version": int(model_version)} if model_version else {}
     return bool(current.channel.ask({"kind": "isModelReady", "model": model_name, **version})["value"])
 
 
 def load_model(model_name: str, config: str = "", files: dict[str, bytes] | None = None) -> None:
-    """Loads a model as the archive has it."""
+    """Loads a model from the archive. Overriding its config or files is not supported."""
     if config or files:
         raise TritonModelException("load_model() with a config or files is not supported; put the model in the archive")
     if not is_model_ready(model_name):

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 
 _CHANNELS, _SIDE = 3, 16
-#: The shape of one row, in and out, as a config has it.
+#: The dims of the input and the output in config.pbtxt, without the batch dimension.
 DIMS = f"{_CHANNELS}, {_SIDE}, {_SIDE}"
 
 
@@ -23,7 +23,7 @@ class Convolution(torch.nn.Module):  # type: ignore[misc]
 
 
 def as_onnx(model: Convolution) -> bytes:
-    """Written by the field numbers of onnx.proto, since torch's exporter needs packages that the machine may lack."""
+    """Encodes the ONNX protobuf directly, because torch's exporter needs packages that the machine may lack."""
     float32, integers = 1, 7
     shape = _field(1, _field(2, b"rows")) + b"".join(_field(1, _field(1, size)) for size in (_CHANNELS, _SIDE, _SIDE))
     tensor_type = _field(2, _field(1, _field(1, float32) + _field(2, shape)))

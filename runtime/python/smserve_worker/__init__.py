@@ -1,1 +1,4 @@
-"""Runs one model for the front. It needs Python 3.8 or later, NumPy, and the model's framework."""
+"""A worker process, which runs one model for the front process: the Node server that handles HTTP and scheduling.
+
+It needs Python 3.8 or later, NumPy, and the model's framework.
+"""

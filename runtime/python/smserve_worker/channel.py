@@ -1,4 +1,4 @@
-"""The socket to the front. The frame format is described in ``workers/frames.ts``."""
+"""The socket to the front process. The frame format is described in ``workers/frames.ts``."""
 
 from __future__ import annotations
 
@@ -22,11 +22,11 @@ _decode = json.JSONDecoder().raw_decode
 
 
 class ChannelClosed(BaseException):
-    """The front has gone. Not an ``Exception``, so that a model's own handlers let it through."""
+    """The front process closed the socket. This is no ``Exception``, so that a model's ``except`` lets it through."""
 
 
 class Channel:
-    """Safe to use from several threads. Whichever waits first reads for all, so no thread is needed for reading."""
+    """A thread-safe message channel. The first thread to wait reads for all, so it needs no reader thread."""
 
     def __init__(self, connection: socket.socket) -> None:
         connection.setblocking(True)
@@ -42,7 +42,7 @@ class Channel:
         self._call_ids = itertools.count(1)
 
     def send(self, message: Message) -> None:
-        """Each tensor in ``parts`` has its content under ``bytes``."""
+        """Sends one frame. Each tensor in the message's ``parts`` must have its data under the key ``bytes``."""
         pieces = [b"", b"", b""]
         for part in message.get("parts", ()):
             for tensor in part["tensors"]:
@@ -63,7 +63,7 @@ class Channel:
         return self._next_in(self._commands)
 
     def start(self, message: Message) -> int:
-        """Sends a message that will be replied to, and returns its id."""
+        """Sends a message that expects replies, and returns the id to pass to ``next_reply``."""
         call_id = next(self._call_ids)
         self._replies[call_id] = deque()
         self.send({**message, "id": call_id})
@@ -76,7 +76,7 @@ class Channel:
         return reply
 
     def forget(self, call_id: int) -> None:
-        """Drops the replies to a call, and those still to come."""
+        """Discards the replies to a call, including those that have not arrived yet."""
         self._replies.pop(call_id, None)
 
     def ask(self, message: Message) -> Message:

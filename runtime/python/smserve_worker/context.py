@@ -1,4 +1,4 @@
-"""What ``pb_utils`` needs to know of the worker around it. A process runs one model, so this is global."""
+"""The worker state that ``pb_utils`` needs. A process runs only one model, so this can be global."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from smserve_worker.channel import Channel
 class Context:
     channel: Channel
     model_directory: str = ""
-    #: The folder under which all code is the user's.
+    #: The root folder of the user's code, which identifies the user's frames in a traceback.
     code_directory: str | None = None
 
 

@@ -8,7 +8,7 @@ from typing import Any, Callable, Coroutine
 
 
 class Coroutines:
-    """One event loop for the life of the worker, so that what a model binds to it stays usable."""
+    """Keeps one event loop for the life of the worker, so that objects that a model binds to it stay usable."""
 
     def __init__(self, overlap: bool) -> None:
         self._loop = asyncio.new_event_loop()
@@ -22,7 +22,7 @@ class Coroutines:
         return self._loop.run_until_complete(coroutine)
 
     def start(self, coroutine: Coroutine[Any, Any, Any], on_error: Callable[[BaseException], None]) -> None:
-        """Returns at once, so that the calls of a decoupled model overlap."""
+        """Schedules a coroutine without waiting for it, so that a decoupled model runs requests concurrently."""
 
         async def watched() -> None:
             try:

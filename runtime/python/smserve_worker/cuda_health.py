@@ -11,10 +11,10 @@ from smserve_worker.channel import Message
 
 _DRIVER = "libcuda.so.1"
 
-#: Success, and work that is still under way.
+#: CUDA_SUCCESS, and CUDA_ERROR_NOT_READY, which only means that work is still running.
 _HEALTHY = (0, 600)
 
-#: The errors that every later call of the process gets too.
+#: CUDA's sticky errors: after one of these, every later CUDA call in the process fails too.
 _FATAL = {
     214: "CUDA_ERROR_ECC_UNCORRECTABLE",
     220: "CUDA_ERROR_NVLINK_UNCORRECTABLE",
@@ -34,7 +34,7 @@ _LOOK_EVERY_SECONDS = 1.0
 
 
 def driver_problem() -> str | None:
-    """Why the driver has no GPU for this process, in its own words. None if it has one."""
+    """Returns the driver's explanation of why this process cannot use a GPU, or None if it can."""
     try:
         driver = ctypes.CDLL(_DRIVER)
     except OSError:
@@ -50,7 +50,7 @@ class CudaHealth:
         self._look_at = 0.0
 
     def report(self) -> Message:
-        """The fields for a reply. There are none where this thread has no CUDA context to ask about."""
+        """Returns the CUDA health fields to add to a reply, which are empty if this thread has no CUDA context."""
         driver = self._driver or self._find_driver()
         if driver is None:
             return {}
@@ -61,7 +61,7 @@ class CudaHealth:
         return {"cudaWorks": True} if status in _HEALTHY else {}
 
     def _find_driver(self) -> ctypes.CDLL | None:
-        """Only one that the model has loaded already."""
+        """Returns the driver library only if the model has already loaded it, so a CPU model never loads it."""
         now = time.monotonic()
         if now >= self._look_at:
             self._look_at = now + _LOOK_EVERY_SECONDS

@@ -1,4 +1,4 @@
-"""DLPack for arrays in main memory. NumPy does the work; this adds the types and the bare capsules that it refuses."""
+"""DLPack for arrays in main memory. It wraps NumPy's support, and adds BF16, BOOL and bare capsules."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from smserve_worker.errors import TritonModelException
 CPU = 1
 _PINNED = 3
 _UNSIGNED = 1
-#: DLPack's codes for the types that travel here as unsigned integers of the same size.
+#: DLPack's type codes for the datatypes that are passed to NumPy as unsigned integers of the same size.
 _DISGUISED = {"BF16": 4, "BOOL": 6}
 
 
@@ -31,7 +31,7 @@ class _TensorHead(ctypes.Structure):
 
 
 class _Holder:
-    """``numpy.from_dlpack`` takes only an object that gives a capsule."""
+    """Wraps a bare capsule, because ``numpy.from_dlpack`` accepts only an object with ``__dlpack__``."""
 
     def __init__(self, capsule: Any) -> None:
         self._capsule = capsule
@@ -91,7 +91,7 @@ def import_array(source: Any) -> tuple[Any, bool]:
 
 
 def _copy_to_host(capsule: Any) -> Any:
-    """By the library that the model already uses, since the worker itself has none that knows CUDA."""
+    """Copies a GPU tensor to main memory with a library that the model imported, as the worker has none for CUDA."""
     if "torch" in sys.modules:
         return importlib.import_module("torch.utils.dlpack").from_dlpack(capsule).cpu()
     if "cupy" in sys.modules:

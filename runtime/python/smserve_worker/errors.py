@@ -1,4 +1,4 @@
-"""The errors of the worker and of ``pb_utils``, and their codes in the front's catalogue."""
+"""The errors of the worker and of ``pb_utils``, and their mapping to the server's error codes."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ class TritonModelException(Exception):
 
 
 class Refusal(Exception):
-    """A failure that our own code has explained, with its code in the front's catalogue. It needs no traceback."""
+    """An expected failure with one of the server's error codes. Its message explains it, so no traceback is logged."""
 
     def __init__(self, code: str, message: str) -> None:
         super().__init__(message)

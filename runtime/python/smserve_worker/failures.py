@@ -15,7 +15,7 @@ _OWN_DIRECTORY = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
 
 
 def report(error: BaseException, code: str = "MODEL_FAILED") -> Message:
-    """Logs the traceback, and returns the error with its place in the model's own code."""
+    """Logs the traceback, and returns the error with its file and line in the model's own code."""
     if isinstance(error, Refusal):
         return {"code": error.code, "message": str(error)}
     trace = "".join(traceback.format_exception(type(error), error, error.__traceback__)).rstrip()

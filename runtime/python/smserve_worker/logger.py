@@ -1,4 +1,4 @@
-"""A model's way into the server's log."""
+"""``pb_utils.Logger``, with which a model writes to the server's log."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""A model's own metrics. The front keeps the values, so that all of a model's workers share them."""
+"""A model's custom metrics. The front process stores the values, so that all of a model's workers share them."""
 
 from __future__ import annotations
 

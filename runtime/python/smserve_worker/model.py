@@ -1,4 +1,4 @@
-"""What the worker asks of every adapter."""
+"""The interface that the worker expects of every backend adapter."""
 
 from __future__ import annotations
 
@@ -8,16 +8,16 @@ from smserve_worker.channel import Message
 class Model:
     #: The completed config, if the model changed it.
     config: Message | None = None
-    #: The tensors of the model's file, against which the front completes and checks the config.
+    #: The inputs and outputs in the model file, which the front process uses to complete and check the config.
     signature: Message | None = None
     checks_readiness = False
 
     def execute(self, parts: list[Message]) -> list[Message]:
-        """Answers each request of a batch, in order."""
+        """Returns one response for each request of a batch, in order."""
         raise NotImplementedError
 
     def is_ready(self) -> bool:
         return True
 
     def unload(self) -> None:
-        """The process ends next, so only users' code has anything to do here."""
+        """Runs the user's cleanup code. Other adapters need no cleanup, because the process exits next."""

@@ -1,4 +1,4 @@
-"""The parameters of requests and responses. A number that JavaScript would alter travels as ``{"digits": text}``."""
+"""Request and response parameters. A number that JavaScript would alter is sent as ``{"digits": text}``."""
 
 from __future__ import annotations
 

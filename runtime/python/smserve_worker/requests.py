@@ -1,4 +1,4 @@
-"""Requests, both those that a model answers and those that it sends to other models."""
+"""Inference requests: those that a model receives, and those that it sends to other models (BLS)."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ RELEASE_ALL, RELEASE_RESCHEDULE = 1, 2
 
 
 class PreferredMemory(NamedTuple):
-    """Where a call's outputs should be. It is only a preference, and here they are always in main memory."""
+    """The preferred location of a BLS request's outputs. It has no effect: outputs are always in main memory."""
 
     preferred_memory_type: int
     preferred_device_id: int = 0
@@ -37,7 +37,7 @@ class InferenceRequest:
     _correlation_id: int | str = 0
     _model_version = -1
     _flags = _timeout = 0
-    #: What the front knows it by, if it is a request to this model.
+    #: The front process's id for an incoming request. It is None for a request that the model built.
     _key: int | None = None
     _is_decoupled = _sender_was_taken = False
     _sender: InferenceResponseSender | None = None
@@ -113,7 +113,7 @@ class InferenceRequest:
     def _own_sender(self) -> InferenceResponseSender:
         if self._key is None:
             raise TritonModelException("only a request that was given to execute() has a response sender")
-        # Few models want one, so it is made late. Of two threads that ask at once, both get the first.
+        # Few models use a sender, so it is created lazily. With setdefault, two racing threads get the same one.
         sender: InferenceResponseSender = self._sender or vars(self).setdefault(
             "_sender", InferenceResponseSender(self._key, self._is_decoupled)
         )
@@ -134,7 +134,7 @@ class InferenceRequest:
     def async_exec(self, decoupled: Literal[True]) -> Awaitable[ResponseIterator]: ...
     def async_exec(self, decoupled: bool = False) -> Awaitable[InferenceResponse | ResponseIterator]:
         """Like ``exec``, with a future for the result. The call starts at once."""
-        import asyncio  # Slow to import, and few models need it.
+        import asyncio  # It is imported here because it is slow to import, and few models need it.
 
         try:
             loop = asyncio.get_running_loop()
@@ -170,7 +170,7 @@ def _await_response(call_id: int) -> InferenceResponse:
 
 
 def request_from_wire(part: Message, is_decoupled: bool) -> InferenceRequest:
-    """The front has checked it, so the constructor's checks are spared."""
+    """Builds an incoming request. It skips the constructor, because the front process has already validated it."""
     request = InferenceRequest.__new__(InferenceRequest)
     request._inputs = list(map(tensor_from_wire, part["tensors"]))
     request._outputs, request._parameters = part["outputs"], part["parameters"]

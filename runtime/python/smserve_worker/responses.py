@@ -1,4 +1,4 @@
-"""Responses, and the ways in which they travel apart from a batch: out through a sender, and in from a stream."""
+"""Inference responses, the sender that streams them out, and the iterator over another model's stream."""
 
 from __future__ import annotations
 
@@ -57,7 +57,7 @@ def response_to_wire(response: InferenceResponse) -> Message:
 
 
 class InferenceResponseSender:
-    """Answers one request, from any thread, also after ``execute`` has returned."""
+    """Sends the responses to one request, from any thread, even after ``execute`` has returned."""
 
     def __init__(self, key: int, is_decoupled: bool) -> None:
         self._key = key
@@ -79,17 +79,17 @@ class InferenceResponseSender:
                 raise TritonModelException("a model that is not decoupled must send exactly one response")
             self._has_answered = self._has_answered or bool(parts)
             self._is_closed = bool(flags)
-            # The one answer of an ordinary model is all that its caller waits for.
+            # A model that is not decoupled sends one response, so that one is final even without the flag.
             final = self._is_closed or not self._is_decoupled
             current.channel.send({"kind": "delivery", "key": self._key, "final": final, "parts": parts})
 
     def is_cancelled(self) -> bool:
-        """Whether nobody waits for the request's answers any more."""
+        """Whether the client has stopped waiting for responses to the request."""
         return not self._is_closed and bool(current.channel.ask({"kind": "isCancelled", "key": self._key})["value"])
 
 
 class ResponseIterator:
-    """The answers to a call that was made with ``decoupled=True``."""
+    """Iterates over the responses to a BLS request that was made with ``decoupled=True``."""
 
     def __init__(self, call_id: int) -> None:
         self._call_id = call_id

@@ -1,4 +1,4 @@
-"""Tensors, between NumPy and the form in which they travel."""
+"""Converts tensors between NumPy arrays and the wire format of the channel."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from smserve_worker.errors import TritonModelException
 if TYPE_CHECKING:
     Array = np.ndarray[Any, Any]
 
-#: In the order of Triton's DataType numbers, which start at 1.
+#: The NumPy type of each datatype. The order must match Triton's DataType numbers, which start at 1.
 NUMPY_TYPES: dict[str, Any] = {
     "BOOL": bool,
     "UINT8": np.uint8,
@@ -34,7 +34,7 @@ _DATATYPES = {np.dtype(numpy_type): datatype for datatype, numpy_type in NUMPY_T
 _DTYPES = {"BF16": np.dtype(np.uint16), **{datatype: dtype for dtype, datatype in _DATATYPES.items()}}
 DATATYPE_NUMBERS = {datatype: number for number, datatype in enumerate([*NUMPY_TYPES, "BF16"], start=1)}
 _LENGTH = struct.Struct("<I")
-#: Below this, a copy costs less than a view.
+#: Below this size, a copy costs less than a view.
 _COPIED_BELOW_BYTES = 2**14
 
 
@@ -43,7 +43,7 @@ def datatype_of(dtype: np.dtype[Any]) -> str | None:
 
 
 def join_elements(array: Array) -> bytes:
-    """Each element as its 32-bit length and its bytes. What is not ``bytes`` goes through ``str``."""
+    """Serialises each element as a 32-bit length and its bytes. Other types than ``bytes`` go through ``str``."""
     elements = (item if isinstance(item, bytes) else str(item).encode() for item in array.ravel().tolist())
     return b"".join(_LENGTH.pack(len(element)) + element for element in elements)
 
@@ -71,7 +71,7 @@ class Tensor:
             raise TritonModelException(f"tensor '{name}' has the dtype {numpy_array.dtype}, which cannot be sent")
         self._name = name
         self._datatype = datatype
-        # As in Triton, contiguous numbers are shared with the caller's array, and strings are taken as they are now.
+        # As in Triton, a contiguous numeric array is shared with the caller, and an array of strings is copied.
         self._array: Array = (np.array if datatype == "BYTES" else np.asarray)(numpy_array, order="C")
 
     def name(self) -> str:
@@ -104,7 +104,7 @@ class Tensor:
 
     @staticmethod
     def from_dlpack(name: str, source: Any) -> Tensor:
-        """Takes a capsule, or an object that gives one. Data on a GPU is copied to main memory."""
+        """Accepts a capsule, or an object with ``__dlpack__``. Data on a GPU is copied to main memory."""
         array, is_bf16 = dlpack.import_array(source)
         tensor = Tensor(name, array)
         if is_bf16:
@@ -113,7 +113,7 @@ class Tensor:
 
 
 def tensor_from_wire(wire: Message) -> Tensor:
-    """The array uses the frame's memory, without a copy."""
+    """Builds a tensor from a message. A numeric array shares the frame's memory, without a copy."""
     datatype = wire["datatype"]
     tensor = Tensor.__new__(Tensor)
     tensor._name, tensor._datatype = wire["name"], datatype

@@ -49,7 +49,7 @@ class TritonModel(Model):
 
     def execute(self, parts: list[Message]) -> list[Message]:
         requests = [request_from_wire(part, self._is_decoupled) for part in parts]
-        # A copy, since some models empty the list that they are given.
+        # The model gets a copy of the list, because some models empty the list that they are given.
         responses = self._model.execute(list(requests))
         if isinstance(responses, types.CoroutineType):
             if self._is_decoupled:
@@ -113,7 +113,7 @@ def _completed_config(model_class: Any, config: Message) -> Message:
 
 
 def _import_model_class(spec: Message) -> Any:
-    """As in Triton, the file is ``<version>.model`` and both of its folders are on the path, so any import works."""
+    """Imports the file as Triton does: as ``<version>.model``, with the version and model folders on ``sys.path``."""
     sys.path.extend([spec["versionDirectory"], spec["modelDirectory"]])
     package = types.ModuleType(str(spec["version"]))
     package.__path__ = [spec["versionDirectory"]]

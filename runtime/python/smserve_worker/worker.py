@@ -1,4 +1,4 @@
-"""The worker's loop: it performs the front's commands, one at a time."""
+"""The worker's main loop, which runs the front process's commands one at a time."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ from smserve_worker.model import Model
 
 _CHANNEL_FD = 3
 
-#: The module and class of each backend. Importing one imports its framework.
+#: The module and class of each backend's adapter. They are imported lazily, since each imports its framework.
 _ADAPTERS = {
     "python": ("triton_model", "TritonModel"),
     "tensorflow": ("engines.tensorflow_model", "TensorflowModel"),
@@ -61,7 +61,7 @@ class Worker:
 
 
 def main() -> None:
-    # A signal to the whole container may reach this too, and the front still needs it to finish the requests in flight.
+    # A shutdown signal to the whole container may reach this worker too, which must still finish its requests.
     # A handler, unlike SIG_IGN, is not passed on to programs that the model starts.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: None)
@@ -70,7 +70,7 @@ def main() -> None:
     os.set_inheritable(_CHANNEL_FD, False)
     channel = current.channel = Channel(socket.socket(fileno=_CHANNEL_FD))
     worker, cuda = Worker(), CudaHealth()
-    # Every model needs NumPy, and a spare worker has the time.
+    # Every model needs NumPy, so a spare worker imports it while it is still waiting for a model.
     with contextlib.suppress(Exception):
         importlib.import_module("smserve_worker.triton_model")
     with contextlib.suppress(ChannelClosed):
@@ -84,10 +84,10 @@ def main() -> None:
                 reply.update(cuda.report())
             reply["kind"], reply["id"] = "reply", command["id"]
             channel.send(reply)
-            # The front ends this process, and gives the commands that wait here to another.
+            # CUDA is now unusable. The front process kills this worker, and resends its queued commands to another.
             while "cudaError" in reply:
                 channel.next_command()
-    # Threads that the model left running would keep the process alive after the front has gone.
+    # Threads that the model left running would keep the process alive after the front process has exited.
     os._exit(0)
 
 
@@ -100,6 +100,6 @@ def _resident_bytes() -> int:
         with open("/proc/self/statm") as status:
             return int(status.read().split()[1]) * resource.getpagesize()
     except OSError:
-        # The peak is the nearest figure elsewhere. macOS gives it in bytes.
+        # Without /proc, peak memory is the closest measure. macOS reports it in bytes, and other systems in KiB.
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
         return peak if sys.platform == "darwin" else peak * 1024

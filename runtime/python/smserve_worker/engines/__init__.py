@@ -1,1 +1,1 @@
-"""Adapters for the frameworks that run a model file. Each module imports its own, so only one is ever imported."""
+"""Adapters for the frameworks that run a model file. A worker imports only the framework that it needs."""

@@ -1,10 +1,10 @@
-"""DALI 2 put an underscore before the names of its internal operators, which saved pipelines have without one."""
+"""Renames the operators in a saved pipeline, because DALI 2 added a leading underscore to internal operators' names."""
 
 from __future__ import annotations
 
 from typing import Callable, Iterator
 
-#: The numbers of the fields that hold a pipeline's operators, and an operator's name.
+#: The protobuf field numbers of a pipeline's operators, and an operator's name.
 _OPERATOR, _NAME = 5, 1
 _VARINT, _WITH_LENGTH = 0, 2
 _FIXED_SIZES = {1: 8, 5: 4}
@@ -37,7 +37,7 @@ def _rewrite(message: bytes, number: int, change: Callable[[bytes], bytes]) -> b
 
 
 def _fields(message: bytes) -> Iterator[tuple[int, int, int, int]]:
-    """Each field's key, and where it starts, where its content starts, and where it ends."""
+    """Yields each field's key, followed by the offsets of its start, its content and its end."""
     start = 0
     while start < len(message):
         key, content = _read_varint(message, start)

@@ -1,4 +1,4 @@
-"""A DALI pipeline, serialised or as Python source. DALI takes samples of any sizes, so it joins its own batches."""
+"""Runs a DALI pipeline, serialised or as Python source. Samples may be ragged, so this adapter builds the batch."""
 
 from __future__ import annotations
 
@@ -17,11 +17,11 @@ from smserve_worker.failures import report
 from smserve_worker.model import Model
 from smserve_worker.tensors import Tensor, tensor_to_wire
 
-#: What DALI takes, for a config that sets no limit and so has the rows in its dims.
+#: DALI's batch size when max_batch_size is 0, in which case the config's dims include the batch dimension.
 _UNLIMITED_ROWS = 256
 
-#: A pipeline's device_id field with the value for none, -99999. DALI has no argument that removes a saved device, but
-#: in a protocol buffer the last value of a field counts.
+#: A serialised device_id field of -99999, which means no device. DALI has no argument that removes a saved device, so
+#: this is appended to the pipeline: in a protocol buffer, the last value of a field wins.
 _NO_DEVICE = bytes.fromhex("40e1f2f9ffffffffffff01")
 
 
@@ -61,7 +61,7 @@ class DaliModel(Model):
             try:
                 self._pipeline = self._build()
             except Exception:
-                # The first failure is the cause, and tells the front whether CUDA is lost.
+                # The first failure is the cause, and tells the front process whether CUDA is still usable.
                 raise error from None
             if len(parts) > 1:
                 return [self.execute([part])[0] for part in parts]
@@ -110,5 +110,5 @@ def _serialize(path: str, device_id: int | None) -> bytes:
 
 
 def _reason(error: BaseException) -> str:
-    """DALI's messages end in the stack of its C++ code."""
+    """Returns DALI's error message without the C++ stack trace at its end."""
     return " ".join(str(error).split("Stacktrace")[0].split("C++ context")[0].split())

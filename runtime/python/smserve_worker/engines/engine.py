@@ -1,4 +1,4 @@
-"""What the engines share. The front joins a batch's rows before it sends them, so each sees one request."""
+"""Code that the engine adapters share. The front process concatenates a batch, so an engine sees one request."""
 
 from __future__ import annotations
 
@@ -58,7 +58,7 @@ def require_declared(config: Message, what: str) -> None:
 
 
 def tensor_signatures(tensors: Iterable[tuple[str, Any, Iterable[int]]]) -> list[Message]:
-    """Takes names, NumPy types and shapes. A tensor of a type that cannot travel is left out."""
+    """Builds a signature from names, NumPy types and shapes. It omits a tensor whose type the protocol lacks."""
     found = [(name, datatype_of(np.dtype(numpy_type)), shape) for name, numpy_type, shape in tensors]
     return [
         {"name": name, "dataType": "TYPE_STRING" if datatype == "BYTES" else f"TYPE_{datatype}", "shape": list(shape)}

@@ -16,7 +16,7 @@ from smserve_worker.channel import Message
 from smserve_worker.engines.engine import no_gpu
 from smserve_worker.errors import Refusal
 
-# Its warnings here are about the session API, which the model's author did not choose.
+# TensorFlow's warnings here are about the session API, which the model's author did not choose.
 tf.get_logger().setLevel(logging.ERROR)
 
 #: Importing these registers operations that TensorFlow Serving has built in.
@@ -42,7 +42,7 @@ class Graph:
         self._callables: dict[tuple[tuple[str, ...], ...], Any] = {}
 
     def load_saved_model(self, directory: str, tags: Sequence[str] = ("serve",)) -> dict[str, Any]:
-        """Returns its signatures, by name."""
+        """Loads a SavedModel into the session, and returns its signatures by name."""
         with self.session.graph.as_default():
             meta_graph = tf.compat.v1.saved_model.load(self.session, tags, directory, clear_devices=True)
         return {name: each for name, each in meta_graph.signature_def.items() if not name.startswith("__saved_model")}
@@ -52,7 +52,7 @@ class Graph:
             tf.import_graph_def(tf.compat.v1.GraphDef.FromString(file.read()), name="")
 
     def run(self, feeds: dict[str, Any], fetches: Sequence[str]) -> list[Any]:
-        """Unlike ``Session.run``, this leaves shapes unchecked: many a frozen graph declares one row and takes more."""
+        """Unlike ``Session.run``, this skips shape checks: many frozen graphs declare one row but accept more."""
         computed = tuple(name for name in dict.fromkeys(fetches) if name not in feeds)
         key = (tuple(feeds), computed)
         if key not in self._callables:

@@ -22,7 +22,7 @@ class TensorflowModel(engine.Engine):
             engine.count_parameter(spec, "TF_NUM_INTRA_THREADS", spec["threads"]),
             engine.count_parameter(spec, "TF_NUM_INTER_THREADS", 0),
         )
-        #: For inputs and for outputs, the graph's name for each of the config's.
+        #: Maps the config's tensor names to the graph's, separately for inputs and outputs.
         self._names: dict[str, dict[str, str]] = {}
         self.signature = {}
         if os.path.basename(spec["file"]) == "saved_model.pb":
@@ -63,7 +63,7 @@ class TensorflowModel(engine.Engine):
                     f"its likely {kind}s are {[each.name for each in operations if _is_likely(kind, each)][:12]}",
                 )
             self._names[kind] = names
-            # As in Triton, the shapes in a graph are not held against the config.
+            # As in Triton, the shapes in a graph are not checked against the config.
             signature[kind] = engine.tensor_signatures(
                 (name, graph.get_tensor_by_name(full).dtype.as_numpy_dtype, ()) for name, full in names.items()
             )

@@ -18,7 +18,7 @@ from smserve_worker.tensors import Tensor
 
 
 def _checked(result: tuple[Any, ...]) -> Any:
-    """CUDA's bindings return a status, followed by the value if there is one."""
+    """Unwraps the status and optional value that CUDA's bindings return, and raises if the status is an error."""
     status, *values = result
     if status == driver.CUresult.CUDA_ERROR_OUT_OF_MEMORY:
         raise MemoryError("the GPU is out of memory")
@@ -28,7 +28,7 @@ def _checked(result: tuple[Any, ...]) -> Any:
 
 
 class _Messages(trt.ILogger):  # type: ignore[misc]
-    """TensorRT returns only that something failed, and logs why."""
+    """Collects TensorRT's errors, because its API returns only that a call failed, and logs the reason."""
 
     def __init__(self) -> None:
         trt.ILogger.__init__(self)
@@ -42,7 +42,7 @@ class _Messages(trt.ILogger):  # type: ignore[misc]
 
 
 class _DeviceMemory(trt.IOutputAllocator):  # type: ignore[misc]
-    """One tensor's place on the GPU, which only grows. As an allocator it also serves sizes that depend on the data."""
+    """One tensor's GPU buffer, which only grows. As an output allocator, it also handles data-dependent shapes."""
 
     def __init__(self) -> None:
         trt.IOutputAllocator.__init__(self)

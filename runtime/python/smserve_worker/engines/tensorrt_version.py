@@ -1,4 +1,4 @@
-"""Reads a plan's header, to say why TensorRT refused it. It imports nothing of TensorRT's."""
+"""Reads a plan's header, to explain why TensorRT rejected it. This module does not import TensorRT."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ _VERSION = slice(24, 28)
 
 
 def without_prefix(file: bytes) -> bytes:
-    """Ultralytics puts its metadata before a plan, as JSON that is led by its length."""
+    """Strips the metadata that Ultralytics puts before a plan, which is JSON with a length prefix."""
     start = 4 + int.from_bytes(file[:4], "little")
     return file[start:] if file[4:5] == b"{" and file.startswith((_MAGIC, _OLD_MAGIC), start) else file
 

@@ -13,7 +13,7 @@ from smserve_worker.errors import Refusal
 
 
 def load_torchscript(path: str, device: Any, alternative: str) -> Any:
-    """``alternative`` is the way to serve a file that is not TorchScript."""
+    """``alternative`` is the fix that the error message suggests if the file is not TorchScript."""
     if not hasattr(torch.jit, "load"):
         raise Refusal(
             "LOAD_FAILED", f"torch {torch.__version__} can no longer load TorchScript; use an earlier one, such as 2.13"

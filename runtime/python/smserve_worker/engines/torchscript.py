@@ -78,13 +78,13 @@ def _is_strings(value: Any) -> bool:
 
 
 def _places(names: list[str]) -> dict[str, int]:
-    """By the N of NAME__N where all names have one, and otherwise in the order of the config."""
+    """Maps each name to a position: the N of NAME__N if all names have one, and otherwise the config's order."""
     numbers = [int(match[1]) for match in (re.search(r"__(\d+)$", name) for name in names) if match]
     return dict(zip(names, numbers if len(numbers) == len(names) else range(len(names))))
 
 
 def _arguments_by_input(arguments: list[Any], config: Message) -> dict[str, str] | None:
-    """None for a model whose one argument is a dictionary of all its inputs."""
+    """Maps each input to an argument of ``forward``. Returns None if its only argument is a dict of all inputs."""
     if len(arguments) == 1 and str(arguments[0].type).startswith("Dict["):
         return None
     inputs, names = engine.declared_names(config, "input"), [argument.name for argument in arguments]

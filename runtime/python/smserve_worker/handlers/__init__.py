@@ -1,1 +1,1 @@
-"""Adapters for archives made for AWS's TensorFlow and PyTorch containers, which take and give HTTP bodies."""
+"""Adapters for archives made for AWS's TensorFlow and PyTorch containers, whose inputs and outputs are HTTP bodies."""

@@ -1,4 +1,4 @@
-"""Arrays from and to JSON, CSV and ``.npy``, as the toolkit's default functions read and write them."""
+"""Converts arrays from and to JSON, CSV and ``.npy``, as the PyTorch inference toolkit's default functions do."""
 
 from __future__ import annotations
 
@@ -42,7 +42,7 @@ def _read_csv(text: str) -> Any:
 
 
 def encode(prediction: Any, accept: str) -> tuple[str | bytes, str]:
-    # By way of a list, as on AWS, where clients therefore get 64-bit numbers.
+    # AWS's container converts a tensor to a list first, so its clients expect 64-bit numbers.
     value = prediction.tolist() if is_tensor(prediction) else prediction
     for media_type in media_types(accept):
         if media_type in (JSON, "*/*"):

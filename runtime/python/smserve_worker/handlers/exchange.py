@@ -1,4 +1,4 @@
-"""HTTP requests and answers as they travel: the body is one tensor, and the headers are its parameters."""
+"""The wire format of HTTP requests and responses: the body is one tensor, and the headers are parameters."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ CUSTOM_ATTRIBUTES = "x-amzn-sagemaker-custom-attributes"
 
 class Request(NamedTuple):
     body: bytes
-    #: In lower case. Those that begin with a colon are our own.
+    #: Header names are in lower case. Those that begin with a colon are internal pseudo-headers, such as ":path".
     headers: dict[str, str]
 
 
@@ -35,13 +35,13 @@ def answer(body: str | bytes | bytearray, content_type: str | None, status: int 
 
 
 def chosen_failure(status: int, message: object) -> Message:
-    """A failure whose status the model chose, in the form that the server gives its own."""
+    """Builds an error response with a status that the model chose, in the same format as the server's errors."""
     code = "MODEL_REJECTED_INPUT" if status < 500 else "MODEL_FAILED"
     return answer(json.dumps({"error": str(message), "code": code}), JSON, status)
 
 
 def attempt(work: Callable[..., Message], *arguments: Any) -> Message:
-    """Gives the answer to one request, or its failure, so that the others of its batch are spared."""
+    """Returns the response to one request, or its error, so that an exception does not fail the whole batch."""
     try:
         return work(*arguments)
     except Exception as error:

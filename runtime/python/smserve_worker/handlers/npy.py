@@ -1,4 +1,4 @@
-"""Reads a caller's ``.npy`` file. A pickle would run the caller's code, so none is opened."""
+"""Reads a ``.npy`` request body. Pickles are rejected, because loading one would run the client's code."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ def read_npy(body: bytes | bytearray) -> Any:
         shape, _order, dtype = read_header(stream)
         if dtype.hasobject:
             raise ValueError("it holds pickled objects")
-        # NumPy would reserve what the header claims before it found out.
+        # NumPy would allocate the size that the header claims before noticing that the body is too short.
         if math.prod(shape) * dtype.itemsize > len(body):
             raise ValueError(f"it is too short for the shape {list(shape)}")
         array = np.load(io.BytesIO(body), allow_pickle=False)

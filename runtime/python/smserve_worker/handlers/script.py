@@ -1,4 +1,4 @@
-"""Imports a user's script in the surroundings that AWS's containers give it."""
+"""Imports a user's script with the working directory, logging and ``sys.path`` that it has in AWS's containers."""
 
 from __future__ import annotations
 
@@ -20,11 +20,11 @@ def import_script(spec: Message) -> ModuleType | None:
     handler, directory = spec["handler"], os.path.normpath(spec["modelDirectory"])
     current.code_directory = handler["root"]
     os.chdir(directory)
-    # Scripts log and expect to be heard.
+    # Scripts call logging.info without configuring a handler, and expect to see the output in the log.
     logging.basicConfig(stream=sys.stdout, level=logging.INFO, format="%(levelname)s %(name)s: %(message)s")
 
     folders = [path_of(spec, folder) for folder in handler["importPath"]]
-    # The top goes last unless the script is there, or a code/__init__.py would hide Python's own module `code`.
+    # The archive's root goes last unless it holds the script, or a code/__init__.py would shadow Python's `code`.
     leading = [folder for index, folder in enumerate(folders) if index == 0 or folder != directory]
     sys.path[:] = [*leading, *sys.path, directory]
     if "script" in handler:

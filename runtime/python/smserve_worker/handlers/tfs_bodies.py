@@ -1,4 +1,4 @@
-"""The bodies that AWS's container turns into a TensorFlow Serving request when there is no script."""
+"""Converts a body into a TensorFlow Serving request, as AWS's container does when there is no script."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ def read_rest_body(body: bytes) -> dict[str, Any]:
 
 
 def read_invocation(body: bytes, content_type: str | None, takes_text: bool) -> dict[str, Any]:
-    """``takes_text`` says whether the default signature wants the fields of a CSV as they are, or as numbers."""
+    """``takes_text`` says whether the default signature takes CSV fields as strings rather than numbers."""
     media_type = media_types(content_type or JSON)[0]
     if media_type == CSV:
         return {"instances": _csv_rows(body, takes_text)}
@@ -57,7 +57,7 @@ def _text_of(body: bytes) -> str:
 
 
 def _json_values(body: bytes) -> list[Any]:
-    """One value, or several with only white space between them."""
+    """Parses one JSON value, or several that are separated by white space, as in JSON Lines."""
     text, decoder, values, position = _text_of(body).strip(), json.JSONDecoder(), [], 0
     while position < len(text):
         try:

@@ -11,14 +11,14 @@ from typing import Any, Callable, Tuple
 from smserve_worker.handlers.exchange import JSON
 from smserve_worker.handlers.tfs_routes import GRPC_PREDICT
 
-#: Takes a path and a body, and gives a status and a body.
+#: A function that takes a request's path and body, and returns the response's status and body.
 Forward = Callable[[str, bytes], Tuple[int, bytes]]
 
 _NO_SIZE_LIMITS = [("grpc.max_send_message_length", -1), ("grpc.max_receive_message_length", -1)]
 
 
 def listen_for_rest(forward: Forward) -> int:
-    """Returns the port."""
+    """Starts an HTTP server on a free loopback port, and returns the port."""
 
     class Handler(BaseHTTPRequestHandler):
         protocol_version = "HTTP/1.1"
@@ -35,7 +35,7 @@ def listen_for_rest(forward: Forward) -> int:
         do_GET = do_POST
 
         def log_message(self, format: str, *args: Any) -> None:
-            """A line for each request would drown the script's own."""
+            """Disables the access log, which would drown out the script's own output."""
 
         def _body(self) -> bytes:
             if "chunked" not in self.headers.get("Transfer-Encoding", ""):

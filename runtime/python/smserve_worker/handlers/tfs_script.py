@@ -1,4 +1,4 @@
-"""Runs the ``inference.py`` of a TensorFlow Serving archive. The SavedModels are a model that this one calls."""
+"""Runs the ``inference.py`` of a TensorFlow Serving archive. It calls the SavedModels as a separate model."""
 
 from __future__ import annotations
 
@@ -62,7 +62,7 @@ class TensorflowScript(Model):
             return [attempt(self._answer, request_of(part)) for part in parts]
         for part in parts:
             self._threads.submit(self._deliver, part)
-            # The front sends the next request when this returns, so it returns when a thread is free for that.
+            # The front process sends the next request when this method returns, so wait until a thread is free.
             self._spare_threads.acquire()
         return [{"tensors": [], "deferred": True} for _ in parts]
 
@@ -97,7 +97,7 @@ class TensorflowScript(Model):
         return answer(result[0], JSON if result[1] == "*/*" else result[1])
 
     def _handle_in_two_steps(self, data: io.BytesIO, context: Context) -> Any:
-        """What posting to ``rest_uri`` would give, without the trip."""
+        """Runs ``input_handler`` and ``output_handler`` as if posting to ``rest_uri``, but skips the HTTP request."""
         body = self._input_handler(data, context)
         body = body.read() if hasattr(body, "read") else body
         if not isinstance(body, (str, bytes, bytearray)):

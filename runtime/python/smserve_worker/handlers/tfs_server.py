@@ -29,7 +29,7 @@ class _Servable(NamedTuple):
 
 
 class _Call(NamedTuple):
-    """A request that has been read, and the way to write its answer."""
+    """A parsed request, with the function that encodes its response."""
 
     graph: Graph
     signature: Any
@@ -76,7 +76,7 @@ class TensorflowServer(Model):
         return bool(first.inputs) and len(forms) == 1 and all(rows) and sum(rows) <= self._most_rows
 
     def _read(self, request: Request) -> _Call | Message:
-        """A request with a path comes from the archive's script, and one without from a caller."""
+        """Parses a request. One with a path comes from the archive's script, and one without comes from a client."""
         path = request.headers.get(":path")
         if path == tfs_routes.GRPC_PREDICT:
             return self._read_grpc(request)
@@ -113,7 +113,7 @@ class TensorflowServer(Model):
         return _Call(servable.graph, signature, {"inputs": tfs_examples.read_examples(body)}, write)
 
     def _read_grpc(self, request: Request) -> _Call:
-        # A script that calls this way has imported the package, so it is there.
+        # A script that sends gRPC requests imports this package itself, so it is installed.
         from tensorflow_serving.apis import predict_pb2
 
         message = predict_pb2.PredictRequest.FromString(request.body)
@@ -133,7 +133,7 @@ class TensorflowServer(Model):
         return _Call(servable.graph, signature, inputs, write)
 
     def _find(self, name: str, version: str | None, request: Request) -> list[_Servable]:
-        """The versions that fit, newest first. On a multi-model endpoint, the archive's name is its model's too."""
+        """Returns the matching versions, newest first. On a multi-model endpoint, the archive's name is an alias."""
         wanted = self._default if name == request.headers.get(":archive") else name
         named = [each for each in self._servables if each.name == wanted]
         if not named:
@@ -151,7 +151,7 @@ def _signature(servable: _Servable, name: Any) -> Any:
 
 
 def _rows_of(call: _Call) -> int:
-    """0 where the inputs do not agree on a first dimension."""
+    """Returns the request's batch size, or 0 if its inputs differ in their first dimension."""
     sizes = {len(array) if array.ndim else 0 for array in call.inputs.values()}
     return sizes.pop() if len(sizes) == 1 else 0
 
@@ -169,7 +169,7 @@ def _run(call: _Call, inputs: dict[str, Any]) -> dict[str, Any]:
 
 
 def _run_together(calls: list[_Call]) -> list[Message]:
-    """If the joined run fails, or gives something other than rows, each request runs alone."""
+    """Runs requests as one batch. If that fails, or the outputs cannot be split by row, each request runs alone."""
     if len(calls) > 1:
         ends = np.cumsum([_rows_of(call) for call in calls])
         try:
@@ -185,7 +185,7 @@ def _run_together(calls: list[_Call]) -> list[Message]:
 
 
 def _as_fields(array: Any) -> Any:
-    """Scripts read ``float_val`` and its like, which TensorFlow's own conversion fills only for a single value."""
+    """Builds a TensorProto with the ``*_val`` fields that scripts read. TensorFlow fills them only for one value."""
     proto = tf.make_tensor_proto(array)
     field = {"float32": "float_val", "float64": "double_val", "int32": "int_val", "int64": "int64_val"}.get(
         array.dtype.name

@@ -1,4 +1,4 @@
-"""Tensors from and to the JSON of TensorFlow Serving's REST API."""
+"""Converts tensors from and to the JSON of TensorFlow Serving's REST API."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ import numpy as np
 
 from smserve_worker.errors import Refusal
 
-#: For each kind of tensor, the kinds that NumPy may make of values that are right for it.
+#: For each NumPy dtype kind of an input, the kinds that NumPy may infer from valid JSON values.
 _SOURCES = {"f": "fiu", "V": "fiu", "i": "iu", "u": "iu", "b": "b"}
 
 
@@ -19,7 +19,7 @@ def malformed(message: str) -> Refusal:
 
 
 def read_inputs(request: dict[str, Any], types: dict[str, Any]) -> dict[str, Any]:
-    """Takes the NumPy type of each of the signature's inputs, and gives an array for each."""
+    """Takes the NumPy type of each of the signature's inputs, and returns an array for each."""
     if ("instances" in request) == ("inputs" in request):
         raise malformed('a request needs exactly one of "instances" and "inputs"')
     if "inputs" in request:
@@ -49,7 +49,7 @@ def write_outputs(outputs: dict[str, Any], as_rows: bool) -> dict[str, Any]:
 def to_values(name: str, array: Any) -> Any:
     if array.dtype.kind == "O":
         return _mapped(array.tolist(), lambda element: _write_bytes(name, element))
-    # By way of text, so that each number has only the digits that its type holds.
+    # Converting through text keeps only the digits that are significant for the number's type.
     return (array.astype(str).astype(np.float64) if array.dtype in (np.float16, np.float32) else array).tolist()
 
 
@@ -112,7 +112,7 @@ def _mapped(value: Any, convert: Any) -> Any:
 
 
 def _write_bytes(name: str, element: bytes) -> Any:
-    """As in TensorFlow Serving, a name says that an output is binary. So does content that is not text."""
+    """Base64-encodes an output whose name ends in ``_bytes``, as TensorFlow Serving does, or that is not UTF-8."""
     try:
         if not name.endswith("_bytes"):
             return element.decode()

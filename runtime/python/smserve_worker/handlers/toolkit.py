@@ -1,4 +1,4 @@
-"""Runs ``model_fn`` and its fellows as SageMaker's PyTorch inference toolkit does."""
+"""Runs ``model_fn``, ``input_fn`` and the related functions as SageMaker's PyTorch inference toolkit does."""
 
 from __future__ import annotations
 
@@ -97,7 +97,7 @@ class ToolkitModel(Model):
 
     def _default_input_fn(self, body: str | bytearray, content_type: str | None) -> Any:
         array = arrays.decode(body, content_type)
-        # A script that has no use for torch gets the array itself.
+        # A script that does not import torch gets the NumPy array.
         if "torch" not in sys.modules:
             return array
         if array.dtype.kind not in "biufc":

@@ -17,7 +17,7 @@ def _spelt(name: str) -> str:
 
 
 class _Headers(Dict[str, str]):
-    """Handlers spell a header as their client did, so any spelling finds it."""
+    """Request headers with case-insensitive lookup, because handlers use whatever case their client sent."""
 
     def __missing__(self, name: str) -> str:
         if _spelt(name) == name:
@@ -63,7 +63,7 @@ class RequestProcessor:
 
 
 class Metrics:
-    """TorchServe's ways to record a figure. Each shows at ``/metrics``, without its unit or dimensions."""
+    """TorchServe's custom metrics API. Each metric appears at ``/metrics``, without its unit or dimensions."""
 
     def add_counter(self, name: str, value: float, *_details: Any, **_named: Any) -> None:
         _metric(name, MetricFamily.COUNTER).increment(value)

@@ -1,4 +1,4 @@
-"""Turns what a PyTorch handler returned or raised into an answer."""
+"""Turns what a PyTorch handler returned or raised into a response."""
 
 from __future__ import annotations
 
@@ -41,7 +41,7 @@ def answer_with(result: Any, processor: RequestProcessor, content_type: str | No
 
 
 def failure_with_status(error: Exception) -> Message:
-    """Answers the two exceptions by which a handler chooses a status, and raises any other again."""
+    """Turns the two exceptions with which a handler chooses a status into a response, and re-raises any other."""
     kinds = {kind.__name__ for kind in type(error).__mro__}
     details = vars(error)
     if "BaseInferenceToolkitError" in kinds:

@@ -79,7 +79,7 @@ class TorchserveModel(Model):
         return handle
 
     def _fields_of(self, request: Request) -> dict[str, Any]:
-        """A form gives its fields by name, and any other body is the one field ``body``."""
+        """Returns the fields of a form by name. Any other request body becomes the single field ``body``."""
         content_type = request.headers.get("content-type", "")
         media_type = media_types(content_type)[0]
         if media_type == "multipart/form-data":
@@ -91,7 +91,7 @@ class TorchserveModel(Model):
                 )
                 for field in form.iter_parts()
             }
-        # curl gives this type to any body that it is not told the type of.
+        # curl sends this content type by default, so the body is parsed as a form only if it looks like one.
         if media_type == "application/x-www-form-urlencoded" and _FORM.fullmatch(request.body):
             return {name.decode(): bytearray(value) for name, value in urllib.parse.parse_qsl(request.body, True)}
         return {"body": self._decoded(request.body, media_type)}
