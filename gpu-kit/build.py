@@ -16,7 +16,7 @@ from pathlib import Path
 HERE = Path(__file__).resolve().parent
 BUNDLE = HERE.parent / "dist" / "smserve"
 
-MOST_BYTES = 60_000_000
+MAX_BYTES = 60_000_000
 
 #: The shared libraries that Node may link to, because every Linux machine that runs torch has them.
 SYSTEM_LIBRARY = re.compile(r"lib(atomic|c|dl|gcc_s|m|pthread|rt|stdc\+\+)\.so")
@@ -73,9 +73,9 @@ def main() -> None:
         zipapp.create_archive(kit, options.output, "/usr/bin/env python3", "selftest.main:main")
 
     size = options.output.stat().st_size
-    if size >= MOST_BYTES:
+    if size >= MAX_BYTES:
         options.output.unlink()
-        sys.exit(f"The kit came to {size} bytes, and may have {MOST_BYTES}; pass --node with a smaller build of Node")
+        sys.exit(f"The kit came to {size} bytes, and may have {MAX_BYTES}; pass --node with a smaller build of Node")
     print(f"Wrote {options.output}, {size / 1e6:.0f} MB. On the NVIDIA machine, run: python3 {options.output.name}")
 
 

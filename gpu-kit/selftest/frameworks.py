@@ -66,10 +66,10 @@ def toolkit_script(bench: Bench) -> str:
     torch.save(model.state_dict(), archive / "model.pth")
     server, positions = bench.serve(SAGEMAKER_MODEL_SERVER_WORKERS="1"), [[0.0, 1.0, 2.0, 3.0]]
     server.load(archive).expect(200)
-    answer = json.loads(server.invoke(archive, positions).expect(200).text)
-    require(answer["device"] == ("cuda" if bench.gpus else "cpu"), f"it ran on {answer['device']}")
-    nearness = compare(answer["values"], model(torch.tensor(positions)).numpy())
-    return f"rotary embeddings with no compiler, on {answer['device']}, {nearness}"
+    response = json.loads(server.invoke(archive, positions).expect(200).text)
+    require(response["device"] == ("cuda" if bench.gpus else "cpu"), f"it ran on {response['device']}")
+    comparison = compare(response["values"], model(torch.tensor(positions)).numpy())
+    return f"rotary embeddings with no compiler, on {response['device']}, {comparison}"
 
 
 def dlpack(bench: Bench) -> str:

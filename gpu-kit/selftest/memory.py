@@ -33,9 +33,9 @@ def unload(bench: Bench) -> str:
     server.call("DELETE", f"/models/{archive.name}").expect(200)
     # SageMaker loads the next archive at once, so there is no wait here.
     after = _used_mb(bench, server)
-    figures = f"{before:.0f} MB in use before, {loaded:.0f} with the model, and {after:.0f} after its unload"
-    require(loaded - before >= _WEIGHTS_MB and after - before < _WEIGHTS_MB / 2, figures)
-    return figures
+    summary = f"{before:.0f} MB in use before, {loaded:.0f} with the model, and {after:.0f} after its unload"
+    require(loaded - before >= _WEIGHTS_MB and after - before < _WEIGHTS_MB / 2, summary)
+    return summary
 
 
 def out_of_memory(bench: Bench) -> str:

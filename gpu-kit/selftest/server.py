@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 #: The timeout is long because a first load may wait for the driver to compile kernels.
-_PATIENCE_SECONDS = 300
+_TIMEOUT_SECONDS = 300
 
 
 class Failure(Exception):
@@ -52,7 +52,7 @@ class Server:
 
     def logged(self, event: str, **fields: str) -> dict[str, Any]:
         """Waits for a log record and returns it, since the log may lag behind a response."""
-        deadline = time.monotonic() + _PATIENCE_SECONDS
+        deadline = time.monotonic() + _TIMEOUT_SECONDS
         while time.monotonic() < deadline and self._process.poll() is None:
             records: list[dict[str, Any]] = [json.loads(line) for line in self.lines if f'"event":"{event}"' in line]
             for record in records:
@@ -62,7 +62,7 @@ class Server:
         raise Failure(f"the server never logged {event!r}")
 
     def call(self, method: str, path: str, body: object = None) -> Reply:
-        connection = http.client.HTTPConnection("127.0.0.1", self.logged("ready")["port"], timeout=_PATIENCE_SECONDS)
+        connection = http.client.HTTPConnection("127.0.0.1", self.logged("ready")["port"], timeout=_TIMEOUT_SECONDS)
         try:
             content = None if body is None else json.dumps(body)
             connection.request(method, path, content, {"content-type": "application/json"})

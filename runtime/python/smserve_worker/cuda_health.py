@@ -30,7 +30,7 @@ _FATAL = {
 }
 
 #: Looking for the driver searches the disk, which a model on the CPU should not pay for with every request.
-_LOOK_EVERY_SECONDS = 1.0
+_SEARCH_INTERVAL_SECONDS = 1.0
 
 
 def driver_problem() -> str | None:
@@ -47,7 +47,7 @@ def driver_problem() -> str | None:
 class CudaHealth:
     def __init__(self) -> None:
         self._driver: ctypes.CDLL | None = None
-        self._look_at = 0.0
+        self._next_search_at = 0.0
 
     def report(self) -> Message:
         """Returns the CUDA health fields to add to a reply, which are empty if this thread has no CUDA context."""
@@ -63,8 +63,8 @@ class CudaHealth:
     def _find_driver(self) -> ctypes.CDLL | None:
         """Returns the driver library only if the model has already loaded it, so a CPU model never loads it."""
         now = time.monotonic()
-        if now >= self._look_at:
-            self._look_at = now + _LOOK_EVERY_SECONDS
+        if now >= self._next_search_at:
+            self._next_search_at = now + _SEARCH_INTERVAL_SECONDS
             with contextlib.suppress(OSError):
                 self._driver = ctypes.CDLL(_DRIVER, os.RTLD_NOLOAD)
         return self._driver

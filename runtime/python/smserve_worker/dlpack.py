@@ -15,7 +15,7 @@ CPU = 1
 _PINNED = 3
 _UNSIGNED = 1
 #: DLPack's type codes for the datatypes that are passed to NumPy as unsigned integers of the same size.
-_DISGUISED = {"BF16": 4, "BOOL": 6}
+_UNSIGNED_STAND_INS = {"BF16": 4, "BOOL": 6}
 
 
 class _TensorHead(ctypes.Structure):
@@ -30,7 +30,7 @@ class _TensorHead(ctypes.Structure):
     )
 
 
-class _Holder:
+class _CapsuleWrapper:
     """Wraps a bare capsule, because ``numpy.from_dlpack`` accepts only an object with ``__dlpack__``."""
 
     def __init__(self, capsule: Any) -> None:
@@ -69,8 +69,8 @@ def export_capsule(array: Any, datatype: str) -> Any:
     # This form of DLPack cannot say that memory is read-only, so NumPy refuses to export such an array.
     array = array if array.flags.writeable else array.copy()
     capsule = (array.view(np.uint8) if datatype == "BOOL" else array).__dlpack__()
-    if datatype in _DISGUISED:
-        _head_of(capsule).type_code = _DISGUISED[datatype]
+    if datatype in _UNSIGNED_STAND_INS:
+        _head_of(capsule).type_code = _UNSIGNED_STAND_INS[datatype]
     return capsule
 
 
@@ -84,10 +84,10 @@ def import_array(source: Any) -> tuple[Any, bool]:
     if head.device_type not in (CPU, _PINNED):
         return import_array(_copy_to_host(capsule))
     code = head.type_code
-    if code in _DISGUISED.values():
+    if code in _UNSIGNED_STAND_INS.values():
         head.type_code = _UNSIGNED
-    array = np.from_dlpack(_Holder(capsule))
-    return array.view(np.bool_) if code == _DISGUISED["BOOL"] else array, code == _DISGUISED["BF16"]
+    array = np.from_dlpack(_CapsuleWrapper(capsule))
+    return array.view(np.bool_) if code == _UNSIGNED_STAND_INS["BOOL"] else array, code == _UNSIGNED_STAND_INS["BF16"]
 
 
 def _copy_to_host(capsule: Any) -> Any:
@@ -95,5 +95,5 @@ def _copy_to_host(capsule: Any) -> Any:
     if "torch" in sys.modules:
         return importlib.import_module("torch.utils.dlpack").from_dlpack(capsule).cpu()
     if "cupy" in sys.modules:
-        return sys.modules["cupy"].from_dlpack(_Holder(capsule)).get()
+        return sys.modules["cupy"].from_dlpack(_CapsuleWrapper(capsule)).get()
     raise TritonModelException("a tensor on a GPU needs torch or cupy to be copied; move it to the CPU first")

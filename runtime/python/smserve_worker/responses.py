@@ -63,7 +63,7 @@ class InferenceResponseSender:
         self._key = key
         self._is_decoupled = is_decoupled
         self._lock = threading.Lock()
-        self._has_answered = False
+        self._has_responded = False
         self._is_closed = False
 
     def send(self, response: InferenceResponse | None = None, flags: int = 0) -> None:
@@ -75,9 +75,9 @@ class InferenceResponseSender:
         with self._lock:
             if self._is_closed:
                 raise TritonModelException("send() was called after the final flag had been sent")
-            if not self._is_decoupled and self._has_answered == bool(parts):
+            if not self._is_decoupled and self._has_responded == bool(parts):
                 raise TritonModelException("a model that is not decoupled must send exactly one response")
-            self._has_answered = self._has_answered or bool(parts)
+            self._has_responded = self._has_responded or bool(parts)
             self._is_closed = bool(flags)
             # A model that is not decoupled sends one response, so that one is final even without the flag.
             final = self._is_closed or not self._is_decoupled

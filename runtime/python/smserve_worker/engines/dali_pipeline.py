@@ -18,7 +18,7 @@ from smserve_worker.model import Model
 from smserve_worker.tensors import Tensor, tensor_to_wire
 
 #: DALI's batch size when max_batch_size is 0, in which case the config's dims include the batch dimension.
-_UNLIMITED_ROWS = 256
+_DEFAULT_BATCH_SIZE = 256
 
 #: A serialised device_id field of -99999, which means no device. DALI has no argument that removes a saved device, so
 #: this is appended to the pipeline: in a protocol buffer, the last value of a field wins.
@@ -34,7 +34,7 @@ class DaliModel(Model):
         self._outputs = engine.declared_names(config, "output")
         self._split = engine.parameter(spec, "split_along_outer_axis").split(":")
         self._options = {
-            "batch_size": config["max_batch_size"] or _UNLIMITED_ROWS,
+            "batch_size": config["max_batch_size"] or _DEFAULT_BATCH_SIZE,
             "num_threads": engine.count_parameter(spec, "num_threads", spec["threads"]),
             "device_id": device["index"] if device["kind"] == "GPU" else None,
             "prefetch_queue_depth": 1,
@@ -82,15 +82,15 @@ class DaliModel(Model):
                 "OUTPUT_INVALID", f"the config declares {self._outputs}, but the pipeline gives {len(results)}"
             )
 
-        answers, start = [], 0
+        responses, start = [], 0
         for part, request in zip(parts, requests):
             rows = range(start, start + len(next(iter(request.values()))))
             start = rows.stop
             tensors = [
                 self._join(name, batch, rows) for name, batch in zip(self._outputs, results) if name in part["outputs"]
             ]
-            answers.append({"tensors": [tensor_to_wire(tensor) for tensor in tensors]})
-        return answers
+            responses.append({"tensors": [tensor_to_wire(tensor) for tensor in tensors]})
+        return responses
 
     def _join(self, name: str, batch: Any, rows: range) -> Tensor:
         samples = [np.array(batch[row]) for row in rows]

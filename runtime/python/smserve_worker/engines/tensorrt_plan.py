@@ -27,7 +27,7 @@ def _checked(result: tuple[Any, ...]) -> Any:
     return values[0] if values else None
 
 
-class _Messages(trt.ILogger):  # type: ignore[misc]
+class _ErrorCollector(trt.ILogger):  # type: ignore[misc]
     """Collects TensorRT's errors, because its API returns only that a call failed, and logs the reason."""
 
     def __init__(self) -> None:
@@ -82,7 +82,7 @@ class TensorrtModel(engine.Engine):
         _checked(driver.cuCtxSetCurrent(_checked(driver.cuDevicePrimaryCtxRetain(device))))
         self._stream = _checked(driver.cuStreamCreate(0))
 
-        self._messages = _Messages()
+        self._messages = _ErrorCollector()
         trt.init_libnvinfer_plugins(self._messages, "")
         self._runtime = trt.Runtime(self._messages)
         # A version-compatible plan carries code, which is no less trusted than a model.py beside it.
@@ -117,10 +117,10 @@ class TensorrtModel(engine.Engine):
 
     def _feed(self, name: str, array: Any) -> None:
         if not self._context.set_input_shape(name, array.shape):
-            least, _best, most = self._engine.get_tensor_profile_shape(name, 0)
+            minimum, _optimum, maximum = self._engine.get_tensor_profile_shape(name, 0)
             raise Refusal(
                 "INPUT_SHAPE",
-                f"the plan takes input {name!r} from {list(least)} to {list(most)}, got {list(array.shape)}",
+                f"the plan takes input {name!r} from {list(minimum)} to {list(maximum)}, got {list(array.shape)}",
             )
         address = self._memory[name].reserve(array.nbytes)
         _checked(driver.cuMemcpyHtoDAsync(address, array.ctypes.data, array.nbytes, self._stream))

@@ -34,8 +34,8 @@ class TorchscriptModel(engine.Engine):
         self._device = {"CPU": "cpu", "GPU": f"cuda:{device['index']}"}.get(device["kind"])
         self._module = load_torchscript(spec["file"], self._device, "load it from a model.py").eval()
         self._arguments = _arguments_by_input(self._module.forward.schema.arguments[1:], config)
-        self._output_places = _places(engine.declared_names(config, "output"))
-        self._has_rows = config["max_batch_size"] > 0
+        self._output_positions = _positions(engine.declared_names(config, "output"))
+        self._has_batch_dimension = config["max_batch_size"] > 0
 
     def run(self, inputs: dict[str, Tensor], outputs: list[str]) -> list[Tensor]:
         values = {name: self._to_torch(tensor) for name, tensor in inputs.items()}
@@ -53,7 +53,7 @@ class TorchscriptModel(engine.Engine):
 
     def _from_torch(self, name: str, value: Any) -> Tensor:
         if _is_strings(value):
-            return Tensor(name, np.array(value, object).reshape((-1, 1) if self._has_rows else -1))
+            return Tensor(name, np.array(value, object).reshape((-1, 1) if self._has_batch_dimension else -1))
         if not isinstance(value, torch.Tensor):
             raise Refusal("OUTPUT_INVALID", f"output {name!r} must be a tensor or strings, got {type(value).__name__}")
         return Tensor.from_dlpack(name, to_dlpack(value.detach().cpu().contiguous()))
@@ -64,20 +64,20 @@ class TorchscriptModel(engine.Engine):
                 raise Refusal("OUTPUT_INVALID", f"the model returned {list(result)}, and the config declares {name!r}")
             return result[name]
         results = result if isinstance(result, (tuple, list)) and not _is_strings(result) else [result]
-        place = self._output_places[name]
-        if place >= len(results):
+        position = self._output_positions[name]
+        if position >= len(results):
             raise Refusal(
                 "OUTPUT_INVALID",
-                f"output {name!r} stands for result {place}, counted from 0, but the model returned {len(results)}",
+                f"output {name!r} stands for result {position}, counted from 0, but the model returned {len(results)}",
             )
-        return results[place]
+        return results[position]
 
 
 def _is_strings(value: Any) -> bool:
     return isinstance(value, list) and bool(value) and isinstance(value[0], str)
 
 
-def _places(names: list[str]) -> dict[str, int]:
+def _positions(names: list[str]) -> dict[str, int]:
     """Maps each name to a position: the N of NAME__N if all names have one, and otherwise the config's order."""
     numbers = [int(match[1]) for match in (re.search(r"__(\d+)$", name) for name in names) if match]
     return dict(zip(names, numbers if len(numbers) == len(names) else range(len(names))))
@@ -88,13 +88,13 @@ def _arguments_by_input(arguments: list[Any], config: Message) -> dict[str, str]
     if len(arguments) == 1 and str(arguments[0].type).startswith("Dict["):
         return None
     inputs, names = engine.declared_names(config, "input"), [argument.name for argument in arguments]
-    places = {name: names.index(name) for name in inputs} if set(inputs) <= set(names) else _places(inputs)
+    positions = {name: names.index(name) for name in inputs} if set(inputs) <= set(names) else _positions(inputs)
     required = {index for index, argument in enumerate(arguments) if not argument.has_default_value()}
-    taken = set(places.values())
+    taken = set(positions.values())
     if len(taken) < len(inputs) or not required <= taken <= set(range(len(names))):
         raise Refusal(
             "CONFIG_INVALID",
             f"the config declares the inputs {inputs}, but forward() takes {names}; "
             "declare one for each, by its name or as INPUT__0, INPUT__1 and so on",
         )
-    return {name: names[place] for name, place in places.items()}
+    return {name: names[position] for name, position in positions.items()}

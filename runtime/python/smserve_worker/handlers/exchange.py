@@ -30,14 +30,14 @@ def to_part(body: str | bytes | bytearray, headers: dict[str, Any]) -> Message:
     return {"tensors": [tensor], "parameters": {name: value for name, value in headers.items() if value is not None}}
 
 
-def answer(body: str | bytes | bytearray, content_type: str | None, status: int = 200) -> Message:
+def make_response(body: str | bytes | bytearray, content_type: str | None, status: int = 200) -> Message:
     return to_part(body, {"content-type": None if content_type is None else str(content_type), ":status": int(status)})
 
 
-def chosen_failure(status: int, message: object) -> Message:
+def error_response(status: int, message: object) -> Message:
     """Builds an error response with a status that the model chose, in the same format as the server's errors."""
     code = "MODEL_REJECTED_INPUT" if status < 500 else "MODEL_FAILED"
-    return answer(json.dumps({"error": str(message), "code": code}), JSON, status)
+    return make_response(json.dumps({"error": str(message), "code": code}), JSON, status)
 
 
 def attempt(work: Callable[..., Message], *arguments: Any) -> Message:

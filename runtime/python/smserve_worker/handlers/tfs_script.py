@@ -17,7 +17,15 @@ from smserve_worker.channel import Message
 from smserve_worker.context import current
 from smserve_worker.errors import Refusal
 from smserve_worker.handlers import tfs_routes
-from smserve_worker.handlers.exchange import CUSTOM_ATTRIBUTES, JSON, Request, answer, attempt, request_of, to_part
+from smserve_worker.handlers.exchange import (
+    CUSTOM_ATTRIBUTES,
+    JSON,
+    Request,
+    attempt,
+    make_response,
+    request_of,
+    to_part,
+)
 from smserve_worker.handlers.script import import_script
 from smserve_worker.handlers.tfs_listeners import GrpcListener, listen_for_rest
 from smserve_worker.model import Model
@@ -47,7 +55,7 @@ class TensorflowScript(Model):
         os.environ["no_proxy"] = f"127.0.0.1,localhost,{os.environ.get('no_proxy') or os.environ.get('NO_PROXY', '')}"
         script = import_script(spec)
         self._input_handler = getattr(script, "input_handler", lambda data, _context: data.read())
-        self._output_handler = getattr(script, "output_handler", _pass_answer_on)
+        self._output_handler = getattr(script, "output_handler", _default_output_handler)
         self._handle = getattr(script, "handler", self._handle_in_two_steps)
         if not any(hasattr(script, name) for name in ("handler", "input_handler", "output_handler")):
             raise Refusal("HANDLER_INVALID", "the script must define handler, or input_handler and output_handler")
@@ -59,7 +67,7 @@ class TensorflowScript(Model):
 
     def execute(self, parts: list[Message]) -> list[Message]:
         if self._threads is None:
-            return [attempt(self._answer, request_of(part)) for part in parts]
+            return [attempt(self._respond, request_of(part)) for part in parts]
         for part in parts:
             self._threads.submit(self._deliver, part)
             # The front process sends the next request when this method returns, so wait until a thread is free.
@@ -68,12 +76,12 @@ class TensorflowScript(Model):
 
     def _deliver(self, part: Message) -> None:
         try:
-            result = attempt(self._answer, request_of(part))
+            result = attempt(self._respond, request_of(part))
             current.channel.send({"kind": "delivery", "key": part["key"], "final": True, "parts": [result]})
         finally:
             self._spare_threads.release()
 
-    def _answer(self, request: Request) -> Message:
+    def _respond(self, request: Request) -> Message:
         headers, attributes = request.headers, tfs_routes.attributes_of(request)
         self._archive = headers.get(":archive")
         context = Context(
@@ -94,7 +102,7 @@ class TensorflowScript(Model):
             raise Refusal(
                 "OUTPUT_INVALID", f"the script must return (body, content_type), with str or bytes, got {got}"
             )
-        return answer(result[0], JSON if result[1] == "*/*" else result[1])
+        return make_response(result[0], JSON if result[1] == "*/*" else result[1])
 
     def _handle_in_two_steps(self, data: io.BytesIO, context: Context) -> Any:
         """Runs ``input_handler`` and ``output_handler`` as if posting to ``rest_uri``, but skips the HTTP request."""
@@ -119,7 +127,7 @@ class TensorflowScript(Model):
         return 200, bytes(result["tensors"][0]["bytes"])
 
 
-def _pass_answer_on(response: Any, _context: Context) -> tuple[bytes, str]:
+def _default_output_handler(response: Any, _context: Context) -> tuple[bytes, str]:
     if response.status_code != 200:
         raise Refusal(
             "MODEL_REJECTED_INPUT" if response.status_code < 500 else "MODEL_FAILED", response.json()["error"]

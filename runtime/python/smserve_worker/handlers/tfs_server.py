@@ -14,7 +14,7 @@ from smserve_worker.engines.tensorflow_graph import Graph, numpy_type_of, shape_
 from smserve_worker.errors import Refusal
 from smserve_worker.failures import report
 from smserve_worker.handlers import tfs_bodies, tfs_examples, tfs_routes, tfs_tensors
-from smserve_worker.handlers.exchange import JSON, Request, answer, attempt, media_types, request_of
+from smserve_worker.handlers.exchange import JSON, Request, attempt, make_response, media_types, request_of
 from smserve_worker.handlers.script import path_of
 from smserve_worker.model import Model
 
@@ -41,7 +41,7 @@ class TensorflowServer(Model):
     def __init__(self, spec: Message) -> None:
         self._handler = handler = spec["handler"]
         self._default = tfs_routes.default_name(handler)
-        self._most_rows = spec["config"]["max_batch_size"]
+        self._max_batch_size = spec["config"]["max_batch_size"]
         self._servables = []
         for model in sorted(handler["savedModels"], key=lambda each: -each["version"]):
             threads = handler.get("tfsIntraOpThreads") or spec["threads"]
@@ -50,7 +50,7 @@ class TensorflowServer(Model):
             self._servables.append(_Servable(model["name"], model["version"], graph, signatures))
 
     def execute(self, parts: list[Message]) -> list[Message]:
-        answers: dict[int, Message] = {}
+        responses: dict[int, Message] = {}
         batches: list[dict[int, _Call]] = []
         for index, part in enumerate(parts):
             try:
@@ -58,7 +58,7 @@ class TensorflowServer(Model):
             except Exception as error:
                 read = {"tensors": [], "error": report(error)}
             if isinstance(read, dict):
-                answers[index] = read
+                responses[index] = read
                 continue
             batch = next((each for each in batches if self._can_join([*each.values(), read])), None)
             if batch is None:
@@ -66,14 +66,14 @@ class TensorflowServer(Model):
             else:
                 batch[index] = read
         for batch in batches:
-            answers.update(zip(batch, _run_together(list(batch.values()))))
-        return [answers[index] for index in range(len(parts))]
+            responses.update(zip(batch, _run_together(list(batch.values()))))
+        return [responses[index] for index in range(len(parts))]
 
     def _can_join(self, calls: list[_Call]) -> bool:
         first = calls[0]
         forms = {(id(call.signature), *(each.shape[1:] for each in call.inputs.values())) for call in calls}
-        rows = [_rows_of(call) for call in calls]
-        return bool(first.inputs) and len(forms) == 1 and all(rows) and sum(rows) <= self._most_rows
+        rows = [_batch_size_of(call) for call in calls]
+        return bool(first.inputs) and len(forms) == 1 and all(rows) and sum(rows) <= self._max_batch_size
 
     def _read(self, request: Request) -> _Call | Message:
         """Parses a request. One with a path comes from the archive's script, and one without comes from a client."""
@@ -84,7 +84,7 @@ class TensorflowServer(Model):
         found = self._find(route.name, route.version, request)
         servable = found[0]
         if path and route.method in ("status", "metadata"):
-            return answer(json.dumps(_status(found) if route.method == "status" else _metadata(servable)), JSON)
+            return make_response(json.dumps(_status(found) if route.method == "status" else _metadata(servable)), JSON)
         if route.method not in ("predict", "classify", "regress"):
             raise tfs_tensors.malformed(f"the method is {route.method!r}; use predict, classify or regress")
 
@@ -100,8 +100,8 @@ class TensorflowServer(Model):
 
         def write(outputs: dict[str, Any]) -> Message:
             if route.method == "predict":
-                return answer(json.dumps(tfs_tensors.write_outputs(outputs, "instances" in body)), content_type)
-            return answer(json.dumps(tfs_examples.write_results(route.method, outputs)), content_type)
+                return make_response(json.dumps(tfs_tensors.write_outputs(outputs, "instances" in body)), content_type)
+            return make_response(json.dumps(tfs_examples.write_results(route.method, outputs)), content_type)
 
         if route.method == "predict":
             types = {name: numpy_type_of(signature.inputs[name]) for name in sorted(signature.inputs)}
@@ -127,7 +127,7 @@ class TensorflowServer(Model):
             response = predict_pb2.PredictResponse(model_spec=spec)
             for name in message.output_filter or outputs:
                 response.outputs[name].CopyFrom(_as_fields(outputs[name]))
-            return answer(response.SerializeToString(), None)
+            return make_response(response.SerializeToString(), None)
 
         inputs = {name: tf.make_ndarray(message.inputs[name]) for name in sorted(message.inputs)}
         return _Call(servable.graph, signature, inputs, write)
@@ -150,7 +150,7 @@ def _signature(servable: _Servable, name: Any) -> Any:
     return signature_named(servable.signatures, str(name or _DEFAULT_SIGNATURE), "REQUEST_MALFORMED")
 
 
-def _rows_of(call: _Call) -> int:
+def _batch_size_of(call: _Call) -> int:
     """Returns the request's batch size, or 0 if its inputs differ in their first dimension."""
     sizes = {len(array) if array.ndim else 0 for array in call.inputs.values()}
     return sizes.pop() if len(sizes) == 1 else 0
@@ -171,7 +171,7 @@ def _run(call: _Call, inputs: dict[str, Any]) -> dict[str, Any]:
 def _run_together(calls: list[_Call]) -> list[Message]:
     """Runs requests as one batch. If that fails, or the outputs cannot be split by row, each request runs alone."""
     if len(calls) > 1:
-        ends = np.cumsum([_rows_of(call) for call in calls])
+        ends = np.cumsum([_batch_size_of(call) for call in calls])
         try:
             outputs = _run(
                 calls[0], {name: np.concatenate([call.inputs[name] for call in calls]) for name in calls[0].inputs}

@@ -12,7 +12,7 @@ from smserve_worker.handlers import arrays
 from smserve_worker.handlers.exchange import CSV, JSON, Request, attempt, request_of
 from smserve_worker.handlers.script import import_script
 from smserve_worker.handlers.torch_context import Context
-from smserve_worker.handlers.torch_results import answer_with, failure_with_status, is_tensor
+from smserve_worker.handlers.torch_results import failure_with_status, is_tensor, response_from_result
 from smserve_worker.logger import Logger
 from smserve_worker.model import Model
 
@@ -56,9 +56,9 @@ class ToolkitModel(Model):
             Logger.log_warn("this machine has a GPU that torch cannot use, so the model runs on the CPU")
 
     def execute(self, parts: list[Message]) -> list[Message]:
-        return [attempt(self._answer, request_of(part)) for part in parts]
+        return [attempt(self._respond, request_of(part)) for part in parts]
 
-    def _answer(self, request: Request) -> Message:
+    def _respond(self, request: Request) -> Message:
         self._context.begin([request])
         content_type, accept = request.headers.get("content-type"), request.headers.get("accept")
         accept = accept if accept and accept != "*/*" else self._default_accept
@@ -70,8 +70,8 @@ class ToolkitModel(Model):
             result = self._functions["transform_fn"](self._model, body, content_type, accept)
         except Exception as error:
             return failure_with_status(error)
-        result, answer_type = result[:2] if isinstance(result, tuple) else (result, accept)
-        return answer_with(result, self._context.request_processor[0], str(answer_type))
+        result, response_type = result[:2] if isinstance(result, tuple) else (result, accept)
+        return response_from_result(result, self._context.request_processor[0], str(response_type))
 
     def _bound(self, name: str, function: Callable[..., Any]) -> Callable[..., Any]:
         """A function that declares one parameter more than it is given also gets the context."""

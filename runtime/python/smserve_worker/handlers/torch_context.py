@@ -12,7 +12,7 @@ from smserve_worker.handlers.exchange import Request
 from smserve_worker.metrics import MetricFamily
 
 
-def _spelt(name: str) -> str:
+def _canonical_name(name: str) -> str:
     return name.title().replace("Sagemaker", "SageMaker")
 
 
@@ -20,20 +20,20 @@ class _Headers(Dict[str, str]):
     """Request headers with case-insensitive lookup, because handlers use whatever case their client sent."""
 
     def __missing__(self, name: str) -> str:
-        if _spelt(name) == name:
+        if _canonical_name(name) == name:
             raise KeyError(name)
-        return self[_spelt(name)]
+        return self[_canonical_name(name)]
 
     def __contains__(self, name: object) -> bool:
-        return super().__contains__(_spelt(str(name)))
+        return super().__contains__(_canonical_name(str(name)))
 
     def get(self, name: str, default: Any = None) -> Any:
-        return super().get(_spelt(name), default)
+        return super().get(_canonical_name(name), default)
 
 
 class RequestProcessor:
     def __init__(self, headers: dict[str, str]) -> None:
-        self._headers = _Headers({_spelt(name): value for name, value in headers.items() if name[0] != ":"})
+        self._headers = _Headers({_canonical_name(name): value for name, value in headers.items() if name[0] != ":"})
         self._response_headers: dict[str, str] = {}
         self._status: tuple[int, str | None] = (200, None)
 

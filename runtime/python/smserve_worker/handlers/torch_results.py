@@ -9,7 +9,7 @@ from typing import Any
 
 from smserve_worker.channel import Message
 from smserve_worker.errors import Refusal
-from smserve_worker.handlers.exchange import JSON, chosen_failure, to_part
+from smserve_worker.handlers.exchange import JSON, error_response, to_part
 from smserve_worker.handlers.torch_context import RequestProcessor
 
 
@@ -26,7 +26,7 @@ def to_json(value: Any, indent: int | None = None) -> str:
     return json.dumps(value, indent=indent, default=plain)
 
 
-def answer_with(result: Any, processor: RequestProcessor, content_type: str | None = None) -> Message:
+def response_from_result(result: Any, processor: RequestProcessor, content_type: str | None = None) -> Message:
     if isinstance(result, (str, bytes, bytearray)):
         body, implied = result, "text/plain; charset=utf-8" if isinstance(result, str) else None
     elif is_tensor(result):
@@ -45,7 +45,7 @@ def failure_with_status(error: Exception) -> Message:
     kinds = {kind.__name__ for kind in type(error).__mro__}
     details = vars(error)
     if "BaseInferenceToolkitError" in kinds:
-        return chosen_failure(int(details["status_code"]), details["message"])
+        return error_response(int(details["status_code"]), details["message"])
     if "PredictionException" in kinds:
-        return chosen_failure(int(details["error_code"]), details["message"])
+        return error_response(int(details["error_code"]), details["message"])
     raise error

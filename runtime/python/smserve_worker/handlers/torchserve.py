@@ -18,7 +18,7 @@ from smserve_worker.errors import Refusal
 from smserve_worker.handlers.exchange import JSON, Request, attempt, media_types, request_of
 from smserve_worker.handlers.script import import_script, path_of
 from smserve_worker.handlers.torch_context import Context
-from smserve_worker.handlers.torch_results import answer_with, failure_with_status
+from smserve_worker.handlers.torch_results import failure_with_status, response_from_result
 from smserve_worker.model import Model
 
 _FORM = re.compile(rb"[\w.-]+=[!-~]*")
@@ -52,7 +52,7 @@ class TorchserveModel(Model):
         if not isinstance(results, list) or len(results) != len(requests):
             got = f"{len(results)} for {len(requests)}" if isinstance(results, list) else type(results).__name__
             raise Refusal("OUTPUT_INVALID", f"handle() must return a list with one result for each request, got {got}")
-        return [attempt(answer_with, *each) for each in zip(results, self._context.request_processor)]
+        return [attempt(response_from_result, *each) for each in zip(results, self._context.request_processor)]
 
     def _start(self, module: ModuleType | None, name: str | None) -> Callable[[Any, Context], Any]:
         function = getattr(module, name or "handle", None)
