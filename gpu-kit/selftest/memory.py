@@ -1,4 +1,4 @@
-"""The steps on memory: the GPU's, or the server's own where there is none."""
+"""The steps that test memory use: GPU memory, or the server's main memory if there is no GPU."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import time
 from selftest.bench import MB, Bench
 from selftest.server import Server, require
 
-#: Well above what other programs on the device are likely to take or free meanwhile.
+#: The weights must be far larger than what other programs on the device may allocate or free during a step.
 _WEIGHTS_MB = 512
 
 
@@ -33,13 +33,13 @@ def unload(bench: Bench) -> str:
     server.call("DELETE", f"/models/{archive.name}").expect(200)
     # SageMaker loads the next archive at once, so there is no wait here.
     after = _used_mb(bench, server)
-    figures = f"{before:.0f} MB in use before, {loaded:.0f} with the model, and {after:.0f} after its unload"
-    require(loaded - before >= _WEIGHTS_MB and after - before < _WEIGHTS_MB / 2, figures)
-    return figures
+    summary = f"{before:.0f} MB in use before, {loaded:.0f} with the model, and {after:.0f} after its unload"
+    require(loaded - before >= _WEIGHTS_MB and after - before < _WEIGHTS_MB / 2, summary)
+    return summary
 
 
 def out_of_memory(bench: Bench) -> str:
-    # Main memory is not really filled, since the kernel might then kill another program.
+    # Without a GPU, a low limit stands in for full memory, since the kernel might otherwise kill another program.
     limit_mb = 3 * _WEIGHTS_MB
     server = bench.serve() if bench.gpus else bench.serve(SMSERVE_MEMORY_LIMIT_MB=str(limit_mb))
     total_mb = int(max(server.gauges("nv_gpu_memory_total_bytes")) / MB) if bench.gpus else limit_mb

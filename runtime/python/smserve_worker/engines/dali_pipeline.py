@@ -1,4 +1,4 @@
-"""A DALI pipeline, serialised or as Python source. DALI takes samples of any sizes, so it joins its own batches."""
+"""Runs a DALI pipeline, serialised or as Python source. Samples may be ragged, so this adapter builds the batch."""
 
 from __future__ import annotations
 
@@ -17,11 +17,11 @@ from smserve_worker.failures import report
 from smserve_worker.model import Model
 from smserve_worker.tensors import Tensor, tensor_to_wire
 
-#: What DALI takes, for a config that sets no limit and so has the rows in its dims.
-_UNLIMITED_ROWS = 256
+#: DALI's batch size when max_batch_size is 0, in which case the config's dims include the batch dimension.
+_DEFAULT_BATCH_SIZE = 256
 
-#: A pipeline's device_id field with the value for none, -99999. DALI has no argument that removes a saved device, but
-#: in a protocol buffer the last value of a field counts.
+#: A serialised device_id field of -99999, which means no device. DALI has no argument that removes a saved device, so
+#: this is appended to the pipeline: in a protocol buffer, the last value of a field wins.
 _NO_DEVICE = bytes.fromhex("40e1f2f9ffffffffffff01")
 
 
@@ -34,7 +34,7 @@ class DaliModel(Model):
         self._outputs = engine.declared_names(config, "output")
         self._split = engine.parameter(spec, "split_along_outer_axis").split(":")
         self._options = {
-            "batch_size": config["max_batch_size"] or _UNLIMITED_ROWS,
+            "batch_size": config["max_batch_size"] or _DEFAULT_BATCH_SIZE,
             "num_threads": engine.count_parameter(spec, "num_threads", spec["threads"]),
             "device_id": device["index"] if device["kind"] == "GPU" else None,
             "prefetch_queue_depth": 1,
@@ -61,7 +61,7 @@ class DaliModel(Model):
             try:
                 self._pipeline = self._build()
             except Exception:
-                # The first failure is the cause, and tells the front whether CUDA is lost.
+                # The first failure is the cause, and tells the front process whether CUDA is still usable.
                 raise error from None
             if len(parts) > 1:
                 return [self.execute([part])[0] for part in parts]
@@ -82,15 +82,15 @@ class DaliModel(Model):
                 "OUTPUT_INVALID", f"the config declares {self._outputs}, but the pipeline gives {len(results)}"
             )
 
-        answers, start = [], 0
+        responses, start = [], 0
         for part, request in zip(parts, requests):
             rows = range(start, start + len(next(iter(request.values()))))
             start = rows.stop
             tensors = [
                 self._join(name, batch, rows) for name, batch in zip(self._outputs, results) if name in part["outputs"]
             ]
-            answers.append({"tensors": [tensor_to_wire(tensor) for tensor in tensors]})
-        return answers
+            responses.append({"tensors": [tensor_to_wire(tensor) for tensor in tensors]})
+        return responses
 
     def _join(self, name: str, batch: Any, rows: range) -> Tensor:
         samples = [np.array(batch[row]) for row in rows]
@@ -110,5 +110,5 @@ def _serialize(path: str, device_id: int | None) -> bytes:
 
 
 def _reason(error: BaseException) -> str:
-    """DALI's messages end in the stack of its C++ code."""
+    """Returns DALI's error message without the C++ stack trace at its end."""
     return " ".join(str(error).split("Stacktrace")[0].split("C++ context")[0].split())

@@ -1,4 +1,4 @@
-"""HTTP requests and answers as they travel: the body is one tensor, and the headers are its parameters."""
+"""The wire format of HTTP requests and responses: the body is one tensor, and the headers are parameters."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ CUSTOM_ATTRIBUTES = "x-amzn-sagemaker-custom-attributes"
 
 class Request(NamedTuple):
     body: bytes
-    #: In lower case. Those that begin with a colon are our own.
+    #: Header names are in lower case. Those that begin with a colon are internal pseudo-headers, such as ":path".
     headers: dict[str, str]
 
 
@@ -30,18 +30,18 @@ def to_part(body: str | bytes | bytearray, headers: dict[str, Any]) -> Message:
     return {"tensors": [tensor], "parameters": {name: value for name, value in headers.items() if value is not None}}
 
 
-def answer(body: str | bytes | bytearray, content_type: str | None, status: int = 200) -> Message:
+def make_response(body: str | bytes | bytearray, content_type: str | None, status: int = 200) -> Message:
     return to_part(body, {"content-type": None if content_type is None else str(content_type), ":status": int(status)})
 
 
-def chosen_failure(status: int, message: object) -> Message:
-    """A failure whose status the model chose, in the form that the server gives its own."""
+def error_response(status: int, message: object) -> Message:
+    """Builds an error response with a status that the model chose, in the same format as the server's errors."""
     code = "MODEL_REJECTED_INPUT" if status < 500 else "MODEL_FAILED"
-    return answer(json.dumps({"error": str(message), "code": code}), JSON, status)
+    return make_response(json.dumps({"error": str(message), "code": code}), JSON, status)
 
 
 def attempt(work: Callable[..., Message], *arguments: Any) -> Message:
-    """Gives the answer to one request, or its failure, so that the others of its batch are spared."""
+    """Returns the response to one request, or its error, so that an exception does not fail the whole batch."""
     try:
         return work(*arguments)
     except Exception as error:
