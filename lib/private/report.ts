@@ -1,8 +1,14 @@
-import { Annotations, Validations } from 'aws-cdk-lib';
+import * as cdk from 'aws-cdk-lib';
+import { Annotations } from 'aws-cdk-lib';
 import type { Construct } from 'constructs';
 import { listFindings } from '../../core/checks/report';
 import { messageOf } from '../../core/errors';
 import { describeFinding, type Finding, isError, placeOf } from '../../core/findings';
+
+/** The build compiles against the oldest supported aws-cdk-lib, whose types do not declare this class. */
+const { Validations } = cdk as {
+  Validations?: { of(scope: Construct): { acknowledge?(rule: { id: string; reason: string }): void } };
+};
 
 /** `id` is what users acknowledge the warning by, so it never changes. */
 export function warn(scope: Construct, id: string, message: string): void {
