@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { ServingError } from '../core/errors';
 import { quoteAll } from '../core/text';
 import { Listener } from '../runtime/http/listener';
+import { COMMAND_NAME } from './command-name';
 import { createApi } from './local/api';
 import { type EndpointDefinition, readEndpoints } from './local/assembly';
 import { EndpointDirectory } from './local/directory';
@@ -90,7 +91,7 @@ async function startAll(endpoints: readonly LocalEndpoint[], port: number): Prom
       '',
       ...rows,
       '',
-      `Try: npx smserve invoke ${first.options.name} FILE${target} ${address}`,
+      `Try: ${COMMAND_NAME} invoke ${first.options.name} FILE${target} ${address}`,
       `Listening on ${url}`,
     ].join('\n'),
   );

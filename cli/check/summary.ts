@@ -1,4 +1,5 @@
 // What `smserve check` shows a person.
+
 import type { Selection } from '../../core/archive/call-graph';
 import type { ArchiveDescription, ModelDescription } from '../../core/archive/description';
 import { traitsOf } from '../../core/backends';
@@ -14,6 +15,7 @@ import { modelAsksForGpu } from '../../core/placement';
 import { savedModelInputs } from '../../core/sample-request';
 import type { Settings } from '../../core/settings';
 import { byteCount, plural, visible } from '../../core/text';
+import { COMMAND_NAME } from '../command-name';
 import { commandsToTry } from './try-it';
 
 const IS_COLOURED = process.stdout.isTTY && process.stdout.hasColors();
@@ -74,7 +76,7 @@ export function summarise(
     ...section(`Tensors of ${entry?.name}`, entry ? table(tensorsOf(entry, settings)) : []),
     ...section('Python packages', needs.size > 0 ? [abridged([...needs])] : []),
     ...section(
-      'Try it, after npx cdk synth and npx smserve local',
+      `Try it, after npx cdk synth and ${COMMAND_NAME} local`,
       entry && !entry.problem ? commandsToTry(archive, entry, bestConfigOf(entry), settings) : [],
     ),
   ];

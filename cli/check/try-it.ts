@@ -10,6 +10,7 @@ import {
   tensorflowSample,
 } from '../../core/sample-request';
 import type { Settings } from '../../core/settings';
+import { COMMAND_NAME } from '../command-name';
 
 /** More numbers than this are no use on a command line. */
 const MOST_PASTED = 64;
@@ -19,7 +20,7 @@ function shellWord(text: string): string {
 }
 
 function invoke(...words: string[]): string {
-  return ['npx smserve invoke ENDPOINT', ...words.map(shellWord), '--local'].join(' ');
+  return [`${COMMAND_NAME} invoke ENDPOINT`, ...words.map(shellWord), '--local'].join(' ');
 }
 
 function isShort(inputs: readonly SampleInput[]): boolean {
