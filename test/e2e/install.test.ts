@@ -3,7 +3,8 @@ import { cpSync, existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { EXAMPLE_MODELS, folder, ROOT, SAMPLES } from '../support/files';
-import { output, Program } from '../support/processes';
+import { output, Program, run } from '../support/processes';
+import { builtCopy, committedCopy, WITHOUT_NPM_SETTINGS as env } from '../support/working-tree';
 
 const { peerDependencies, devDependencies } = JSON.parse(readFileSync(join(ROOT, 'package.json'), 'utf8'));
 
@@ -21,41 +22,16 @@ export const data: Float32Array = tensor('FP32', [1], [1]).data;
 export const source: ModelSource = 'a path';
 `;
 
-// `npm test` passes its own configuration down, and a user's shell would have none of it.
-const env = Object.fromEntries(
-  Object.keys(process.env)
-    .filter((name) => /^npm_(?!config_(registry|cache|cafile|userconfig))/.test(name))
-    .map((name) => [name, undefined]),
-);
+const asCommonJs = (imports: string) => imports.replace(/import (.*) from (.*);/g, 'const $1 = require($2);');
 
 async function packed() {
   const destination = folder();
-  const cwd = await workingTreeCopy();
-  cpSync(join(ROOT, 'dist'), join(cwd, 'dist'), { recursive: true });
+  const cwd = await builtCopy();
   const listing = await output(['npm', 'pack', '--ignore-scripts', '--pack-destination', destination], { cwd, env });
   return join(destination, listing.trim().split('\n').at(-1));
 }
 
-async function gitUrl() {
-  const cwd = await workingTreeCopy();
-  const identity = ['-c', 'user.name=test', '-c', 'user.email=test@example.com', '-c', 'commit.gpgsign=false'];
-  for (const args of [
-    ['init', '-q'],
-    ['add', '.'],
-    [...identity, 'commit', '-qm', 'copy'],
-  ])
-    await output(['git', ...args], { cwd });
-  return `git+file://${cwd}`;
-}
-
-async function workingTreeCopy() {
-  const copy = folder();
-  const paths = (await output(['git', 'ls-files', '--cached', '--others', '--exclude-standard'], { cwd: ROOT })).split(
-    '\n',
-  );
-  for (const path of paths) if (existsSync(join(ROOT, path))) cpSync(join(ROOT, path), join(copy, path));
-  return copy;
-}
+const gitUrl = async () => `git+file://${await committedCopy()}`;
 
 describe.each([
   ['npm pack, with the oldest CDK that we support', packed, peerDependencies['aws-cdk-lib'].slice(1)],
@@ -66,7 +42,7 @@ describe.each([
     cwd = folder({
       'package.json': '{ "private": true }',
       'app.mjs': IMPORTS + APP,
-      'app.cjs': `${IMPORTS.replace(/import (.*) from (.*);/g, 'const $1 = require($2);')}${APP}console.log(Object.keys(require.cache).join('\\n'));`,
+      'app.cjs': `${asCommonJs(IMPORTS)}${APP}console.log(Object.keys(require.cache).join('\\n'));`,
       'typed.mts': TYPED,
       'typed.cts': TYPED,
     });
@@ -83,6 +59,24 @@ describe.each([
       .map((path) => path.slice(cwd.length));
     expect(loaded).toContain('/node_modules/cdk-sagemaker-serving/dist/lib/index.js');
     expect(loaded.filter((path) => /fastify|pino|\.node$|dist\/(smserve|runtime)\//.test(path))).toEqual([]);
+  });
+
+  test('it has the jsii assembly, and the licences of the packages that are bundled in it', () => {
+    const read = (path: string) => readFileSync(join(cwd, 'node_modules/cdk-sagemaker-serving', path), 'utf8');
+    expect(JSON.parse(read('.jsii')).dependencies['aws-cdk-lib']).toBe(peerDependencies['aws-cdk-lib']);
+    expect(read('dist/vendor/THIRD-PARTY-NOTICES.txt')).toMatch(/^protobufjs \S+ \(BSD-3-Clause\)\n\n.*Copyright/ms);
+  });
+
+  test('both entry points load by require and by import, silently, on a Node that cannot require an ES module', async () => {
+    const flags = ['--no-experimental-require-module'].filter((flag) => process.allowedNodeEnvironmentFlags.has(flag));
+    const names = "console.log(typeof EnsembleEndpoint, tensor('FP32', [1], [1]).data.length)";
+    const imports = `${IMPORTS}\nimport { tensor } from 'cdk-sagemaker-serving/step';`;
+    for (const [type, code] of Object.entries({ module: imports, commonjs: asCommonJs(imports) })) {
+      const command = [process.execPath, `--input-type=${type}`, '--eval', `${code}${APP}${names}`];
+      // The process that packs models takes the flag from the environment too.
+      const options = { cwd, env: { NODE_OPTIONS: flags.join(' '), SMSERVE_CACHE_DIR: folder() } };
+      expect(await run(command, options)).toEqual({ code: 0, stdout: 'function 1', stderr: '' });
+    }
   });
 
   test('its types hold for both module systems', async () => {

@@ -1,20 +1,42 @@
+// Runs once for each tier that has a test to run, so that a bare `npx vitest run PATH` never meets a stale build.
 import { execFileSync } from 'node:child_process';
-import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { resolve } from 'node:path';
+import type { TestProject } from 'vitest/node';
+import { prepare } from '../../scripts/setup/parts.mjs';
+
+/** The models that each Python environment writes, by the environment's name. */
+const MODELS_OF: Record<string, string> = { python: 'onnx', tensorflow: 'tensorflow', torch: 'torch' };
+
+const STORED_MODELS = 'test/stored-models';
+
+const folderOf = (name: string) => resolve('.cache/models', name);
+const stampOf = (name: string) => `${folderOf(name)}.made-by`;
 
 /** Runs a script that writes models, unless its folder was last written by the same text. */
 function makeModels(name: string, environment: string) {
-  const [script, folder] = [`test/support/make_${name}_models.py`, resolve('.cache/models', name)];
-  const [stamp, source] = [`${folder}.made-by`, readFileSync(script, 'utf8')];
-  if (existsSync(stamp) && readFileSync(stamp, 'utf8') === source) return;
-  rmSync(folder, { recursive: true, force: true });
-  mkdirSync(folder, { recursive: true });
-  execFileSync(`.cache/${environment}/bin/python`, [script, folder], { stdio: 'pipe' });
-  writeFileSync(stamp, source);
+  const script = `test/support/make_${name}_models.py`;
+  const source = readFileSync(script, 'utf8');
+  if (existsSync(stampOf(name)) && readFileSync(stampOf(name), 'utf8') === source) return;
+  for (const path of [stampOf(name), folderOf(name)]) rmSync(path, { recursive: true, force: true });
+  mkdirSync(folderOf(name), { recursive: true });
+  execFileSync(`.cache/${environment}/bin/python`, [script, folderOf(name)], { stdio: 'pipe' });
+  writeFileSync(stampOf(name), source);
 }
 
-export default function setup() {
-  makeModels('onnx', 'python');
-  makeModels('tensorflow', 'tensorflow');
-  makeModels('torch', 'torch');
+/** The smallest of the scripts' models are in the repository, for the tiers that lack the Python to write them. */
+function copyStoredModels() {
+  for (const name of readdirSync(STORED_MODELS))
+    if (!existsSync(stampOf(name))) cpSync(resolve(STORED_MODELS, name), folderOf(name), { recursive: true });
+}
+
+export default async function setup(project: TestProject) {
+  const { needs } = project.getProvidedContext();
+  const bringUpToDate = async () => {
+    await prepare(needs);
+    for (const part of needs) if (part in MODELS_OF) makeModels(MODELS_OF[part], part);
+    copyStoredModels();
+  };
+  await bringUpToDate();
+  project.onTestsRerun(bringUpToDate);
 }

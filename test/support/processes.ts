@@ -3,6 +3,7 @@ import { once } from 'node:events';
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
+import { inject } from 'vitest';
 import { onCleanup, ROOT } from './files';
 
 export const SMSERVE = join(ROOT, 'dist/smserve/smserve.js');
@@ -73,6 +74,7 @@ export async function output(command: string[], options?: RunOptions) {
 }
 
 export function smserve(...args: string[]) {
+  if (!inject('needs').includes('build')) throw new Error('this tier has no build; see test/support/tiers.mts');
   return [process.execPath, SMSERVE, ...args];
 }
 

@@ -1,0 +1,42 @@
+// Which tier each test file is in, and which Node runs it.
+
+export interface Tier {
+  readonly name: string;
+  readonly files: readonly string[];
+  /** What is set up before its tests run. See scripts/setup/parts.mjs. */
+  readonly needs: readonly string[];
+}
+
+const EVERYTHING = ['build', 'image-node', 'python', 'aws', 'tensorflow', 'torch'];
+
+/** A file is in the first tier that matches it. The last tier matches all, so every file is in exactly one. */
+export const TIERS: readonly Tier[] = [
+  {
+    // Tests that need TensorFlow, torch, moto, Podman or Hugging Face, or that spend their time installing packages.
+    name: 'slow',
+    files: [
+      'test/**/*.slow.test.ts',
+      'test/{deploy,frameworks,gpu}/**/*.test.ts',
+      'test/e2e/!(example).test.ts',
+      'test/checks/{command,ordinary-archives}.test.ts',
+      'test/runtime/dependencies.test.ts',
+    ],
+    needs: EVERYTHING,
+  },
+  {
+    // Tests that import the sources, and start neither the built code nor Python.
+    name: 'unit',
+    files: ['test/{core,toolchain}/**/*.test.ts', 'test/checks/mistakes.test.ts'],
+    needs: [],
+  },
+  { name: 'integration', files: ['test/**/*.test.ts'], needs: ['build', 'image-node', 'python'] },
+];
+
+/** The long runs, by the `--mode` that chooses each. They are in no tier, and each has the machine to itself. */
+export const LONG_RUNS: Record<string, Tier> = {
+  soak: { name: 'soak', files: ['test/soak/*.soak.ts'], needs: ['build', 'image-node', 'python'] },
+  'cuda-image': { name: 'cuda-image', files: ['test/cuda-image/*.slow.ts'], needs: EVERYTHING },
+};
+
+/** These folders test what runs in the container, so they and the servers that they start run on the image's Node. */
+export const RUNTIME_FOLDERS = ['frameworks', 'gpu', 'runtime', 'soak', 'triton'];
