@@ -15,6 +15,7 @@ import type { Settings } from '../../core/settings/settings';
 import { placeOn } from '../../toolchain/preflight/instance';
 import type { Deployment } from '../../toolchain/preflight/preflight';
 import { countFindings } from '../../toolchain/preflight/report';
+import { COMMAND_NAME } from '../shared/command-name';
 import { commandsToTry } from './try-it';
 
 const IS_COLOURED = process.stdout.isTTY && process.stdout.hasColors();
@@ -75,7 +76,7 @@ export function summarise(
     ...section(`Tensors of ${entry?.name}`, entry ? table(tensorsOf(entry, settings)) : []),
     ...section('Python packages', needs.size > 0 ? [abridged([...needs])] : []),
     ...section(
-      'Try it, after npx cdk synth and npx smserve local',
+      `Try it, after npx cdk synth and ${COMMAND_NAME} local`,
       entry && !entry.problem ? commandsToTry(archive, entry, bestConfigOf(entry), settings) : [],
     ),
   ];

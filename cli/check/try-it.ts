@@ -6,13 +6,14 @@ import type { SampleInput, SampleRequest } from '../../core/model/format';
 import { SAMPLE_TEXT } from '../../core/model/sample-values';
 import type { Settings } from '../../core/settings/settings';
 import { kserveSample, sampleInputs } from '../../toolchain/samples/sample-request';
+import { COMMAND_NAME } from '../shared/command-name';
 import { shellWord } from '../shared/shell-word';
 
 /** A sample with more elements than this is too long for a command line, so it goes in a file. */
 const MOST_PASTED = 64;
 
 function invoke(...words: string[]): string {
-  return ['npx smserve invoke ENDPOINT', ...words.map(shellWord), '--local'].join(' ');
+  return [`${COMMAND_NAME} invoke ENDPOINT`, ...words.map(shellWord), '--local'].join(' ');
 }
 
 function isShort(inputs: readonly SampleInput[]): boolean {
