@@ -5,7 +5,7 @@ import type { DeployVariables, SmokePlan, SmokeRequest } from '../core/smoke-pla
 import { plural, quote, visible } from '../core/text';
 import { EndpointClient, type Outcome } from './endpoint-client';
 import { endpointState } from './endpoint-state';
-import { departureFrom } from './expected-answer';
+import { departureFrom } from './expected-response';
 
 /** SageMaker gives a multi-model endpoint this long to download and load an archive. */
 const LOAD_LIMIT_MS = 360_000;

@@ -6,7 +6,7 @@ import { describe, expect, test } from 'vitest';
 import { describeArchive } from '../../core/archive/describe';
 import { ModelFiles } from '../../core/archive/files';
 import { EnsembleEndpoint, InstanceType, ModelSource, MultiModelEndpoint, SingleModelEndpoint } from '../../dist/lib';
-import { inferWorkersPerVcpu } from '../../dist/lib/private/inferred-workers';
+import { inferWorkersPerVcpu } from '../../dist/lib/model/inferred-workers';
 import { folder } from '../support/files';
 import { chain, onnxModel, pipeline, pythonModel, X_TO_Y } from '../support/models';
 import { asset, containerOf, GPU, newStack, warningsOf } from '../support/stacks';

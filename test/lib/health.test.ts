@@ -6,8 +6,8 @@ import { Bucket } from 'aws-cdk-lib/aws-s3';
 import { Topic } from 'aws-cdk-lib/aws-sns';
 import { describe, expect, test } from 'vitest';
 import { InstanceType, ModelSource, MultiModelEndpoint, Runtime } from '../../dist/lib';
-import { timeoutsOf } from '../../dist/lib/private/timeouts';
-import { departureFrom } from '../../lambda/expected-answer';
+import { timeoutsToLoad } from '../../dist/lib/model/archives/timeouts';
+import { departureFrom } from '../../lambda/expected-response';
 import { folder } from '../support/files';
 import { pythonModel } from '../support/models';
 import { asset, GPU, propertiesOf, resourcesOf, stackWith, variantOf, warningsOf } from '../support/stacks';
@@ -46,7 +46,7 @@ describe('timeouts', () => {
     [30e9, 900, 2100],
     [400e9, 3600, 3600],
   ])('grow with %d bytes, up to the limit', (sizeBytes, startup, download) => {
-    expect(Object.values(timeoutsOf({}, { archives: [{ sizeBytes, description: { models: [] } }] }, true))).toEqual([
+    expect(Object.values(timeoutsToLoad({ sizeBytes, description: { models: [] } }, true))).toEqual([
       startup,
       download,
     ]);

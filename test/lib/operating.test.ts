@@ -315,7 +315,7 @@ test.each([
   [
     'capturing nothing',
     (stack) => ({ dataCapture: { bucket: bucketOf(stack), requests: false, answers: false } }),
-    'neither requests nor answers',
+    'neither requests nor responses',
   ],
   [
     'an archive as a prefix',

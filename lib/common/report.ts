@@ -1,0 +1,54 @@
+import { Annotations, Validations } from 'aws-cdk-lib';
+import type { Construct } from 'constructs';
+import { listFindings } from '../../core/checks/report';
+import { messageOf } from '../../core/errors';
+import { describeFinding, type Finding, isError, placeOf } from '../../core/findings';
+
+/** Adds a warning. Users acknowledge it by its `id`, so an id never changes once it is released. */
+export function warn(scope: Construct, id: string, message: string): void {
+  Annotations.of(scope).addWarningV2(`cdk-sagemaker-serving:${id}`, message);
+}
+
+/** Tells cdk-nag, and whoever reads its report, why one of our own resources departs from a rule. */
+export function acknowledge(scope: Construct, id: string, reason: string): void {
+  // The oldest supported aws-cdk-lib has no Validations class.
+  Validations?.of(scope).acknowledge?.({ id, reason });
+}
+
+/** Throws one error that lists every finding, if any is an error. Otherwise it adds them as warnings and notes. */
+export function report(scope: Construct, findings: readonly Finding[]): void {
+  const serious = findings.filter(({ severity }) => severity !== 'info');
+  if (serious.some(isError)) throw new Error(listFindings(serious));
+  for (const found of serious) warn(scope, found.code, describeFinding(found));
+  const notes = findings
+    .filter(({ severity }) => severity === 'info')
+    .map((note) => [placeOf(note), note.message].filter(Boolean).join(': '));
+  if (notes.length > 0) Annotations.of(scope).addInfo(notes.join('\n'));
+}
+
+/** Reports findings during validation, so that they reflect what the user has changed since the construct was made. */
+export function reportAtSynthesis(scope: Construct, findingsOf: () => readonly Finding[]): void {
+  const validate = () => {
+    const findings = findingsOf();
+    report(
+      scope,
+      findings.filter((found) => !isError(found)),
+    );
+    return findings.filter(isError).map((found) => `${found.code}: ${describeFinding(found)}`);
+  };
+  scope.node.addValidation({ validate });
+}
+
+/** Runs part of a construct's set-up, and starts the message of any error with the construct's path. */
+export function reportingFor<T>(scope: Construct, work: () => T): T {
+  try {
+    return work();
+  } catch (error) {
+    throw new Error(`${scope.node.path}: ${messageOf(error)}`, { cause: error });
+  }
+}
+
+/** Checks a required prop at run time, because a JavaScript caller has no compiler to do it. */
+export function requireProp(isGiven: boolean, prop: string, example: string): void {
+  if (!isGiven) throw new Error(`${prop} must be given, as in ${example}`);
+}

@@ -1,0 +1,184 @@
+import { CustomResource, Duration, Fn, RemovalPolicy, Token, Tokenization } from 'aws-cdk-lib';
+import type { Metric } from 'aws-cdk-lib/aws-cloudwatch';
+import { Rule, type Schedule } from 'aws-cdk-lib/aws-events';
+import { LambdaFunction } from 'aws-cdk-lib/aws-events-targets';
+import { type PolicyStatementProps, Role, ServicePrincipal } from 'aws-cdk-lib/aws-iam';
+import * as lambda from 'aws-cdk-lib/aws-lambda';
+import { LogGroup, RetentionDays } from 'aws-cdk-lib/aws-logs';
+import { Construct } from 'constructs';
+import {
+  type DeployVariables,
+  type PreparationProperties,
+  RESOURCE_TYPES,
+  type SmokePlan,
+  type SmokeTestProperties,
+} from '../../core/smoke-plan';
+import { attachPolicy } from '../common/policy';
+import { acknowledge } from '../common/report';
+import { endpointArnOf, logGroupArn } from '../endpoint/names';
+import type { EndpointResources } from '../endpoint/resources';
+import type { Hosting, Invocation } from '../hosting/hosting';
+import type { Model } from '../model/model';
+import type { JoinedVpc } from '../model/network';
+import { stageFunctionCode } from './function-code';
+
+/** The runtime is given by name, because the oldest supported aws-cdk-lib has no constant for it. */
+const NODE_24 = new lambda.Runtime('nodejs24.x', lambda.RuntimeFamily.NODEJS);
+
+/** Without a timeout, CloudFormation would wait an hour for a function that never responds. */
+const SERVICE_TIMEOUT = Duration.minutes(16);
+
+const ENDPOINT_LOG_ACTIONS = [
+  'logs:CreateLogGroup',
+  'logs:DeleteRetentionPolicy',
+  'logs:DescribeLogStreams',
+  'logs:GetLogEvents',
+  'logs:PutRetentionPolicy',
+];
+
+export interface DeployFunctionProps {
+  readonly resources: EndpointResources;
+  readonly model: Model;
+  readonly hosting: Hosting;
+  readonly logRetention: RetentionDays;
+  /** The name of the update strategy, if it moves part of the fleet at a time. */
+  readonly steppedUpdate?: string;
+  /** Undefined if the smoke test is off. */
+  readonly plan?: SmokePlan;
+  readonly schedule?: Schedule;
+}
+
+/** The Lambda function that prepares for an endpoint and tests it, with its custom resources. Its code is in lambda/. */
+export class DeployFunction extends Construct {
+  /** The custom resource that runs before the endpoint changes, and creates its log group. */
+  readonly preparation: Construct;
+  /** The custom resource that runs after the endpoint changes. */
+  readonly smokeTest?: Construct;
+  readonly canaryFailures?: Metric;
+  private readonly role: Role;
+  private readonly handler: lambda.Function;
+  private readonly invocation: Invocation;
+
+  constructor(
+    scope: Construct,
+    id: string,
+    private readonly props: DeployFunctionProps,
+  ) {
+    super(scope, id);
+    const { resources, model, hosting, plan, schedule } = props;
+    this.invocation = hosting.invocation(resources.name);
+    this.role = new Role(this, 'Role', { assumedBy: new ServicePrincipal('lambda.amazonaws.com') });
+    const logGroup = new LogGroup(this, 'Logs', {
+      retention: RetentionDays.ONE_MONTH,
+      removalPolicy: RemovalPolicy.DESTROY,
+    });
+    const { code, planHash } = stageFunctionCode(this, plan);
+    this.handler = new lambda.Function(this, 'Function', {
+      description: `Prepares for and tests ${scope.node.path}`.slice(0, 256),
+      runtime: NODE_24,
+      handler: 'index.handler',
+      code,
+      timeout: Duration.minutes(15),
+      memorySize: 512,
+      role: this.role,
+      logGroup,
+      environment: { ...this.variables() },
+    });
+    acknowledge(this.handler, 'AwsSolutions-L1', 'its runtime is pinned to a version that its code is tested on');
+    const wildcardReason =
+      "each instance names its own stream in the endpoint's log group, and each queued request is an object of its own";
+    this.handler.node.addDependency(attachPolicy(this, 'Access', this.role, this.statements(logGroup), wildcardReason));
+
+    this.preparation = this.addPreparation();
+    if (plan) this.smokeTest = this.addSmokeTest(planHash);
+    if (this.smokeTest && schedule) this.canaryFailures = this.addCanary(schedule, this.smokeTest);
+    if (model.vpc) this.addInterfaceWaiter(model.vpc);
+  }
+
+  private variables(): DeployVariables {
+    const { resources, model, plan } = this.props;
+    const { bucket, key } = model.served.location;
+    return {
+      ENDPOINT_NAME: resources.name,
+      ...(plan?.listing && { MODELS_BUCKET: bucket.bucketName, MODELS_PREFIX: key }),
+      ...this.invocation.variables,
+    };
+  }
+
+  /** The access that the function needs before the endpoint exists, so nothing here may refer to that resource. */
+  private statements(ownLogGroup: LogGroup): PolicyStatementProps[] {
+    const { resources, model, plan, steppedUpdate } = this.props;
+    const endpointLogs = logGroupArn(this, resources.name);
+    const listArchives = { actions: ['s3:ListBucket'], resources: [model.served.location.bucket.bucketArn] };
+    const countInstances = {
+      actions: ['sagemaker:DescribeEndpoint'],
+      resources: [endpointArnOf(this, resources.name)],
+    };
+    return [
+      { actions: ['logs:CreateLogStream', 'logs:PutLogEvents'], resources: [ownLogGroup.logGroupArn] },
+      { actions: ENDPOINT_LOG_ACTIONS, resources: [endpointLogs, `${endpointLogs}:*`] },
+      ...(plan?.listing ? [listArchives] : []),
+      ...(plan ? this.invocation.statements : []),
+      ...(steppedUpdate ? [countInstances] : []),
+    ];
+  }
+
+  private addPreparation(): Construct {
+    const { resources, hosting, logRetention, steppedUpdate } = this.props;
+    const properties: PreparationProperties = {
+      EndpointName: resources.name,
+      InstanceType: hosting.machine.name,
+      IsScaled: String(hosting.capacity.isAutoScaled),
+      LogRetentionDays: logRetention === RetentionDays.INFINITE ? undefined : Token.asString(logRetention),
+      MinInstances: Tokenization.stringifyNumber(hosting.capacity.minimum),
+      SteppedUpdate: steppedUpdate,
+    };
+    const preparation = this.addCustomResource('Preparation', RESOURCE_TYPES.preparation, properties);
+    resources.cfnEndpoint.node.addDependency(preparation);
+    return preparation;
+  }
+
+  private addSmokeTest(planHash: string): Construct {
+    const { ref, endpointConfigName } = this.props.resources.cfnEndpoint;
+    // A new model, image or setting makes a new config, and a change of these properties runs the test again.
+    const properties: SmokeTestProperties = { Endpoint: ref, Config: endpointConfigName, Plan: planHash };
+    const test = this.addCustomResource('SmokeTest', RESOURCE_TYPES.smokeTest, properties);
+    // This policy depends on the endpoint, so it cannot be part of the one that the function depends on.
+    const statement = { actions: ['sagemaker:DescribeEndpoint', this.invocation.action], resources: [ref] };
+    test.node.addDependency(attachPolicy(this, 'CallAccess', this.role, [statement]));
+    return test;
+  }
+
+  /** Repeats the smoke test on a schedule, and returns the metric that counts its failures. */
+  private addCanary(schedule: Schedule, smokeTest: Construct): Metric {
+    this.handler.configureAsyncInvoke({ retryAttempts: 0 });
+    new Rule(this, 'Canary', { schedule, targets: [new LambdaFunction(this.handler)] }).node.addDependency(smokeTest);
+    return this.handler.metricErrors({ period: Duration.minutes(1) });
+  }
+
+  /**
+   * Makes a deletion wait until SageMaker has removed the model's network interfaces. CloudFormation deletes in reverse
+   * order, so this resource goes after the model, and before the policy and the security group that the interfaces need.
+   */
+  private addInterfaceWaiter({ properties, access }: JoinedVpc): void {
+    const current: Partial<DeployVariables> = {
+      SUBNET_IDS: Fn.join(',', [...properties.SubnetIds]),
+      SECURITY_GROUP_IDS: Fn.join(',', [...properties.SecurityGroupIds]),
+    };
+    for (const [name, value] of Object.entries(current)) this.handler.addEnvironment(name, value);
+    const waiter = this.addCustomResource('NetworkInterfaces', RESOURCE_TYPES.network, properties);
+    const statement = { actions: ['ec2:DescribeNetworkInterfaces'], resources: ['*'] };
+    const policy = attachPolicy(this, 'NetworkAccess', this.role, [statement], 'Describe actions take no resource');
+    waiter.node.addDependency(access, policy);
+    this.props.model.cfnModel.node.addDependency(waiter);
+  }
+
+  private addCustomResource(id: string, resourceType: string, properties: object): Construct {
+    return new CustomResource(this, id, {
+      serviceToken: this.handler.functionArn,
+      serviceTimeout: SERVICE_TIMEOUT,
+      resourceType,
+      properties: { ...properties },
+    });
+  }
+}

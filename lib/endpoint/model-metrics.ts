@@ -1,0 +1,29 @@
+import { Duration } from 'aws-cdk-lib';
+import { Metric, type MetricOptions } from 'aws-cdk-lib/aws-cloudwatch';
+import { FIGURES, LONE_ARCHIVE } from '../../core/figures';
+import { quote, suggest } from '../../core/text';
+
+/** The namespace of the per-model metrics, which come from the container's log and not from SageMaker. */
+export function namespaceOf(endpointName: string): string {
+  return `smserve/${endpointName}`;
+}
+
+export function modelMetric(
+  endpointName: string,
+  metricName: string,
+  Model: string,
+  Archive = LONE_ARCHIVE,
+  options?: MetricOptions,
+): Metric {
+  if (!Object.hasOwn(FIGURES, metricName))
+    throw new Error(`a model has no metric ${quote(metricName)}; ${suggest(metricName, Object.keys(FIGURES))}`);
+  const dimensionsMap = { Archive, Model };
+  return new Metric({
+    namespace: namespaceOf(endpointName),
+    metricName,
+    dimensionsMap,
+    statistic: 'Sum',
+    period: Duration.minutes(1),
+    ...options,
+  });
+}

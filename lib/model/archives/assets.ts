@@ -1,0 +1,69 @@
+import { join, relative, resolve } from 'node:path';
+import { FileAssetPackaging, Stack } from 'aws-cdk-lib';
+import { Bucket, type IBucket } from 'aws-cdk-lib/aws-s3';
+import type { Construct } from 'constructs';
+import { isInside } from '../../../core/archive/files';
+import { sortFindings } from '../../../core/checks/preflight';
+import type { StagedModel, StageRequest } from '../../../core/packing/stage';
+import { stageModelsSync } from '../../../core/packing/stage-sync';
+import { stageOf } from '../../common/directories';
+import { report } from '../../common/report';
+import type { ContainerEnvironment } from '../environment/container-environment';
+
+export const ARCHIVE_SUFFIX = '.tar.gz';
+
+/** Reads, checks and packs archives into the cloud assembly. Their errors and the environment's are thrown together. */
+export function stageModels(
+  scope: Construct,
+  requests: readonly StageRequest[],
+  environment: ContainerEnvironment,
+): StagedModel[] {
+  const outcomes = stageModelsSync({ requests, directory: resolve(stageOf(scope).assetOutdir) });
+  // Paths are made relative to the working directory, so that a terminal or an editor can open them.
+  const findings = outcomes.flatMap((outcome, index) =>
+    outcome.findings.map((found) => ({
+      ...found,
+      file: shortPath(join(requests[index]?.path ?? '', found.file ?? '')),
+    })),
+  );
+  report(scope, sortFindings([...findings, ...environment.findings]));
+  return outcomes.flatMap(({ staged }) => staged ?? []);
+}
+
+function shortPath(path: string): string {
+  return isInside('', path) ? relative('', path) : path;
+}
+
+export interface PublishedArchives {
+  readonly bucket: IBucket;
+  /** The prefix ends in a slash, and an archive's key is the prefix followed by its name. */
+  readonly prefix: string;
+}
+
+/**
+ * Has `cdk deploy` upload archives under their own names, in a folder that is named by their hash. The CDK makes an
+ * asset's key from its hash and its file's last extension, so passing a path as the hash sets the whole key, and no
+ * Lambda function has to copy the objects.
+ */
+export function publishArchives(
+  scope: Construct,
+  hash: string,
+  archives: ReadonlyMap<string, StagedModel>,
+): PublishedArchives {
+  let [bucketName, prefix] = ['', ''];
+  for (const [name, { file }] of archives) {
+    const location = Stack.of(scope).synthesizer.addFileAsset({
+      sourceHash: `${hash}/${name.slice(0, -'.gz'.length)}`,
+      fileName: relative(stageOf(scope).outdir, file),
+      packaging: FileAssetPackaging.FILE,
+      displayName: `${scope.node.id}/${name}`,
+    });
+    if (!location.objectKey.endsWith(`${hash}/${name}`)) {
+      throw new Error(
+        "this stack's synthesizer chooses asset keys of its own; use the default synthesizer, or models from a bucket",
+      );
+    }
+    [bucketName, prefix] = [location.bucketName, location.objectKey.slice(0, -name.length)];
+  }
+  return { bucket: Bucket.fromBucketName(scope, 'AssetBucket', bucketName), prefix };
+}

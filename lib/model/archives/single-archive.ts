@@ -1,0 +1,56 @@
+import { quote } from '../../../core/text';
+import {
+  type ArchiveAsset,
+  type ArchiveLocation,
+  type ServedArchives,
+  type SmokeTestTargets,
+  s3UriOf,
+} from './served-archives';
+import { type Timeouts, timeoutsToLoad } from './timeouts';
+
+/** One archive, which each instance downloads and loads before it reports healthy. */
+export class SingleArchive implements ServedArchives {
+  readonly assets?: readonly ArchiveAsset[];
+  readonly loadsAtStart = true;
+  readonly preloadedTargets = [];
+  readonly maxMemoryPercent = 90;
+
+  /** A location that is a prefix holds the archive's files uncompressed. */
+  constructor(
+    readonly location: ArchiveLocation,
+    readonly asset?: ArchiveAsset,
+  ) {
+    this.assets = asset && [asset];
+  }
+
+  get containerProperties(): ServedArchives['containerProperties'] {
+    const s3Uri = s3UriOf(this.location);
+    const s3DataSource = { s3Uri, s3DataType: 'S3Prefix', compressionType: 'None' };
+    const data = this.location.isPrefix ? { modelDataSource: { s3DataSource } } : { modelDataUrl: s3Uri };
+    return { mode: 'SingleModel', ...data };
+  }
+
+  defaultTimeouts(hasRequirementsInImage: boolean): Timeouts {
+    return timeoutsToLoad(this.asset, hasRequirementsInImage);
+  }
+
+  smokeTestTargets([sampled]: readonly string[]): SmokeTestTargets {
+    if (sampled !== undefined)
+      throw new Error(
+        `a sample names the target model ${quote(sampled)}, which is not in models; this endpoint has one archive, so use customAttributes: 'model=NAME'`,
+      );
+    return { targetModels: [undefined], listsBucket: false };
+  }
+
+  configFindings(): [] {
+    return [];
+  }
+
+  alarms(): [] {
+    return [];
+  }
+
+  graphs(): [] {
+    return [];
+  }
+}

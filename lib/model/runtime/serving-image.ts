@@ -1,0 +1,22 @@
+import type { Construct } from 'constructs';
+import type { AwsContainer } from '../../../core/aws-containers/container';
+import type { ImageOptions, ImagePlan, KnownArchive } from '../../../core/image/plan';
+import type { Machine } from '../../common/machine';
+
+export interface ServingImage {
+  readonly uri: string;
+  readonly repositoryArn: string;
+  readonly inferenceAmiVersion?: string;
+  /** The settings that the image is built with, where they differ from the defaults. */
+  readonly variables?: ImagePlan['variables'];
+}
+
+/** What a `Runtime` holds behind its public face. */
+export interface RuntimeDefinition {
+  /** Set only for the bundled runtime, whose image is built to hold what the archives need. */
+  readonly buildOptions?: ImageOptions & { readonly inferenceAmiVersion?: string };
+  /** Set if the image runs one of AWS's model servers, and not this package's. */
+  readonly awsContainer?: Omit<AwsContainer, 'isMultiModel'>;
+  /** Declares or locates the image. `archives` is undefined if they are in a bucket, which synthesis cannot read. */
+  bindImage(scope: Construct, machine: Machine, archives?: readonly KnownArchive[]): ServingImage;
+}

@@ -1,0 +1,25 @@
+import { CfnMetricFilter } from 'aws-cdk-lib/aws-logs';
+import type { Construct } from 'constructs';
+import { FIGURES, FIGURES_EVENT } from '../../core/figures';
+import { logGroupOf } from '../../core/platform';
+import { namespaceOf } from '../endpoint/model-metrics';
+
+/**
+ * Turns the container's log records into per-model metrics. Under network isolation a container cannot call CloudWatch,
+ * but its output still reaches CloudWatch Logs.
+ */
+export function filterModelMetrics(scope: Construct, endpointName: string, logGroupCreator: Construct): void {
+  for (const [metricName, field] of Object.entries(FIGURES)) {
+    const dimensions = [
+      { key: 'Archive', value: '$.archive' },
+      { key: 'Model', value: '$.model' },
+    ];
+    new CfnMetricFilter(scope, `Model${metricName}`, {
+      logGroupName: logGroupOf(endpointName),
+      filterPattern: `{ $.event = "${FIGURES_EVENT}" }`,
+      metricTransformations: [
+        { metricNamespace: namespaceOf(endpointName), metricName, metricValue: `$.${field}`, dimensions },
+      ],
+    }).node.addDependency(logGroupCreator);
+  }
+}
