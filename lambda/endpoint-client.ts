@@ -1,4 +1,4 @@
-// Sends one request to the endpoint, in real time or through S3, and tries again while it may yet succeed.
+// Sends one request to the endpoint, in real time or through S3, and retries while it may still succeed.
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { GetObjectCommand, NoSuchKey, PutObjectCommand, paginateListObjectsV2, S3Client } from '@aws-sdk/client-s3';
@@ -13,14 +13,15 @@ import type { DeployVariables, SmokeRequest } from '../core/smoke-plan';
 import { ATTEMPTS_WHILE_DENIED, isDenial, pauseMs } from './retries';
 
 export type Outcome =
-  | { readonly kind: 'answer'; readonly text: string }
-  /** The container answered with an error. */
-  | { readonly kind: 'refusal'; readonly status: number; readonly text: string }
-  /** The container did not answer, or the platform never reached it. */
-  | { readonly kind: 'silence'; readonly text: string; readonly isDenied?: boolean }
+  | { readonly kind: 'success'; readonly text: string }
+  /** The container responded with an error status. */
+  | { readonly kind: 'modelError'; readonly status: number; readonly text: string }
+  /** The container did not respond, or SageMaker never reached it. */
+  | { readonly kind: 'noResponse'; readonly text: string; readonly isDenied?: boolean }
+  /** The model was still loading, or the request was still throttled or queued, when the time ran out. */
   | { readonly kind: 'unfinished'; readonly text: string };
 
-/** A first request may be slow enough to time out. */
+/** A request is tried more than once, because a model's first one may be slow enough to time out. */
 const ATTEMPTS = 3;
 
 export class EndpointClient {
@@ -36,14 +37,14 @@ export class EndpointClient {
   }
 
   async send(request: SmokeRequest, targetModel?: string): Promise<Outcome> {
-    let waitingFor = 'no answer had come';
+    let waitingFor = 'no response had come';
     try {
       for (let [round, failures] = [1, 0]; ; round++) {
         const outcome = await this.attempt(request, targetModel).catch(outcomeOf);
         this.abortSignal.throwIfAborted();
-        const mayPass = outcome.kind === 'silence' || (outcome.kind === 'refusal' && outcome.status === 503);
-        const attempts = outcome.kind === 'silence' && outcome.isDenied ? ATTEMPTS_WHILE_DENIED : ATTEMPTS;
-        if (outcome.kind !== 'unfinished' && !(mayPass && ++failures < attempts)) return outcome;
+        const isTransient = outcome.kind === 'noResponse' || (outcome.kind === 'modelError' && outcome.status === 503);
+        const attempts = outcome.kind === 'noResponse' && outcome.isDenied ? ATTEMPTS_WHILE_DENIED : ATTEMPTS;
+        if (outcome.kind !== 'unfinished' && !(isTransient && ++failures < attempts)) return outcome;
         waitingFor = outcome.text;
         await this.pause(round);
       }
@@ -54,7 +55,7 @@ export class EndpointClient {
   }
 
   /** The first archives under a multi-model endpoint's prefix, as TargetModel names them. */
-  async listArchives(most: number): Promise<string[]> {
+  async listArchives(limit: number): Promise<string[]> {
     const { MODELS_BUCKET: Bucket, MODELS_PREFIX: Prefix = '' } = this.variables;
     const names: string[] = [];
     for await (const { Contents = [] } of paginateListObjectsV2(
@@ -63,9 +64,9 @@ export class EndpointClient {
       { abortSignal: this.abortSignal },
     )) {
       names.push(...Contents.flatMap(({ Key }) => (Key?.endsWith('.tar.gz') ? Key.slice(Prefix.length) : [])));
-      if (names.length >= most) break;
+      if (names.length >= limit) break;
     }
-    return names.slice(0, most);
+    return names.slice(0, limit);
   }
 
   close(): void {
@@ -79,8 +80,8 @@ export class EndpointClient {
     const input = { EndpointName, ContentType, Accept, CustomAttributes };
     const [Body, options] = [Buffer.from(request.body, 'base64'), { abortSignal: this.abortSignal }];
     if (!Bucket) {
-      const answer = await this.runtime.send(new InvokeEndpointCommand({ ...input, Body, TargetModel }), options);
-      return { kind: 'answer', text: answer.Body?.transformToString() ?? '' };
+      const response = await this.runtime.send(new InvokeEndpointCommand({ ...input, Body, TargetModel }), options);
+      return { kind: 'success', text: response.Body?.transformToString() ?? '' };
     }
 
     const Key = ASYNC_PREFIX + randomUUID();
@@ -88,11 +89,11 @@ export class EndpointClient {
     const command = new InvokeEndpointAsyncCommand({ ...input, InputLocation: `s3://${Bucket}/${Key}` });
     const { OutputLocation, FailureLocation } = await this.runtime.send(command, options);
     for (let round = 1; ; round++) {
-      const [answer, failure] = [await this.read(OutputLocation), await this.read(FailureLocation)];
-      if (answer !== undefined) return { kind: 'answer', text: answer };
+      const [output, failure] = [await this.read(OutputLocation), await this.read(FailureLocation)];
+      if (output !== undefined) return { kind: 'success', text: output };
       if (failure !== undefined) {
         const status = Number(/error \((\d+)\)/.exec(failure)?.[1] ?? 500);
-        return status ? { kind: 'refusal', status, text: failure } : { kind: 'silence', text: failure };
+        return status ? { kind: 'modelError', status, text: failure } : { kind: 'noResponse', text: failure };
       }
       await this.pause(round);
     }
@@ -117,8 +118,8 @@ export class EndpointClient {
 
 function outcomeOf(error: unknown): Outcome {
   if (error instanceof ModelError && error.OriginalStatusCode)
-    return { kind: 'refusal', status: error.OriginalStatusCode, text: error.OriginalMessage ?? error.message };
+    return { kind: 'modelError', status: error.OriginalStatusCode, text: error.OriginalMessage ?? error.message };
   const [{ name }, text] = [error as Error, messageOf(error)];
   if (['ModelNotReadyException', 'ThrottlingException'].includes(name)) return { kind: 'unfinished', text };
-  return { kind: 'silence', text, isDenied: isDenial(error) };
+  return { kind: 'noResponse', text, isDenied: isDenial(error) };
 }

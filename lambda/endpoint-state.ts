@@ -9,7 +9,10 @@ export interface EndpointState {
   readonly failure?: string;
 }
 
-/** What SageMaker says of the endpoint. It is empty where that cannot be learned, which is no fault of the endpoint's. */
+/**
+ * Describes the endpoint. If that fails, the result is empty, because the failure says nothing about the endpoint's
+ * health.
+ */
 export async function endpointState(EndpointName: string): Promise<EndpointState> {
   const client = new SageMakerClient({ maxAttempts: 5 });
   try {

@@ -9,12 +9,14 @@ import {
   RESOURCE_TYPES,
   type SmokeTestProperties,
 } from '../core/smoke-plan';
-import { answerCloudFormation, answerOnDelete, type ResourceEvent } from './custom-resource';
+import { type ResourceEvent, runOnChange, runOnDelete } from './custom-resource';
 import { idOfNetwork, waitForInterfaces } from './network-interfaces';
 import { prepare } from './prepare';
 import { type SmokeRun, smokeTest } from './smoke-test';
 
-/** Left for reading the logs and answering CloudFormation, which would otherwise wait on. */
+/**
+ * The time that is kept back for reading the logs and responding to CloudFormation, which would otherwise keep waiting.
+ */
 const RESERVE_MS = 60_000;
 
 interface Context {
@@ -35,16 +37,16 @@ export async function handler(
       deadline,
       newConfig,
     });
-  // A canary's failure is the function's own, which an alarm watches.
+  // An event with no resource type is the canary's. Its failure fails the invocation, and an alarm watches for that.
   if (event.ResourceType === undefined) return test();
 
   const { ResourceProperties: now, OldResourceProperties: before } = event;
   if (event.ResourceType === RESOURCE_TYPES.network) {
     const network = now as NetworkProperties;
-    return answerOnDelete(event, idOfNetwork(network), () => waitForInterfaces(network, variables, deadline));
+    return runOnDelete(event, idOfNetwork(network), () => waitForInterfaces(network, variables, deadline));
   }
   if (event.ResourceType === RESOURCE_TYPES.preparation)
-    return answerCloudFormation(event, () => prepare(now as PreparationProperties, before as PreparationProperties));
+    return runOnChange(event, () => prepare(now as PreparationProperties, before as PreparationProperties));
   const [config, oldConfig] = [now, before].map((properties) => (properties as SmokeTestProperties)?.Config);
-  return answerCloudFormation(event, () => test(config === oldConfig ? undefined : config));
+  return runOnChange(event, () => test(config === oldConfig ? undefined : config));
 }

@@ -8,7 +8,10 @@ import { pauseMs } from './retries';
 
 type Network = Pick<NetworkProperties, 'SubnetIds' | 'SecurityGroupIds'>;
 
-/** An endpoint that moves gets a new one, so that CloudFormation's clean-up waits for the network that it has left. */
+/**
+ * The physical id changes when the endpoint moves, so that CloudFormation's clean-up waits for the network that it has
+ * left.
+ */
 export function idOfNetwork({ SubnetIds, SecurityGroupIds }: Network): string {
   const ids = [...SubnetIds, ...SecurityGroupIds].sort();
   return createHash('sha256').update(ids.join()).digest('hex').slice(0, 32);
@@ -28,7 +31,7 @@ export async function waitForInterfaces(
   try {
     for (let round = 1; ; round++) {
       const left = await interfacesIn(client, network, staying).catch((error: unknown) => {
-        // A stack must stay deletable where the function may not look.
+        // A stack must stay deletable even if the function is not allowed to list the interfaces.
         console.warn(`The network interfaces cannot be listed, so they are not waited for: ${messageOf(error)}`);
         return [];
       });
@@ -61,9 +64,15 @@ function isIn({ SubnetIds, SecurityGroupIds }: Network, { SubnetId = '', Groups 
   return hasTheGroups && SubnetIds.includes(SubnetId);
 }
 
-/** AWS does not document how SageMaker's look, so only those that are clearly another's are passed over. */
+/**
+ * AWS does not document what SageMaker's interfaces look like, so only those that clearly belong to something else are
+ * ignored.
+ */
 function maybeOfSageMaker(found: NetworkInterface): boolean {
   const { Description, RequesterId, RequesterManaged, Attachment, InterfaceType = 'interface' } = found;
+  // The deploy function may share the network, and its interfaces are named after the stack, whose name may say
+  // SageMaker.
+  if (InterfaceType === 'lambda') return false;
   if (/sagemaker/i.test(`${Description} ${RequesterId}`)) return true;
   return InterfaceType === 'interface' && !RequesterManaged && !Attachment?.InstanceId;
 }

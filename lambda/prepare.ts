@@ -27,7 +27,10 @@ function checkInstanceType(now: PreparationProperties, before: PreparationProper
   );
 }
 
-/** A step may be at most half of the fleet, and synthesis knows only the fleet to come. */
+/**
+ * A step may be at most half of the fleet, and synthesis knows the size of the new fleet but not that of the running
+ * one.
+ */
 async function checkSteps(now: PreparationProperties, before: PreparationProperties): Promise<void> {
   if (!now.SteppedUpdate || Number(before.MinInstances) >= 2) return;
   const { instances = Number(before.MinInstances ?? 2) } = await endpointState(now.EndpointName);
@@ -38,7 +41,10 @@ async function checkSteps(now: PreparationProperties, before: PreparationPropert
   );
 }
 
-/** A group that the stack owned would be deleted by a rollback, with the evidence, or be in the way of the next try. */
+/**
+ * Creates the log group outside the stack. A rollback would delete one that the stack owned, along with the logs that
+ * explain the failure, and a retained one would make the next attempt fail because it already exists.
+ */
 async function keepLogs({ EndpointName, LogRetentionDays }: PreparationProperties): Promise<void> {
   const [client, logGroupName] = [logsClient(), logGroupOf(EndpointName)];
   try {

@@ -1,11 +1,13 @@
-const LONGEST_PAUSE_MS = 5000;
+const MAX_PAUSE_MS = 5000;
 
-/** The policy that allows a call is new, and may take a minute or two to apply. */
+/**
+ * A denied call is retried this often, because the IAM policy that allows it is new and may take minutes to propagate.
+ */
 export const ATTEMPTS_WHILE_DENIED = 30;
 
-/** How long to wait before asking again. */
+/** How long to wait before the next attempt. */
 export function pauseMs(round: number): number {
-  return Math.min(round * 500, LONGEST_PAUSE_MS);
+  return Math.min(round * 500, MAX_PAUSE_MS);
 }
 
 export function isDenial(error: unknown): boolean {

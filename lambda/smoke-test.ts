@@ -5,16 +5,16 @@ import type { DeployVariables, SmokePlan, SmokeRequest } from '../core/smoke-pla
 import { plural, quote, visible } from '../core/text';
 import { EndpointClient, type Outcome } from './endpoint-client';
 import { endpointState } from './endpoint-state';
-import { departureFrom } from './expected-response';
+import { describeMismatch } from './expected-response';
 
 /** SageMaker gives a multi-model endpoint this long to download and load an archive. */
 const LOAD_LIMIT_MS = 360_000;
 /** Events reach CloudWatch Logs a few seconds after they are written. */
 const LOG_DELAY_MS = 3000;
-const MOST_QUOTED = 1200;
+const MAX_QUOTED_LENGTH = 1200;
 const DEFAULT_TOLERANCE = 1e-3;
 
-/** How each container says that the fault is not in the request. */
+/** The messages by which each container says that the model did not load, so that the request is not to blame. */
 const DID_NOT_LOAD = new RegExp(
   [
     String.raw`"code":\s*"(LOAD_FAILED|INSTALL_FAILED|ARCHIVE_\w+|CONFIG_\w+|(ENSEMBLE|HANDLER|REQUIREMENTS)_INVALID|DEFAULT_MODEL_AMBIGUOUS|NOT_READY|OUT_OF_MEMORY)"`,
@@ -23,7 +23,7 @@ const DID_NOT_LOAD = new RegExp(
   ].join('|'),
 );
 
-/** The statuses with which a proxy in the container says that no model is behind it, or a load that it has failed. */
+/** The statuses with which a proxy in the container says that no model is behind it, or that a load has failed. */
 const NO_MODEL_STATUSES = [404, 408, 502, 503, 504, 507];
 
 export interface SmokeRun {
@@ -36,9 +36,9 @@ export interface SmokeRun {
 
 /** Sends each request in turn. It throws at the first failure, with the container's error and its cause. */
 export async function smokeTest({ plan, variables, deadline, newConfig }: SmokeRun): Promise<void> {
-  if (newConfig) await assertRuns(variables.ENDPOINT_NAME, newConfig);
-  // An update always starts an instance, so only between updates can silence mean sleep.
-  const isAsleep = plan.maySleep && !newConfig && !(await endpointState(variables.ENDPOINT_NAME)).instances;
+  if (newConfig) await assertRunsConfig(variables.ENDPOINT_NAME, newConfig);
+  // An update always starts an instance, so only between updates can a missing response be due to scaling to zero.
+  const isScaledToZero = plan.maySleep && !newConfig && !(await endpointState(variables.ENDPOINT_NAME)).instances;
   const [client, startedAt] = [new EndpointClient(variables, deadline), Date.now()];
   try {
     const calls = [...(await listedCalls(plan, client)), ...plan.calls];
@@ -46,21 +46,24 @@ export async function smokeTest({ plan, variables, deadline, newConfig }: SmokeR
       const [request, sentAt] = [plan.requests[which] as SmokeRequest, Date.now()];
       const subject = variables.ENDPOINT_NAME + (targetModel === undefined ? '' : `, model ${quote(targetModel)}`);
       const outcome = await client.send(request, targetModel);
-      // The function's own time limit is no fault of a model that has not had its share of it.
-      if (outcome.kind === 'unfinished' && (isAsleep || (index > 0 && Date.now() - sentAt < LOAD_LIMIT_MS))) {
+      // When earlier requests have used up the function's time, a model that had too little of it to load does not
+      // fail.
+      if (outcome.kind === 'unfinished' && (isScaledToZero || (index > 0 && Date.now() - sentAt < LOAD_LIMIT_MS))) {
         console.warn(`${subject}: time ran out, so ${plural(calls.length - index, 'request')} went untested`);
         return;
       }
       const failure = failureOf(request, outcome);
       console.log(
-        `${subject}: ${failure ? 'failed' : outcome.kind === 'refusal' ? `it is up, and refused a made-up request with ${outcome.status}` : 'passed'}`,
+        `${subject}: ${failure ? 'failed' : outcome.kind === 'modelError' ? `it is up, and refused a generated request with ${outcome.status}` : 'passed'}`,
       );
       if (!failure) continue;
       const diagnosis =
-        outcome.kind === 'answer' ? undefined : await causeOf(outcome, variables.ENDPOINT_NAME, startedAt);
+        outcome.kind === 'success' ? undefined : await causeOf(outcome, variables.ENDPOINT_NAME, startedAt);
       const cause = diagnosis ? describeDiagnosis({ ...diagnosis, evidence: diagnosis.evidence.slice(0, 3) }) : [];
       throw new Error(
-        [`The smoke test failed on ${subject}: ${visible(failure.slice(0, MOST_QUOTED))}`, cause].flat().join('\n'),
+        [`The smoke test failed on ${subject}: ${visible(failure.slice(0, MAX_QUOTED_LENGTH))}`, cause]
+          .flat()
+          .join('\n'),
       );
     }
   } finally {
@@ -69,10 +72,10 @@ export async function smokeTest({ plan, variables, deadline, newConfig }: SmokeR
 }
 
 /** After SageMaker's own rollback the endpoint is in service, and the old model would pass every request. */
-async function assertRuns(endpointName: string, expected: string): Promise<void> {
+async function assertRunsConfig(endpointName: string, expected: string): Promise<void> {
   const { config = expected, failure } = await endpointState(endpointName);
   if (config === expected) return;
-  const reason = failure ? ` SageMaker says: ${visible(failure.slice(0, MOST_QUOTED))}` : '';
+  const reason = failure ? ` SageMaker says: ${visible(failure.slice(0, MAX_QUOTED_LENGTH))}` : '';
   throw new Error(
     `The smoke test failed on ${endpointName}: it runs the config ${config} and not ${expected}, so SageMaker has rolled the update back.${reason}\n` +
       `Fix: see which alarm went off, and run smserve diagnose ${endpointName}`,
@@ -91,26 +94,26 @@ function failureOf(
   outcome: Outcome,
 ): string | undefined {
   switch (outcome.kind) {
-    case 'answer':
-      return expectedAnswer === undefined ? undefined : departureFrom(expectedAnswer, outcome.text, tolerance);
-    case 'refusal':
+    case 'success':
+      return expectedAnswer === undefined ? undefined : describeMismatch(expectedAnswer, outcome.text, tolerance);
+    case 'modelError':
       return isGuess && !NO_MODEL_STATUSES.includes(outcome.status) && !DID_NOT_LOAD.test(outcome.text)
         ? undefined
-        : `the container answered ${outcome.status}: ${outcome.text}`;
-    case 'silence':
-      return `nothing answered: ${outcome.text}`;
+        : `the container returned ${outcome.status}: ${outcome.text}`;
+    case 'noResponse':
+      return `no response: ${outcome.text}`;
     case 'unfinished':
       return `time ran out: ${outcome.text}`;
   }
 }
 
-/** From the container's own error if that shows a known cause, and otherwise from what it has logged since. */
+/** Diagnoses a failure from the container's error if that shows a known cause, and otherwise from its recent logs. */
 async function causeOf({ text }: Outcome, endpointName: string, since: number): Promise<Diagnosis | undefined> {
   const stated = diagnose([text]);
   if (stated && stated.code !== 'EXCEPTION') return { ...stated, evidence: [] };
   await sleep(LOG_DELAY_MS);
   const client = logsClient({ maxAttempts: 3 });
-  // The failure must be reported whatever becomes of the logs.
+  // The failure must be reported even if reading the logs fails or hangs.
   const logged = diagnoseEndpoint(client, endpointName, since - LOAD_LIMIT_MS).catch(() => undefined);
   const { diagnosis } = (await Promise.race([logged, sleep(20_000, undefined, { ref: false })])) ?? {};
   client.destroy();

@@ -1,4 +1,5 @@
 export * from './common/bucket-location';
+export * from './deploy/deploy-function-options';
 export * from './deploy/smoke-test-options';
 export * from './endpoint/data-capture-options';
 export * from './endpoint/endpoint-reference';
@@ -8,6 +9,7 @@ export * from './hosting/instances/instance-type';
 export * from './model/archives/model-source';
 export * from './model/runtime/bundled-runtime-options';
 export * from './model/runtime/runtime';
+export * from './model/runtime/runtime-options';
 export * from './monitoring/monitoring-options';
 export * from './patterns/archive-endpoint-props';
 export * from './patterns/endpoint-base';

@@ -8,6 +8,7 @@ import type { Model, ModelProps } from '../model/model';
 import type { MonitoringOptions } from '../monitoring/monitoring-options';
 import type { UpdateStrategy } from '../updates/update-strategy';
 import { DeployFunction } from './deploy-function';
+import type { DeployFunctionOptions } from './deploy-function-options';
 import { planSmokeTest, sampleSizeFindings } from './smoke-plan';
 import type { SmokeTestOptions } from './smoke-test-options';
 
@@ -16,12 +17,15 @@ const CUSTOM_RESOURCES_CONTEXT = 'cdk-sagemaker-serving:customResources';
 
 export interface DeployProps extends Pick<ModelProps, 'role' | 'securityGroups'> {
   readonly smokeTest?: SmokeTestOptions;
+  readonly deployFunction?: DeployFunctionOptions;
   readonly logRetention?: RetentionDays;
   readonly monitoring?: MonitoringOptions;
   readonly updateStrategy?: UpdateStrategy;
 }
 
-/** Plans the smoke test and creates the deploy function. It returns undefined if the context leaves the function out. */
+/**
+ * Plans the smoke test and creates the deploy function. It returns undefined if the context leaves the function out.
+ */
 export function addDeployFunction(
   resources: EndpointResources,
   model: Model,
@@ -47,6 +51,7 @@ export function addDeployFunction(
     resources,
     model,
     hosting,
+    options: props.deployFunction ?? {},
     logRetention,
     steppedUpdate: props.updateStrategy?._steppedKind,
     plan: plan && { ...plan, maySleep: scalesToZero || undefined },
@@ -57,6 +62,7 @@ export function addDeployFunction(
 function explainAbsence(scope: Construct, model: Model, props: DeployProps): void {
   const reason = `${CUSTOM_RESOURCES_CONTEXT} is false`;
   Annotations.of(scope).addInfo(`${reason}, so there is no smoke test and no log retention`);
+  if (props.deployFunction) warn(scope, 'unusedSetting', `${reason}, so deployFunction has no effect; remove it`);
   if (model.vpc && !(props.role && props.securityGroups))
     warn(
       scope,

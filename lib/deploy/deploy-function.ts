@@ -2,7 +2,7 @@ import { CustomResource, Duration, Fn, RemovalPolicy, Token, Tokenization } from
 import type { Metric } from 'aws-cdk-lib/aws-cloudwatch';
 import { Rule, type Schedule } from 'aws-cdk-lib/aws-events';
 import { LambdaFunction } from 'aws-cdk-lib/aws-events-targets';
-import { type PolicyStatementProps, Role, ServicePrincipal } from 'aws-cdk-lib/aws-iam';
+import type { PolicyStatementProps } from 'aws-cdk-lib/aws-iam';
 import * as lambda from 'aws-cdk-lib/aws-lambda';
 import { LogGroup, RetentionDays } from 'aws-cdk-lib/aws-logs';
 import { Construct } from 'constructs';
@@ -13,14 +13,18 @@ import {
   type SmokePlan,
   type SmokeTestProperties,
 } from '../../core/smoke-plan';
-import { attachPolicy } from '../common/policy';
 import { acknowledge } from '../common/report';
 import { endpointArnOf, logGroupArn } from '../endpoint/names';
 import type { EndpointResources } from '../endpoint/resources';
 import type { Hosting, Invocation } from '../hosting/hosting';
 import type { Model } from '../model/model';
 import type { JoinedVpc } from '../model/network';
+import type { DeployFunctionOptions } from './deploy-function-options';
 import { stageFunctionCode } from './function-code';
+import { allowLogsToUseKey, functionKeyStatements } from './function-key';
+import { type FunctionNetwork, functionNetworkOf, VPC_STATEMENT } from './function-network';
+import { FunctionRole } from './function-role';
+import { routeToServices } from './service-routes';
 
 /** The runtime is given by name, because the oldest supported aws-cdk-lib has no constant for it. */
 const NODE_24 = new lambda.Runtime('nodejs24.x', lambda.RuntimeFamily.NODEJS);
@@ -40,6 +44,7 @@ export interface DeployFunctionProps {
   readonly resources: EndpointResources;
   readonly model: Model;
   readonly hosting: Hosting;
+  readonly options: DeployFunctionOptions;
   readonly logRetention: RetentionDays;
   /** The name of the update strategy, if it moves part of the fleet at a time. */
   readonly steppedUpdate?: string;
@@ -48,14 +53,16 @@ export interface DeployFunctionProps {
   readonly schedule?: Schedule;
 }
 
-/** The Lambda function that prepares for an endpoint and tests it, with its custom resources. Its code is in lambda/. */
+/**
+ * The Lambda function that prepares for an endpoint and tests it, with its custom resources. Its code is in lambda/.
+ */
 export class DeployFunction extends Construct {
   /** The custom resource that runs before the endpoint changes, and creates its log group. */
   readonly preparation: Construct;
   /** The custom resource that runs after the endpoint changes. */
   readonly smokeTest?: Construct;
   readonly canaryFailures?: Metric;
-  private readonly role: Role;
+  private readonly role: FunctionRole;
   private readonly handler: lambda.Function;
   private readonly invocation: Invocation;
 
@@ -65,12 +72,16 @@ export class DeployFunction extends Construct {
     private readonly props: DeployFunctionProps,
   ) {
     super(scope, id);
-    const { resources, model, hosting, plan, schedule } = props;
+    const { resources, model, hosting, options, plan, schedule } = props;
+    const { vpc, vpcSubnets, securityGroups, encryptionKey } = options;
+    const network = functionNetworkOf(options);
     this.invocation = hosting.invocation(resources.name);
-    this.role = new Role(this, 'Role', { assumedBy: new ServicePrincipal('lambda.amazonaws.com') });
+    this.role = new FunctionRole(this, options.role);
+    if (encryptionKey) allowLogsToUseKey(this, encryptionKey);
     const logGroup = new LogGroup(this, 'Logs', {
       retention: RetentionDays.ONE_MONTH,
       removalPolicy: RemovalPolicy.DESTROY,
+      encryptionKey,
     });
     const { code, planHash } = stageFunctionCode(this, plan);
     this.handler = new lambda.Function(this, 'Function', {
@@ -80,19 +91,24 @@ export class DeployFunction extends Construct {
       code,
       timeout: Duration.minutes(15),
       memorySize: 512,
-      role: this.role,
+      role: this.role.forFunction,
       logGroup,
       environment: { ...this.variables() },
+      environmentEncryption: encryptionKey,
+      vpc,
+      vpcSubnets,
+      securityGroups,
     });
     acknowledge(this.handler, 'AwsSolutions-L1', 'its runtime is pinned to a version that its code is tested on');
     const wildcardReason =
       "each instance names its own stream in the endpoint's log group, and each queued request is an object of its own";
-    this.handler.node.addDependency(attachPolicy(this, 'Access', this.role, this.statements(logGroup), wildcardReason));
+    this.handler.node.addDependency(this.role.allow('Access', this.statements(logGroup), wildcardReason));
 
     this.preparation = this.addPreparation();
     if (plan) this.smokeTest = this.addSmokeTest(planHash);
     if (this.smokeTest && schedule) this.canaryFailures = this.addCanary(schedule, this.smokeTest);
-    if (model.vpc) this.addInterfaceWaiter(model.vpc);
+    const interfaceWaiter = model.vpc && this.addInterfaceWaiter(model.vpc);
+    if (network) this.joinVpc(network, interfaceWaiter);
   }
 
   private variables(): DeployVariables {
@@ -107,7 +123,7 @@ export class DeployFunction extends Construct {
 
   /** The access that the function needs before the endpoint exists, so nothing here may refer to that resource. */
   private statements(ownLogGroup: LogGroup): PolicyStatementProps[] {
-    const { resources, model, plan, steppedUpdate } = this.props;
+    const { resources, model, options, plan, steppedUpdate } = this.props;
     const endpointLogs = logGroupArn(this, resources.name);
     const listArchives = { actions: ['s3:ListBucket'], resources: [model.served.location.bucket.bucketArn] };
     const countInstances = {
@@ -120,6 +136,7 @@ export class DeployFunction extends Construct {
       ...(plan?.listing ? [listArchives] : []),
       ...(plan ? this.invocation.statements : []),
       ...(steppedUpdate ? [countInstances] : []),
+      ...(options.encryptionKey ? functionKeyStatements(this, options.encryptionKey) : []),
     ];
   }
 
@@ -145,7 +162,7 @@ export class DeployFunction extends Construct {
     const test = this.addCustomResource('SmokeTest', RESOURCE_TYPES.smokeTest, properties);
     // This policy depends on the endpoint, so it cannot be part of the one that the function depends on.
     const statement = { actions: ['sagemaker:DescribeEndpoint', this.invocation.action], resources: [ref] };
-    test.node.addDependency(attachPolicy(this, 'CallAccess', this.role, [statement]));
+    test.node.addDependency(this.role.allow('CallAccess', [statement]));
     return test;
   }
 
@@ -158,9 +175,10 @@ export class DeployFunction extends Construct {
 
   /**
    * Makes a deletion wait until SageMaker has removed the model's network interfaces. CloudFormation deletes in reverse
-   * order, so this resource goes after the model, and before the policy and the security group that the interfaces need.
+   * order, so this resource goes after the model, and before the policy and the security group that the interfaces
+   * need.
    */
-  private addInterfaceWaiter({ properties, access }: JoinedVpc): void {
+  private addInterfaceWaiter({ properties, access }: JoinedVpc): Construct {
     const current: Partial<DeployVariables> = {
       SUBNET_IDS: Fn.join(',', [...properties.SubnetIds]),
       SECURITY_GROUP_IDS: Fn.join(',', [...properties.SecurityGroupIds]),
@@ -168,9 +186,23 @@ export class DeployFunction extends Construct {
     for (const [name, value] of Object.entries(current)) this.handler.addEnvironment(name, value);
     const waiter = this.addCustomResource('NetworkInterfaces', RESOURCE_TYPES.network, properties);
     const statement = { actions: ['ec2:DescribeNetworkInterfaces'], resources: ['*'] };
-    const policy = attachPolicy(this, 'NetworkAccess', this.role, [statement], 'Describe actions take no resource');
+    const policy = this.role.allow('NetworkAccess', [statement], 'Describe actions take no resource');
     waiter.node.addDependency(access, policy);
     this.props.model.cfnModel.node.addDependency(waiter);
+    return waiter;
+  }
+
+  private joinVpc(network: FunctionNetwork, interfaceWaiter: Construct | undefined): void {
+    // As a policy of its own, this outlasts the update that takes the function out of the VPC, which still needs it.
+    const wildcardReason = 'Lambda makes and names the network interfaces, and Describe actions take no resource';
+    this.handler.node.addDependency(this.role.allow('VpcAccess', [VPC_STATEMENT], wildcardReason));
+    routeToServices(this, network, {
+      s3: this.handler,
+      logs: this.preparation,
+      'sagemaker.api': this.props.steppedUpdate ? this.preparation : this.smokeTest,
+      'sagemaker.runtime': this.smokeTest,
+      ec2: interfaceWaiter,
+    });
   }
 
   private addCustomResource(id: string, resourceType: string, properties: object): Construct {

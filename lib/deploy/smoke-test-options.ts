@@ -1,6 +1,8 @@
 import type { Schedule } from 'aws-cdk-lib/aws-events';
 
-/** A request that must get a successful response. Give either `body` or `file`. All values must be known at synthesis. */
+/**
+ * A request that must get a successful response. Give either `body` or `file`. All values must be known at synthesis.
+ */
 export interface SampleRequest {
   /**
    * The request's body, as text.

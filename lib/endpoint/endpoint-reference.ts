@@ -75,7 +75,9 @@ export abstract class EndpointReference extends Resource {
     });
   }
 
-  /** Lets a principal queue requests for asynchronous inference. For an imported endpoint, grant its bucket yourself. */
+  /**
+   * Lets a principal queue requests for asynchronous inference. For an imported endpoint, grant its bucket yourself.
+   */
   public grantInvokeAsync(grantee: IGrantable): Grant {
     return Grant.addToPrincipal({
       grantee,
@@ -84,7 +86,9 @@ export abstract class EndpointReference extends Resource {
     });
   }
 
-  /** Any of SageMaker's metrics for this endpoint, with the right namespace and dimensions. It is an average by default. */
+  /**
+   * Any of SageMaker's metrics for this endpoint, with the right namespace and dimensions. It is an average by default.
+   */
   public metric(metricName: string, options?: MetricOptions): Metric {
     return new Metric({
       ...this._locateMetric(metricName, this._plainName, this.variantName),

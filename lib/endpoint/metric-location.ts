@@ -10,7 +10,9 @@ export type MetricLocator = (metricName: string, endpointName: string, variantNa
 const INSTANCE_METRIC = /Utilization(Normalized)?$|^LoadedModelCount$/;
 const QUEUE_METRIC = /Backlog|^ApproximateAgeOfOldestRequest$/;
 
-/** Finds a metric of a variant on instances. The queue belongs to the whole endpoint, so its metrics name no variant. */
+/**
+ * Finds a metric of a variant on instances. The queue belongs to the whole endpoint, so its metrics name no variant.
+ */
 export const locateVariantMetric: MetricLocator = (metricName, EndpointName, VariantName) => {
   const namespace = INSTANCE_METRIC.test(metricName) ? '/aws/sagemaker/Endpoints' : 'AWS/SageMaker';
   return { namespace, dimensionsMap: { EndpointName, ...(!QUEUE_METRIC.test(metricName) && { VariantName }) } };

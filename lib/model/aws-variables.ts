@@ -51,7 +51,8 @@ function triton({ environment, served }: Translation, { version = '' }: AwsConta
     ? []
     : names.filter((name) => !flagged.includes(name)).map((name) => `--load-model=${name}`);
   if (flags.length === 0) return;
-  // Earlier images have no variable for extra flags, but they paste the logging variable into the command line unquoted.
+  // Earlier images have no variable for extra flags, but they paste the logging variable into the command line
+  // unquoted.
   if (version >= FIRST_TRITON_WITH_ARGUMENTS) environment.append(TRITON_ARGUMENTS, flags);
   else environment.append('SAGEMAKER_TRITON_LOG_INFO', flags, 'true');
 }

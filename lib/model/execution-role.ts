@@ -5,14 +5,14 @@ import type { Construct, IDependable } from 'constructs';
 import { attachPolicy, keyStatements } from '../common/policy';
 import { logGroupArn } from '../endpoint/names';
 import type { ArchiveLocation } from './archives/served-archives';
-import type { ServingImage } from './runtime/serving-image';
+import type { ImageLocation } from './runtime/serving-image';
 
 /** Lets the role pull one image, read the archives and write this endpoint's logs. It returns the policies. */
 export function grantHosting(
   scope: Construct,
   role: IRole,
   endpointName: string,
-  image: ServingImage,
+  image: ImageLocation,
   location: ArchiveLocation,
 ): IDependable[] {
   const logGroup = logGroupArn(scope, endpointName);
@@ -39,13 +39,12 @@ export function grantHosting(
 function grantSources(
   scope: Construct,
   role: IRole,
-  { repositoryArn }: ServingImage,
+  { repositoryArn, repositoryId }: ImageLocation,
   { bucket, key, isPrefix }: ArchiveLocation,
 ): Policy {
   // Tokens are left out of the id, because a token's text depends on the order in which the app created it.
-  const places = [bucket.bucketName, key, repositoryArn.split(':repository/')[1] ?? ''].map((text) =>
-    Token.isUnresolved(text) ? '' : text,
-  );
+  const repository = repositoryId ?? repositoryArn.split(':repository/')[1] ?? '';
+  const places = [bucket.bucketName, key, repository].map((text) => (Token.isUnresolved(text) ? '' : text));
   const id = createHash('sha256')
     .update(JSON.stringify([bucket.node.addr, ...places]))
     .digest('hex')
@@ -66,7 +65,7 @@ function grantSources(
     role,
     statements,
     isPrefix || repositoryArn.endsWith('*')
-      ? 'it reads a whole folder of models, or an image whose repository only a deployment can tell'
+      ? 'it reads a whole folder of models, or an image whose repository is known only at deployment'
       : undefined,
   );
 }

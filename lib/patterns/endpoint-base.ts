@@ -1,4 +1,4 @@
-import { CfnOutput } from 'aws-cdk-lib';
+import { CfnOutput, RemovalPolicy } from 'aws-cdk-lib';
 import type { ScalableTarget } from 'aws-cdk-lib/aws-applicationautoscaling';
 import type { Alarm, Dashboard } from 'aws-cdk-lib/aws-cloudwatch';
 import type { Connections, IConnectable } from 'aws-cdk-lib/aws-ec2';
@@ -6,7 +6,7 @@ import { Grant, type IGrantable, type IPrincipal, type IRole } from 'aws-cdk-lib
 import type { CfnEndpoint, CfnEndpointConfig, CfnModel } from 'aws-cdk-lib/aws-sagemaker';
 import type { Construct } from 'constructs';
 import { logGroupOf } from '../../core/platform';
-import { reportingFor } from '../common/report';
+import { reportingFor, warn } from '../common/report';
 import { EndpointReference } from '../endpoint/endpoint-reference';
 import { ImportedEndpoint } from '../endpoint/imported-endpoint';
 import { endpointNameOf } from '../endpoint/names';
@@ -143,6 +143,21 @@ export abstract class EndpointBase extends EndpointReference implements IGrantab
         grant.combine(Grant.addToPrincipal({ grantee, actions, resourceArns: resources })),
       super.grantInvokeAsync(grantee),
     );
+  }
+
+  /**
+   * Sets the removal policy of the `AWS::SageMaker::Endpoint` alone. Its config, its model and its role's policies are
+   * replaced on most updates, so retaining those too would pile them up.
+   */
+  public override applyRemovalPolicy(policy: RemovalPolicy): void {
+    super.applyRemovalPolicy(policy);
+    if (policy !== RemovalPolicy.DESTROY)
+      warn(
+        this,
+        'retainedEndpoint',
+        "only the endpoint is retained: its config, its model and its role's policies are deleted with the stack, after which it is still billed " +
+          "and cannot start an instance; to guard against deletion, use the stack's terminationProtection",
+      );
   }
 
   /**

@@ -3,6 +3,7 @@ import type { ISecurityGroup, IVpc, SubnetSelection } from 'aws-cdk-lib/aws-ec2'
 import type { IRole } from 'aws-cdk-lib/aws-iam';
 import type { IKey } from 'aws-cdk-lib/aws-kms';
 import type { RetentionDays } from 'aws-cdk-lib/aws-logs';
+import type { DeployFunctionOptions } from '../deploy/deploy-function-options';
 import type { SmokeTestOptions } from '../deploy/smoke-test-options';
 import type { AutoScalingOptions } from '../hosting/instances/auto-scaling-options';
 import type { InstanceType } from '../hosting/instances/instance-type';
@@ -72,6 +73,12 @@ export interface EndpointBaseProps {
   readonly smokeTest?: SmokeTestOptions;
 
   /**
+   * The role, the VPC and the KMS key of the Lambda function that prepares for the endpoint and runs its smoke test.
+   * @default - a new role, no VPC, and keys that AWS manages
+   */
+  readonly deployFunction?: DeployFunctionOptions;
+
+  /**
    * The alarms and the dashboard.
    * @default - alarms with no action, and no dashboard
    */
@@ -96,7 +103,8 @@ export interface EndpointBaseProps {
   readonly updateStrategy?: UpdateStrategy;
 
   /**
-   * The execution role, which the container runs as. It must trust `sagemaker.amazonaws.com`, and is granted what it needs.
+   * The execution role, which the container runs as. It must trust `sagemaker.amazonaws.com`, and is granted what it
+   * needs.
    * @default - a new role
    */
   readonly role?: IRole;

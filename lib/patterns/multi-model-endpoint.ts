@@ -44,7 +44,9 @@ export interface MultiModelEndpointProps extends EndpointBaseProps {
 
 const DOCUMENTED_GPU_TYPES = /^ml\.((g4dn|g5)\.(|2|4|8|16)xlarge|p2\.xlarge|p3\.2xlarge)$/;
 
-/** An endpoint that serves many archives. SageMaker loads each on its first request, and unloads idle ones to make room. */
+/**
+ * An endpoint that serves many archives. SageMaker loads each on its first request, and unloads idle ones to make room.
+ */
 export class MultiModelEndpoint extends EndpointBase {
   public constructor(scope: Construct, id: string, props: MultiModelEndpointProps) {
     super(scope, id, props);

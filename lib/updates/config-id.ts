@@ -23,11 +23,15 @@ export function renewConfigWith(config: CfnEndpointConfig, endpoint: CfnEndpoint
   };
   // A strategy may hold lazy values, which must not be resolved before synthesis.
   if (!endpoint.deploymentConfig) stamp();
-  // The aspect catches later changes to an alarm or to the L1 endpoint. A logical id that the user has set is left alone.
+  // The aspect catches later changes to an alarm or to the L1 endpoint. A logical id that the user has set is left
+  // alone.
   Aspects.of(config).add({ visit: stamp });
 }
 
-/** The result for an endpoint with autoscaling and no strategy must not change: deployed configs have its hash in their ids. */
+/**
+ * The result for an endpoint with autoscaling and no strategy must not change: deployed configs have its hash in their
+ * ids.
+ */
 function settingsOf(endpoint: CfnEndpoint, userAlarms: readonly IAlarm[]): unknown[] | undefined {
   const { deploymentConfig, retainAllVariantProperties = false, excludeRetainedVariantProperties: excluded } = endpoint;
   if (!deploymentConfig && !retainAllVariantProperties) return undefined;
@@ -37,7 +41,8 @@ function settingsOf(endpoint: CfnEndpoint, userAlarms: readonly IAlarm[]): unkno
     ...(Array.isArray(excluded) ? excluded.slice(1) : []),
     // The template has only a reference to an alarm, whose value changes with the alarm's own name.
     ...userAlarms.flatMap(({ node }) => (node.defaultChild as CfnAlarm | undefined)?.alarmName ?? []),
-    // An alarm in another stack turns into an import only after aspects have run, so its stack's path stands in for that.
+    // An alarm in another stack turns into an import only after aspects have run, so its stack's path stands in for
+    // that.
     ...userAlarms
       .filter((alarm) => Resource.isOwnedResource(alarm) && Stack.of(alarm) !== Stack.of(endpoint))
       .map((alarm) => Stack.of(alarm).node.path),

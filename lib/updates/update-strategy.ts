@@ -38,7 +38,10 @@ const MIN_STEP_PERCENT: Readonly<Record<Kind, number>> = { ALL_AT_ONCE: 1, CANAR
 
 /** How traffic moves to an endpoint's new instances. Every strategy rolls back to the old ones if an alarm goes off. */
 export class UpdateStrategy {
-  /** Starts a second fleet, moves all traffic at once, and keeps the old fleet while the alarms are watched. It suits one instance. */
+  /**
+   * Starts a second fleet, moves all traffic at once, and keeps the old fleet while the alarms are watched. It suits
+   * one instance.
+   */
   public static blueGreen(options: UpdateOptions = {}): UpdateStrategy {
     return new UpdateStrategy('ALL_AT_ONCE', options);
   }

@@ -88,3 +88,25 @@ test.each(['bin/app.js', 'examples/production/app.js'])(
     expect(readFileSync(join(assembly, 'manifest.json'), 'utf8')).toContain('Example.template.json');
   },
 );
+
+const LOCKED_DOWN_APP = `
+const cdk = require(${JSON.stringify(join(ROOT, 'node_modules/aws-cdk-lib'))});
+const { InstanceType, ModelSource, Runtime, SingleModelEndpoint } = require(${JSON.stringify(ROOT)});
+const { aws_ec2: ec2, aws_ecr: ecr, aws_iam: iam, aws_kms: kms, aws_s3: s3 } = cdk;
+const stack = new cdk.Stack(new cdk.App(), 'LockedDown');
+new SingleModelEndpoint(stack, 'E', {
+  model: ModelSource.fromBucket(s3.Bucket.fromBucketName(stack, 'Models', 'models'), 'model.tar.gz'),
+  instanceType: InstanceType.of('ml.c7i.xlarge'),
+  runtime: Runtime.fromEcrRepository(new ecr.Repository(stack, 'Images'), 'v1'),
+  deployFunction: {
+    role: new iam.Role(stack, 'Deployer', { assumedBy: new iam.ServicePrincipal('lambda.amazonaws.com') }),
+    vpc: new ec2.Vpc(stack, 'Vpc', { flowLogs: { All: {} } }),
+    encryptionKey: new kms.Key(stack, 'Key', { enableKeyRotation: true }),
+  },
+});
+`;
+
+test('a deploy function with a role, a VPC and a key passes the same checks', async () => {
+  const assembly = await synthesiseStrictly(join(folder({ 'app.js': LOCKED_DOWN_APP }), 'app.js'));
+  expect(readFileSync(join(assembly, 'LockedDown.template.json'), 'utf8')).toContain('KmsKeyArn');
+});

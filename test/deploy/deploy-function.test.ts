@@ -28,7 +28,7 @@ const sample = (expectedAnswer?: unknown, more = {}) => ({
 });
 const y = (...data: number[]) => ({ outputs: [{ name: 'y', data }] });
 
-/** SageMaker's DescribeEndpoint, since moto's endpoints can neither sleep nor roll back. */
+/** SageMaker's DescribeEndpoint, since moto's endpoints can neither scale to zero nor roll back. */
 const described = (EndpointConfigName: string, CurrentInstanceCount = 1, FailureReason?: string) =>
   listen((_request, response) =>
     response.end(JSON.stringify({ EndpointConfigName, FailureReason, ProductionVariants: [{ CurrentInstanceCount }] })),
@@ -102,8 +102,8 @@ const smoke = (endpoint: string, event = {}, options: CallOptions = {}) =>
 const prepare = (endpoint: string, event = {}, options: CallOptions = {}) =>
   functions.send(endpoint, 'Custom::SmservePreparation', event, options);
 
-describe('a made-up request', () => {
-  test('passes, and the reply is one that CloudFormation takes', async () => {
+describe('a generated request', () => {
+  test('passes, and the response is one that CloudFormation takes', async () => {
     expect(await smoke('guessed')).toMatchObject({
       Status: 'SUCCESS',
       StackId: 's',
@@ -117,7 +117,7 @@ describe('a made-up request', () => {
   test('may be refused', async () => {
     expect(await smoke('refuses')).toMatchObject({
       Status: 'SUCCESS',
-      printed: [expect.stringContaining('refused a made-up request with 500')],
+      printed: [expect.stringContaining('refused a generated request with 500')],
     });
   });
 
@@ -127,12 +127,12 @@ describe('a made-up request', () => {
     await local.program.waitFor(/got float16/);
   });
 
-  test('fails if nothing answers, with the cause from the log', async () => {
+  test('fails if there is no response, with the cause from the log', async () => {
     await putLog(moto, 'hangs', 'i-1', ['starting', 'RuntimeError: CUDA out of memory. Tried to allocate 2 GiB']);
     const { Status, Reason } = await smoke('hangs');
     expect(Status).toBe('FAILED');
     expect(Reason).toMatch(
-      /^The smoke test failed on hangs: nothing answered: .*\nCause: the GPU's memory ran out\nEvidence:\n {2}2: RuntimeError.*\nFix: /,
+      /^The smoke test failed on hangs: no response: .*\nCause: the GPU's memory ran out\nEvidence:\n {2}2: RuntimeError.*\nFix: /,
     );
   });
 
@@ -159,26 +159,26 @@ describe('a made-up request', () => {
     const { Status, Reason } = await smoke('broken');
     expect(Status).toBe('FAILED');
     expect(Reason).toMatch(
-      /on broken, model 'b.tar.gz': the container answered 500: .*failed to load.*\nCause: the model's code imports 'librosa'/,
+      /on broken, model 'b.tar.gz': the container returned 500: .*failed to load.*\nCause: the model's code imports 'librosa'/,
     );
   });
 });
 
 describe('a sample', () => {
-  test('from a file passes with its expected answer', async () => {
+  test('from a file passes with its expected response', async () => {
     expect((await smoke('digits')).Status).toBe('SUCCESS');
   });
 
-  test('fails on an answer beyond its tolerance', async () => {
+  test('fails on a response beyond its tolerance', async () => {
     const { Reason, printed } = await smoke('wrong');
     expect(printed.slice(0, 3)).toEqual(['wrong: passed', 'wrong: passed', 'wrong: failed']);
     expect(Reason).toBe("The smoke test failed on wrong: outputs['y'].data[0] is 4, and 5 was expected");
   });
 
-  test("fails on any error, with a reason that fits the reply and that the CDK's CLI shows", async () => {
+  test("fails on any error, with a reason that fits the response and that the CDK's CLI shows", async () => {
     const { Status, Reason, size } = await smoke('fails');
     expect([Status, size <= 4096]).toEqual(['FAILED', true]);
-    expect(Reason).toMatch(/the container answered 500: .*ValueError: canceled é/);
+    expect(Reason).toMatch(/the container returned 500: .*ValueError: canceled é/);
   });
 });
 
@@ -205,8 +205,11 @@ describe('a multi-model endpoint', () => {
 });
 
 describe('an asynchronous endpoint', () => {
-  /** SageMaker's queue: it reads the request from the bucket, has the emulator answer, and writes what `result` makes of that. */
-  const queue = (result: (answer: string) => [folder: string, content: string] | undefined) =>
+  /**
+   * SageMaker's queue: it reads the request from the bucket, sends it to the emulator, and writes what `result` makes
+   * of the response.
+   */
+  const queue = (result: (response: string) => [folder: string, content: string] | undefined) =>
     listen(async ({ headers }, response) => {
       const Key = String(headers['x-amzn-sagemaker-inputlocation']).replace('s3://data/', '');
       const body = await (await s3.send(new GetObjectCommand({ Bucket: 'data', Key }))).Body.transformToByteArray();
@@ -217,15 +220,15 @@ describe('an asynchronous endpoint', () => {
           'x-amzn-sagemaker-failurelocation': `s3://data/${place('failure')}`,
         })
         .end('{}');
-      const answer = await local.send('queued', body, {
+      const invoked = await local.send('queued', body, {
         ContentType: String(headers['x-amzn-sagemaker-content-type']),
       });
-      const [name, Body] = result(answer.Body.transformToString()) ?? [];
+      const [name, Body] = result(invoked.Body.transformToString()) ?? [];
       if (name) await s3.send(new PutObjectCommand({ Bucket: 'data', Key: place(name), Body }));
     });
 
   test('is called through its bucket', async () => {
-    expect((await smoke('queued', {}, { runtime: await queue((answer) => ['output', answer]) })).printed).toEqual([
+    expect((await smoke('queued', {}, { runtime: await queue((response) => ['output', response]) })).printed).toEqual([
       'queued: passed',
     ]);
     const failure = "Received server error (500) with message ModuleNotFoundError: No module named 'cv2'";
@@ -234,7 +237,7 @@ describe('an asynchronous endpoint', () => {
     );
   });
 
-  test('fails by silence, unless it is asleep and only the test has changed', async () => {
+  test('fails with no response, unless it is scaled to zero and only the test has changed', async () => {
     const runtime = await queue(() => undefined);
     const after = (Config: string) => ({ RequestType: 'Update', OldResourceProperties: { Config } });
     const status = async (endpoint: string, event: object, instances: number) =>
@@ -268,7 +271,7 @@ describe('the config that the endpoint runs', () => {
   });
 });
 
-test('a rollback and a delete pass without a test, so that they cannot wedge the stack', async () => {
+test('a rollback and a delete pass without a test, so that they cannot leave the stack stuck', async () => {
   const old = { Config: 'old' };
   const { PhysicalResourceId } = await smoke(
     'guessed',
@@ -284,9 +287,17 @@ test('a rollback and a delete pass without a test, so that they cannot wedge the
     expect(await smoke('wrong', event)).toMatchObject({ Status: 'SUCCESS', PhysicalResourceId, printed: [] });
 });
 
-test("the canary's failure is the function's", async () => {
+test('a failing canary fails the invocation of the function', async () => {
   expect(await functions.invoke('guessed', { source: 'aws.events' })).toEqual(['guessed: passed']);
   await expect(functions.invoke('wrong', { source: 'aws.events' })).rejects.toThrow('5 was expected');
+});
+
+test('a response that CloudFormation refuses fails the invocation, with the cause', async () => {
+  const ResponseURL = await listen((_request, response) => response.writeHead(403).end());
+  await expect(smoke('queued', { RequestType: 'Delete', ResponseURL })).rejects.toMatchObject({
+    message: 'cannot respond to CloudFormation: status 403',
+    cause: { message: 'status 403' },
+  });
 });
 
 describe('before the endpoint changes', () => {

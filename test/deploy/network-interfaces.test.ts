@@ -9,28 +9,29 @@ import {
 import { App } from 'aws-cdk-lib';
 import { Vpc } from 'aws-cdk-lib/aws-ec2';
 import { beforeAll, expect, test } from 'vitest';
-import { proxy, startMoto } from '../support/aws';
+import { listen, proxy, startMoto } from '../support/aws';
 import { type DeployFunctions, deployFunctions } from '../support/deploy-function';
 import { stackWith } from '../support/stacks';
 
 const DELETE = { RequestType: 'Delete', PhysicalResourceId: 'l' };
 
 let ec2: EC2Client;
+let assembly: string;
 let functions: DeployFunctions;
-let [looks, isDenied] = [0, false];
+let [listings, isDenied] = [0, false];
 
 beforeAll(async () => {
   const moto = await startMoto();
   ec2 = new EC2Client({ endpoint: moto });
   const watched = await proxy(moto, () => {
-    looks++;
+    listings++;
     return isDenied ? ['UnauthorizedOperation', 403] : undefined;
   });
-  const assembly = App.of(stackWith((scope) => ({ vpc: new Vpc(scope, 'Vpc') }))).synth().directory;
+  assembly = App.of(stackWith((scope) => ({ vpc: new Vpc(scope, 'Vpc') }))).synth().directory;
   functions = await deployFunctions(assembly, 'Test', watched);
 });
 
-/** An endpoint's group, with one interface in it that also has `otherGroups` more. */
+/** Creates an endpoint's security group with one interface in it, which is also in `otherGroups` more groups. */
 async function network(otherGroups = 0) {
   const [{ SubnetId, VpcId }] = (await ec2.send(new DescribeSubnetsCommand())).Subnets;
   const group = async () =>
@@ -47,20 +48,20 @@ async function network(otherGroups = 0) {
   return { NetworkInterfaceId, SubnetId, send };
 }
 
-test('a delete waits until they are gone', async () => {
+test('a delete waits until the interfaces are gone', async () => {
   const { NetworkInterfaceId, send } = await network();
-  let isAnswered = false;
+  let hasResponded = false;
   const reply = send(DELETE).finally(() => {
-    isAnswered = true;
+    hasResponded = true;
   });
-  const before = looks;
-  await expect.poll(() => looks).toBeGreaterThan(before + 1);
-  expect(isAnswered).toBe(false);
+  const before = listings;
+  await expect.poll(() => listings).toBeGreaterThan(before + 1);
+  expect(hasResponded).toBe(false);
   await ec2.send(new DeleteNetworkInterfaceCommand({ NetworkInterfaceId }));
   expect(await reply).toMatchObject({ Status: 'SUCCESS', printed: [] });
 });
 
-test("one that stays fails the delete, unless the group is the user's, where it may be another endpoint's", async () => {
+test("an interface that stays fails the delete, unless the group is the user's, where it may be another endpoint's", async () => {
   const { NetworkInterfaceId, send } = await network();
   expect(await send(DELETE, 2)).toMatchObject({
     Status: 'FAILED',
@@ -71,8 +72,24 @@ test("one that stays fails the delete, unless the group is the user's, where it 
   expect((await send(DELETE, 2, { IsShared: 'true' })).Status).toBe('SUCCESS');
 });
 
-test("one with other groups is not the endpoint's", async () => {
+test("an interface with other groups is not the endpoint's", async () => {
   expect(await (await network(1)).send(DELETE)).toMatchObject({ Status: 'SUCCESS', printed: [] });
+});
+
+test("a Lambda function's interface is not the endpoint's, even if its description says SageMaker", async () => {
+  // moto cannot create an interface of this type.
+  const found = `<DescribeNetworkInterfacesResponse><networkInterfaceSet><item>
+    <networkInterfaceId>eni-1</networkInterfaceId><subnetId>subnet-1</subnetId><interfaceType>lambda</interfaceType>
+    <description>AWS Lambda VPC ENI-SageMakerStack-EDeployFunction</description>
+    <groupSet><item><groupId>sg-1</groupId></item></groupSet>
+  </item></networkInterfaceSet></DescribeNetworkInterfacesResponse>`;
+  const { send } = await deployFunctions(assembly, 'Test', await listen((_request, response) => response.end(found)));
+  const options = { seconds: 2, variables: { SUBNET_IDS: 'subnet-1', SECURITY_GROUP_IDS: 'sg-1' } };
+  const properties = { SubnetIds: ['subnet-1'], SecurityGroupIds: ['sg-1'] };
+  expect(await send('E', 'Custom::SmserveNetworkInterfaces', DELETE, options, properties)).toMatchObject({
+    Status: 'SUCCESS',
+    printed: [],
+  });
 });
 
 test('an update that leaves the endpoint where it is keeps the id, so that nothing is deleted', async () => {
@@ -100,7 +117,7 @@ test("a move gives a new id, and the old one's delete waits only for the interfa
   expect(await afterMoveTo({ SECURITY_GROUP_IDS: 'sg-other' })).toBe('FAILED');
 });
 
-test('a stack stays deletable where they may not be listed', async () => {
+test('a stack stays deletable where the interfaces may not be listed', async () => {
   const { send } = await network();
   isDenied = true;
   expect(await send(DELETE)).toMatchObject({

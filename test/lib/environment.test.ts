@@ -67,7 +67,7 @@ describe('what is inferred', () => {
 });
 
 describe('what the user sets', () => {
-  test('props beat what is inferred', () => {
+  test('props override what is inferred', () => {
     expect(environmentOf({ defaultModel: 'embedder', workersPerVcpu: 0.5, environment: { MINE: 'x' } })).toEqual({
       MINE: 'x',
       SMSERVE_DEFAULT_MODEL: 'embedder',
@@ -98,7 +98,7 @@ describe('what the user sets', () => {
     );
   });
 
-  test('values that only a deployment can tell pass through', () => {
+  test('tokens pass through', () => {
     const stack = newStack();
     new SingleModelEndpoint(stack, 'E', {
       model,

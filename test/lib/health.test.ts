@@ -7,7 +7,7 @@ import { Topic } from 'aws-cdk-lib/aws-sns';
 import { describe, expect, test } from 'vitest';
 import { InstanceType, ModelSource, MultiModelEndpoint, Runtime } from '../../dist/lib';
 import { timeoutsToLoad } from '../../dist/lib/model/archives/timeouts';
-import { departureFrom } from '../../lambda/expected-response';
+import { describeMismatch } from '../../lambda/expected-response';
 import { folder } from '../support/files';
 import { pythonModel } from '../support/models';
 import { asset, GPU, propertiesOf, resourcesOf, stackWith, variantOf, warningsOf } from '../support/stacks';
@@ -111,11 +111,11 @@ describe('the smoke test', () => {
     ['{"a": [1, 2]}', '{"a": [1, 2, 3]}', 'a is [1,2,3], and [1,2] was expected'],
     ['{"a": {"b": null}}', '{"a": {}}', 'a.b is absent, and null was expected'],
     ['[1000]', '[1000.9]', undefined],
-    ['7', '17', 'the answer is 17, and 7 was expected'],
+    ['7', '17', 'the response is 17, and 7 was expected'],
     ['tabby', '{"label": "tabby cat"}', undefined],
-    ['{"a": 1}', 'plain', `the answer is 'plain', which lacks '{"a": 1}'`],
-  ])('expects %s of %s', (expected, answer, departure) => {
-    expect(departureFrom(expected, answer, 1e-3)).toBe(departure);
+    ['{"a": 1}', 'plain', `the response is 'plain', which lacks '{"a": 1}'`],
+  ])('expects %s of %s', (expected, response, mismatch) => {
+    expect(describeMismatch(expected, response, 1e-3)).toBe(mismatch);
   });
 });
 
@@ -231,7 +231,7 @@ test('CloudWatch may publish to the topic', () => {
   );
 });
 
-test("each model's figures become metrics, once the log group exists", () => {
+test("each model's log records become metrics, once the log group exists", () => {
   const stack = stackWith({ monitoring: { perModelMetrics: true } });
   const { namespace, metricName, dimensions } = stack.endpoint.metricOfModel('Failures', 'm');
   expect(resourcesOf(stack, 'AWS::Logs::MetricFilter').EModelFailures).toMatchObject({

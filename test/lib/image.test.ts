@@ -41,7 +41,7 @@ function fromBucket(options = {}) {
   return stack;
 }
 
-/** Its npm packages, and then what each Python environment is made from. */
+/** The image's npm packages, followed by what each Python environment is made from. */
 function contentOf(stack) {
   const { context, read } = assetsOf(stack);
   const ids = existsSync(join(context, 'setup/recipes')) ? readdirSync(join(context, 'setup/recipes')) : [];
@@ -54,7 +54,7 @@ function contentOf(stack) {
   ];
 }
 
-test('it holds only what the models need', () => {
+test('the image holds only what the models need', () => {
   expect(contentOf(single(onnxModel('m', 'double')))).toEqual(['onnxruntime-node']);
   expect(contentOf(single(pipeline()))).toEqual(['onnxruntime-node', 'numpy']);
   expect(contentOf(single(SAVED))).toEqual(['', 'numpy requests tensorflow librosa']);

@@ -253,7 +253,7 @@ describe('access', () => {
     expect(policyText(shared, 'RDefaultPolicy')).toContain('InvokeEndpoint');
   });
 
-  test('a role that may not be changed is left alone', () => {
+  test('an immutable role is left alone', () => {
     const stack = stackWith((scope) => ({
       role: Role.fromRoleArn(scope, 'R', 'arn:aws:iam::123456789012:role/r', { mutable: false }),
     }));
@@ -311,7 +311,7 @@ test.each([
     'stepPercent is 60; it must be a whole number from 10 to 50',
   ],
   ['subnets with no VPC', { vpcSubnets: {} }, 'vpcSubnets is given with no vpc'],
-  ['a queue with no bucket', { asyncInference: {} }, 'asyncInference.bucket must be given'],
+  ['asynchronous inference with no bucket', { asyncInference: {} }, 'asyncInference.bucket must be given'],
   [
     'capturing nothing',
     (stack) => ({ dataCapture: { bucket: bucketOf(stack), requests: false, answers: false } }),
@@ -327,7 +327,7 @@ test.each([
   expect(() => stackWith(props)).toThrow(message);
 });
 
-test('fails on a queue for many models', () => {
+test('fails on asynchronous inference for many models', () => {
   expect(() => stackWith((stack) => ({ asyncInference: { bucket: bucketOf(stack) } }), MultiModelEndpoint)).toThrow(
     'refuses asyncInference on a multi-model endpoint',
   );
@@ -356,7 +356,7 @@ test('stacks that share a role have policies of their own, and no cycle through 
   ]);
 });
 
-test('fails on data capture with a queue', () => {
+test('fails on data capture with asynchronous inference', () => {
   const stack = stackWith((scope) => {
     const bucket = bucketOf(scope);
     return { asyncInference: { bucket }, dataCapture: { bucket } };

@@ -23,7 +23,7 @@ const serving = (runtime: Runtime, files, more = {}) => stackWith({ runtime, mod
 const servingMany = (runtime: Runtime, files, more = {}) =>
   stackWith({ runtime, models: { 'a.tar.gz': asset(files) }, ...more }, MultiModelEndpoint);
 
-/** The packed archive's files, and its folders that hold none. */
+/** The packed archive's files, and its empty folders. */
 function packed(stack: Stack): Record<string, string> {
   const [assembly, cwd] = [App.of(stack).synth().directory, folder()];
   extract({
@@ -183,7 +183,7 @@ describe('Triton', () => {
     ).toBe(`true ${flags}`);
   });
 
-  test('gets an archive with its repairs made, which gives the same answers', async () => {
+  test('gets an archive with its repairs made, which gives the same responses', async () => {
     const stack = serving(TRITON, untidy);
     expect(packed(stack)).toMatchObject({ 'embedder/1/': '', 'double/config.pbtxt': X_TO_Y, 'README.md': '' });
     const local = await emulate(App.of(stack).synth().directory);
@@ -348,7 +348,7 @@ test.each([
   expect(create).toThrow(message);
 });
 
-test('an image may be one that only a deployment can tell', () => {
+test("an image's URI may be a token", () => {
   const stack = stackWith((scope) => ({ runtime: Runtime.fromImage(new CfnParameter(scope, 'Uri').valueAsString) }));
   expect(containerOf(stack).Image).toEqual({ Ref: 'Uri' });
   expect(JSON.stringify(resourcesOf(stack, 'AWS::IAM::Policy'))).toMatch(/Fn::Split.*Uri.*:repository\/\*/);

@@ -7,7 +7,8 @@ import { EnsembleEndpoint, ModelSource, MultiModelEndpoint, SingleModelEndpoint 
 import { EXAMPLE_MODELS } from '../support/files';
 import { asset, CPU, GPU, newStack } from '../support/stacks';
 
-// Fixed bytes, so that the archives' hashes can stay in the snapshots. Logical ids and names in them are contract.
+// The models' bytes are fixed, so that the archives' hashes can stay in the snapshots. The logical ids and names there
+// must not change, or users' resources would be replaced.
 const LONE = { 'digits/1/model.onnx': readFileSync(join(EXAMPLE_MODELS, 'linear/1/model.onnx')) };
 const PIPELINE = {
   ...LONE,

@@ -161,7 +161,7 @@ test('scaling waits for the smoke test', () => {
   expect(target.DependsOn).toContainEqual(named('EDeploySmokeTest'));
 });
 
-test('an update of an endpoint that may sleep starts an instance, and any other keeps its capacity', () => {
+test('an update of an endpoint that scales to zero starts an instance, and any other keeps its capacity', () => {
   const from = (minInstances: number) =>
     stackWith((scope) => ({
       asyncInference: { bucket: bucketOf(scope) },

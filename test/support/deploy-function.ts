@@ -7,7 +7,7 @@ import { vi } from 'vitest';
 import { listen } from './aws';
 
 export interface CallOptions {
-  /** Where SageMaker's runtime API is, and its control API, where they are not at the usual address. */
+  /** The URLs of SageMaker's runtime API and its control API, if they are not served at `aws`. */
   runtime?: string;
   control?: string;
   seconds?: number;
@@ -15,14 +15,17 @@ export interface CallOptions {
   variables?: Record<string, string>;
 }
 
-/** The deploy functions of the stack `name` in an assembly, each by the id of its endpoint. `aws` serves all else. */
+/**
+ * The deploy functions of the stack `name` in an assembly, each by the id of its endpoint. `aws` is the URL of every
+ * AWS API.
+ */
 export async function deployFunctions(assembly: string, name: string, aws: string, usual: CallOptions = {}) {
   const read = (kind: string) => JSON.parse(readFileSync(join(assembly, `${name}.${kind}.json`), 'utf8'));
   const [resources, { files }] = [read('template').Resources, read('assets')];
-  const replies = [];
+  const responses = [];
   const ResponseURL = await listen(async (request, response) => {
     const { 'content-length': size, 'content-type': type } = request.headers;
-    replies.push({ size: Number(size), type, ...((await json(request)) as object) });
+    responses.push({ size: Number(size), type, ...((await json(request)) as object) });
     response.end();
   });
 
@@ -31,7 +34,7 @@ export async function deployFunctions(assembly: string, name: string, aws: strin
       ([id, { Type }]) => id.startsWith(`${endpoint}Deploy`) && Type === type,
     )[1].Properties;
 
-  /** Returns what the function printed. */
+  /** Invokes the function with an event, and returns what it printed. */
   async function invoke(endpoint: string, event: object, options: CallOptions = {}) {
     const { runtime = aws, control = aws, seconds = 900, variables } = { ...usual, ...options };
     const { Code, Environment } = resourceOf(endpoint, 'AWS::Lambda::Function');
@@ -56,12 +59,12 @@ export async function deployFunctions(assembly: string, name: string, aws: strin
     }
   }
 
-  /** Sends a custom resource's event. `properties` go over the template's, as their resolved values. */
+  /** Sends a custom resource's event. `properties` override the template's, to stand in for resolved references. */
   async function send(endpoint: string, ResourceType: string, event = {}, options: CallOptions = {}, properties = {}) {
     const common = { RequestType: 'Create', ResponseURL, StackId: 's', RequestId: 'r', LogicalResourceId: 'l' };
     const ResourceProperties = { ...resourceOf(endpoint, ResourceType), ...properties };
     const printed = await invoke(endpoint, { ...common, ResourceType, ResourceProperties, ...event }, options);
-    return { ...replies.pop(), printed };
+    return { ...responses.pop(), printed };
   }
   return { resourceOf, invoke, send };
 }

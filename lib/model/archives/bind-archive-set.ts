@@ -11,7 +11,9 @@ import { ARCHIVE_SUFFIX, publishArchives, stageModels } from './assets';
 import type { ModelSource } from './model-source';
 import type { Binding } from './served-archives';
 
-/** A target model's name is path segments, of characters that are safe in an S3 key, a header and a command line alike. */
+/**
+ * A target model's name is path segments, of characters that are safe in an S3 key, a header and a command line alike.
+ */
 const TARGET_NAME = /^(\w[\w.+=@-]*\/)*\w[\w.+=@-]*$/;
 
 /** This leaves room for the hash and a bucket prefix within the 1,024 bytes of an S3 key. */
@@ -76,7 +78,8 @@ function bindAssets(
   const staged = stageModels(scope, requests, environment);
   const archives = new Map(names.map((name, index) => [name, staged[index] as StagedModel]));
 
-  // Instances cache an archive by its key and never read it again, so any change must move the whole set to a new prefix.
+  // Instances cache an archive by its key and never read it again, so any change must move the whole set to a new
+  // prefix.
   const setHash = createHash('sha256')
     .update(JSON.stringify([...archives].map(([name, { hash }]) => [name, hash])))
     .digest('hex');

@@ -50,7 +50,9 @@ export interface ServedArchives extends Monitored {
 
   /** `hasRequirementsInImage` is false for a container that installs an archive's requirements as it starts. */
   defaultTimeouts(hasRequirementsInImage: boolean): Timeouts;
-  /** Chooses the archives to test, given those that the user's samples name. It throws for a name that is not served. */
+  /**
+   * Chooses the archives to test, given those that the user's samples name. It throws for a name that is not served.
+   */
   smokeTestTargets(sampled: readonly string[], maxTargetModels: number): SmokeTestTargets;
   /** Finds the features of a config that SageMaker refuses with these archives. */
   configFindings(config: CfnEndpointConfig): Finding[];

@@ -106,7 +106,9 @@ function checkMachine(scope: Construct, machine: Machine): void {
   }
 }
 
-/** The build contexts that this process has written. One left by an earlier run may hold another version of the server. */
+/**
+ * The build contexts that this process has written. One left by an earlier run may hold another version of the server.
+ */
 const written = new Set<string>();
 
 function stageBuildContext(scope: Construct, plan: ImagePlan): string {

@@ -1,7 +1,9 @@
 // The AMI of an endpoint's instances, which decides the GPU driver and so the CUDA releases that can run.
 import type { Machine } from '../../common/machine';
 
-/** These families keep SageMaker's default AMI, because their GPUs are too old or too new for those that can be named. */
+/**
+ * These families keep SageMaker's default AMI, because their GPUs are too old or too new for those that can be named.
+ */
 const KEEP_DEFAULT = ['p2', 'p3', 'g7'];
 /** These families need the newest AMI, because their GPUs came after driver 550. */
 const NEEDS_NEWEST = /^(g7e|p6)/;

@@ -1,12 +1,11 @@
 // An image in ECR that is given by its URI: one of AWS's, or one that a team has built.
-import { Fn, Stack, Token } from 'aws-cdk-lib';
+import { Fn, Stack } from 'aws-cdk-lib';
 import type { Construct } from 'constructs';
 import { quote } from '../../../core/text';
 import type { Machine } from '../../common/machine';
-import { warn } from '../../common/report';
 import { awsAccount } from './aws-accounts';
-import { amiFor } from './host-image';
-import type { ServingImage } from './serving-image';
+import { checkImageFits } from './image-fit';
+import type { ImageLocation } from './serving-image';
 
 const TOKEN = String.raw`\$\{Token\[[^\]]+\]\}`;
 const ECR_IMAGE = new RegExp(
@@ -22,8 +21,6 @@ export interface RegistryImageProps {
   readonly account?: string;
   /** AWS keeps its first Triton images in other accounts than the rest. */
   readonly isEarlyTriton?: boolean;
-  readonly cudaMajor: number;
-  readonly inferenceAmiVersion?: string;
 }
 
 /** Throws unless `image` is an ECR image URI. With `mayBeShort`, a repository and a tag are enough. */
@@ -36,28 +33,16 @@ export function checkImageName(image: string, mayBeShort: boolean): void {
   );
 }
 
-export function registryImage(scope: Construct, machine: Machine, props: RegistryImageProps): ServingImage {
+export function registryImage(scope: Construct, machine: Machine, props: RegistryImageProps): ImageLocation {
   const stack = Stack.of(scope);
   // If the whole URI is a token, CloudFormation can split the account out of it but not the repository.
   const [, written, region = stack.region, resourceName] = IS_TOKEN.test(props.image)
     ? ['', Fn.select(0, Fn.split('.', props.image)), undefined, '*']
     : (ECR_IMAGE.exec(props.image) ?? []);
-  if (region !== stack.region && !Token.isUnresolved(region + stack.region))
-    throw new Error(
-      `the image is in ${region} and the stack in ${stack.region}, and SageMaker pulls only within a region; use a copy there`,
-    );
-  const processor = /:.*-(cpu|gpu)\b/.exec(props.image)?.[1];
-  if (processor && (processor === 'gpu') !== machine.hasGpu)
-    warn(
-      scope,
-      'imageProcessor',
-      `the image is for the ${processor.toUpperCase()}, and ${machine.name} has ${machine.hasGpu ? 'a' : 'no'} GPU; choose the other image`,
-    );
-
+  checkImageFits(scope, machine, region, props.image);
   const account = written ?? props.account ?? awsAccount(stack, props.isEarlyTriton);
   return {
     uri: written ? props.image : `${account}.dkr.ecr.${region}.${stack.urlSuffix}/${props.image}`,
     repositoryArn: stack.formatArn({ service: 'ecr', account, region, resource: 'repository', resourceName }),
-    inferenceAmiVersion: props.inferenceAmiVersion ?? amiFor(machine, props.cudaMajor),
   };
 }

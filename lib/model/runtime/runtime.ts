@@ -1,27 +1,18 @@
+import type { IRepository } from 'aws-cdk-lib/aws-ecr';
+import type { DockerImageAsset } from 'aws-cdk-lib/aws-ecr-assets';
+import type { Construct } from 'constructs';
 import { quote } from '../../../core/text';
+import type { Machine } from '../../common/machine';
+import { requireProp } from '../../common/report';
+import { assetImage } from './asset-image';
 import { bundledImage, checkImageOptions } from './bundled-image';
 import type { BundledRuntimeOptions } from './bundled-runtime-options';
+import { amiFor } from './host-image';
 import { checkImageName, registryImage } from './registry-image';
-import type { RuntimeDefinition } from './serving-image';
+import { checkRepositoryImage, repositoryImage } from './repository-image';
+import { type AwsRuntimeOptions, type ImageRuntimeOptions, ModelServer, type OwnImageOptions } from './runtime-options';
+import type { ImageLocation, RuntimeDefinition } from './serving-image';
 import { tritonImage } from './triton-image';
-
-/** Options for an image that is already in a registry. */
-export interface ImageRuntimeOptions {
-  /**
-   * The host image, which decides the GPU driver.
-   * @default - on GPU types, `al2023-ami-sagemaker-inference-gpu-4-1` for CUDA 13 and `al2-ami-sagemaker-inference-gpu-3-1` for earlier ones
-   */
-  readonly inferenceAmiVersion?: string;
-}
-
-/** Options for one of AWS's images. */
-export interface AwsRuntimeOptions extends ImageRuntimeOptions {
-  /**
-   * The account whose registry has the image.
-   * @default - that of AWS's Deep Learning Containers in the stack's region
-   */
-  readonly account?: string;
-}
 
 /** The container that serves an endpoint's models. */
 export class Runtime {
@@ -37,13 +28,41 @@ export class Runtime {
   /**
    * This package's own server, in an image that you built from `smserve image`. It installs at start what it lacks.
    *
-   * @param image its address in ECR, as `repository.repositoryUriForTag(tag)` gives it
+   * @param image its URI in ECR, as `repository.repositoryUriForTag(tag)` gives it
    */
   public static fromImage(image: string, options: ImageRuntimeOptions = {}): Runtime {
     checkImageName(image, false);
-    return new Runtime({
-      bindImage: (scope, machine) => registryImage(scope, machine, { ...options, image, cudaMajor: 13 }),
-    });
+    return Runtime.ofServer(ModelServer.SMSERVE, options, image, (scope, machine) =>
+      registryImage(scope, machine, { image }),
+    );
+  }
+
+  /**
+   * An image in an ECR repository of the stack's region. The endpoint's role may pull from that repository only.
+   *
+   * @param repository the repository, of this app or imported
+   * @param tagOrDigest such as `v3` or `sha256:...`. Pushing to the same tag again does not update the endpoint
+   */
+  public static fromEcrRepository(
+    repository: IRepository,
+    tagOrDigest: string,
+    options: OwnImageOptions = {},
+  ): Runtime {
+    checkRepositoryImage(repository, tagOrDigest);
+    return Runtime.ofServer(options.server, options, tagOrDigest, (scope, machine) =>
+      repositoryImage(scope, machine, repository, tagOrDigest),
+    );
+  }
+
+  /**
+   * An image that `cdk deploy` builds from your own Dockerfile.
+   *
+   * @param asset SageMaker needs it to have `platform: Platform.LINUX_AMD64` on an x86-64 type, and
+   * `outputs: ['type=docker,oci-mediatypes=false']`. Synthesis checks both
+   */
+  public static fromDockerImageAsset(asset: DockerImageAsset, options: OwnImageOptions = {}): Runtime {
+    requireProp(asset?.repository !== undefined, 'the asset', "new DockerImageAsset(stack, 'Image', { directory })");
+    return Runtime.ofServer(options.server, options, '', (scope, machine) => assetImage(scope, machine, asset));
   }
 
   /**
@@ -63,27 +82,45 @@ export class Runtime {
   /**
    * AWS's PyTorch container, or an image that is built on it.
    *
-   * @param image an address in ECR, or one of AWS's by name, such as `pytorch-inference:2.6.0-gpu-py312`
+   * @param image an image URI in ECR, or one of AWS's by name, such as `pytorch-inference:2.6.0-gpu-py312`
    */
   public static pytorch(image: string, options: AwsRuntimeOptions = {}): Runtime {
-    return Runtime.ofFramework('pytorch', image, options);
+    return Runtime.ofFramework(ModelServer.PYTORCH, image, options);
   }
 
   /**
    * AWS's TensorFlow Serving container, or an image that is built on it.
    *
-   * @param image an address in ECR, or one of AWS's by name, such as `tensorflow-inference:2.20.0-gpu-py312`
+   * @param image an image URI in ECR, or one of AWS's by name, such as `tensorflow-inference:2.20.0-gpu-py312`
    */
   public static tensorflow(image: string, options: AwsRuntimeOptions = {}): Runtime {
-    return Runtime.ofFramework('tensorflow', image, options);
+    return Runtime.ofFramework(ModelServer.TENSORFLOW, image, options);
   }
 
-  private static ofFramework(kind: 'pytorch' | 'tensorflow', image: string, options: AwsRuntimeOptions): Runtime {
+  private static ofFramework(server: ModelServer, image: string, options: AwsRuntimeOptions): Runtime {
     checkImageName(image, true);
-    const cudaMajor = Number(/-cu(\d\d)\d/.exec(image)?.[1] ?? 12);
+    return Runtime.ofServer(server, options, image, (scope, machine) =>
+      registryImage(scope, machine, { image, account: options.account }),
+    );
+  }
+
+  /** `name` is the image's URI or tag. AWS's tags name their CUDA release, which decides the AMI. */
+  private static ofServer(
+    server: ModelServer = ModelServer.SMSERVE,
+    { inferenceAmiVersion }: ImageRuntimeOptions,
+    name: string,
+    locate: (scope: Construct, machine: Machine) => ImageLocation,
+  ): Runtime {
+    if (!Object.values(ModelServer).includes(server))
+      throw new Error(`server is ${quote(String(server))}; give a ModelServer, such as ModelServer.PYTORCH`);
+    const isOurs = server === ModelServer.SMSERVE;
+    const cudaMajor = isOurs ? 13 : Number(/-cu(\d\d)\d/.exec(name)?.[1] ?? 12);
     return new Runtime({
-      awsContainer: { kind },
-      bindImage: (scope, machine) => registryImage(scope, machine, { ...options, image, cudaMajor }),
+      awsContainer: isOurs ? undefined : { kind: server },
+      bindImage: (scope, machine) => ({
+        ...locate(scope, machine),
+        inferenceAmiVersion: inferenceAmiVersion ?? amiFor(machine, cudaMajor),
+      }),
     });
   }
 

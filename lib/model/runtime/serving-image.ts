@@ -3,9 +3,14 @@ import type { AwsContainer } from '../../../core/aws-containers/container';
 import type { ImageOptions, ImagePlan, KnownArchive } from '../../../core/image/plan';
 import type { Machine } from '../../common/machine';
 
-export interface ServingImage {
+export interface ImageLocation {
   readonly uri: string;
   readonly repositoryArn: string;
+  /** Tells one repository construct from another, which their ARNs cannot do while they are tokens. */
+  readonly repositoryId?: string;
+}
+
+export interface ServingImage extends ImageLocation {
   readonly inferenceAmiVersion?: string;
   /** The settings that the image is built with, where they differ from the defaults. */
   readonly variables?: ImagePlan['variables'];

@@ -3,7 +3,9 @@ import type { Construct } from 'constructs';
 import { FIRST_TRITON_IN_USUAL_ACCOUNTS, TRITON_RELEASES } from '../../../core/aws-containers/triton-releases';
 import type { Machine } from '../../common/machine';
 import { warn } from '../../common/report';
-import { type RegistryImageProps, registryImage } from './registry-image';
+import { amiFor } from './host-image';
+import { registryImage } from './registry-image';
+import type { AwsRuntimeOptions } from './runtime-options';
 import type { ServingImage } from './serving-image';
 
 const FIRST_ON_CUDA_13 = '25.08';
@@ -14,21 +16,22 @@ export function tritonImage(
   scope: Construct,
   machine: Machine,
   version: string,
-  options: Pick<RegistryImageProps, 'account' | 'inferenceAmiVersion'>,
+  options: AwsRuntimeOptions,
 ): ServingImage {
   const isEarlyTriton = version < FIRST_TRITON_IN_USUAL_ACCOUNTS;
   // An account that the user names for a later release holds their own copy, which may be of any release.
   const doubt = options.account && !isEarlyTriton ? undefined : doubtAbout(version, Stack.of(scope).region);
   if (doubt) warn(scope, 'tritonVersion', doubt);
-  return registryImage(scope, machine, {
-    ...options,
-    image: `sagemaker-tritonserver:${version}-py3${machine.hasGpu ? '' : '-cpu'}`,
-    isEarlyTriton,
-    cudaMajor: version >= FIRST_ON_CUDA_13 ? 13 : 12,
-  });
+  const image = `sagemaker-tritonserver:${version}-py3${machine.hasGpu ? '' : '-cpu'}`;
+  return {
+    ...registryImage(scope, machine, { image, account: options.account, isEarlyTriton }),
+    inferenceAmiVersion: options.inferenceAmiVersion ?? amiFor(machine, version >= FIRST_ON_CUDA_13 ? 13 : 12),
+  };
 }
 
-/** Says why AWS may not have this image, if there is a reason: it has published only some of NVIDIA's monthly releases. */
+/**
+ * Says why AWS may not have this image, if there is a reason: it has published only some of NVIDIA's monthly releases.
+ */
 function doubtAbout(version: string, region: string): string | undefined {
   const missing = 'so the deploy may not find the image';
   if (region.startsWith('us-gov-'))
