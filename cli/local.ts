@@ -4,12 +4,12 @@ import { join } from 'node:path';
 import { ServingError } from '../core/base/errors';
 import { quoteAll } from '../core/base/text';
 import { Listener } from '../runtime/http/listener';
-import { COMMAND_NAME } from './shared/command-name';
 import { createApi } from './local/api';
 import { type EndpointDefinition, readEndpoints } from './local/assembly';
 import { EndpointDirectory } from './local/directory';
 import { LocalEndpoint } from './local/endpoint';
 import { PlatformError } from './local/platform-error';
+import { COMMAND_NAME } from './shared/command-name';
 import { LOCAL_PORT } from './shared/limits';
 import { stopSignal } from './shared/signals';
 

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { FORMATS } from '../../core/formats/registry';
 import { scanPython } from '../../core/python/scan';
-import { Backend } from '../../lib/bundled-runtime-options';
+import { Backend } from '../../lib/model/runtime/bundled-runtime-options';
 import { IMAGE_BACKENDS, packagesOfBackend } from '../../toolchain/image/backends';
 import { ROOT } from '../support/files';
 

@@ -6,7 +6,7 @@ import { describe, expect, test } from 'vitest';
 import { describeArchive } from '../../core/archive/describe';
 import { ModelFiles } from '../../core/files/model-files';
 import { EnsembleEndpoint, InstanceType, ModelSource, MultiModelEndpoint, SingleModelEndpoint } from '../../dist/lib';
-import { inferWorkersPerVcpu } from '../../dist/lib/private/inferred-workers';
+import { inferWorkersPerVcpu } from '../../dist/lib/model/inferred-workers';
 import { folder } from '../support/files';
 import { chain, onnxModel, pipeline, pythonModel, X_TO_Y } from '../support/models';
 import { asset, containerOf, GPU, newStack, warningsOf } from '../support/stacks';
@@ -67,7 +67,7 @@ describe('what is inferred', () => {
 });
 
 describe('what the user sets', () => {
-  test('props beat what is inferred', () => {
+  test('props override what is inferred', () => {
     expect(environmentOf({ defaultModel: 'embedder', workersPerVcpu: 0.5, environment: { MINE: 'x' } })).toEqual({
       MINE: 'x',
       SMSERVE_DEFAULT_MODEL: 'embedder',
@@ -98,7 +98,7 @@ describe('what the user sets', () => {
     );
   });
 
-  test('values that only a deployment can tell pass through', () => {
+  test('tokens pass through', () => {
     const stack = newStack();
     new SingleModelEndpoint(stack, 'E', {
       model,
