@@ -8,7 +8,7 @@ import { declaredBackendFindings, type ImageOptions, type KnownArchive, planImag
 import { storeRecipes } from '../core/python/recipe-store';
 import { variableOf } from '../core/settings';
 import { plural } from '../core/text';
-import { BUNDLE_DIRECTORY } from '../runtime/bundle';
+import { BUNDLE_DIRECTORY } from '../runtime/base/bundle';
 import { withSoundArchive } from './with-archive';
 
 export interface ImageCommandOptions

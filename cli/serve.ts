@@ -1,8 +1,8 @@
 import { ServingError } from '../core/errors';
 import { readImageSettings } from '../core/image/settings';
 import { readSettings, type Settings } from '../core/settings';
-import { BUNDLE_DIRECTORY } from '../runtime/bundle';
-import { createLogger } from '../runtime/logger';
+import { BUNDLE_DIRECTORY } from '../runtime/base/bundle';
+import { createLogger } from '../runtime/base/logger';
 import { Server } from '../runtime/serve';
 import { stopSignal } from './signals';
 

@@ -8,19 +8,19 @@ import { type OpenedModel, openModel } from '../core/packing/unpack';
 import { type Settings, unusedFrameworkVariables } from '../core/settings';
 import { megabytes, plural } from '../core/text';
 import { readTritonFlags } from '../core/triton-variables';
-import { BUNDLE_DIRECTORY } from './bundle';
-import { keepHeapSmall } from './heap';
+import { BUNDLE_DIRECTORY } from './base/bundle';
+import { keepHeapSmall } from './base/heap';
+import type { Logger } from './base/logger';
+import { detectMachine } from './base/machine';
 import { createApp } from './http/app';
 import { Invoker, type Router } from './http/invoke';
 import { Listener } from './http/listener';
 import { addMultiModelRoutes } from './http/multi-model';
 import { addSingleModelRoutes } from './http/single-model';
 import { addV2Routes } from './http/v2';
-import type { Logger } from './logger';
-import { detectMachine } from './machine';
-import { ArchiveRegistry } from './scheduling/archive-registry';
-import { LoadedArchive } from './scheduling/loaded-archive';
-import { Resources } from './scheduling/resources';
+import { Resources } from './pool/resources';
+import { ArchiveRegistry } from './repository/archive-registry';
+import { LoadedArchive } from './repository/loaded-archive';
 
 /** SageMaker sends SIGKILL 30 seconds after SIGTERM. */
 const SHUTDOWN_LIMIT_MS = 28_000;

@@ -8,8 +8,8 @@ import { buffer } from 'node:stream/consumers';
 import { ServingError } from '../../core/errors';
 import { FIGURES_EVENT } from '../../core/figures';
 import { visible } from '../../core/text';
-import { BUNDLE_DIRECTORY } from '../../runtime/bundle';
-import { describeExit, spawnTethered } from '../../runtime/workers/spawn';
+import { BUNDLE_DIRECTORY } from '../../runtime/base/bundle';
+import { describeExit, spawnTethered } from '../../runtime/base/spawn';
 
 export interface ContainerRequest {
   readonly method: string;

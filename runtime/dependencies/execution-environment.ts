@@ -4,7 +4,7 @@ import { extract } from 'tar';
 import { isInside } from '../../core/archive/files';
 import { ServingError } from '../../core/errors';
 import { quote } from '../../core/text';
-import type { Logger } from '../logger';
+import type { Logger } from '../base/logger';
 import { hashFile } from './hash-file';
 import { installOnce } from './install';
 import type { Python } from './python';

@@ -7,7 +7,7 @@ import type { Readable } from 'node:stream';
 import { text } from 'node:stream/consumers';
 import { cacheDirectory } from '../../core/cache';
 import { ServingError, systemCode } from '../../core/errors';
-import { describeExit, spawnTethered } from '../workers/spawn';
+import { describeExit, spawnTethered } from '../base/spawn';
 
 const PROGRESS_EVERY_MS = 10_000;
 const QUOTED_LINES = { first: 4, last: 12 };

@@ -5,8 +5,8 @@ import { join } from 'node:path';
 import type { RuntimePackage } from '../../core/backends';
 import { ServingError } from '../../core/errors';
 import { manifestWith, readRuntimeManifest } from '../../core/runtime-manifest';
-import { BUNDLE_DIRECTORY } from '../bundle';
-import type { Logger } from '../logger';
+import { BUNDLE_DIRECTORY } from '../base/bundle';
+import type { Logger } from '../base/logger';
 import { installOnce, run } from './install';
 
 /**

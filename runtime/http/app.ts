@@ -3,7 +3,7 @@ import { type FastifyError, type FastifyInstance, type FastifyReply, type Fastif
 import { ServingError } from '../../core/errors';
 import type { Settings } from '../../core/settings';
 import { quote } from '../../core/text';
-import type { Logger } from '../logger';
+import type { Logger } from '../base/logger';
 import { NodeExchange } from './exchange';
 import { failureText, logFailure } from './failure';
 import type { Invoker, Router } from './invoke';

@@ -1,5 +1,5 @@
 import type { ServingError } from '../../core/errors';
-import type { Logger } from '../logger';
+import type { Logger } from '../base/logger';
 
 /** A caller's mistake can quote the caller's data, and a refusal under load would add to the load. Neither is logged. */
 export function logFailure(log: Logger, { status, code, message, trace }: ServingError): void {

@@ -3,8 +3,8 @@ import { validateHeaderName, validateHeaderValue } from 'node:http';
 import { BODY_TENSOR } from '../../core/archive/handler-model';
 import { ServingError } from '../../core/errors';
 import { quote } from '../../core/text';
+import { infer, type Model, type Trace } from '../model/model';
 import { asPlainUtf8 } from '../protocol/charset';
-import { infer, type Model, type Trace } from '../scheduling/model';
 import type { Exchange } from './exchange';
 
 /** These describe one connection, so they are passed on in neither direction. */

@@ -3,19 +3,19 @@ import { ServingError } from '../../core/errors';
 import { binaryContentType, CUSTOM_ATTRIBUTES_HEADER } from '../../core/platform';
 import type { Settings } from '../../core/settings';
 import { plural, quote } from '../../core/text';
-import type { Logger } from '../logger';
+import type { Logger } from '../base/logger';
+import { infer, type Trace, withinTrace } from '../model/model';
+import type { Resources } from '../pool/resources';
 import { checkedJsonSize, jsonSizeOf } from '../protocol/content-type';
 import { decodeRequest, textSizeOf } from '../protocol/decode';
 import { type Answered, encodeResponse, writtenSizeOf } from '../protocol/encode';
 import { decodeGenerateRequest, encodeGenerated } from '../protocol/generate';
-import type { LoadedArchive } from '../scheduling/loaded-archive';
-import { infer, type Trace, withinTrace } from '../scheduling/model';
-import type { Resources } from '../scheduling/resources';
+import type { LoadedArchive } from '../repository/loaded-archive';
 import { BodyReader } from './body';
-import { eventOf, sendEvents } from './events';
 import type { Exchange, RequestHeaders } from './exchange';
 import { failureText, logFailure } from './failure';
 import { answerHandler, type HandlerCall } from './handler';
+import { eventOf, sendEvents } from './server-sent-events';
 
 /** How Triton's own HTTP protocol says what SageMaker's content type does. */
 const JSON_SIZE_HEADER = 'inference-header-content-length';

@@ -3,8 +3,8 @@ import type { FastifyInstance, FastifyRequest } from 'fastify';
 import { ServingError } from '../../core/errors';
 import { TARGET_MODEL_HEADER } from '../../core/platform';
 import { decodeText } from '../../core/text';
-import type { Logger } from '../logger';
-import type { ArchiveRegistry, RegisteredArchive } from '../scheduling/archive-registry';
+import type { Logger } from '../base/logger';
+import type { ArchiveRegistry, RegisteredArchive } from '../repository/archive-registry';
 import type { RequestHeaders } from './exchange';
 import type { Invocation, Invoker, Router } from './invoke';
 

@@ -1,6 +1,6 @@
 import type { FastifyInstance } from 'fastify';
 import { ServingError } from '../../core/errors';
-import type { LoadedArchive } from '../scheduling/loaded-archive';
+import type { LoadedArchive } from '../repository/loaded-archive';
 import type { Invocation, Router } from './invoke';
 
 /** Gives the archive, and throws while it is loading. */

@@ -5,7 +5,7 @@ import type { ModelConfig, TensorConfig } from '../../core/config/types';
 import { ServingError } from '../../core/errors';
 import { quote } from '../../core/text';
 import { version as ownVersion } from '../../package.json';
-import type { Model } from '../scheduling/model';
+import type { Model } from '../model/model';
 import { datatypeOf } from '../tensors/datatypes';
 import { NodeExchange } from './exchange';
 import type { Invocation, Invoker, Route, Router } from './invoke';

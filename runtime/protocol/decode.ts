@@ -6,8 +6,8 @@ import type { RawTensor } from '../tensors/tensor';
 import { readFileTensor, readNpyTensor, readRawTensor } from './bare-request';
 import { textOf } from './charset';
 import { jsonSizeOf, mediaTypeOf } from './content-type';
+import { LiftedData } from './extracted-arrays';
 import { type DecodedRequest, decodeKserveRequest } from './kserve-request';
-import { LiftedData } from './lifted-data';
 
 /** For less, `JSON.parse` is as quick. */
 const QUICK_FROM_BYTES = 1024;

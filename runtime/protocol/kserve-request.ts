@@ -4,9 +4,9 @@ import { plural, quote, suggest } from '../../core/text';
 import { DATATYPES, isDatatype } from '../tensors/datatypes';
 import { type ModelRequest, withTensors } from '../tensors/inference';
 import { byteSize, countElements, type RawTensor } from '../tensors/tensor';
+import type { LiftedData } from './extracted-arrays';
 import { describeJson, expected, isCount, isObject, parseJson } from './json';
 import { readJsonData } from './json-data';
-import type { LiftedData } from './lifted-data';
 import { flag, readParameters, readScheduling } from './parameters';
 
 export interface OutputFormat {

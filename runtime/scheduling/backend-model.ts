@@ -3,17 +3,17 @@ import type { ModelConfig } from '../../core/config/types';
 import { ServingError } from '../../core/errors';
 import { type Settings, variableOf } from '../../core/settings';
 import { megabytes, plural, quote } from '../../core/text';
+import { Statistics } from '../metrics/statistics';
+import { checkRequest, selectOutputs } from '../model/check-tensors';
+import { Job } from '../model/job';
+import { readLabels } from '../model/labels';
+import type { Emit, Model, Trace } from '../model/model';
+import { type PoolRequest, type StartedPool, startPool } from '../pool/start-pool';
+import { isFree, type WorkerPool } from '../pool/worker-pool';
 import type { ModelRequest } from '../tensors/inference';
-import { checkRequest, selectOutputs } from './check-tensors';
-import { Job } from './job';
-import { readLabels } from './labels';
-import type { Emit, Model, Trace } from './model';
 import { QueueScheduler } from './queue-scheduler';
 import { SequenceInputs } from './sequence-inputs';
 import { SequenceScheduler } from './sequence-scheduler';
-import { type PoolRequest, type StartedPool, startPool } from './start-pool';
-import { Statistics } from './statistics';
-import { isFree, type WorkerPool } from './worker-pool';
 
 const READINESS_EVERY_MS = 1000;
 

@@ -1,5 +1,4 @@
-import type { BatchTiming, ModelConfig } from '../../core/config/types';
-import type { ModelRequest } from '../tensors/inference';
+import type { BatchTiming } from '../../core/config/types';
 
 /** What the batcher needs to know of a queued request. */
 export interface Batchable {
@@ -12,22 +11,6 @@ export interface Batchable {
 
 /** Either the number of requests to take from the head of the queue, or how long to wait for more. */
 export type BatchDecision = { readonly take: number } | { readonly waitMs: number };
-
-/** A request to a model that does not batch counts as one row. */
-export function rowsOf(config: ModelConfig, { tensors }: ModelRequest): number {
-  return config.max_batch_size > 0 ? (tensors[0]?.shape[0] ?? 1) : 1;
-}
-
-export function signatureOf(config: ModelConfig, { tensors }: ModelRequest): string {
-  if (!config.dynamic_batching && !config.sequence_batching) return '';
-  let signature = '';
-  for (const { name, allow_ragged_batch } of config.input) {
-    const shape = tensors.find((tensor) => tensor.name === name)?.shape;
-    signature += shape ? '[' : ';';
-    for (let axis = 1; shape && !allow_ragged_batch && axis < shape.length; axis++) signature += `${shape[axis]},`;
-  }
-  return signature;
-}
 
 /**
  * Forms a batch as Triton does. Requests are taken whole and in order. The largest preferred size goes at once, as

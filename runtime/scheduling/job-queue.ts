@@ -1,7 +1,7 @@
 import type { DynamicBatching, QueuePolicy } from '../../core/config/types';
 import { ServingError } from '../../core/errors';
-import { Line } from '../line';
-import { type Job, MAX_TIMER_MS } from './job';
+import { Line } from '../base/linked-list';
+import { type Job, MAX_TIMER_MS } from '../model/job';
 
 interface Level {
   readonly priority: number;

@@ -1,9 +1,9 @@
 import type { ModelConfig } from '../../core/config/types';
 import { ServingError } from '../../core/errors';
+import type { Job } from '../model/job';
+import type { Growth, WorkerPool } from '../pool/worker-pool';
 import { decideBatch } from './batching';
-import type { Job } from './job';
 import { JobQueue } from './job-queue';
-import type { Growth, WorkerPool } from './worker-pool';
 
 /** Requests that have found every worker busy for this long are a reason to add one. */
 const GROW_AFTER_MS = 100;

@@ -2,11 +2,11 @@ import { join } from 'node:path';
 import type { ModelConfig, SequenceBatching, SequenceControl } from '../../core/config/types';
 import { ServingError } from '../../core/errors';
 import { quote } from '../../core/text';
+import { sampleTensor, zeroTensor } from '../model/sample-tensor';
 import { tensor } from '../step';
 import { datatypeOf } from '../tensors/datatypes';
 import type { ModelRequest, SequenceMark } from '../tensors/inference';
 import { type RawTensor, toBytes } from '../tensors/tensor';
-import { sampleTensor, zeroTensor } from './sample-tensor';
 
 /** The inputs that the sequence batcher adds to a request: its control tensors, and the sequence's state. */
 export class SequenceInputs {

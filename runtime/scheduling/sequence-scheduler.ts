@@ -1,12 +1,12 @@
 import type { ModelConfig, SequenceBatching } from '../../core/config/types';
 import { ServingError } from '../../core/errors';
 import { quote } from '../../core/text';
+import { Job, MAX_TIMER_MS } from '../model/job';
+import { isFree, type Slot, type WorkerPool } from '../pool/worker-pool';
 import type { SequenceMark } from '../tensors/inference';
 import { type Batchable, decideBatch } from './batching';
-import { Job, MAX_TIMER_MS } from './job';
 import { Sequence, type Turn } from './sequence';
 import type { SequenceInputs } from './sequence-inputs';
-import { isFree, type Slot, type WorkerPool } from './worker-pool';
 
 const DEFAULT_IDLE_MICROSECONDS = 1_000_000;
 

@@ -1,12 +1,12 @@
 import { ServingError } from '../../core/errors';
 import { quote } from '../../core/text';
+import type { Job } from '../model/job';
+import type { Runner } from '../pool/runner';
+import type { Slot } from '../pool/worker-pool';
 import type { Answer, ModelRequest, SequenceMark } from '../tensors/inference';
 import type { RawTensor } from '../tensors/tensor';
 import type { Batchable } from './batching';
-import type { Job } from './job';
-import type { Runner } from './runner';
 import type { SequenceInputs } from './sequence-inputs';
-import type { Slot } from './worker-pool';
 
 /** A request of a sequence that waits for its turn. */
 export interface Turn {

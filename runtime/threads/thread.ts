@@ -1,7 +1,7 @@
 // The program of a helper thread. It loads no native code, so nothing in it can take the front down.
 import { parentPort } from 'node:worker_threads';
 import { ServingError } from '../../core/errors';
-import { reviveBuffers, type TaskCall, type TaskResult, transferablesOf } from './crossing';
+import { reviveBuffers, type TaskCall, type TaskResult, transferablesOf } from './messages';
 import { TASKS, type Tasks } from './tasks';
 
 function perform({ name, args }: TaskCall): TaskResult {

@@ -1,8 +1,8 @@
 import { join } from 'node:path';
 import { Worker } from 'node:worker_threads';
 import { messageOf, ServingError } from '../../core/errors';
-import { BUNDLE_DIRECTORY } from '../bundle';
-import { reviveBuffers, type TaskCall, type TaskResult, transferablesOf } from './crossing';
+import { BUNDLE_DIRECTORY } from '../base/bundle';
+import { reviveBuffers, type TaskCall, type TaskResult, transferablesOf } from './messages';
 import type { Tasks } from './tasks';
 
 /** The front cannot feed more than these. */

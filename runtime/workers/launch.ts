@@ -3,10 +3,10 @@ import { join } from 'node:path';
 import { CUDA_FOLDER } from '../../core/image/settings';
 import { variableOf } from '../../core/settings';
 import type { ModelSpec } from '../backends/backend';
-import { BUNDLE_DIRECTORY } from '../bundle';
+import { BUNDLE_DIRECTORY } from '../base/bundle';
+import type { Logger } from '../base/logger';
 import { cudaVariables } from '../dependencies/cuda-libraries';
 import type { Python } from '../dependencies/python';
-import type { Logger } from '../logger';
 import { WorkerProcess } from './worker-process';
 
 const THREAD_VARIABLES = [

@@ -2,13 +2,13 @@ import type { ChildProcess } from 'node:child_process';
 import type { Duplex, Readable } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type ErrorData, messageOf, ServingError } from '../../core/errors';
-import type { Place } from '../line';
-import type { Logger } from '../logger';
-import { Sweeper } from '../sweeper';
+import type { Place } from '../base/linked-list';
+import type { Logger } from '../base/logger';
+import { describeExit, spawnTethered } from '../base/spawn';
+import { Sweeper } from '../base/sweeper';
 import { FrameReader, writeFrame } from './frames';
 import { isFatalToCuda, LOST_CUDA } from './gpu-failures';
 import { CHANNEL_FD, type Command, type FromWorker, type ModelMessage, type Reply, type ToWorker } from './messages';
-import { describeExit, spawnTethered } from './spawn';
 import { readLines } from './worker-output';
 
 const REMEMBERED_LINES = 5;

@@ -5,11 +5,11 @@ import type { ModelConfig } from '../../core/config/types';
 import { messageOf, ServingError } from '../../core/errors';
 import type { ModelSpec } from '../backends/backend';
 import { executeMerged } from '../backends/merged-batch';
-import type { Logger } from '../logger';
-import type { Death, Hosts, Lease } from './hosts';
+import type { Logger } from '../base/logger';
 import type { Hosting } from './launch';
 import type { KeyedRequest, Outcome } from './messages';
 import type { MessageListener } from './worker-process';
+import type { Death, Hosts, Lease } from './worker-processes';
 
 const UNLOAD_LIMIT_MS = 10_000;
 

@@ -4,7 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import fc from 'fast-check';
 import { beforeAll, expect, test } from 'vitest';
 import { readPlainHead } from '../../runtime/http/plain-head';
-import { transferablesOf } from '../../runtime/threads/crossing';
+import { transferablesOf } from '../../runtime/threads/messages';
 import { onCleanup } from '../support/files';
 import { onnxModel, X_TO_Y } from '../support/models';
 import { row, type Server, serve } from '../support/server';

@@ -1,7 +1,7 @@
 import { chmodSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { freeInControlGroup } from '../../runtime/memory';
+import { freeInControlGroup } from '../../runtime/base/memory';
 import { folder, onnx, under, write } from '../support/files';
 import { onnxModel, pythonModel, X_TO_Y } from '../support/models';
 import { serveMany } from '../support/server';

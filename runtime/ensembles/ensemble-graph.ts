@@ -1,7 +1,7 @@
 import type { EnsembleStep, ModelConfig } from '../../core/config/types';
 import { ServingError } from '../../core/errors';
 import { quote } from '../../core/text';
-import type { Model } from './model';
+import type { Model } from '../model/model';
 
 export interface Step extends EnsembleStep {
   readonly model: Model;

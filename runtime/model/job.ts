@@ -1,16 +1,16 @@
 import type { ModelConfig } from '../../core/config/types';
 import type { ServingError } from '../../core/errors';
-import type { Place } from '../line';
-import { Sweeper } from '../sweeper';
+import type { Place } from '../base/linked-list';
+import { Sweeper } from '../base/sweeper';
 import type { ModelRequest } from '../tensors/inference';
-import { type Batchable, rowsOf, signatureOf } from './batching';
+import { rowsOf } from './check-tensors';
 import { type Emit, interruptionOf, type Trace } from './model';
 
 /** The longest delay that `setTimeout` takes. A longer one fires at once. */
 export const MAX_TIMER_MS = 2 ** 31 - 1;
 
 /** A request on its way through one model. It ends exactly once: by the model, by a failure or by its deadline. */
-export class Job implements Batchable {
+export class Job {
   private static readonly sweeper = new Sweeper<Job>((job, now) => job.endIfUnwanted(now));
   private static lastKey = 0;
 
@@ -84,4 +84,16 @@ export class Job implements Batchable {
     this.moveTo(undefined);
     for (const listener of this.endListeners) listener(error);
   }
+}
+
+/** Requests can share a batch only if they have the same inputs, in shapes that differ only in their rows. */
+function signatureOf(config: ModelConfig, { tensors }: ModelRequest): string {
+  if (!config.dynamic_batching && !config.sequence_batching) return '';
+  let signature = '';
+  for (const { name, allow_ragged_batch } of config.input) {
+    const shape = tensors.find((tensor) => tensor.name === name)?.shape;
+    signature += shape ? '[' : ';';
+    for (let axis = 1; shape && !allow_ragged_batch && axis < shape.length; axis++) signature += `${shape[axis]},`;
+  }
+  return signature;
 }

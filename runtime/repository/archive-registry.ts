@@ -5,11 +5,11 @@ import { selectOrThrow } from '../../core/checks/preflight';
 import { ServingError } from '../../core/errors';
 import { type OpenedModel, openModel } from '../../core/packing/unpack';
 import { quote } from '../../core/text';
-import { shrinkHeapWhenQuiet } from '../heap';
-import type { Logger } from '../logger';
+import { shrinkHeapWhenQuiet } from '../base/heap';
+import type { Logger } from '../base/logger';
+import type { Resources } from '../pool/resources';
 import { LoadedArchive } from './loaded-archive';
 import { MemoryGuard } from './memory-guard';
-import type { Resources } from './resources';
 
 export interface RegisteredArchive {
   /** The platform's opaque key, which is not the TargetModel. */

@@ -1,10 +1,10 @@
 import { MEMORY_SHARE_FOR_WORKERS, type Settings } from '../../core/settings';
-import type { Logger } from '../logger';
-import type { Machine } from '../machine';
-import { Memory } from '../memory';
+import type { Logger } from '../base/logger';
+import type { Machine } from '../base/machine';
+import { Memory } from '../base/memory';
+import { Metrics } from '../metrics/metrics';
 import { Threads } from '../threads/threads';
-import { Hosts } from '../workers/hosts';
-import { Metrics } from './metrics';
+import { Hosts } from '../workers/worker-processes';
 
 /** What all models of a server share. */
 export class Resources {

@@ -2,8 +2,8 @@ import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf, ServingError } from '../../core/errors';
 import type { Device } from '../../core/placement';
-import type { Logger } from '../logger';
-import type { Job } from './job';
+import type { Logger } from '../base/logger';
+import type { Job } from '../model/job';
 import type { Resources } from './resources';
 import type { Runner } from './runner';
 

@@ -1,4 +1,4 @@
-import { Line, type Place } from './line';
+import { Line, type Place } from './linked-list';
 
 /** Checks many short-lived things now and then, which costs far less than a timer for each. */
 export class Sweeper<T> {

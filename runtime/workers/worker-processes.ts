@@ -1,7 +1,7 @@
 import type { Settings } from '../../core/settings';
 import type { ModelSpec } from '../backends/backend';
-import type { Logger } from '../logger';
-import { privateBytes } from '../memory';
+import type { Logger } from '../base/logger';
+import { privateBytes } from '../base/memory';
 import { type Hosting, Launcher } from './launch';
 import type { WorkerProcess } from './worker-process';
 

@@ -2,12 +2,12 @@ import { join } from 'node:path';
 import { type ModelConfig, suppliedInputsOf, type Warmup } from '../../core/config/types';
 import { ServingError } from '../../core/errors';
 import { quote } from '../../core/text';
+import { checkRequest } from '../model/check-tensors';
+import { Job } from '../model/job';
+import { sampleTensor } from '../model/sample-tensor';
 import type { ModelRequest } from '../tensors/inference';
 import { NotRun } from '../workers/worker-process';
-import { checkRequest } from './check-tensors';
-import { Job } from './job';
 import type { Runner } from './runner';
-import { sampleTensor } from './sample-tensor';
 
 /** Warm-up is where slow first runs belong, so it gets SageMaker's longest start-up time, and not a request's. */
 const WARM_UP_LIMIT_MS = 3600_000;

@@ -2,11 +2,11 @@ import { adaptBatching } from '../../core/config/shapes';
 import type { ModelConfig } from '../../core/config/types';
 import { ServingError } from '../../core/errors';
 import { quote } from '../../core/text';
+import { departureFromConfig } from '../model/check-tensors';
+import type { ModelId, Namespace, Trace } from '../model/model';
 import { type ModelRequest, type Parameters, type SequenceMark, withTensors } from '../tensors/inference';
 import type { RawTensor } from '../tensors/tensor';
-import { departureFromConfig } from './check-tensors';
 import type { EnsembleGraph, Plan, Step, StepPlan } from './ensemble-graph';
-import type { ModelId, Namespace, Trace } from './model';
 
 export interface RunContext {
   readonly id: ModelId;

@@ -22,6 +22,11 @@ function describe(config: ModelConfig, tensor: TensorConfig): string {
   return `${datatypeOf(tensor.data_type)} [${sizes.join(', ')}]`;
 }
 
+/** A request to a model that does not batch counts as one row. */
+export function rowsOf(config: ModelConfig, { tensors }: ModelRequest): number {
+  return config.max_batch_size > 0 ? (tensors[0]?.shape[0] ?? 1) : 1;
+}
+
 /** Checks a request against a model. It returns the request as the model sees it: reshaped, with its outputs listed. */
 export function checkRequest(config: ModelConfig, request: ModelRequest): ModelRequest {
   const given = namesOf(request.tensors);

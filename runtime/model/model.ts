@@ -2,9 +2,9 @@ import type { ModelConfig } from '../../core/config/types';
 import { ServingError } from '../../core/errors';
 import { variableOf } from '../../core/settings';
 import { quote } from '../../core/text';
-import { Sweeper } from '../sweeper';
+import { Sweeper } from '../base/sweeper';
+import type { Statistics } from '../metrics/statistics';
 import type { Answer, ModelRequest } from '../tensors/inference';
-import type { Statistics } from './statistics';
 
 /** What stays with a request through ensemble steps and calls. */
 export interface Trace {

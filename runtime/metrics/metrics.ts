@@ -1,11 +1,17 @@
 // The server's metrics: for Prometheus under Triton's names, and as log records for CloudWatch.
 import { Counter, Gauge, Registry } from 'prom-client';
 import { FIGURES_EVENT, type Figures, LONE_ARCHIVE } from '../../core/figures';
-import type { Logger } from '../logger';
-import { type Memory, readGpuMemory } from '../memory';
-import type { Model } from './model';
-import { ModelMetrics } from './model-metrics';
+import type { Logger } from '../base/logger';
+import { type Memory, readGpuMemory } from '../base/memory';
+import { ModelMetrics } from './custom-metrics';
 import type { Statistics } from './statistics';
+
+/** The part of a loaded model that its metrics are read from. */
+interface MeasuredModel {
+  readonly config: { readonly name: string };
+  readonly version: number;
+  readonly statistics: Statistics;
+}
 
 type Reading = readonly [name: string, help: string, read: (statistics: Statistics) => number];
 
@@ -36,7 +42,7 @@ export class Metrics {
   ]);
   readonly evictions = this.counter('smserve_archive_evictions_total', 'Archives that the platform unloaded', []);
   readonly restarts = this.counter('smserve_worker_restarts_total', 'Workers that died', ['model']);
-  private readonly models = new Map<Model, { readonly archive?: string; logged: Figures }>();
+  private readonly models = new Map<MeasuredModel, { readonly archive?: string; logged: Figures }>();
 
   constructor(
     memory: Memory,
@@ -66,11 +72,11 @@ export class Metrics {
     }
   }
 
-  watch(model: Model, archive?: string): void {
+  watch(model: MeasuredModel, archive?: string): void {
     this.models.set(model, { archive, logged: NO_FIGURES });
   }
 
-  forget(model: Model): void {
+  forget(model: MeasuredModel): void {
     this.logFiguresOf(model);
     this.models.delete(model);
   }
@@ -83,7 +89,7 @@ export class Metrics {
     for (const model of this.models.keys()) this.logFiguresOf(model);
   }
 
-  private logFiguresOf(model: Model): void {
+  private logFiguresOf(model: MeasuredModel): void {
     const watched = this.models.get(model);
     const { success, failure, queue, compute } = model.statistics;
     const [queueMs, computeMs] = [Math.round(queue.ns / 1e6), Math.round(compute.ns / 1e6)];

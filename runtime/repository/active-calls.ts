@@ -1,5 +1,5 @@
 import { ServingError } from '../../core/errors';
-import type { Caller, ModelId } from './model';
+import type { Caller, ModelId } from '../model/model';
 
 /** One version of a model, and what it is waiting for. Each map counts the calls that are under way. */
 interface Node {

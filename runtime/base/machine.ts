@@ -1,7 +1,7 @@
 import { spawnSync } from 'node:child_process';
 import { existsSync, readdirSync } from 'node:fs';
 import { availableParallelism, totalmem } from 'node:os';
-import type { Settings } from '../core/settings';
+import type { Settings } from '../../core/settings';
 
 /** What the server may use. */
 export interface Machine {

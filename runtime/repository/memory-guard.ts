@@ -4,11 +4,11 @@ import { traitsOf } from '../../core/backends';
 import { messageOf, ServingError } from '../../core/errors';
 import { isError } from '../../core/findings';
 import { megabytes } from '../../core/text';
-import { readGpuMemory } from '../memory';
-import { Sweeper } from '../sweeper';
+import { readGpuMemory } from '../base/memory';
+import { Sweeper } from '../base/sweeper';
+import type { Resources } from '../pool/resources';
 import { isGpuOutOfMemory } from '../workers/gpu-failures';
 import type { LoadedArchive } from './loaded-archive';
-import type { Resources } from './resources';
 
 /** The shares of memory that stay free: after a load, during one, and during that of an archive that is alone. */
 const KEPT_FREE = { after: 0.1, during: 0.05, alone: 0.02 };

@@ -3,14 +3,13 @@ import { type ModelConfig, stepsOf } from '../../core/config/types';
 import { validateConfig } from '../../core/config/validate';
 import { ServingError } from '../../core/errors';
 import { quote } from '../../core/text';
+import { Statistics } from '../metrics/statistics';
+import { checkRequest, rowsOf, selectOutputs } from '../model/check-tensors';
+import { readLabels } from '../model/labels';
+import type { Emit, Model, ModelId, Namespace, Trace } from '../model/model';
 import type { ModelRequest } from '../tensors/inference';
-import { rowsOf } from './batching';
-import { checkRequest, selectOutputs } from './check-tensors';
 import { EnsembleGraph } from './ensemble-graph';
 import { EnsembleRun } from './ensemble-run';
-import { readLabels } from './labels';
-import type { Emit, Model, ModelId, Namespace, Trace } from './model';
-import { Statistics } from './statistics';
 
 /** A data-flow graph of other models. A step runs as soon as its inputs exist, so independent steps run side by side. */
 export class EnsembleModel implements Model {

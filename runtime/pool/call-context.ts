@@ -1,5 +1,5 @@
-import type { Job } from './job';
-import type { Trace } from './model';
+import type { Job } from '../model/job';
+import type { Trace } from '../model/model';
 
 /** A worker's call is made for all the jobs that it has, so it goes on as long as any of their callers waits. */
 export class CallTrace implements Trace {

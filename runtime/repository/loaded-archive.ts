@@ -7,13 +7,13 @@ import { tune } from '../../core/container-tuning';
 import { ServingError } from '../../core/errors';
 import { describeFinding } from '../../core/findings';
 import { quote } from '../../core/text';
-import type { Logger } from '../logger';
+import type { Logger } from '../base/logger';
+import { EnsembleModel } from '../ensembles/ensemble-model';
+import { type Caller, type Model, type Namespace, type Trace, withinTrace } from '../model/model';
+import { servedConfig } from '../model/served-config';
+import type { Resources } from '../pool/resources';
+import { BackendModel } from '../scheduling/backend-model';
 import { ActiveCalls } from './active-calls';
-import { BackendModel } from './backend-model';
-import { EnsembleModel } from './ensemble-model';
-import { type Caller, type Model, type Namespace, type Trace, withinTrace } from './model';
-import type { Resources } from './resources';
-import { servedConfig } from './served-config';
 
 export interface ArchiveOptions {
   readonly root: string;

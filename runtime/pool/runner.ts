@@ -1,16 +1,16 @@
 import { traitsOf } from '../../core/backends';
 import { ServingError } from '../../core/errors';
 import type { ModelSpec } from '../backends/backend';
-import { Line } from '../line';
-import type { Logger } from '../logger';
+import { Line } from '../base/linked-list';
+import type { Logger } from '../base/logger';
+import type { Job } from '../model/job';
+import { type Caller, infer, type Namespace } from '../model/model';
 import type { ModelResult } from '../tensors/inference';
 import type { Hosting } from '../workers/launch';
 import { type Call, type ModelMessage, type Outcome, type Reply, withKey } from '../workers/messages';
 import { type LoadReport, Worker } from '../workers/worker';
 import { NotRun } from '../workers/worker-process';
-import { CallTrace } from './call-trace';
-import type { Job } from './job';
-import { type Caller, infer, type Namespace } from './model';
+import { CallTrace } from './call-context';
 import type { Resources } from './resources';
 
 export interface RunnerContext {
