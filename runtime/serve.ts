@@ -92,7 +92,7 @@ export class Server {
       await (this.registry ?? this.archive)?.stop();
     };
     await Promise.race([orderly(), sleep(SHUTDOWN_LIMIT_MS, undefined, { ref: false })]);
-    await this.resources.hosts.killAll();
+    await this.resources.processes.killAll();
     await this.opened?.close();
   }
 

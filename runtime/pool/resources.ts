@@ -4,11 +4,11 @@ import type { Machine } from '../base/machine';
 import { Memory } from '../base/memory';
 import { Metrics } from '../metrics/metrics';
 import { Threads } from '../threads/threads';
-import { Hosts } from '../workers/worker-processes';
+import { WorkerProcesses } from '../workers/worker-processes';
 
 /** What all models of a server share. */
 export class Resources {
-  readonly hosts: Hosts;
+  readonly processes: WorkerProcesses;
   readonly threads: Threads;
   readonly memory: Memory;
   readonly metrics: Metrics;
@@ -22,9 +22,9 @@ export class Resources {
     readonly machine: Machine,
     log: Logger,
   ) {
-    this.hosts = new Hosts(settings, log);
+    this.processes = new WorkerProcesses(settings, log);
     this.threads = new Threads(machine.vcpus);
-    this.memory = new Memory(machine.memoryBytes, () => this.hosts.processes);
+    this.memory = new Memory(machine.memoryBytes, () => this.processes.all);
     this.metrics = new Metrics(this.memory, machine.gpus, log);
     this.cpuBudget = Math.max(1, Math.round(settings.workersPerVcpu * machine.vcpus));
   }

@@ -6,7 +6,7 @@ import type { Logger } from '../base/logger';
 import type { Job } from '../model/job';
 import { type Caller, infer, type Namespace } from '../model/model';
 import type { ModelResult } from '../tensors/inference';
-import type { Hosting } from '../workers/launch';
+import type { ProcessOptions } from '../workers/launch';
 import { type Call, type ModelMessage, type Outcome, type Reply, withKey } from '../workers/messages';
 import { type LoadReport, Worker } from '../workers/worker';
 import { NotRun } from '../workers/worker-process';
@@ -43,12 +43,12 @@ export class Runner {
 
   constructor(
     spec: ModelSpec,
-    hosting: Hosting,
+    options: ProcessOptions,
     private readonly context: RunnerContext,
   ) {
     this.caller = { name: spec.config.name, version: spec.version, worker: this };
     const listener = (message: ModelMessage, respond: Respond) => this.receive(message, respond);
-    this.worker = new Worker(context.resources.hosts, spec, hosting, listener, context.log);
+    this.worker = new Worker(context.resources.processes, spec, options, listener, context.log);
     this.mayRepeat = traitsOf(spec.backend).isEngine === true && !spec.config.sequence_batching;
     this.worker.onDeath(({ reason }) => {
       for (const job of this.deferred.values()) job.end(new ServingError('WORKER_DIED', reason));

@@ -17,7 +17,7 @@ import { locatePackage } from '../dependencies/node-packages';
 import { locatePython } from '../dependencies/python';
 import type { Namespace } from '../model/model';
 import { servedConfig } from '../model/served-config';
-import type { Hosting } from '../workers/launch';
+import type { ProcessOptions } from '../workers/launch';
 import { NotRun } from '../workers/worker-process';
 import type { Resources } from './resources';
 import { Runner } from './runner';
@@ -97,7 +97,11 @@ async function prepare(request: PoolRequest): Promise<StarterFor> {
       for (let attempt = 1; ; attempt++) {
         signal.throwIfAborted();
         try {
-          return await start(new Runner(spec, { python, shared: sharesProcess }, request), spec.modelDirectory, signal);
+          return await start(
+            new Runner(spec, { python, mayShare: sharesProcess }, request),
+            spec.modelDirectory,
+            signal,
+          );
         } catch (error) {
           // The process died of another model's fault.
           if (!(error instanceof NotRun) || attempt === START_ATTEMPTS) throw error;
@@ -122,7 +126,7 @@ async function start(runner: Runner, modelDirectory: string, signal: AbortSignal
   }
 }
 
-async function pythonFor({ root, model, resources, log }: PoolRequest): Promise<Hosting['python']> {
+async function pythonFor({ root, model, resources, log }: PoolRequest): Promise<ProcessOptions['python']> {
   const { settings, machine } = resources;
   if (model.python) return locatePython(model.python, root, { ...settings, hasGpu: machine.gpus > 0 }, log);
   const environment = model.backend === 'python' ? parametersOf(model.config).EXECUTION_ENV_PATH : undefined;

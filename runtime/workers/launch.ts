@@ -23,11 +23,11 @@ const NODE_FLAGS = ['--max-semi-space-size=4'];
 /** After the load that took a spare, so that starting the next does not slow that load's first answer. */
 const REPLENISH_AFTER_MS = 100;
 
-export interface Hosting {
+export interface ProcessOptions {
   /** The interpreter, for a model that runs in Python. */
   readonly python?: Python;
   /** Whether the model may live in a process with others. */
-  readonly shared: boolean;
+  readonly mayShare: boolean;
 }
 
 interface Launch {
@@ -48,9 +48,9 @@ export class Launcher {
     return [...this.spares.values()].map((spare) => spare.process);
   }
 
-  start(spec: ModelSpec, hosting: Hosting, log: Logger): WorkerProcess {
-    const launch = launchOf(spec, hosting, this.keepsSpares);
-    const [language, wanted] = [hosting.python ? 'python' : 'node', JSON.stringify(launch)];
+  start(spec: ModelSpec, options: ProcessOptions, log: Logger): WorkerProcess {
+    const launch = launchOf(spec, options, this.keepsSpares);
+    const [language, wanted] = [options.python ? 'python' : 'node', JSON.stringify(launch)];
     const spare = this.spares.get(language);
     this.spares.delete(language);
     if (this.keepsSpares) setTimeout(() => this.replenish(language, launch), REPLENISH_AFTER_MS).unref();
@@ -78,7 +78,11 @@ export class Launcher {
   }
 }
 
-function launchOf({ threads, packages }: ModelSpec, { python, shared }: Hosting, isMultiModel: boolean): Launch {
+function launchOf(
+  { threads, packages }: ModelSpec,
+  { python, mayShare }: ProcessOptions,
+  isMultiModel: boolean,
+): Launch {
   // A worker loads these at once, so that a spare has done it.
   const preloaded = packages['onnxruntime-node'] ? [packages['onnxruntime-node']] : [];
   const command = python
@@ -98,7 +102,7 @@ function launchOf({ threads, packages }: ModelSpec, { python, shared }: Hosting,
     TORCH_DISABLE_NATIVE_JIT: '1',
     // Where models come and go, glibc must give back the weights of those that go. Elsewhere it had better keep the
     // memory of one request for the next, which spares a page fault for every 4 KB of every tensor.
-    MALLOC_MMAP_THRESHOLD_: String(shared && isMultiModel ? 2 ** 20 : 2 ** 25),
+    MALLOC_MMAP_THRESHOLD_: String(mayShare && isMultiModel ? 2 ** 20 : 2 ** 25),
     MALLOC_TRIM_THRESHOLD_: String(isMultiModel ? 2 ** 23 : 2 ** 27),
     ...process.env,
     // Only Node gets the image's own CUDA 13, whose files would shadow those of a TensorFlow on CUDA 12.

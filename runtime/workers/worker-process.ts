@@ -50,9 +50,9 @@ export class WorkerProcess {
   /** As of its last load or unload. */
   residentBytes = 0;
   /** The copy whose command it was performing when it died. */
-  suspect?: number;
+  suspectId?: number;
   /** How long a batch of one copy may hold up that of another, in a process that they share. */
-  patienceMs = Number.POSITIVE_INFINITY;
+  maxBlockingMs = Number.POSITIVE_INFINITY;
   onMessage?: MessageListener;
   private readonly child: ChildProcess;
   private readonly channel: Duplex;
@@ -186,7 +186,7 @@ export class WorkerProcess {
     const [{ command, limitMs }, busyMs] = [current, now - this.busySince];
     const isInTheWay = command.kind === 'execute' && waiting.some((other) => other.command.copy !== command.copy);
     if (busyMs > limitMs) this.kill(`was stopped after running for ${limitMs / 1000} s`);
-    else if (isInTheWay && busyMs > this.patienceMs) this.kill('held up the other models in its process', true);
+    else if (isInTheWay && busyMs > this.maxBlockingMs) this.kill('held up the other models in its process', true);
     const recalled = waiting.filter(({ recallAt = now }) => now > recallAt);
     this.pending = this.pending.filter((each) => !recalled.includes(each));
     for (const { reject } of recalled) reject(new NotRun('its worker was busy'));
@@ -212,7 +212,7 @@ export class WorkerProcess {
     const lastWords = this.lastErrorLines.length > 0 ? `; its last output was:\n${this.lastErrorLines.join('\n')}` : '';
     const failure = `its worker ${this.killed?.reason ?? exit}${lastWords}`;
     const [current, ...waiting] = this.pending;
-    [this.failure, this.suspect] = [failure, current?.command.copy];
+    [this.failure, this.suspectId] = [failure, current?.command.copy];
     this.pending = [];
     current?.reject(this.killed?.mayRepeat ? new NotRun(failure) : new ServingError('WORKER_DIED', failure));
     for (const { reject } of waiting) reject(new NotRun(failure));

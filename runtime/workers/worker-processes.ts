@@ -2,52 +2,48 @@ import type { Settings } from '../../core/settings';
 import type { ModelSpec } from '../backends/backend';
 import type { Logger } from '../base/logger';
 import { privateBytes } from '../base/memory';
-import { type Hosting, Launcher } from './launch';
+import { Launcher, type ProcessOptions } from './launch';
 import type { WorkerProcess } from './worker-process';
 
-/** Bounds how many models one crash makes reload. */
-const MODELS_PER_SHARED_HOST = 100;
+/** This bounds the number of models that must be reloaded after one crash. */
+const MAX_WORKERS_PER_PROCESS = 100;
 
-/** How long a batch may hold up another model's, before it is moved to a process of its own. */
-const PATIENCE_MS = 5000;
+/** A model whose batch blocks another model for longer than this is moved to a process of its own. */
+const MAX_BLOCKING_MS = 5000;
 
-/** What a shared process may hold beyond the weights of its models, and the copies of them that an engine makes. */
-const SLACK = { bytes: 96 * 2 ** 20, timesWeights: 3 };
+/** A shared process is restarted if an unload leaves it with more memory than this base plus a multiple of its weights. */
+const MEMORY_ALLOWANCE = { baseBytes: 96 * 2 ** 20, timesWeights: 3 };
 
+/** Describes how a worker died, so that its pool can decide whether the death counts against the model. */
 export interface Death {
   readonly reason: string;
-  /** Another model of its process was at fault, or none was. */
+  /** True if another model in the same process was at fault, or if none was. */
   readonly isBystander: boolean;
-  /** It was ended because its CUDA was dead. */
+  /** True if the process was killed because a fatal CUDA error had made it unusable. */
   readonly hasLostCuda: boolean;
 }
 
-/** A model copy's place in a process. */
-export interface Lease {
-  readonly process: WorkerProcess;
-  readonly copy: number;
+/** The part of a `Worker` that is needed to choose a process for it, and to tell it when that process ends. */
+interface AssignedWorker {
+  readonly id: number;
   readonly spec: ModelSpec;
-  readonly isShared: boolean;
-  readonly deathListeners: ((death: Death) => void)[];
-  /** Resolves once its memory is free. */
-  release(): Promise<void>;
+  reportDeath(death: Death): void;
 }
 
-interface Host {
-  readonly process: WorkerProcess;
-  /** The device whose small models it takes. Absent for a process of one model. */
+interface ProcessState {
+  /** The device whose small models may share the process. It is absent if the process is dedicated to one worker. */
   readonly sharedOn?: string;
-  readonly leases: Set<Lease>;
+  readonly workers: Set<AssignedWorker>;
+  /** True once the process has been killed to free its memory, which is no model's fault. */
   isRecycled?: boolean;
 }
 
-/** All worker processes of the server. */
-export class Hosts {
-  private readonly hosts = new Set<Host>();
-  /** The folders of the models that have crashed or stalled a shared process. */
+/** Tracks all worker processes of the server, and decides which workers share one. */
+export class WorkerProcesses {
+  private readonly running = new Map<WorkerProcess, ProcessState>();
+  /** The version folders of the models that have crashed or stalled a shared process, and so may no longer share. */
   private readonly isolated = new Set<string>();
   private readonly launcher: Launcher;
-  private lastCopy = 0;
 
   constructor(
     private readonly settings: Settings,
@@ -56,69 +52,75 @@ export class Hosts {
     this.launcher = new Launcher(settings.multiModel, log);
   }
 
-  get processes(): WorkerProcess[] {
-    return [...[...this.hosts].map((host) => host.process), ...this.launcher.spareProcesses];
+  /** Lists every process, including the spares, since those use memory too. */
+  get all(): WorkerProcess[] {
+    return [...this.running.keys(), ...this.launcher.spareProcesses];
   }
 
-  lease(spec: ModelSpec, hosting: Hosting, modelLog: Logger): Lease {
-    const isShared = hosting.shared && !this.isolated.has(spec.versionDirectory);
-    const sharedOn = isShared ? `${spec.device.kind}:${spec.device.index}` : undefined;
-    // Two copies of a model are there to run at once.
-    const hasRoom = ({ process, leases }: Host) =>
+  /** Puts a worker in a shared process that has room for it, or else in a new process. */
+  assign(worker: AssignedWorker, options: ProcessOptions, modelLog: Logger): WorkerProcess {
+    const { device, versionDirectory } = worker.spec;
+    const isShared = options.mayShare && !this.isolated.has(versionDirectory);
+    const sharedOn = isShared ? `${device.kind}:${device.index}` : undefined;
+    // A model has several workers so that they can run in parallel, which they could not in one process.
+    const hasRoom = (process: WorkerProcess, { workers }: ProcessState) =>
       process.isAlive &&
-      leases.size > 0 &&
-      leases.size < MODELS_PER_SHARED_HOST &&
-      ![...leases].some((lease) => lease.spec.versionDirectory === spec.versionDirectory);
-    const host =
-      [...this.hosts].find((candidate) => sharedOn && candidate.sharedOn === sharedOn && hasRoom(candidate)) ??
-      this.start(spec, hosting, sharedOn, sharedOn ? this.log : modelLog);
-
-    const lease: Lease = {
-      process: host.process,
-      copy: ++this.lastCopy,
-      spec,
-      isShared,
-      deathListeners: [],
-      release: () => this.release(host, lease),
-    };
-    host.leases.add(lease);
-    return lease;
+      workers.size > 0 &&
+      workers.size < MAX_WORKERS_PER_PROCESS &&
+      ![...workers].some(({ spec }) => spec.versionDirectory === versionDirectory);
+    const [process, { workers }] =
+      [...this.running].find(([each, state]) => isShared && state.sharedOn === sharedOn && hasRoom(each, state)) ??
+      this.start(worker.spec, options, sharedOn, isShared ? this.log : modelLog);
+    workers.add(worker);
+    return process;
   }
 
-  /** For a shutdown that cannot wait. */
-  async killAll(): Promise<void> {
-    const processes = [...this.launcher.close(), ...this.processes];
-    for (const host of this.hosts) host.leases.clear();
-    for (const each of processes) each.kill('was stopped with the server');
-    await Promise.all(processes.map(({ ended }) => ended));
+  isShared(process: WorkerProcess): boolean {
+    return this.running.get(process)?.sharedOn !== undefined;
   }
 
-  private async release(host: Host, lease: Lease): Promise<void> {
-    const { process, leases } = host;
-    if (!leases.delete(lease)) return;
-    if (leases.size === 0) return process.stop();
-    // On a GPU the libraries alone take more, and what counts there is the GPU's memory.
-    if (lease.spec.device.kind === 'GPU') return;
-    const weights = [...leases].reduce((sum, { spec }) => sum + spec.sizeBytes, 0);
-    if (!process.isAlive || privateBytes(process) < SLACK.bytes + weights * SLACK.timesWeights) return;
-    host.isRecycled = true;
+  /** Takes a worker out of its process, and resolves once the worker's memory is free. */
+  async release(worker: AssignedWorker, process: WorkerProcess): Promise<void> {
+    const state = this.running.get(process);
+    if (!state?.workers.delete(worker)) return;
+    if (state.workers.size === 0) return process.stop();
+    // On a GPU the libraries alone exceed the allowance, and it is the GPU's memory that limits the number of models.
+    if (worker.spec.device.kind === 'GPU') return;
+    const weightBytes = [...state.workers].reduce((sum, { spec }) => sum + spec.sizeBytes, 0);
+    const allowedBytes = MEMORY_ALLOWANCE.baseBytes + weightBytes * MEMORY_ALLOWANCE.timesWeights;
+    if (!process.isAlive || privateBytes(process) < allowedBytes) return;
+    state.isRecycled = true;
     process.kill('was replaced, to give its memory back', true);
     await process.ended;
   }
 
-  private start(spec: ModelSpec, hosting: Hosting, sharedOn: string | undefined, log: Logger): Host {
-    const host: Host = { process: this.launcher.start(spec, hosting, log), sharedOn, leases: new Set() };
-    host.process.patienceMs = Math.min(PATIENCE_MS, (this.settings.timeoutSeconds * 1000) / 4);
-    this.hosts.add(host);
-    void host.process.ended.then((reason) => {
-      this.hosts.delete(host);
-      const suspect = host.isRecycled ? undefined : host.process.suspect;
-      for (const { copy, spec, deathListeners } of [...host.leases]) {
-        if (sharedOn && copy === suspect) this.isolated.add(spec.versionDirectory);
-        const isBystander = host.isRecycled === true || (suspect !== undefined && copy !== suspect);
-        for (const listener of deathListeners) listener({ reason, isBystander, hasLostCuda: host.process.hasLostCuda });
+  /** Kills every process without unloading its models, for a shutdown that cannot wait any longer. */
+  async killAll(): Promise<void> {
+    const processes = [...this.launcher.close(), ...this.all];
+    for (const { workers } of this.running.values()) workers.clear();
+    for (const each of processes) each.kill('was stopped with the server');
+    await Promise.all(processes.map(({ ended }) => ended));
+  }
+
+  private start(
+    spec: ModelSpec,
+    options: ProcessOptions,
+    sharedOn: string | undefined,
+    log: Logger,
+  ): [WorkerProcess, ProcessState] {
+    const process = this.launcher.start(spec, options, log);
+    const state: ProcessState = { sharedOn, workers: new Set() };
+    process.maxBlockingMs = Math.min(MAX_BLOCKING_MS, (this.settings.timeoutSeconds * 1000) / 4);
+    this.running.set(process, state);
+    void process.ended.then((reason) => {
+      this.running.delete(process);
+      const suspectId = state.isRecycled ? undefined : process.suspectId;
+      for (const worker of [...state.workers]) {
+        if (sharedOn && worker.id === suspectId) this.isolated.add(worker.spec.versionDirectory);
+        const isBystander = state.isRecycled === true || (suspectId !== undefined && worker.id !== suspectId);
+        worker.reportDeath({ reason, isBystander, hasLostCuda: process.hasLostCuda });
       }
     });
-    return host;
+    return [process, state];
   }
 }

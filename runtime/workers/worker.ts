@@ -6,10 +6,10 @@ import { messageOf, ServingError } from '../../core/errors';
 import type { ModelSpec } from '../backends/backend';
 import { executeMerged } from '../backends/merged-batch';
 import type { Logger } from '../base/logger';
-import type { Hosting } from './launch';
+import type { ProcessOptions } from './launch';
 import type { KeyedRequest, Outcome } from './messages';
-import type { MessageListener } from './worker-process';
-import type { Death, Hosts, Lease } from './worker-processes';
+import type { MessageListener, WorkerProcess } from './worker-process';
+import type { Death, WorkerProcesses } from './worker-processes';
 
 const UNLOAD_LIMIT_MS = 10_000;
 
@@ -27,7 +27,12 @@ export interface LoadReport {
 
 /** One copy of a model, in a process that it may share with other models. It runs one batch at a time, in order. */
 export class Worker {
-  private readonly lease: Lease;
+  private static lastId = 0;
+
+  /** Commands carry this id, so that a shared process knows which of its workers each is for. */
+  readonly id = ++Worker.lastId;
+  private readonly process: WorkerProcess;
+  private readonly deathListeners: ((death: Death) => void)[] = [];
   /** An engine in Python leaves it to us to join a batch's rows and to share out the answer. */
   private readonly takesOneRequest: boolean;
   private readonly isEngine: boolean;
@@ -38,35 +43,39 @@ export class Worker {
   workedMs = 0;
 
   constructor(
-    hosts: Hosts,
-    private readonly spec: ModelSpec,
-    hosting: Hosting,
+    private readonly processes: WorkerProcesses,
+    readonly spec: ModelSpec,
+    options: ProcessOptions,
     listener: MessageListener,
     private readonly log: Logger,
   ) {
-    this.lease = hosts.lease(spec, hosting, log);
+    this.process = processes.assign(this, options, log);
     const { isEngine, python, takesBodies } = traitsOf(spec.backend);
     this.isEngine = Boolean(isEngine && !takesBodies);
     this.takesOneRequest = this.isEngine && Boolean(python);
     // Only users' code sends messages, and that never shares a process.
-    if (!hosting.shared) this.lease.process.onMessage = listener;
+    if (!options.mayShare) this.process.onMessage = listener;
   }
 
   get pid(): number | undefined {
-    return this.lease.process.pid;
+    return this.process.pid;
   }
 
   get isAlive(): boolean {
-    return this.lease.process.isAlive;
+    return this.process.isAlive;
   }
 
   /** Calls back if its process ends while the worker is in use. */
   onDeath(listener: (death: Death) => void): void {
-    this.lease.deathListeners.push(listener);
+    this.deathListeners.push(listener);
+  }
+
+  reportDeath(death: Death): void {
+    for (const listener of this.deathListeners) listener(death);
   }
 
   async load(limitMs: number): Promise<LoadReport> {
-    const { process, copy } = this.lease;
+    const { process, id: copy } = this;
     const before = process.residentBytes;
     const reply = await process.request({ kind: 'load', copy, spec: this.spec }, limitMs);
     this.isLoaded = true;
@@ -78,7 +87,7 @@ export class Worker {
 
   /** Ends a load that is no longer wanted. A small model in a shared process is left to finish. */
   abandon(): void {
-    if (!this.lease.isShared) this.lease.process.kill('was stopped as it loaded');
+    if (!this.processes.isShared(this.process)) this.process.kill('was stopped as it loaded');
   }
 
   /** `isAhead` sends it while an earlier batch is still running. */
@@ -98,7 +107,7 @@ export class Worker {
     limitMs: number,
     isAhead: boolean,
   ): Promise<readonly Outcome[]> {
-    const { process, copy } = this.lease;
+    const { process, id: copy } = this;
     const reply = await process.request({ kind: 'execute', copy, parts }, limitMs, isAhead);
     const ms = (reply.microseconds ?? 0) / 1000;
     this.workedMs += ms;
@@ -107,17 +116,17 @@ export class Worker {
   }
 
   isBrisk(now: number): boolean {
-    return this.lease.process.isBrisk(now);
+    return this.process.isBrisk(now);
   }
 
   /** Starts the time limit anew, for a model that is streaming answers. */
   noteProgress(): void {
-    this.lease.process.noteProgress();
+    this.process.noteProgress();
   }
 
   /** Runs the model's own readiness check. */
   async isReady(limitMs: number): Promise<boolean> {
-    const { process, copy } = this.lease;
+    const { process, id: copy } = this;
     return process.request({ kind: 'ready', copy }, limitMs).then(
       (reply) => reply.value === true,
       () => false,
@@ -125,13 +134,13 @@ export class Worker {
   }
 
   async stop(): Promise<void> {
-    const { process, copy } = this.lease;
-    this.lease.deathListeners.length = 0;
+    const { process, id: copy } = this;
+    this.deathListeners.length = 0;
     if (process.isAlive && this.isLoaded) {
       await process
         .request({ kind: 'unload', copy }, UNLOAD_LIMIT_MS)
         .catch((error) => this.log.warn(`unloading failed: ${messageOf(error)}`));
     }
-    await this.lease.release();
+    await this.processes.release(this, process);
   }
 }
