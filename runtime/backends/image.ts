@@ -59,6 +59,7 @@ export const loadImage: Backend = (spec) => {
         throw new InputError(
           `input ${quote(settings.input)} takes a JPEG, PNG, WebP, GIF or TIFF file, ` +
             `got ${file.length} bytes at index ${index} that do not decode (${messageOf(error).trim()})`,
+          { cause: error },
         );
       });
       normalise(pixels, settings, values.subarray(index * size));

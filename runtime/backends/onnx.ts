@@ -6,6 +6,7 @@ import { parametersOf } from '../../core/config/types';
 import { messageOf, ServingError } from '../../core/errors';
 import { variableOf } from '../../core/settings';
 import { quote } from '../../core/text';
+import { withCause } from '../base/errors';
 import { configTypeOf, type Datatype } from '../tensors/datatypes';
 import { bufferOf, dataOf, type RawTensor, toBytes } from '../tensors/tensor';
 import type { Backend, ModelSpec } from './backend';
@@ -79,13 +80,19 @@ export const loadOnnx: Backend = async (spec) => {
 function explainGpuFailure(error: unknown): unknown {
   const [, number, description] = /CUDA failure (\d+): ([^;]+?) *;/.exec(messageOf(error)) ?? [];
   if (description)
-    return new ServingError('LOAD_FAILED', `ONNX Runtime cannot use the GPU: CUDA error ${number}, ${description}`);
+    return withCause(
+      new ServingError('LOAD_FAILED', `ONNX Runtime cannot use the GPU: CUDA error ${number}, ${description}`),
+      error,
+    );
   if (!/Provider_Cuda|providers_(cuda|shared)/i.test(messageOf(error))) return error;
   const [reason = messageOf(error).trim()] = /\S+: cannot open shared object file/.exec(messageOf(error)) ?? [];
-  return new ServingError(
-    'LOAD_FAILED',
-    `ONNX Runtime cannot use the GPU (${reason}); it needs NVIDIA's driver and an image for CUDA 13, or outside one ` +
-      `onnxruntime-node installed with its script, or ${variableOf('gpuFallback')}=true to run on the CPU`,
+  return withCause(
+    new ServingError(
+      'LOAD_FAILED',
+      `ONNX Runtime cannot use the GPU (${reason}); it needs NVIDIA's driver and an image for CUDA 13, or outside one ` +
+        `onnxruntime-node installed with its script, or ${variableOf('gpuFallback')}=true to run on the CPU`,
+    ),
+    error,
   );
 }
 

@@ -2,6 +2,7 @@ import { elementCount, formatShape } from '../../core/config/shapes';
 import { parametersOf } from '../../core/config/types';
 import { type ErrorCode, messageOf, ServingError } from '../../core/errors';
 import { plural, quote, suggest } from '../../core/text';
+import { withCause } from '../base/errors';
 import type { Datatype, Step, StepRequest, Tensor, TensorRecord, Tensors } from '../step';
 import { ARRAY_TYPES, isDatatype } from '../tensors/datatypes';
 import type { ModelRequest, ModelResult } from '../tensors/inference';
@@ -37,12 +38,12 @@ export async function loadStep<State>(step: Step<State>, spec: ModelSpec): Promi
 
 function classifyError(error: unknown): ServingError {
   if (error instanceof ServingError)
-    return WRONG_CALL.includes(error.code) ? new ServingError('MODEL_FAILED', error.message) : error;
+    return WRONG_CALL.includes(error.code) ? withCause(new ServingError('MODEL_FAILED', error.message), error) : error;
   // By name, because a step may bring its own copy of the class.
   if (error instanceof Error && error.name === 'InputError')
-    return new ServingError('MODEL_REJECTED_INPUT', error.message);
+    return withCause(new ServingError('MODEL_REJECTED_INPUT', error.message), error);
   console.error(error);
-  return new ServingError('MODEL_FAILED', messageOf(error));
+  return withCause(new ServingError('MODEL_FAILED', messageOf(error)), error);
 }
 
 function stepRequest(request: ModelRequest, callModel: CallModel): StepRequest {

@@ -4,6 +4,7 @@ import { formatShape, modelShape } from '../../core/config/shapes';
 import type { ModelConfig } from '../../core/config/types';
 import { invalidConfig, messageOf } from '../../core/errors';
 import { decodeText, quote, suggest } from '../../core/text';
+import { withCause } from '../base/errors';
 import { type StepRequest, type TensorRecord, tensor, texts } from '../step';
 import type { Backend } from './backend';
 import { requirePackage } from './packages';
@@ -78,8 +79,11 @@ function openTokenizer(path: string, open: (json: string) => Tokenizer): { token
   try {
     return { file: JSON.parse(json), tokenizer: open(json) };
   } catch (error) {
-    throw invalidConfig(
-      `${basename(path)} is not a tokenizer (${messageOf(error)}); use the tokenizer.json that save_pretrained() writes`,
+    throw withCause(
+      invalidConfig(
+        `${basename(path)} is not a tokenizer (${messageOf(error)}); use the tokenizer.json that save_pretrained() writes`,
+      ),
+      error,
     );
   }
 }

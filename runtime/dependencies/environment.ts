@@ -39,6 +39,7 @@ export async function createEnvironment(
   await installer.create(python).catch((error: unknown) => {
     throw new Error(
       `Python ${python} is not installed and could not be downloaded; install it, or choose another with pythonVersion or ${variableOf('pythonVersion')}\n${messageOf(error)}`,
+      { cause: error },
     );
   });
 
@@ -103,7 +104,9 @@ async function installDefaults(
     } catch (error) {
       if (hasNoSolution(error) && IS_FOR_ANOTHER_MACHINE.test(messageOf(error).replace(/\s+/g, ' '))) continue;
       if (!hasNoSolution(error)) throw error;
-      throw new Error(`${messageOf(error)}\nTo take another version than the default, pin it in the requirements.`);
+      throw new Error(`${messageOf(error)}\nTo take another version than the default, pin it in the requirements.`, {
+        cause: error,
+      });
     }
   }
 }

@@ -94,7 +94,7 @@ export async function run(
     text(child.stderr as Readable),
   ])
     .catch((error: unknown) =>
-      Promise.reject(systemCode(error) === 'ENOENT' ? new Error(`${program} was not found`) : error),
+      Promise.reject(systemCode(error) === 'ENOENT' ? new Error(`${program} was not found`, { cause: error }) : error),
     )
     .finally(() => process.off('exit', abandon));
   if (code === 0) return stdout;

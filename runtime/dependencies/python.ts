@@ -9,6 +9,7 @@ import { type PythonNeeds, recipeId, writeRecipe } from '../../core/python/needs
 import { type Settings, variableOf } from '../../core/settings';
 import { quote } from '../../core/text';
 import { BUNDLE_DIRECTORY } from '../base/bundle';
+import { withCause } from '../base/errors';
 import type { Logger } from '../base/logger';
 import { cudaVariablesOfEnvironment } from './cuda-libraries';
 import { createEnvironment, type EnvironmentTarget, satisfies } from './environment';
@@ -81,7 +82,7 @@ export async function locatePython(needs: PythonNeeds, root: string, target: Tar
   ).catch((error: unknown) => {
     if (!readImageSettings(BUNDLE_DIRECTORY)) throw error;
     const advice = "To have it in the image, name it in the runtime's backends and requirements.";
-    throw new ServingError('INSTALL_FAILED', `${messageOf(error)}\n${advice}`);
+    throw withCause(new ServingError('INSTALL_FAILED', `${messageOf(error)}\n${advice}`), error);
   });
   return activatedWithCuda(directory);
 }
@@ -134,7 +135,7 @@ async function inspect(command: string): Promise<Interpreter> {
       `Python models need Python 3.8 or later, but ${reason}; install one, or set ${variableOf('python')} to one`,
     );
   const output = await run(command, ['-c', PROBE]).catch((error: unknown) => {
-    throw unusable(messageOf(error));
+    throw withCause(unusable(messageOf(error)), error);
   });
   const interpreter: Interpreter = JSON.parse(output.trim().split('\n').at(-1) ?? '');
   if (interpreter.version[1] < 8) throw unusable(`${command} is ${interpreter.version.join('.')}`);

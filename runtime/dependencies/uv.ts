@@ -22,7 +22,7 @@ export async function locateUv(settings: IndexSettings, log: InstallLog): Promis
   const wanted = `uv==${DEFAULT_VERSIONS.uv}`;
   const fill = async (partial: string) => {
     await run('python3', ['-m', 'venv', partial]).catch((error: unknown) => {
-      throw new Error(`install uv, or Python 3 with its venv module (${messageOf(error)})`);
+      throw new Error(`install uv, or Python 3 with its venv module (${messageOf(error)})`, { cause: error });
     });
     const install = (env?: NodeJS.ProcessEnv) =>
       run(join(partial, 'bin', 'python'), ['-m', 'pip', 'install', '--disable-pip-version-check', wanted], { env });

@@ -2,6 +2,7 @@ import { adaptBatching } from '../../core/config/shapes';
 import type { ModelConfig } from '../../core/config/types';
 import { ServingError } from '../../core/errors';
 import { quote } from '../../core/text';
+import { withCause } from '../base/errors';
 import { departureFromConfig } from '../model/check-tensors';
 import type { ModelId, Namespace, Trace } from '../model/model';
 import { type ModelRequest, type Parameters, type SequenceMark, withTensors } from '../tensors/inference';
@@ -158,7 +159,10 @@ export class EnsembleRun {
       const [producer, { tensor }] = [this.context.graph.sources.get(shared)?.step.model, this.flowOf(shared)];
       const departure = producer && tensor && departureFromConfig(producer.config, tensor);
       if (departure)
-        return new ServingError('OUTPUT_INVALID', `${departure}, which model ${quote(step.model_name)} needs`);
+        return withCause(
+          new ServingError('OUTPUT_INVALID', `${departure}, which model ${quote(step.model_name)} needs`),
+          refusal,
+        );
     }
     return undefined;
   }

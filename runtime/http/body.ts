@@ -4,6 +4,7 @@ import { unzip } from 'node:zlib';
 import { messageOf, ServingError, systemCode } from '../../core/errors';
 import { type Settings, variableOf } from '../../core/settings';
 import { megabytes, quote } from '../../core/text';
+import { withCause } from '../base/errors';
 
 /** So that the queue of one stuck model cannot use up the room of all. */
 const QUEUES_IN_ALL = 4;
@@ -74,7 +75,7 @@ export class BodyReader {
         }
       });
       request.on('end', () => resolve(body?.length === size ? body : (body ?? Buffer.alloc(0)).subarray(0, size)));
-      request.on('error', () => reject(new ServingError('CANCELLED', 'the caller has gone')));
+      request.on('error', (error) => reject(withCause(new ServingError('CANCELLED', 'the caller has gone'), error)));
     });
   }
 
@@ -102,8 +103,17 @@ export class BodyReader {
       throw new ServingError('REQUEST_MALFORMED', `Content-Encoding must be gzip or deflate, got ${quote(encoding)}`);
     const body = await promisify(unzip)(packed, { maxOutputLength: this.mostEach }).catch((error: unknown) => {
       throw systemCode(error) === 'ERR_BUFFER_TOO_LARGE'
-        ? new ServingError('REQUEST_TOO_LARGE', `the body expands to more than ${megabytes(this.mostEach)}; send less`)
-        : new ServingError('REQUEST_MALFORMED', `the body is not valid ${encoding} (${messageOf(error)})`);
+        ? withCause(
+            new ServingError(
+              'REQUEST_TOO_LARGE',
+              `the body expands to more than ${megabytes(this.mostEach)}; send less`,
+            ),
+            error,
+          )
+        : withCause(
+            new ServingError('REQUEST_MALFORMED', `the body is not valid ${encoding} (${messageOf(error)})`),
+            error,
+          );
     });
     this.admit(body.length, body.length, response);
     return body;

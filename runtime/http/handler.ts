@@ -3,6 +3,7 @@ import { validateHeaderName, validateHeaderValue } from 'node:http';
 import { BODY_TENSOR } from '../../core/archive/handler-model';
 import { ServingError } from '../../core/errors';
 import { quote } from '../../core/text';
+import { withCause } from '../base/errors';
 import { infer, type Model, type Trace } from '../model/model';
 import { asPlainUtf8 } from '../protocol/charset';
 import type { Exchange } from './exchange';
@@ -51,10 +52,13 @@ function checkedHeader(name: string, value: string): string {
     validateHeaderName(name);
     validateHeaderValue(name, value);
     return value;
-  } catch {
-    throw new ServingError(
-      'OUTPUT_INVALID',
-      `the handler set the header ${quote(name)} to ${quote(value)}, which HTTP cannot carry; use printable ASCII`,
+  } catch (error) {
+    throw withCause(
+      new ServingError(
+        'OUTPUT_INVALID',
+        `the handler set the header ${quote(name)} to ${quote(value)}, which HTTP cannot carry; use printable ASCII`,
+      ),
+      error,
     );
   }
 }

@@ -2,6 +2,7 @@ import type { ServerResponse } from 'node:http';
 import { type AddressInfo, Server, type Socket } from 'node:net';
 import type { FastifyInstance } from 'fastify';
 import { ServingError, systemCode } from '../../core/errors';
+import { withCause } from '../base/errors';
 import { BodyPool } from './body-pool';
 import { DirectConnection, type DirectServices } from './direct-connection';
 
@@ -35,9 +36,12 @@ export class Listener {
   async open(host: string, port: number): Promise<number> {
     await this.app.listen({ host, port }).catch((error: unknown) => {
       throw systemCode(error) === 'EADDRINUSE'
-        ? new ServingError(
-            'SETTING_INVALID',
-            `port ${port} is in use; stop what holds it, or choose another with --port`,
+        ? withCause(
+            new ServingError(
+              'SETTING_INVALID',
+              `port ${port} is in use; stop what holds it, or choose another with --port`,
+            ),
+            error,
           )
         : ServingError.from(error, 'SETTING_INVALID').within(`cannot listen on ${host}:${port}`);
     });

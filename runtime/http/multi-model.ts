@@ -3,6 +3,7 @@ import type { FastifyInstance, FastifyRequest } from 'fastify';
 import { ServingError } from '../../core/errors';
 import { TARGET_MODEL_HEADER } from '../../core/platform';
 import { decodeText } from '../../core/text';
+import { withCause } from '../base/errors';
 import type { Logger } from '../base/logger';
 import type { ArchiveRegistry, RegisteredArchive } from '../repository/archive-registry';
 import type { RequestHeaders } from './exchange';
@@ -24,7 +25,7 @@ export function addMultiModelRoutes(
 
   const restate = (error: ServingError) =>
     error.status === 404
-      ? new ServingError('MODEL_REJECTED_INPUT', error.message)
+      ? withCause(new ServingError('MODEL_REJECTED_INPUT', error.message), error)
       : ServingError.from(registry.guard.explain(error, 1));
 
   app.get('/models', async () => ({ models: registry.list().map(summarise) }));
@@ -38,7 +39,7 @@ export function addMultiModelRoutes(
       const error = ServingError.from(cause);
       if (error.status < 500 && error.status !== 409) log.error({ archive, code: error.code }, error.message);
       // To the platform, 404 means "not loaded", and it would try again.
-      throw error.status === 404 ? new ServingError('ARCHIVE_LAYOUT', error.message) : error;
+      throw error.status === 404 ? withCause(new ServingError('ARCHIVE_LAYOUT', error.message), error) : error;
     });
     return reply.send();
   });
@@ -75,14 +76,18 @@ function targetModelOf({ headers }: FastifyRequest): string | undefined {
 }
 
 function readLoadRequest(body: Buffer): { name: string; url: string } {
+  let cause: unknown;
   try {
     const { model_name: name, url } = JSON.parse(decodeText(body.subarray(0, MOST_LOAD_BYTES)));
     if (typeof name === 'string' && typeof url === 'string' && name) return { name, url };
-  } catch {
-    // The message below covers this too.
+  } catch (error) {
+    cause = error;
   }
-  throw new ServingError(
-    'REQUEST_MALFORMED',
-    'a load request must be JSON with two strings: {"model_name": NAME, "url": FOLDER}',
+  throw withCause(
+    new ServingError(
+      'REQUEST_MALFORMED',
+      'a load request must be JSON with two strings: {"model_name": NAME, "url": FOLDER}',
+    ),
+    cause,
   );
 }

@@ -5,6 +5,7 @@ import { elementCount, formatShape } from '../../core/config/shapes';
 import type { SampleTensor } from '../../core/config/types';
 import { ServingError } from '../../core/errors';
 import { plural, quote } from '../../core/text';
+import { withCause } from '../base/errors';
 import { type Datatype, datatypeOf } from '../tensors/datatypes';
 import { bufferOf, byteSize, type RawTensor, splitElements } from '../tensors/tensor';
 
@@ -31,8 +32,8 @@ export function sampleTensor(name: string, sample: SampleTensor, hasRows: boolea
   let bytes: Buffer;
   try {
     bytes = readFileSync(join(folder, file));
-  } catch {
-    throw invalid(`has the data file ${quote(file)}, which cannot be read from ${folder}`);
+  } catch (error) {
+    throw withCause(invalid(`has the data file ${quote(file)}, which cannot be read from ${folder}`), error);
   }
   // As in Triton, a file of numbers may be longer than needed.
   const fits =

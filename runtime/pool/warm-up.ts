@@ -2,6 +2,7 @@ import { join } from 'node:path';
 import { type ModelConfig, suppliedInputsOf, type Warmup } from '../../core/config/types';
 import { ServingError } from '../../core/errors';
 import { quote } from '../../core/text';
+import { withCause } from '../base/errors';
 import { checkRequest } from '../model/check-tensors';
 import { Job } from '../model/job';
 import { sampleTensor } from '../model/sample-tensor';
@@ -31,7 +32,7 @@ export async function warmUp(runner: Runner, modelDirectory: string): Promise<vo
     } catch (error) {
       if (error instanceof NotRun) throw error;
       const { message, trace } = ServingError.from(error).within(`warm-up sample ${quote(sample.name)}`);
-      throw new ServingError('LOAD_FAILED', message, trace);
+      throw withCause(new ServingError('LOAD_FAILED', message, trace), error);
     }
   }
 }

@@ -2,6 +2,7 @@ import { NPY_MEDIA_TYPE } from '../../core/body-type';
 import type { ModelConfig } from '../../core/config/types';
 import { ServingError } from '../../core/errors';
 import { decodeText, quote, quoteAll } from '../../core/text';
+import { withCause } from '../base/errors';
 import type { RawTensor } from '../tensors/tensor';
 import { readFileTensor, readNpyTensor, readRawTensor } from './bare-request';
 import { textOf } from './charset';
@@ -48,10 +49,13 @@ export function decodeRequest(body: Buffer, contentType: string, config: ModelCo
     return decodeKserveRequest(text, NO_BYTES);
   } catch (error) {
     if (/^\s*[{[]/.test(text) || mediaType === 'application/json') throw error;
-    throw new ServingError(
-      'REQUEST_MALFORMED',
-      `a body of type ${quote(mediaType)} is read as JSON, and this one is not; send a KServe v2 request, or a bare input ` +
-        `with the content type image/*, text/plain or ${NPY_MEDIA_TYPE}`,
+    throw withCause(
+      new ServingError(
+        'REQUEST_MALFORMED',
+        `a body of type ${quote(mediaType)} is read as JSON, and this one is not; send a KServe v2 request, or a bare input ` +
+          `with the content type image/*, text/plain or ${NPY_MEDIA_TYPE}`,
+      ),
+      error,
     );
   }
 }

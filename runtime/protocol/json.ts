@@ -1,4 +1,5 @@
 import { type ErrorCode, messageOf, ServingError } from '../../core/errors';
+import { withCause } from '../base/errors';
 import { Ascii } from './ascii';
 
 /** A number that `JSON.parse` cannot give: NaN, an infinity, a long integer or 2.0 as opposed to 2. It holds the text that was sent. */
@@ -31,7 +32,7 @@ export function parseJson(text: string, formMatters = /INT64|"parameters"/.test(
   try {
     return JSON.parse(markExactNumbers(text));
   } catch (error) {
-    throw new ServingError('REQUEST_MALFORMED', `the request is not valid JSON: ${messageOf(error)}`);
+    throw withCause(new ServingError('REQUEST_MALFORMED', `the request is not valid JSON: ${messageOf(error)}`), error);
   }
 }
 

@@ -4,6 +4,7 @@ import { traitsOf } from '../../core/backends';
 import { messageOf, ServingError } from '../../core/errors';
 import { isError } from '../../core/findings';
 import { megabytes } from '../../core/text';
+import { withCause } from '../base/errors';
 import { readGpuMemory } from '../base/memory';
 import { Sweeper } from '../base/sweeper';
 import type { Resources } from '../pool/resources';
@@ -83,7 +84,7 @@ export class MemoryGuard {
   /** Turns a lack of GPU memory into a 507, if more than `own` archives are loaded. */
   explain(error: unknown, own = 0): unknown {
     const isCurable = this.resources.machine.gpus > 0 && this.countLoaded() > own && isGpuOutOfMemory(messageOf(error));
-    return isCurable ? new ServingError('OUT_OF_MEMORY', messageOf(error)) : error;
+    return isCurable ? withCause(new ServingError('OUT_OF_MEMORY', messageOf(error)), error) : error;
   }
 
   private async checkGpus(weightBytes: number): Promise<void> {

@@ -2,6 +2,7 @@ import { join } from 'node:path';
 import type { ModelConfig, SequenceBatching, SequenceControl } from '../../core/config/types';
 import { ServingError } from '../../core/errors';
 import { quote } from '../../core/text';
+import { withCause } from '../base/errors';
 import { sampleTensor, zeroTensor } from '../model/sample-tensor';
 import { tensor } from '../step';
 import { datatypeOf } from '../tensors/datatypes';
@@ -72,10 +73,13 @@ function idTensor({ data_type }: SequenceControl, mark: SequenceMark | undefined
   try {
     if (mark?.idIsText) throw new TypeError('not a number');
     return tensor(datatype, [1], [BigInt(mark?.id ?? 0)]);
-  } catch {
-    throw new ServingError(
-      'SEQUENCE_INVALID',
-      `sequence_id must be a number that fits ${datatype}, got ${quote(mark?.id ?? '')}`,
+  } catch (error) {
+    throw withCause(
+      new ServingError(
+        'SEQUENCE_INVALID',
+        `sequence_id must be a number that fits ${datatype}, got ${quote(mark?.id ?? '')}`,
+      ),
+      error,
     );
   }
 }
