@@ -5,6 +5,7 @@ import { messageOf, ServingError, systemCode } from '../../core/errors';
 import { type Settings, variableOf } from '../../core/settings';
 import { megabytes, quote } from '../../core/text';
 import { withCause } from '../base/errors';
+import { BodyAssembler } from './body-assembler';
 
 /** So that the queue of one stuck model cannot use up the room of all. */
 const QUEUES_IN_ALL = 4;
@@ -48,35 +49,27 @@ export class BodyReader {
     return new Promise((resolve, reject) => {
       const declared = Number(request.headers['content-length'] ?? 0);
       this.admit(declared, declared, response);
-      let body: Buffer | undefined;
-      let size = 0;
-      const onData = (chunk: Buffer) => {
-        if (chunk.length === declared) {
-          body = chunk;
-        } else {
-          // Without a length, it doubles as it comes.
-          if (size + chunk.length > (body?.length ?? 0)) {
-            const room = declared || Math.max(size + chunk.length, Math.min(2 * size, this.mostEach));
-            if (!declared) this.admit(room, room - (body?.length ?? 0), response);
-            const larger = Buffer.allocUnsafeSlow(room);
-            body?.copy(larger, 0, 0, size);
-            body = larger;
-          }
-          body?.set(chunk, size);
-        }
-        size += chunk.length;
-      };
+      const assembler = new BodyAssembler(declared);
       request.on('data', (chunk: Buffer) => {
         try {
-          onData(chunk);
+          if (chunk.length > assembler.remaining) this.grow(assembler, chunk.length, response);
+          assembler.append(chunk);
         } catch (error) {
           request.removeAllListeners('data');
           reject(error);
         }
       });
-      request.on('end', () => resolve(body?.length === size ? body : (body ?? Buffer.alloc(0)).subarray(0, size)));
+      request.on('end', () => resolve(assembler.body));
       request.on('error', (error) => reject(withCause(new ServingError('CANCELLED', 'the caller has gone'), error)));
     });
+  }
+
+  /** A body with no Content-Length doubles its capacity whenever a chunk does not fit, to keep the copying linear. */
+  private grow(assembler: BodyAssembler, chunkBytes: number, response: ServerResponse): void {
+    const received = assembler.capacity - assembler.remaining;
+    const capacity = Math.max(received + chunkBytes, Math.min(2 * received, this.mostEach));
+    this.admit(capacity, capacity - assembler.capacity, response);
+    assembler.capacity = capacity;
   }
 
   /** Holds room for `moreBytes` until the response is over. */

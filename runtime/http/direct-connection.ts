@@ -1,5 +1,6 @@
 import { type Server, STATUS_CODES } from 'node:http';
 import type { Socket } from 'node:net';
+import { BodyAssembler } from './body-assembler';
 import { type BodyPool, freeChunk } from './body-pool';
 import { type Exchange, isBodiless, type RequestHeaders } from './exchange';
 import type { Invoker, Route, Router } from './invoke';
@@ -12,11 +13,7 @@ export interface DirectServices {
 
 interface Request {
   readonly route: Route;
-  readonly body: Buffer;
-  /** Kept apart, since a body that has gone to a helper thread is empty. */
-  readonly size: number;
-  readonly isPooled: boolean;
-  received: number;
+  readonly assembler: BodyAssembler;
 }
 
 /**
@@ -59,11 +56,11 @@ export class DirectConnection implements Exchange {
   }
 
   private get isReceiving(): boolean {
-    return this.request !== undefined && this.request.received < this.request.size;
+    return this.request !== undefined && this.request.assembler.remaining > 0;
   }
 
   readBody(): Buffer {
-    return (this.request as Request).body;
+    return (this.request as Request).assembler.body;
   }
 
   send(status: number, headers: readonly string[], body: Buffer | string): void {
@@ -76,7 +73,7 @@ export class DirectConnection implements Exchange {
       else write(socket, `${head}content-length: ${Buffer.byteLength(body)}\r\n\r\n`, body);
     }
     // After a failure, the body may still be on its way to a worker.
-    if (status === 200 && this.request?.isPooled) this.pool.give(this.request.body);
+    if (status === 200) this.request?.assembler.recycle();
     this.finish();
     if (this.isClosing) socket.destroySoon();
     // Later, since the invoker has not done with the last request.
@@ -116,22 +113,18 @@ export class DirectConnection implements Exchange {
       this.onGone(chunk);
       return;
     }
-    const arrived = chunk.subarray(head.bodyStart);
-    const isWhole = arrived.length === head.bodySize;
-    const body = isWhole ? arrived : this.pool.take(head.bodySize);
     this.headers = head.headers;
     this.since = performance.now();
-    this.request = { route, body, size: head.bodySize, isPooled: !isWhole, received: isWhole ? body.length : 0 };
-    if (isWhole) void invoker.invoke(this, route);
-    else this.fill(this.request, arrived);
+    this.request = { route, assembler: new BodyAssembler(head.bodySize, this.pool) };
+    this.fill(this.request, chunk.subarray(head.bodyStart));
   }
 
-  private fill(request: Request, chunk: Buffer): void {
-    const copied = chunk.copy(request.body, request.received);
-    request.received += copied;
-    if (copied < chunk.length) this.keep(chunk.subarray(copied));
-    else freeChunk(chunk);
-    if (!this.isReceiving) void this.services.invoker.invoke(this, request.route);
+  private fill({ route, assembler }: Request, chunk: Buffer): void {
+    const { remaining } = assembler;
+    const isChunkInUse = assembler.append(chunk);
+    if (chunk.length > remaining) this.keep(chunk.subarray(remaining));
+    else if (!isChunkInUse) freeChunk(chunk);
+    if (assembler.remaining === 0) void this.services.invoker.invoke(this, route);
   }
 
   private keep(chunk: Buffer): void {
@@ -148,7 +141,7 @@ export class DirectConnection implements Exchange {
   }
 
   private finish(): void {
-    this.services.invoker.bodies.release(this.request?.size ?? 0);
+    this.services.invoker.bodies.release(this.request?.assembler.capacity ?? 0);
     this.request = undefined;
     this.since = performance.now();
   }
