@@ -12,12 +12,16 @@ export interface PlainHead {
 /** Well within Node's own limit. */
 const MOST_BYTES = 8192;
 
+/** Node drops the headers after the first 1,000, which could still fit in that many bytes. */
+const MAX_HEADERS = 100;
+
 const END = Buffer.from('\r\n\r\n');
 const FORM = /^POST \/[!-~]* HTTP\/1\.1\r\n(?:[\w-]+: (?:[!-~](?:[ -~]*[!-~])?)?\r\n)+$/;
 const PATH_START = 'POST '.length;
 
-/** Each of these changes how the body or the connection is read. */
-const NOT_PLAIN = /\n(?:transfer-encoding|content-encoding|expect|upgrade):|\nconnection: (?!keep-alive\r)/i;
+/** These headers change how Node reads the body or treats the connection, except `__proto__`, which Node drops. */
+const NOT_PLAIN =
+  /\n(?:transfer-encoding|content-encoding|expect|upgrade|proxy-connection|__proto__):|\nconnection: (?!keep-alive\r)/i;
 
 /** Undefined unless `bytes` begin with the whole head of a plain POST. */
 export function readPlainHead(bytes: Buffer): PlainHead | undefined {
@@ -30,7 +34,7 @@ export function readPlainHead(bytes: Buffer): PlainHead | undefined {
   for (let start = text.indexOf('\n') + 1; start < text.length; ) {
     const colon = text.indexOf(':', start);
     const name = text.slice(start, colon).toLowerCase();
-    if (headers.has(name)) return undefined;
+    if (headers.has(name) || headers.size === MAX_HEADERS) return undefined;
     start = text.indexOf('\n', colon) + 1;
     headers.set(name, text.slice(colon + 2, start - 2));
   }
