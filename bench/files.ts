@@ -4,7 +4,7 @@ import { dirname, join, resolve } from 'node:path';
 
 export const MODELS = resolve('.cache/models/bench');
 
-/** The environments that scripts/setup.mjs makes. */
+/** These Python environments are created by scripts/setup.mjs. */
 export const PYTHON = resolve('.cache/python/bin/python');
 export const TORCH = resolve('.cache/torch');
 

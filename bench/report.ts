@@ -1,4 +1,4 @@
-// The results as Markdown, and as a chart.
+// Renders the results as Markdown tables and as an SVG chart.
 import type { Entry } from './throughput';
 import type { Workload } from './workloads';
 
@@ -7,13 +7,13 @@ export interface Result {
   readonly entries: readonly Entry[];
 }
 
-/** To three significant digits. */
-export function figure(value: number | undefined): string {
+/** Formats a number with three significant digits. */
+export function formatNumber(value: number | undefined): string {
   return value === undefined ? '' : Number(value.toPrecision(3)).toLocaleString('en-US');
 }
 
 export function row(...cells: readonly (string | number | undefined)[]): string {
-  return `| ${cells.map((cell) => (typeof cell === 'string' ? cell : figure(cell))).join(' | ')} |`;
+  return `| ${cells.map((cell) => (typeof cell === 'string' ? cell : formatNumber(cell))).join(' | ')} |`;
 }
 
 export function heading(...titles: readonly string[]): string {
@@ -27,7 +27,7 @@ export const DETAILS = heading(
   'Ours over it',
   'p50 ms',
   'p99 ms',
-  'Lone p50 ms',
+  'Single-client p50 ms',
   'CPU µs',
   'Memory MB',
 );
@@ -37,12 +37,12 @@ export function details({ workload, entries }: Result): string {
     .map((each, index) =>
       row(
         index === 0 ? workload.title : '',
-        each.who,
+        each.name,
         each.perSecond,
         index === 0 ? '' : each.ratio.toFixed(2),
         each.p50Ms,
         each.p99Ms,
-        each.loneP50Ms,
+        each.singleClientP50Ms,
         each.cpu,
         each.megabytes,
       ),
@@ -50,10 +50,10 @@ export function details({ workload, entries }: Result): string {
     .join('\n');
 }
 
-/** The peer that the target is set against, with its defaults and tuned. */
+/** Returns the results of the peer that the target is set against: with its defaults, and tuned. */
 function peersOf({ workload, entries }: Result): [Entry?, Entry?] {
-  const name = { triton: 'Triton', torchserve: 'TorchServe', bare: 'ONNX Runtime alone' }[workload.against];
-  return [entries.find(({ who }) => who === name), entries.find(({ who }) => who === `${name}, tuned`)];
+  const peerName = { triton: 'Triton', torchserve: 'TorchServe', bare: 'ONNX Runtime alone' }[workload.against];
+  return [entries.find(({ name }) => name === peerName), entries.find(({ name }) => name === `${peerName}, tuned`)];
 }
 
 export function ratios(results: readonly Result[]): string {
@@ -79,7 +79,7 @@ export function ratios(results: readonly Result[]): string {
     const front = ours?.frontCpu ?? 0;
     return row(
       title,
-      peer?.who,
+      peer?.name,
       target,
       ratio,
       tuned?.ratio.toFixed(2),
@@ -104,7 +104,7 @@ export function chart(results: readonly Result[]): string {
       : '';
   const rows = results.map((result, index) => {
     const [y, [peer, tuned]] = [top + index * step, peersOf(result)];
-    const label = `<text x="${left - 8}" y="${y + 10}" text-anchor="end">${result.workload.title}</text><text x="${left - 8}" y="${y + 23}" text-anchor="end" fill="#666">${peer ? `against ${peer.who}` : 'with no peer'}</text>`;
+    const label = `<text x="${left - 8}" y="${y + 10}" text-anchor="end">${result.workload.title}</text><text x="${left - 8}" y="${y + 23}" text-anchor="end" fill="#666">${peer ? `against ${peer.name}` : 'with no peer'}</text>`;
     return label + bar(peer, y, '#1f6fb2') + bar(tuned, y + 13, '#9cc3e4');
   });
   return `<svg xmlns="http://www.w3.org/2000/svg" width="${left + width + 50}" height="${height}" font-family="sans-serif" font-size="11">

@@ -18,14 +18,14 @@ const chosen = values.only?.split(',') ?? names;
 const { triton } = values;
 
 async function compareLoads(tritonLacksOnnx: boolean): Promise<void> {
-  console.log(heading('Loading', 'Server', 'To the first answer, ms', 'MB for each'));
+  console.log(heading('Loading', 'Server', 'To the first response, ms', 'MB for each'));
   for (const [kind, count] of [
     ['ONNX', 50],
     ['Python', 10],
   ] as const) {
     for (const peer of triton && !(tritonLacksOnnx && kind === 'ONNX') ? [undefined, triton] : [undefined]) {
-      const { firstAnswerMs, megabytesEach } = await loadCost(kind, count, peer);
-      console.log(row(`${count} ${kind} models`, peer ? 'Triton' : 'smserve', firstAnswerMs, megabytesEach));
+      const { firstResponseMs, megabytesEach } = await loadCost(kind, count, peer);
+      console.log(row(`${count} ${kind} models`, peer ? 'Triton' : 'smserve', firstResponseMs, megabytesEach));
     }
   }
 }
@@ -40,8 +40,8 @@ async function showGrowth(): Promise<void> {
   console.log(
     row(
       '50 ONNX models, in all',
-      50 * few.firstAnswerMs,
-      500 * many.firstAnswerMs,
+      50 * few.firstResponseMs,
+      500 * many.firstResponseMs,
       50 * few.megabytesEach,
       500 * many.megabytesEach,
     ),
@@ -59,7 +59,7 @@ async function main(): Promise<void> {
   if (chosen.includes('handler')) execFileSync(PYTHON, ['examples/pytorch-handler/prepare.py']);
 
   const tritonLacksOnnx = triton !== undefined && !(await hasOnnxBackend(triton));
-  if (tritonLacksOnnx) console.log('This Triton has no ONNX backend, so no ONNX model is held against its target.');
+  if (tritonLacksOnnx) console.log('This Triton has no ONNX backend, so no ONNX model is compared with its target.');
   console.log(
     `${availableParallelism()} vCPUs of ${cpus()[0]?.model}, Node ${process.version}${triton ? '' : '. With no --triton, Triton is left out'}\n${DETAILS}`,
   );

@@ -15,7 +15,7 @@ export class Server {
 
   constructor(
     readonly origin: string,
-    /** Where it takes a request for its model. */
+    /** The path to which inference requests are sent. */
     readonly path: string,
     [program = '', ...args]: readonly string[],
     env: NodeJS.ProcessEnv = {},
@@ -41,7 +41,9 @@ export class Server {
     return this;
   }
 
-  /** Of all its processes, and of the one thread that takes the requests of ours. */
+  /**
+   * The CPU time used so far by all of its processes, and by its main thread, which in smserve handles every request.
+   */
   get cpuMicroseconds(): { all: number; front: number } {
     const of = (path: string) => {
       const [user = 0, system = 0] = statOf(path).slice(11, 13).map(Number);
@@ -61,7 +63,7 @@ export class Server {
       try {
         process.kill(Number(pid), 'SIGKILL');
       } catch {
-        // It went with its parent.
+        // The process has already exited with its parent.
       }
     }
     if (this.child.exitCode === null) await once(this.child, 'exit');
@@ -87,7 +89,7 @@ function readProc(path: string): string {
   }
 }
 
-/** The fields after the program's name. */
+/** Returns the fields of a /proc stat file that follow the program's name. */
 function statOf(path: string): string[] {
   return readProc(`${path}/stat`).split(') ').at(-1)?.split(' ') ?? [];
 }
@@ -112,10 +114,10 @@ export async function startOurs(folder: string, env: NodeJS.ProcessEnv = {}): Pr
   return new Server(`http://127.0.0.1:${port}`, '/invocations', command, variables).untilOk('/ping');
 }
 
-/** With no model it loads none until it is told to. */
+/** Starts Triton. Without `model`, it runs in explicit mode and loads nothing until it is told to. */
 export async function startTriton(program: string, folder: string, model?: string): Promise<Server> {
   const port = await freePort();
-  // A build has only the flags of the listeners that it has.
+  // Triton rejects the flags of any protocol that it was built without.
   const help = execFileSync('sh', ['-c', '"$0" --help 2>&1; true', program], { encoding: 'utf8' });
   const off = ['--allow-grpc', '--allow-metrics'].filter((flag) => help.includes(flag)).map((flag) => `${flag}=false`);
   const flags = [
@@ -129,7 +131,7 @@ export async function startTriton(program: string, folder: string, model?: strin
   return new Server(`http://127.0.0.1:${port}`, `/v2/models/${model}/infer`, command).untilOk('/v2/health/ready');
 }
 
-/** What AWS's toolkit does between TorchServe and a script, with nothing else. */
+/** A minimal version of the handler that AWS's PyTorch toolkit puts between TorchServe and a user's script. */
 const TOOLKIT_HANDLER = `import json, os, sys, torch
 def handle(requests, context):
     global model, script
@@ -143,7 +145,7 @@ def handle(requests, context):
         return [json.dumps(script.output_fn(model(script.input_fn(each["body"], "")), "")[0]) for each in requests]
 `;
 
-/** It needs Java. */
+/** Starts TorchServe, which needs Java on the PATH. */
 export async function startTorchserve(folder: string, env: NodeJS.ProcessEnv = {}): Promise<Server> {
   const [port, ...others] = [await freePort(), await freePort(), await freePort(), await freePort(), await freePort()];
   const manifest = {

@@ -1,9 +1,9 @@
-// One workload on our server and on its peers, in interleaved rounds.
+// Runs one workload on smserve and on its peers, in interleaved rounds.
 import { execFileSync } from 'node:child_process';
 import { appendFileSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { newFolder, PYTHON, TORCH } from './files';
-import { answerOf, assertAlike, type Figures, flood, median } from './load';
+import { assertClose, type LoadMetrics, median, outputsOf, runLoad } from './load';
 import { type Server, startOurs, startTorchserve, startTriton } from './servers';
 import { moveOnnxIntoPython } from './triton-backends';
 import { tuningFor, type Workload } from './workloads';
@@ -15,16 +15,16 @@ export interface Options {
   readonly seconds: number;
 }
 
-export interface Entry extends Partial<Figures> {
-  readonly who: string;
+export interface Entry extends Partial<LoadMetrics> {
+  readonly name: string;
   readonly perSecond: number;
-  /** Our throughput over its, as the median of the rounds. */
+  /** The throughput of smserve divided by this server's, as the median over the rounds. */
   readonly ratio: number;
-  readonly loneP50Ms?: number;
+  readonly singleClientP50Ms?: number;
   readonly megabytes?: number;
 }
 
-/** For ours, whose compiler and pools of workers take that long to settle on busy cores. */
+/** On busy cores, smserve takes this long to JIT-compile its code and scale up its worker pools. */
 const WARM_UP_SECONDS = 10;
 
 type Start = () => Promise<Server>;
@@ -58,61 +58,64 @@ function contenders({ against, write, model }: Workload, { triton, tritonLacksOn
   };
 }
 
-/** One run at a time on all cores, and one on each. */
+/**
+ * Returns ONNX Runtime's runs per second with no server: first with one run using all cores, then with a run per core.
+ */
 function bareRates({ write, request }: Workload, seconds: number): [number, number] {
   const inputs = request.body.toString('utf8', 0, Number(request.headers['inference-header-content-length']));
   const args = ['bench/bare_onnx.py', join(newFolder(write), 'm/1/model.onnx'), String(seconds), inputs];
   return JSON.parse(execFileSync(PYTHON, args, { encoding: 'utf8' }));
 }
 
-/** Ours comes first. */
+/** Measures a workload on every server. The first entry of the result is smserve's. */
 export async function compare(workload: Workload, options: Options): Promise<Entry[]> {
   const { request, connections, against } = workload;
-  // A slow model needs longer, for enough requests to count.
+  // A slow model needs longer rounds to complete enough requests for a stable rate.
   const seconds = options.seconds * (against === 'triton' ? 1 : 2);
-  const running: { who: string; server: Server; rounds: Figures[]; lone: number[] }[] = [];
+  const running: { name: string; server: Server; rounds: LoadMetrics[]; singleClient: number[] }[] = [];
   try {
     let expected: number[] | undefined;
-    for (const [who, start] of Object.entries(contenders(workload, options))) {
+    for (const [name, start] of Object.entries(contenders(workload, options))) {
       const server = await start();
-      running.push({ who, server, rounds: [], lone: [] });
-      const answer = await answerOf(server, request);
-      expected ??= answer;
-      assertAlike(expected, answer, who);
-      await flood(
+      running.push({ name, server, rounds: [], singleClient: [] });
+      const outputs = await outputsOf(server, request);
+      expected ??= outputs;
+      assertClose(expected, outputs, name);
+      await runLoad(
         server,
         request,
         connections,
-        workload.against === 'triton' && who === 'smserve' ? WARM_UP_SECONDS : 2,
+        workload.against === 'triton' && name === 'smserve' ? WARM_UP_SECONDS : 2,
       );
     }
     const bare: [number, number][] = [];
     for (let round = 0; round < options.rounds; round++) {
-      for (const { server, rounds } of running) rounds.push(await flood(server, request, connections, seconds));
+      for (const { server, rounds } of running) rounds.push(await runLoad(server, request, connections, seconds));
       if (against === 'bare') bare.push(bareRates(workload, options.seconds));
       if (against === 'triton')
-        for (const { server, lone } of running.slice(0, 2)) lone.push((await flood(server, request, 1, 1)).p50Ms);
+        for (const { server, singleClient } of running.slice(0, 2))
+          singleClient.push((await runLoad(server, request, 1, 1)).p50Ms);
     }
 
     const ratioTo = (rates: readonly number[]) =>
       median(rates.map((rate, round) => (running[0]?.rounds[round]?.perSecond ?? 0) / rate));
-    const entries = running.map(({ who, server, rounds, lone }): Entry => {
-      const middle = (key: keyof Figures) => median(rounds.map((figures) => figures[key]));
+    const entries = running.map(({ name, server, rounds, singleClient }): Entry => {
+      const middle = (key: keyof LoadMetrics) => median(rounds.map((metrics) => metrics[key]));
       return {
-        who,
+        name,
         perSecond: middle('perSecond'),
         ratio: ratioTo(rounds.map(({ perSecond }) => perSecond)),
         p50Ms: middle('p50Ms'),
         p99Ms: middle('p99Ms'),
         cpu: middle('cpu'),
         frontCpu: middle('frontCpu'),
-        loneP50Ms: lone.length > 0 ? median(lone) : undefined,
+        singleClientP50Ms: singleClient.length > 0 ? median(singleClient) : undefined,
         megabytes: server.megabytes,
       };
     });
-    const alone = (['ONNX Runtime alone', 'ONNX Runtime alone, tuned'] as const).map((who, way) => {
+    const alone = (['ONNX Runtime alone', 'ONNX Runtime alone, tuned'] as const).map((name, way) => {
       const rates = bare.map((both) => both[way] as number);
-      return { who, perSecond: median(rates), ratio: ratioTo(rates) };
+      return { name, perSecond: median(rates), ratio: ratioTo(rates) };
     });
     return bare.length > 0 ? [...entries, ...alone] : entries;
   } finally {

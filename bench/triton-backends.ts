@@ -1,4 +1,4 @@
-// What to do about a Triton that has only its Python backend.
+// Lets the benchmark run against a Triton that was built with only its Python backend.
 import { cpSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { newFolder } from './files';

@@ -1,4 +1,4 @@
-// The models and the requests, which are the same for every server.
+// Defines the benchmark's models and requests, which are the same for every server.
 import { cpSync, readFileSync } from 'node:fs';
 import { availableParallelism } from 'node:os';
 import { join } from 'node:path';
@@ -13,19 +13,19 @@ export interface Workload {
   readonly name: string;
   readonly title: string;
   readonly connections: number;
-  /** Whose throughput ours is held against, and the ratio that we aim for. */
+  /** The peer that smserve is compared with. `target` is the throughput ratio that we aim for. */
   readonly against: 'triton' | 'bare' | 'torchserve';
   readonly target: number;
-  /** The model that answers. */
+  /** The name of the model that receives the requests. */
   readonly model: string;
   readonly request: Request;
-  /** Writes its repository. */
+  /** Writes the workload's model repository into a folder. */
   write(folder: string): void;
 }
 
 const AS_JSON = { 'content-type': 'application/json' };
 
-/** The same on every run, with all the digits that NumPy's `tolist` gives a float32. */
+/** Returns deterministic values that print with as many digits as NumPy's `tolist` gives a float32. */
 const floats = (length: number) => Float32Array.from({ length }, (_, index) => Math.sin(index + 1));
 
 function jsonRequest(datatype: string, shape: number[], data: unknown[], name = 'x'): Request {
@@ -66,9 +66,9 @@ export function pythonModel(work: string, name = 'm'): (folder: string) => void 
 
 class TritonPythonModel:
     def execute(self, requests):
-        return [self.answer(pb_utils.get_input_tensor_by_name(request, "x").as_numpy()) for request in requests]
+        return [self.respond(pb_utils.get_input_tensor_by_name(request, "x").as_numpy()) for request in requests]
 
-    def answer(self, x):
+    def respond(self, x):
         ${work}
         return pb_utils.InferenceResponse([pb_utils.Tensor("y", x * 2)])
 `;
@@ -79,7 +79,7 @@ class TritonPythonModel:
 export const BATCHED = 'max_batch_size: 32\ndynamic_batching {}';
 const UNBATCHED = 'max_batch_size: 0';
 
-/** What Triton's guide advises for throughput on a CPU: an instance for each core, with one thread each. */
+/** Returns the config that Triton's guide advises for CPU throughput: one instance per core, with one thread each. */
 export function tuningFor(config: string): string {
   if (config.includes('ensemble_scheduling')) return '';
   const threads = config.includes('onnxruntime')

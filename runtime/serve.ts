@@ -25,7 +25,10 @@ import { LoadedArchive } from './repository/loaded-archive';
 /** SageMaker sends SIGKILL 30 seconds after SIGTERM. */
 const SHUTDOWN_LIMIT_MS = 28_000;
 
-/** The server's life: it listens, loads its models, and stops without dropping a request. */
+/**
+ * The front process, which accepts requests and schedules them but runs no model itself. This class manages its
+ * lifecycle: listening, loading the models, and shutting down without dropping a request.
+ */
 export class Server {
   private readonly listener: Listener;
   private readonly resources: Resources;
@@ -42,29 +45,29 @@ export class Server {
     this.path = resolve(path ?? (settings.multiModel ? '/opt/ml/models' : '/opt/ml/model'));
     this.resources = new Resources(settings, detectMachine(settings), log);
     const [{ metrics }, invoker] = [this.resources, new Invoker(this.resources, log)];
-    let addedRouter: Router;
-    const router: Router = (path) => addedRouter(path);
+    let modeRouter: Router;
+    const router: Router = (path) => modeRouter(path);
     const app = createApp(settings, log, router, invoker);
     this.listener = new Listener(app, { router, invoker });
     app.get('/metrics', () => metrics.render());
-    setInterval(() => metrics.logFigures(), settings.figuresSeconds * 1000).unref();
+    setInterval(() => metrics.logTotals(), settings.figuresSeconds * 1000).unref();
     if (settings.multiModel) {
       this.registry = new ArchiveRegistry(this.path, this.resources, log);
-      addedRouter = addMultiModelRoutes(app, this.registry, invoker, log);
+      modeRouter = addMultiModelRoutes(app, this.registry, invoker, log);
     } else {
-      const loaded = (): LoadedArchive => {
+      const getArchive = (): LoadedArchive => {
         if (!this.archive) throw new ServingError('NOT_READY', 'the models are still loading');
         return this.archive;
       };
-      const [own, tritons] = [
-        addSingleModelRoutes(app, loaded, settings.inferenceType),
-        addV2Routes(app, loaded, invoker),
+      const [sagemakerRouter, v2Router] = [
+        addSingleModelRoutes(app, getArchive, settings.inferenceType),
+        addV2Routes(app, getArchive, invoker),
       ];
-      addedRouter = (path) => own(path) ?? tritons(path);
+      modeRouter = (path) => sagemakerRouter(path) ?? v2Router(path);
     }
   }
 
-  /** Listens first, so that health checks get an answer while the models load. */
+  /** Listens before it loads the models, so that health checks get a response in the meantime. */
   async start(): Promise<void> {
     keepHeapSmall(this.settings.multiModel);
     const { host } = this.settings;
@@ -79,7 +82,7 @@ export class Server {
     if (gpus === 0 && readImageSettings(BUNDLE_DIRECTORY)?.hasGpu)
       this.log.warn({ event: 'notice' }, 'this is the CUDA image, and it finds no device; give docker run --gpus all');
     if (!this.registry) this.archive = await this.loadArchive();
-    // Whatever the log level, since `smserve local` learns the port from this line.
+    // This is logged at any log level, because `smserve local` reads the port from it.
     this.log
       .child({}, { level: 'info' })
       .info({ event: 'ready', port, defaultModel: this.archive?.entryName }, 'ready');
@@ -87,11 +90,11 @@ export class Server {
 
   /** Finishes the requests in flight, unloads the models, and leaves no process or temporary file behind. */
   async stop(): Promise<void> {
-    const orderly = async () => {
+    const stopGracefully = async () => {
       await this.listener.close();
       await (this.registry ?? this.archive)?.stop();
     };
-    await Promise.race([orderly(), sleep(SHUTDOWN_LIMIT_MS, undefined, { ref: false })]);
+    await Promise.race([stopGracefully(), sleep(SHUTDOWN_LIMIT_MS, undefined, { ref: false })]);
     await this.resources.processes.killAll();
     await this.opened?.close();
   }

@@ -70,7 +70,7 @@ export interface Step<State = undefined> {
    * @default - the state is undefined
    */
   load?(model: StepModel): State | Promise<State>;
-  /** Answers one request with the step's outputs. */
+  /** Handles one request, and returns the step's outputs. */
   run(request: StepRequest, state: State): TensorRecord | Promise<TensorRecord>;
   /**
    * Runs once in each worker, after its last request.

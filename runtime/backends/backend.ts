@@ -22,27 +22,27 @@ export interface ModelSpec {
   readonly version: number;
   readonly modelDirectory: string;
   readonly versionDirectory: string;
-  /** Empty for a backend that has no model file. */
+  /** The path of the model file. It is empty for a backend that needs none. */
   readonly file: string;
   /** The entry file of each runtime package that the model needs. */
   readonly packages: Partial<Record<RuntimePackage, string>>;
-  /** Of its version's files. */
+  /** The total size of the files in the version's folder. */
   readonly sizeBytes: number;
   readonly instanceName: string;
   readonly device: Device;
   readonly threads: number;
-  /** For a model that takes HTTP bodies. Its paths start from `root`. */
+  /** This is set for a model that handles raw HTTP bodies. The layout's paths are relative to `root`. */
   readonly handler?: HandlerLayout & Partial<Settings> & { readonly root: string };
 }
 
-/** Calls another model of the archive. A failure comes back in the result. */
+/** Calls another model of the archive. It never rejects: a failure is returned in the result. */
 export type CallModel = (model: string, version: number | undefined, request: ModelRequest) => Promise<ModelResult>;
 
-/** One loaded copy of a model, inside a Node worker. */
+/** A model that a backend has loaded inside a Node worker process. */
 export interface LoadedModel {
-  /** The config with its gaps filled from the model file, where the backend can do that. */
+  /** The config, completed with the tensors that the model file declares, if the backend can read those. */
   readonly config?: ModelConfig;
-  /** Answers each request of a batch, in order. */
+  /** Runs a batch, and returns one result for each request, in the same order. */
   execute(requests: readonly ModelRequest[], call: CallModel): Promise<ModelResult[]>;
   unload(): Promise<void>;
 }

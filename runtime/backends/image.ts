@@ -10,7 +10,7 @@ import { requirePackage } from './packages';
 import { loadStep } from './step-model';
 import { StepParameters } from './step-parameters';
 
-/** Callers' bytes reach only these decoders. SVG and the like can refer to other files. */
+/** Untrusted input may reach only these decoders, because formats such as SVG can refer to other files. */
 const DECODERS = ['Jpeg', 'Png', 'Webp', 'Nsgif', 'Tiff'].map((format) => `VipsForeignLoad${format}Buffer`);
 
 const FITS = { stretch: 'fill', crop: 'cover', pad: 'contain' } as const;
@@ -21,7 +21,7 @@ interface ImageSettings {
   readonly datatype: 'FP32' | 'UINT8';
   /** The shape of one image in the output. */
   readonly shape: readonly number[];
-  readonly hasRows: boolean;
+  readonly isBatched: boolean;
   readonly channelsFirst: boolean;
   readonly channels: number;
   readonly height: number;
@@ -37,11 +37,11 @@ interface ImageSettings {
 
 interface OpenedImage {
   readonly image: ReturnType<typeof Sharp>;
-  /** With its EXIF orientation applied. */
+  /** The image's size after its EXIF orientation is applied. */
   readonly size: { readonly width: number; readonly height: number };
 }
 
-/** The `smserve_image` step: encoded images in, a resized and normalised tensor out. */
+/** Loads the `smserve_image` step, which turns encoded images into a resized and normalised tensor. */
 export const loadImage: Backend = (spec) => {
   const settings = readSettings(spec.config);
   const sharp = requirePackage<typeof Sharp>(spec, 'sharp');
@@ -64,7 +64,7 @@ export const loadImage: Backend = (spec) => {
       });
       normalise(pixels, settings, values.subarray(index * size));
     }
-    const shape = settings.hasRows ? [files.length, ...settings.shape] : settings.shape;
+    const shape = settings.isBatched ? [files.length, ...settings.shape] : settings.shape;
     return { [settings.output]: tensor(settings.datatype, shape, values) };
   };
   return loadStep({ run }, spec);
@@ -112,7 +112,7 @@ function readSettings(config: ModelConfig): ImageSettings {
     output: output.name,
     datatype: isFloat ? 'FP32' : 'UINT8',
     shape,
-    hasRows: whole.length === 4,
+    isBatched: whole.length === 4,
     channelsFirst,
     channels,
     height,
@@ -147,17 +147,17 @@ async function openOpaque(sharp: typeof Sharp, file: Buffer): Promise<OpenedImag
   const image = sharp(file, { autoOrient: true, ignoreIcc: true });
   const { hasAlpha, autoOrient: size } = await image.metadata();
   if (!hasAlpha) return { image, size };
-  // A pass of its own, because resizing would first multiply the colours by their transparency.
+  // The alpha channel is removed in a separate pass, because resizing would first multiply the colours by it.
   const { data, info } = await image.removeAlpha().toColourspace('srgb').raw().toBuffer({ resolveWithObject: true });
   return { image: sharp(data, { raw: { width: info.width, height: info.height, channels: 3 } }), size };
 }
 
-/** Gives rows of pixels with their channels together, one byte each. */
+/** Decodes and resizes an image into interleaved pixels, with one byte per channel. */
 async function decode(sharp: typeof Sharp, file: Buffer, settings: ImageSettings): Promise<Buffer> {
   const { width, height, shorterSide, interpolation: kernel } = settings;
   let { image, size: source } = await openOpaque(sharp, file);
   if (shorterSide) {
-    // torchvision's arithmetic, to the pixel: Resize truncates, and CenterCrop rounds halves to even.
+    // This matches torchvision to the pixel: its Resize truncates, and its CenterCrop rounds halves to even.
     const scaled = (side: number) => Math.floor((shorterSide * side) / Math.min(source.width, source.height));
     const margin = (excess: number) => Math.floor(excess / 2) + Number(excess % 4 === 3);
     const [wide, high] = [scaled(source.width), scaled(source.height)];
@@ -171,7 +171,7 @@ async function decode(sharp: typeof Sharp, file: Buffer, settings: ImageSettings
   return settings.channels === 1 ? toGrey(rgb) : rgb;
 }
 
-/** By the ITU-R 601 weights that Pillow and OpenCV use. sharp's own conversion gives other values. */
+/** Converts to greyscale with the ITU-R 601 weights, as Pillow and OpenCV do. sharp's conversion gives other values. */
 function toGrey(rgb: Buffer): Buffer {
   const at = (index: number) => rgb[index] ?? 0;
   const grey = Buffer.allocUnsafe(rgb.length / 3);

@@ -7,13 +7,16 @@ import { joinRows, type RawTensor, splitRows } from '../tensors/tensor';
 /** Runs a model that keeps no state between calls. */
 export type RunTensors = (inputs: readonly RawTensor[], outputs: readonly string[]) => Promise<RawTensor[]>;
 
-/** Runs a batch as one call and hands each caller its own rows. If that fails, each runs alone, to spare the others. */
+/**
+ * Concatenates a batch's inputs, runs the model once, and splits the outputs by request. If that fails, each request is
+ * retried alone, so that one bad request does not fail the others.
+ */
 export async function executeMerged(requests: readonly ModelRequest[], run: RunTensors): Promise<ModelResult[]> {
   if (requests.length > 1) {
     try {
       return await runTogether(requests, run);
     } catch (error) {
-      // Any other failure, the run of the request at fault will report.
+      // Any other error is dropped here, because the request that caused it raises it again when it runs alone.
       if (isDeath(error)) throw error;
     }
   }
@@ -35,16 +38,16 @@ function isDeath(error: unknown): boolean {
 
 async function runTogether(requests: readonly ModelRequest[], run: RunTensors): Promise<ModelResult[]> {
   const columns = new Map<string, [RawTensor, ...RawTensor[]]>();
-  const wanted = new Set<string>();
+  const requested = new Set<string>();
   const rowCounts = requests.map(({ tensors, outputs }) => {
     for (const tensor of tensors) if (!columns.get(tensor.name)?.push(tensor)) columns.set(tensor.name, [tensor]);
-    for (const name of outputs) wanted.add(name);
+    for (const name of outputs) requested.add(name);
     return tensors[0]?.shape[0] ?? 0;
   });
   const rows = rowCounts.reduce((sum, count) => sum + count, 0);
 
   const results = requests.map(() => ({ tensors: [] as RawTensor[] }));
-  for (const output of await run([...columns.values()].map(joinRows), [...wanted])) {
+  for (const output of await run([...columns.values()].map(joinRows), [...requested])) {
     if (output.shape[0] !== rows)
       throw new Error(`output ${quote(output.name)} is ${formatShape(output.shape)} for ${rows} rows`);
     for (const [index, piece] of splitRows(output, rowCounts).entries())

@@ -30,17 +30,17 @@ const ORT_TYPES = {
 } as const;
 
 const DATATYPES = new Map<string, Datatype>(
-  Object.entries(ORT_TYPES).map(([ours, theirs]) => [theirs, ours as Datatype]),
+  Object.entries(ORT_TYPES).map(([datatype, ortType]) => [ortType, datatype as Datatype]),
 );
 
-/** Triton's `optimization.graph.level`. */
+/** Maps Triton's `optimization.graph.level` to ONNX Runtime's optimisation levels. */
 const GRAPH_LEVELS: Readonly<Record<number, 'basic' | 'extended' | 'disabled'>> = {
   [-1]: 'basic',
   1: 'extended',
   2: 'disabled',
 };
 
-/** Failures that the values of a request cause, such as a token id beyond the vocabulary. */
+/** Matches the failures that a request's values cause, such as a token id beyond the vocabulary. */
 const CALLER_AT_FAULT = /out of data bounds|Got invalid dimensions|Invalid rank for input/;
 
 export function loadOnnxRuntime(entry: string): typeof Ort {
@@ -108,7 +108,8 @@ function sessionOptions({ config, device, threads }: ModelSpec): Ort.InferenceSe
     enableCpuMemArena: isOn('enable_mem_arena'),
     enableMemPattern: isOn('enable_mem_pattern'),
     graphOptimizationLevel: GRAPH_LEVELS[config.optimization?.graph?.level ?? 0] ?? 'all',
-    // Threads spin between the operators of a run. After it, they would take the cores from the front and other models.
+    // Threads busy-wait between the operators of a run. They must stop after it, or they would take CPU from the front
+    // process and from other models.
     extra: { session: { force_spinning_stop: '1' } },
   };
 }
@@ -131,7 +132,7 @@ function toOrt(ort: typeof Ort, tensor: RawTensor): Ort.Tensor {
   if (!Array.isArray(data)) {
     return new ort.Tensor(ORT_TYPES[tensor.datatype as keyof typeof ORT_TYPES], data, tensor.shape);
   }
-  // The binding would silently cut or mangle these.
+  // The binding would silently truncate a string at a NUL, and corrupt one that is not UTF-8.
   if (data.some((element) => element.includes(0) || !isUtf8(element))) {
     throw new ServingError(
       'INPUT_DATA',

@@ -2,7 +2,7 @@ import { createRequire } from 'node:module';
 import type { RuntimePackage } from '../../core/backends';
 import type { ModelSpec } from './backend';
 
-/** Where the front found or installed a package. None of them is part of the server bundle. */
+/** Returns the entry file of a native package. These are not bundled, so the front process finds or installs them. */
 export function packageEntry(spec: ModelSpec, name: RuntimePackage): string {
   const entry = spec.packages[name];
   if (!entry) throw new Error(`the ${spec.backend} backend was not given ${name}`);

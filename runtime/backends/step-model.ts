@@ -10,7 +10,7 @@ import { dataOf, type RawTensor, toBytes } from '../tensors/tensor';
 import type { CallModel, LoadedModel, ModelSpec } from './backend';
 
 /** When a step's call to another model fails in one of these ways, the step is at fault and its caller is not. */
-const WRONG_CALL: readonly ErrorCode[] = [
+const BAD_CALL_CODES: readonly ErrorCode[] = [
   'MODEL_NOT_FOUND',
   'INPUT_UNKNOWN',
   'INPUT_MISSING',
@@ -18,12 +18,14 @@ const WRONG_CALL: readonly ErrorCode[] = [
   'OUTPUT_UNKNOWN',
 ];
 
-/** Runs a step, a user's or a ready one, as a model. The requests of a batch run side by side and fail separately. */
+/**
+ * Wraps a user's step or a built-in one as a model. The requests of a batch run concurrently and fail independently.
+ */
 export async function loadStep<State>(step: Step<State>, spec: ModelSpec): Promise<LoadedModel> {
   const model = { name: spec.config.name, directory: spec.versionDirectory, parameters: parametersOf(spec.config) };
   const state = (await step.load?.(model)) as State;
 
-  const answer = async (request: ModelRequest, call: CallModel): Promise<ModelResult> => {
+  const runRequest = async (request: ModelRequest, call: CallModel): Promise<ModelResult> => {
     try {
       return { tensors: toRaw(await step.run(stepRequest(request, call), state), 'run() must return') };
     } catch (error) {
@@ -31,15 +33,17 @@ export async function loadStep<State>(step: Step<State>, spec: ModelSpec): Promi
     }
   };
   return {
-    execute: (requests, call) => Promise.all(requests.map((request) => answer(request, call))),
+    execute: (requests, call) => Promise.all(requests.map((request) => runRequest(request, call))),
     unload: async () => step.unload?.(state),
   };
 }
 
 function classifyError(error: unknown): ServingError {
   if (error instanceof ServingError)
-    return WRONG_CALL.includes(error.code) ? withCause(new ServingError('MODEL_FAILED', error.message), error) : error;
-  // By name, because a step may bring its own copy of the class.
+    return BAD_CALL_CODES.includes(error.code)
+      ? withCause(new ServingError('MODEL_FAILED', error.message), error)
+      : error;
+  // The class is matched by name, because a step may bundle its own copy of it.
   if (error instanceof Error && error.name === 'InputError')
     return withCause(new ServingError('MODEL_REJECTED_INPUT', error.message), error);
   console.error(error);
@@ -55,7 +59,7 @@ function stepRequest(request: ModelRequest, callModel: CallModel): StepRequest {
         typeof value !== 'object' ? value : /^-?\d+$/.test(value.digits) ? value.digits : Number(value.digits),
       ]),
     ),
-    inputs: readable(request.tensors),
+    inputs: toStepTensors(request.tensors),
     async call(model, inputs, { outputs = [], version } = {}) {
       const result = await callModel(model, version, {
         tensors: toRaw(inputs, 'call() takes'),
@@ -63,12 +67,12 @@ function stepRequest(request: ModelRequest, callModel: CallModel): StepRequest {
         parameters: {},
       });
       if (result.error) throw ServingError.fromData(result.error);
-      return readable(result.tensors);
+      return toStepTensors(result.tensors);
     },
   };
 }
 
-function readable(tensors: readonly RawTensor[]): Tensors {
+function toStepTensors(tensors: readonly RawTensor[]): Tensors {
   const names = tensors.map((tensor) => tensor.name);
   return {
     names,
@@ -82,7 +86,9 @@ function readable(tensors: readonly RawTensor[]): Tensors {
   };
 }
 
-/** JavaScript steps have no compiler behind them, so nothing about these values is taken on trust. */
+/**
+ * Validates and serialises the tensors that a step produced. Steps are not type-checked, so any value can arrive here.
+ */
 function toRaw(tensors: TensorRecord, rule: string): RawTensor[] {
   if (typeof tensors !== 'object' || tensors === null)
     throw new Error(`${rule} an object of tensors by name, got ${tensors}`);
@@ -96,7 +102,7 @@ function toRaw(tensors: TensorRecord, rule: string): RawTensor[] {
         `tensor ${quote(name)} has shape ${formatShape(shape)}, which takes ${needed}, got ${data.length}`,
       );
     }
-    // A copy, since the step may reuse its array while the frame is still being written.
+    // The bytes are copied, because the step may reuse its array while the frame is still being written.
     return { name, datatype, shape, bytes: Array.isArray(data) ? toBytes(data) : Buffer.from(toBytes(data)) };
   });
 }

@@ -1,9 +1,11 @@
-// What the image and tokenizer steps share: they are set up by their config.pbtxt alone.
+// Reads the parameters of the built-in image and tokenizer steps, which are configured only by their config.pbtxt.
 import { type ModelConfig, parametersOf } from '../../core/config/types';
 import { invalidConfig, type ServingError } from '../../core/errors';
 import { quote, suggest } from '../../core/text';
 
-/** A config's parameters. One that the step does not know is an error, since a slip would silently change answers. */
+/**
+ * Typed access to a config's parameters. An unknown one is an error, because a typo would silently change the outputs.
+ */
 export class StepParameters<Key extends string> {
   private readonly values: Partial<Record<string, string>>;
 
@@ -13,7 +15,7 @@ export class StepParameters<Key extends string> {
     if (unknown !== undefined) throw invalidConfig(`unknown parameter ${quote(unknown)}; ${suggest(unknown, known)}`);
   }
 
-  /** The first choice is the default. */
+  /** Reads a parameter that must be one of `choices`, of which the first is the default. */
   choice<const T extends string>(key: Key, choices: readonly [T, ...T[]]): T {
     const written = this.values[key]?.trim() ?? choices[0];
     const value = choices.find((choice) => choice.toLowerCase() === written.toLowerCase());
@@ -21,7 +23,7 @@ export class StepParameters<Key extends string> {
     return value;
   }
 
-  /** One number for each of `count` channels. A single number serves for all. */
+  /** Reads one number for each of `count` channels. A single number applies to all of them. */
   numbers(key: Key, count: number, fallback: number): number[] {
     const values = this.values[key]
       ?.split(/[\s,[\]()]+/)

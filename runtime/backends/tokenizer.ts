@@ -39,7 +39,7 @@ const OUTPUTS = new Map<string, (encoding: Encoding) => number[]>([
   ['token_type_ids', (encoding) => encoding.getTypeIds()],
 ]);
 
-/** The `smserve_tokenizer` step: texts in, padded token ids out, from a Hugging Face `tokenizer.json`. */
+/** Loads the `smserve_tokenizer` step, which turns texts into padded token ids with a Hugging Face `tokenizer.json`. */
 export const loadTokenizer: Backend = (spec) => {
   const { config } = spec;
   const { input, fixedLength } = checkTensors(config);
@@ -51,7 +51,7 @@ export const loadTokenizer: Backend = (spec) => {
   if (fixedLength && maxLength > fixedLength)
     throw parameters.invalid('max_length', `at most ${fixedLength}, the outputs' length`);
   tokenizer.setTruncation(maxLength, { direction: (file.truncation?.direction ?? 'right').toLowerCase() });
-  // The outputs' dims decide the length, whatever the file was saved with.
+  // The outputs' dims decide the padded length, so any padding that was saved in the file is turned off.
   tokenizer.disablePadding();
   const padId =
     file.padding?.pad_id ?? PAD_TOKENS.map((token) => tokenizer.tokenToId(token)).find((id) => id != null) ?? 0;

@@ -2,9 +2,9 @@
 import { Session } from 'node:inspector';
 import { setFlagsFromString } from 'node:v8';
 
-const QUIET = { ms: 1000, mostUtilization: 0.05 };
+const IDLE = { ms: 1000, maxUtilization: 0.05 };
 
-let wait: NodeJS.Timeout | undefined;
+let idleTimer: NodeJS.Timeout | undefined;
 
 export function keepHeapSmall(isMultiModel: boolean): void {
   // On Node 24, the space for new objects would grow to 200 MB under load, and requests would be no faster for it.
@@ -14,14 +14,14 @@ export function keepHeapSmall(isMultiModel: boolean): void {
 }
 
 /** Gives the memory of old garbage, such as an archive's, back to the system. That is a pause, so it waits for a lull. */
-export function shrinkHeapWhenQuiet(): void {
+export function collectGarbageWhenIdle(): void {
   const before = performance.eventLoopUtilization();
-  clearTimeout(wait);
-  wait = setTimeout(() => {
-    if (performance.eventLoopUtilization(before).utilization > QUIET.mostUtilization) return shrinkHeapWhenQuiet();
+  clearTimeout(idleTimer);
+  idleTimer = setTimeout(() => {
+    if (performance.eventLoopUtilization(before).utilization > IDLE.maxUtilization) return collectGarbageWhenIdle();
     // It is within this process, and opens no port.
     const session = new Session();
     session.connect();
     session.post('HeapProfiler.collectGarbage', () => setImmediate(() => session.disconnect()));
-  }, QUIET.ms).unref();
+  }, IDLE.ms).unref();
 }

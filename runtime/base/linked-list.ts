@@ -1,48 +1,48 @@
-/** An item's place in a line. */
-export interface Place {
-  /** Does nothing the second time. */
-  leave(): void;
+/** A handle with which an item's owner can take it out of a list in constant time. */
+export interface ListEntry {
+  /** Removes the item. Calling this again does nothing. */
+  remove(): void;
 }
 
-class Link<T> implements Place {
-  before: Link<T> = this;
-  after: Link<T> = this;
+class ListNode<T> implements ListEntry {
+  previous: ListNode<T> = this;
+  next: ListNode<T> = this;
 
   constructor(
-    private readonly line: { size: number },
+    private readonly list: { size: number },
     readonly item: T,
   ) {}
 
-  leave(): void {
-    if (this.after === this) return;
-    this.before.after = this.after;
-    this.after.before = this.before;
-    this.before = this.after = this;
-    this.line.size--;
+  remove(): void {
+    if (this.next === this) return;
+    this.previous.next = this.next;
+    this.next.previous = this.previous;
+    this.previous = this.next = this;
+    this.list.size--;
   }
 }
 
 /**
- * Items in the order that they joined, of which any can leave. A Set does the same, but one that every request passes
- * through keeps them all alive until a full garbage collection: each table that it outgrows points to the next.
+ * A doubly linked list, for collections that every request enters and leaves. A Set has the same operations, but under
+ * that churn it keeps removed items alive until a full garbage collection: each table it outgrows points to the next.
  */
-export class Line<T> {
+export class LinkedList<T> {
   size = 0;
-  private readonly ends = new Link<T>(this, undefined as T);
+  private readonly sentinel = new ListNode<T>(this, undefined as T);
 
-  join(item: T): Place {
-    const link = new Link(this, item);
-    link.before = this.ends.before;
-    link.after = this.ends;
-    link.before.after = this.ends.before = link;
+  append(item: T): ListEntry {
+    const node = new ListNode(this, item);
+    node.previous = this.sentinel.previous;
+    node.next = this.sentinel;
+    node.previous.next = this.sentinel.previous = node;
     this.size++;
-    return link;
+    return node;
   }
 
-  /** Adds the first items to `found`, until that has `most`. */
-  list(most = this.size, found: T[] = []): T[] {
-    for (let link = this.ends.after; link !== this.ends && found.length < most; link = link.after)
-      found.push(link.item);
-    return found;
+  /** Copies items, oldest first, to the end of `target` until that is `maxLength` long, and returns it. */
+  toArray(maxLength = this.size, target: T[] = []): T[] {
+    for (let node = this.sentinel.next; node !== this.sentinel && target.length < maxLength; node = node.next)
+      target.push(node.item);
+    return target;
   }
 }

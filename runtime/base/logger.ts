@@ -2,7 +2,10 @@ import { destination, type Logger as PinoLogger, pino, stdTimeFunctions } from '
 
 export type Logger = PinoLogger;
 
-/** JSON lines on standard output. They are written at once, so that the cause of an exit is never lost. */
+/**
+ * Creates a logger that writes JSON lines to stdout. Writes are synchronous, so that the cause of an exit is never
+ * lost.
+ */
 export function createLogger(level: string): Logger {
   return pino(
     {

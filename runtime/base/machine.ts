@@ -3,7 +3,7 @@ import { existsSync, readdirSync } from 'node:fs';
 import { availableParallelism, totalmem } from 'node:os';
 import type { Settings } from '../../core/settings';
 
-/** What the server may use. */
+/** The CPUs, memory and GPUs that the server may use. */
 export interface Machine {
   readonly vcpus: number;
   readonly memoryBytes: number;
@@ -26,7 +26,10 @@ function installedGpus(): number {
   return existsSync('/dev/nvidiactl') ? readdirSync('/dev').filter((name) => /^nvidia\d+$/.test(name)).length : 0;
 }
 
-/** CUDA reads the list up to its first entry that names no device, such as -1 or an empty one. */
+/**
+ * Counts the devices in CUDA_VISIBLE_DEVICES. CUDA stops reading at the first invalid entry, such as -1 or an empty
+ * one.
+ */
 function visibleGpuLimit(list: string | undefined): number {
   if (list === undefined) return Number.POSITIVE_INFINITY;
   return [...list.split(','), ''].findIndex((entry) => !/^\s*(\d+|GPU-.+|MIG-.+)\s*$/.test(entry));

@@ -1,11 +1,11 @@
-// What the server uses and what is left, at this moment. Files in the page cache count as free: the kernel drops them.
+// Reads current memory use. The page cache counts as free, because the kernel drops it when memory is needed.
 import { execFile } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { promisify } from 'node:util';
 
-interface Measurable {
+interface MeasuredProcess {
   readonly pid?: number;
-  /** Its own last report, for a system with no /proc. */
+  /** The size that the process last reported, which is used on systems that have no /proc. */
   readonly residentBytes: number;
 }
 
@@ -23,8 +23,8 @@ function read(path: string): string {
   }
 }
 
-/** The sum of the fields of a file such as /proc/meminfo. Undefined if it has none of them. */
-function sumOf(text: string, ...names: readonly string[]): number | undefined {
+/** Sums the named fields of a file such as /proc/meminfo, in bytes. Returns undefined if it has none of them. */
+function sumFields(text: string, ...names: readonly string[]): number | undefined {
   const values = names.flatMap((name) => {
     const [, value, unit] = new RegExp(`^${name}:?\\s+(\\d+)( kB)?`, 'm').exec(text) ?? [];
     return value ? Number(value) * (unit ? 1024 : 1) : [];
@@ -32,58 +32,60 @@ function sumOf(text: string, ...names: readonly string[]): number | undefined {
   return values.length > 0 ? values.reduce((sum, value) => sum + value) : undefined;
 }
 
-export function privateBytes({ pid, residentBytes }: Measurable): number {
+export function privateBytes({ pid, residentBytes }: MeasuredProcess): number {
   if (process.platform !== 'linux') return residentBytes;
-  return sumOf(read(`/proc/${pid}/status`), 'RssAnon', 'RssShmem') ?? 0;
+  return sumFields(read(`/proc/${pid}/status`), 'RssAnon', 'RssShmem') ?? 0;
 }
 
-/** What the limit of this process's control group leaves, in version 2 or 1. `root` is for tests. */
-export function freeInControlGroup(root = ''): number {
+/**
+ * Returns the memory left under the limit of this process's cgroup, v1 or v2. Tests pass a fake file system as `root`.
+ */
+export function freeBytesInCgroup(root = ''): number {
   const groups = read(`${root}/proc/self/cgroup`);
   const versions = [
-    { base: '/sys/fs/cgroup', own: /^0::(.*)/m, limit: 'memory.max', used: ['anon', 'shmem', 'kernel'] },
+    { base: '/sys/fs/cgroup', pathPattern: /^0::(.*)/m, limit: 'memory.max', used: ['anon', 'shmem', 'kernel'] },
     {
       base: '/sys/fs/cgroup/memory',
-      own: /:memory:(.*)/,
+      pathPattern: /:memory:(.*)/,
       limit: 'memory.limit_in_bytes',
       used: ['total_rss', 'total_shmem'],
     },
   ];
-  // Inside a container, the group is mounted at the base whatever its path is said to be.
-  const left = versions.flatMap(({ base, own, limit, used }) =>
-    [base + (own.exec(groups)?.[1] ?? ''), base].map((folder) => {
-      const most = Number.parseInt(read(`${root}${folder}/${limit}`), 10);
-      return most < Number.MAX_SAFE_INTEGER
-        ? most - (sumOf(read(`${root}${folder}/memory.stat`), ...used) ?? 0)
+  // Both paths are tried, because a container has its cgroup mounted at the base, whatever /proc/self/cgroup says.
+  const free = versions.flatMap(({ base, pathPattern, limit, used }) =>
+    [base + (pathPattern.exec(groups)?.[1] ?? ''), base].map((folder) => {
+      const limitBytes = Number.parseInt(read(`${root}${folder}/${limit}`), 10);
+      return limitBytes < Number.MAX_SAFE_INTEGER
+        ? limitBytes - (sumFields(read(`${root}${folder}/memory.stat`), ...used) ?? 0)
         : Number.POSITIVE_INFINITY;
     }),
   );
-  return Math.min(...left);
+  return Math.min(...free);
 }
 
 export class Memory {
   constructor(
     readonly limitBytes: number,
-    private readonly workers: () => readonly Measurable[],
+    private readonly workers: () => readonly MeasuredProcess[],
   ) {}
 
   get frontBytes(): number {
     return privateBytes({ pid: process.pid, residentBytes: process.memoryUsage.rss() });
   }
 
-  /** Of the front and of every worker. */
+  /** The private memory of the front process and all worker processes together. */
   get usedBytes(): number {
     return this.workers().reduce((sum, worker) => sum + privateBytes(worker), this.frontBytes);
   }
 
-  /** Also counts what others use, such as the programs that models start, and SageMaker's own agents. */
+  /** The memory still available. It allows for other processes too, such as models' children and SageMaker's agents. */
   get freeBytes(): number {
-    const onMachine = sumOf(read('/proc/meminfo'), 'MemAvailable') ?? Number.POSITIVE_INFINITY;
-    return Math.min(this.limitBytes - this.usedBytes, freeInControlGroup(), onMachine);
+    const onMachine = sumFields(read('/proc/meminfo'), 'MemAvailable') ?? Number.POSITIVE_INFINITY;
+    return Math.min(this.limitBytes - this.usedBytes, freeBytesInCgroup(), onMachine);
   }
 }
 
-/** Empty where nvidia-smi cannot tell. */
+/** Returns the memory use of each GPU, or an empty list if nvidia-smi is missing or fails. */
 export async function readGpuMemory(): Promise<GpuMemory[]> {
   const query = ['--query-gpu=uuid,memory.used,memory.total', '--format=csv,noheader,nounits'];
   const { stdout } = await promisify(execFile)('nvidia-smi', query, { timeout: 10_000 }).catch(() => ({ stdout: '' }));

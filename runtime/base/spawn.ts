@@ -1,7 +1,10 @@
 import { type ChildProcess, type SpawnOptions, spawn } from 'node:child_process';
 import type { Socket } from 'node:net';
 
-/** Each line lists the process groups that are alive. The input ends when we do, however that comes about. */
+/**
+ * A shell script that kills our children's process groups if we die. Each line of its input lists the live groups, and
+ * the input closes when this process ends, even by SIGKILL.
+ */
 const REAPER =
   'trap "" INT TERM; while read -r line; do groups=$line; done; for group in $groups; do kill -s KILL -- "-$group"; done';
 
@@ -17,20 +20,20 @@ export function spawnTethered([program = '', ...args]: readonly string[], option
   const { pid } = child;
   if (pid === undefined) return child;
   groups.add(pid);
-  tellReaper();
+  notifyReaper();
   child.once('exit', () => {
     groups.delete(pid);
-    tellReaper();
+    notifyReaper();
     try {
       process.kill(-pid, 'SIGKILL');
     } catch {
-      // It left nothing behind.
+      // The group has no processes left.
     }
   });
   return child;
 }
 
-function tellReaper(): void {
+function notifyReaper(): void {
   if (reaper?.exitCode !== null || reaper.signalCode !== null) {
     reaper = spawn('/bin/sh', ['-c', REAPER], { stdio: ['pipe', 'ignore', 'ignore'], detached: true }).on(
       'error',

@@ -10,10 +10,10 @@ import { hasNoSolution, type Installer } from './installer';
 
 type Installed = ReadonlyMap<string, string>;
 
-/** For a package that is built for another CUDA than the image's. */
-const USUAL_RELEASES: Readonly<Record<number, string>> = { 11: '11.8.0', 12: '12.9.1', 13: DEFAULT_VERSIONS.cuda };
+/** The CUDA release to use, by major version, for a package that was built for a different CUDA than the image. */
+const DEFAULT_RELEASES: Readonly<Record<number, string>> = { 11: '11.8.0', 12: '12.9.1', 13: DEFAULT_VERSIONS.cuda };
 
-/** The wheels whose names differ from their extras of `cuda-toolkit`. */
+/** Maps extras of `cuda-toolkit` to their wheels, where the two names differ. */
 const WHEEL_OF_PART: Readonly<Record<string, string>> = {
   cudart: 'cuda-runtime',
   cupti: 'cuda-cupti',
@@ -43,7 +43,7 @@ export async function addCudaLibraries(
   }
 }
 
-/** Returns why the libraries do not fit beside those that are there, if they do not. */
+/** Installs the CUDA libraries that one package needs. If they conflict with what is installed, returns the reason. */
 async function install(
   installer: Installer,
   pin: string,
@@ -54,13 +54,13 @@ async function install(
   const major = majorOf(needs.cuda);
   if (major > majorOf(cudaVersion)) return `it is built for CUDA ${major}, and cudaVersion is ${cudaVersion}`;
   const cudnn = `nvidia-cudnn-cu${major}`;
-  const rival = needs.cudnn && cudnnsIn(installed).find((name) => name !== cudnn);
-  if (rival) return `its ${cudnn} would overwrite the ${rival} of another package; ${WAYS_APART}`;
+  const conflicting = needs.cudnn && cudnnsIn(installed).find((name) => name !== cudnn);
+  if (conflicting) return `its ${cudnn} would overwrite the ${conflicting} of another package; ${WAYS_APART}`;
 
   const parts = needs.parts.filter(
     (part) => !installed.has(`nvidia-${WHEEL_OF_PART[part] ?? part}${major < 13 ? `-cu${major}` : ''}`),
   );
-  const releases = [needs.cuda, installed.get('cuda-toolkit'), cudaVersion, USUAL_RELEASES[major]];
+  const releases = [needs.cuda, installed.get('cuda-toolkit'), cudaVersion, DEFAULT_RELEASES[major]];
   const release = releases.find((each) => each?.startsWith(`${major}.`));
   const wanted = needs.extra
     ? [pin.replace('==', `[${needs.extra}]==`)]
@@ -84,7 +84,7 @@ function cudnnsIn(installed: Installed): string[] {
   return [...installed.keys()].filter((name) => /^nvidia-cudnn-cu\d+$/.test(name));
 }
 
-/** The requirements themselves may have brought what no endpoint could run. */
+/** Throws if the user's requirements installed CUDA libraries that conflict, or that the driver cannot run. */
 function assertUsable(installed: Installed, cudaVersion: string): void {
   const cudnns = cudnnsIn(installed);
   if (cudnns.length > 1)
@@ -97,11 +97,11 @@ function assertUsable(installed: Installed, cudaVersion: string): void {
   );
 }
 
-/** The variables with which a process finds the libraries of NVIDIA's wheels among these packages. */
+/** Returns the environment variables that let a process find the NVIDIA libraries in a site-packages folder. */
 export function cudaVariables(packages: string): NodeJS.ProcessEnv {
   const nvidia = join(packages, 'nvidia');
   if (!existsSync(nvidia)) return {};
-  // The wheels of CUDA 13 share one folder, in which some files have the names of CUDA 12's.
+  // The folder that CUDA 13's wheels share goes last, because some of its files have the same names as CUDA 12's.
   const isShared = (name: string) => Number(/^cu\d+$/.test(name));
   const folders = readdirSync(nvidia)
     .sort((a, b) => isShared(a) - isShared(b))
@@ -116,7 +116,7 @@ export function cudaVariables(packages: string): NodeJS.ProcessEnv {
   };
 }
 
-/** The same, for a virtual environment. */
+/** Returns `cudaVariables` for a virtual environment. */
 export function cudaVariablesOfEnvironment(environment: string): NodeJS.ProcessEnv {
   const [python = ''] = readdirSync(join(environment, 'lib')).filter((name) => name.startsWith('python'));
   return cudaVariables(join(environment, 'lib', python, 'site-packages'));

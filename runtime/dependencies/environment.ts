@@ -4,28 +4,28 @@ import { frameworkVersionIn } from '../../core/python/framework-version';
 import { areTwins, DEFAULT_VERSIONS } from '../../core/python/frameworks';
 import { type PythonNeeds, RECIPE, readRecipe } from '../../core/python/needs';
 import { type Settings, variableOf } from '../../core/settings';
-import { type Addition, additionsFor } from './additions';
+import { type AddedPackage, additionsFor } from './additions';
 import { addCudaLibraries } from './cuda-libraries';
 import { type InstallLog, run } from './install';
 import { hasNoSolution, Installer, interpreterIn } from './installer';
 import { type IndexSettings, uvVariables } from './uv';
 
-/** What an environment is made for. */
+/** The settings and the hardware that a Python environment is built for. */
 export interface EnvironmentTarget
   extends IndexSettings,
     Pick<Settings, 'pythonVersion' | 'cudaVersion' | 'frameworkVersions' | 'requirements'> {
   readonly hasGpu: boolean;
 }
 
-/** How uv says that a version exists, but not for this Python or this kind of machine. */
+/** Matches uv's message for a version that exists, but not for this Python or this platform. */
 const IS_FOR_ANOTHER_MACHINE = /(current|requested) Python version|matching (Python \w+|platform) tag/;
 
 const ADDS_INDEX = /^(-i|--(extra-)?index-url)\b/;
 const NAMES_SOURCE = /^(-[if]|--((extra-)?index-url|no-index|find-links))\b/;
 
 /**
- * Makes an environment from a recipe, in the order of AWS's containers: first the frameworks at their pinned versions,
- * and then the user's requirements, which keep what suits them and replace what does not.
+ * Builds a Python environment in the same order as AWS's containers do: first the frameworks at their default versions,
+ * and then the user's requirements, which replace any version that conflicts with them.
  */
 export async function createEnvironment(
   directory: string,
@@ -45,10 +45,11 @@ export async function createEnvironment(
 
   let additions = additionsFor(needs, target);
   await installDefaults(installer, additions, needs);
-  const installAll = () => installer.pip('install', '--compile-bytecode', ...wanted(additions, target));
+  const installAll = () => installer.pip('install', '--compile-bytecode', ...requirementArgs(additions, target));
   await installAll();
 
-  // A requirement may have brought a twin of one of ours, such as tensorflow beside tensorflow-cpu, over the same files.
+  // A requirement may have installed another distribution of one of our packages, such as tensorflow beside
+  // tensorflow-cpu. The two overwrite each other's files, so both are removed and the user's is reinstalled.
   const names = [...(await installer.installed()).keys()];
   const displaced = additions.filter(({ name }) => names.some((other) => areTwins(name, other)));
   if (displaced.length > 0) {
@@ -63,21 +64,21 @@ export async function createEnvironment(
   if (target.hasGpu) await addCudaLibraries(installer, engines, target.cudaVersion, log);
 
   const installed = await installer.installed();
-  for (const { name, usualVersion } of additions) {
+  for (const { name, defaultVersion } of additions) {
     const [version] = installed.get(name)?.split('+') ?? [];
-    if (usualVersion && version !== usualVersion)
+    if (defaultVersion && version !== defaultVersion)
       log.warn(
         { event: 'install' },
-        `${name} is ${version}, since the default ${usualVersion} does not suit the requirements or Python ${python}`,
+        `${name} is ${version}, since the default ${defaultVersion} does not suit the requirements or Python ${python}`,
       );
   }
   log.info({ event: 'install' }, `the environment has ${[...installed].map((pair) => pair.join('==')).join(', ')}`);
 }
 
-/** A default gives way only where it does not exist for this Python, and then to the nearest version that does. */
+/** Installs the default versions. If one does not exist for this Python, the nearest earlier version is used. */
 async function installDefaults(
   installer: Installer,
-  additions: readonly Addition[],
+  additions: readonly AddedPackage[],
   needs: PythonNeeds,
 ): Promise<void> {
   const install = (operator: string, ...options: string[]) =>
@@ -85,11 +86,11 @@ async function installDefaults(
       'install',
       ...options,
       'numpy',
-      ...additions.flatMap(({ requirement, usualVersion, isHeld }) =>
-        isHeld ? [] : requirement + (usualVersion ? operator + usualVersion : ''),
+      ...additions.flatMap(({ requirement, defaultVersion, isUserConstrained }) =>
+        isUserConstrained ? [] : requirement + (defaultVersion ? operator + defaultVersion : ''),
       ),
     );
-  // The sources that the requirements name may be the only ones within reach.
+  // The indexes that the requirements name may be the only ones that are reachable, so they are tried second.
   const sources = needs.requirements.lines.filter((line) => NAMES_SOURCE.test(line));
   const fromAnySource = (operator: string) =>
     install(operator).catch((error: unknown) => {
@@ -111,17 +112,19 @@ async function installDefaults(
   }
 }
 
-/** Whether an environment already has all that a recipe asks for. Nothing is fetched or changed. */
+/**
+ * Checks whether an environment already has everything that a recipe asks for, without fetching or changing anything.
+ */
 export async function satisfies(environment: string, recipe: string, target: EnvironmentTarget): Promise<boolean> {
   const args = ['pip', 'install', '--check', '--offline', '--python', interpreterIn(environment)];
   const options = { cwd: recipe, env: await uvVariables(target) };
-  return run('uv', [...args, ...wanted(additionsFor(readRecipe(recipe), target), target)], options).then(
+  return run('uv', [...args, ...requirementArgs(additionsFor(readRecipe(recipe), target), target)], options).then(
     () => true,
     () => false,
   );
 }
 
-function wanted(additions: readonly Addition[], { requirements = [] }: EnvironmentTarget): string[] {
+function requirementArgs(additions: readonly AddedPackage[], { requirements = [] }: EnvironmentTarget): string[] {
   const files = ['--requirement', RECIPE.requirements, '--constraint', RECIPE.constraints];
   return [...files, '--', ...additions.map(({ requirement }) => requirement), ...requirements];
 }

@@ -13,32 +13,39 @@ import type { Python } from './python';
  * The interpreter of a model's `EXECUTION_ENV_PATH`: a conda-pack archive, or an environment's folder. The worker runs
  * on that interpreter itself, so unlike Triton's it may be of any Python version.
  */
-export async function openExecutionEnvironment(written: string, modelDirectory: string, log: Logger): Promise<Python> {
+export async function openExecutionEnvironment(
+  configured: string,
+  modelDirectory: string,
+  log: Logger,
+): Promise<Python> {
   const invalid = (problem: string) =>
-    new ServingError('CONFIG_INVALID', `EXECUTION_ENV_PATH is ${quote(written)}, ${problem}`);
-  const path = resolve(modelDirectory, written.replace(/^\$\$TRITON_MODEL_DIRECTORY/, '.'));
+    new ServingError('CONFIG_INVALID', `EXECUTION_ENV_PATH is ${quote(configured)}, ${problem}`);
+  const path = resolve(modelDirectory, configured.replace(/^\$\$TRITON_MODEL_DIRECTORY/, '.'));
   if (!existsSync(path))
     throw invalid('which does not exist; put it beside config.pbtxt and write $$TRITON_MODEL_DIRECTORY/NAME');
 
   const root = statSync(path).isDirectory() ? path : await unpack(path, log);
   const executable = ['python', 'python3'].map((name) => join(root, 'bin', name)).find(existsSync);
   if (!executable) throw invalid('which has no bin/python; make it with conda-pack');
-  const ledBy = (folder: string, variable: string) =>
+  const prepend = (folder: string, variable: string) =>
     [join(root, folder), process.env[variable]].filter(Boolean).join(delimiter);
   return {
     executable,
     variables: {
-      PATH: ledBy('bin', 'PATH'),
-      LD_LIBRARY_PATH: ledBy('lib', 'LD_LIBRARY_PATH'),
+      PATH: prepend('bin', 'PATH'),
+      LD_LIBRARY_PATH: prepend('lib', 'LD_LIBRARY_PATH'),
       CONDA_PREFIX: root,
       PYTHONNOUSERSITE: '1',
     },
   };
 }
 
-/** By content, so that the archives of a multi-model endpoint share one copy of an environment that they all carry. */
+/**
+ * Unpacks an environment into the cache. The key is its content hash, so that archives which carry the same environment
+ * share one copy.
+ */
 async function unpack(file: string, log: Logger): Promise<string> {
-  // Its links are kept as they are, also absolute ones: this is code that is about to run with all our rights anyway.
+  // Links are kept as they are, even absolute ones, since this code is about to run with the server's rights anyway.
   const fill = (cwd: string) =>
     extract({
       file,

@@ -9,10 +9,10 @@ import { cacheDirectory } from '../../core/cache';
 import { ServingError, systemCode } from '../../core/errors';
 import { describeExit, spawnTethered } from '../base/spawn';
 
-const PROGRESS_EVERY_MS = 10_000;
+const PROGRESS_INTERVAL_MS = 10_000;
 const QUOTED_LINES = { first: 4, last: 12 };
 
-/** The part of a logger that installing uses. The image's build has no other. */
+/** The logger methods that installation uses. The image build has no full logger, and supplies only these. */
 export interface InstallLog {
   info(fields: object, message: string): void;
   warn(fields: object, message: string): void;
@@ -20,9 +20,9 @@ export interface InstallLog {
 
 export interface Installation {
   readonly area: string;
-  /** What is installed, in words. */
+  /** A description of what is installed, for logs and errors. */
   readonly label: string;
-  /** Everything that decides the content. */
+  /** Every input that affects the result. Its hash is the cache key. */
   readonly identity: unknown;
   fill(directory: string): Promise<void>;
 }
@@ -55,7 +55,7 @@ async function fill(installation: Installation, directory: string, log: InstallL
   log.info({ event: 'install', directory }, `installing ${label}, on first use only`);
   const progress = setInterval(
     () => log.info({ event: 'install' }, `still installing ${label} (${elapsed()})`),
-    PROGRESS_EVERY_MS,
+    PROGRESS_INTERVAL_MS,
   );
   const partial = await mkdtemp(`${directory}.partial-`);
   const discard = () => rmSync(partial, { recursive: true, force: true, maxRetries: 3 });
@@ -101,7 +101,9 @@ export async function run(
   throw new Error(reasonIn(stderr.trim() || stdout.trim() || `${program} ${describeExit(code, signal)}`));
 }
 
-/** An installer names what failed first, and a failed build's own error comes last. */
+/**
+ * Shortens an installer's output to its start and its end: it names what failed first, and a build's own error last.
+ */
 function reasonIn(output: string): string {
   const all = output.split('\n').filter((line) => line.trim());
   const lines = all.slice(

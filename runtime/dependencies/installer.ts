@@ -8,14 +8,16 @@ export function interpreterIn(environment: string): string {
   return join(environment, 'bin', 'python');
 }
 
-/** Whether uv found that no versions fit. Any other failure may pass, so it must never lead to other versions. */
+/**
+ * Checks whether uv found that no versions fit. Other failures may be transient, so they must never change a version.
+ */
 export function hasNoSolution(error: unknown): boolean {
   return messageOf(error).includes('No solution found');
 }
 
-/** uv, at work on one environment. */
+/** Runs uv commands against one Python environment. */
 export class Installer {
-  /** `cwd` is the folder that requirements name their files from. */
+  /** `cwd` is the folder that relative paths in the requirements start from. */
   static async open(
     environment: string,
     cwd: string,
@@ -23,8 +25,8 @@ export class Installer {
     variables: NodeJS.ProcessEnv,
     log: InstallLog,
   ): Promise<Installer> {
-    const [uv, usual] = await Promise.all([locateUv(settings, log), uvVariables(settings)]);
-    return new Installer(uv, environment, cwd, { ...usual, ...variables }, log);
+    const [uv, defaults] = await Promise.all([locateUv(settings, log), uvVariables(settings)]);
+    return new Installer(uv, environment, cwd, { ...defaults, ...variables }, log);
   }
 
   private constructor(
@@ -43,7 +45,8 @@ export class Installer {
     try {
       return await this.uv('pip', command, '--python', interpreterIn(this.environment), ...args);
     } catch (error) {
-      // PyPI has the same versions. Only its build of 2.7 would lack something that was asked for: code for Blackwell.
+      // When PyTorch's own index fails, PyPI has the same versions. The exception is cu128, because PyPI's build of 2.7
+      // lacks the Blackwell support that this index was chosen for.
       const index = this.env.UV_TORCH_BACKEND;
       if (!index || index === 'cu128' || !/torch/i.test(messageOf(error))) throw error;
       this.log.warn(
@@ -55,7 +58,7 @@ export class Installer {
     }
   }
 
-  /** The version of each package that the environment has. */
+  /** Returns the version of each installed package, by name. */
   async installed(): Promise<Map<string, string>> {
     return parseFreeze(await this.pip('list', '--format', 'freeze'));
   }

@@ -40,8 +40,8 @@ const probed = new Map<string, Promise<Interpreter>>();
 const satisfying = new Map<string, Promise<string | undefined>>();
 
 /**
- * Finds the interpreter for a model. The first that there is serves: the one that the user named, one of the image's,
- * `python3` if NumPy is all that is needed, and one that is made in the cache.
+ * Finds the Python interpreter for a model. In order of preference: the one that the user named, an environment built
+ * into the image, `python3` if only NumPy is needed, and a new environment in the cache.
  */
 export async function locatePython(needs: PythonNeeds, root: string, target: Target, log: Logger): Promise<Python> {
   if (target.python) return activated(await chosenInterpreter(target.python));
@@ -93,7 +93,7 @@ async function findBaked(
   withRecipe: (work: (recipe: string) => Promise<string | undefined>) => Promise<string | undefined>,
 ): Promise<string | undefined> {
   if (existsSync(join(BAKED, id))) return join(BAKED, id);
-  // An archive that the build did not see.
+  // The image was built without this archive, but one of its environments may satisfy the requirements anyway.
   return withRecipe(async (recipe) => {
     for (const name of readdirSync(BAKED))
       if (await satisfies(join(BAKED, name), recipe, target)) return join(BAKED, name);
@@ -101,7 +101,7 @@ async function findBaked(
   });
 }
 
-/** Models start the programs that their packages install, by name. */
+/** Puts the interpreter's folder on the PATH, because models run the programs of their packages by name. */
 function activated(executable: string): Python {
   return { executable, variables: { PATH: [dirname(executable), process.env.PATH].filter(Boolean).join(delimiter) } };
 }

@@ -8,7 +8,7 @@ import { type InstallLog, installOnce, run } from './install';
 
 export type IndexSettings = Pick<Settings, 'pythonIndexUrl' | 'pythonIndexCredentials'>;
 
-/** pip's settings, and uv's names for them. uv reads none of pip's, and a company's machines have only those. */
+/** Maps pip's settings to uv's variables. uv ignores pip's config, which is often all that a corporate machine has. */
 const PIP_SETTINGS = {
   'index-url': 'UV_DEFAULT_INDEX',
   'extra-index-url': 'UV_EXTRA_INDEX_URL',
@@ -16,7 +16,7 @@ const PIP_SETTINGS = {
   'trusted-host': 'UV_INSECURE_HOST',
 };
 
-/** The uv on the PATH, or else one that pip fetches into the cache. */
+/** Returns the uv on the PATH, or else installs one into the cache with pip. */
 export async function locateUv(settings: IndexSettings, log: InstallLog): Promise<string> {
   if (await run('uv', ['--version']).catch(() => false)) return 'uv';
   const wanted = `uv==${DEFAULT_VERSIONS.uv}`;
@@ -26,7 +26,7 @@ export async function locateUv(settings: IndexSettings, log: InstallLog): Promis
     });
     const install = (env?: NodeJS.ProcessEnv) =>
       run(join(partial, 'bin', 'python'), ['-m', 'pip', 'install', '--disable-pip-version-check', wanted], { env });
-    // A private index may be the only one within reach, or may hold only private packages.
+    // A private index may be the only one that is reachable, or may hold only private packages, so both are tried.
     await (settings.pythonIndexUrl
       ? install({ PIP_INDEX_URL: withCredentials(settings) }).catch(() => install())
       : install());
@@ -34,7 +34,9 @@ export async function locateUv(settings: IndexSettings, log: InstallLog): Promis
   return join(await installOnce({ area: 'tools', label: 'uv', identity: wanted, fill }, log), 'bin', 'uv');
 }
 
-/** The variables to run uv with. Unlike flags, those that an older uv does not know do no harm. */
+/**
+ * Returns uv's settings as environment variables, because an older uv ignores unknown variables but not unknown flags.
+ */
 export async function uvVariables(settings: IndexSettings): Promise<NodeJS.ProcessEnv> {
   const [username, password] = splitCredentials(settings);
   return {
@@ -43,7 +45,7 @@ export async function uvVariables(settings: IndexSettings): Promise<NodeJS.Proce
     UV_HTTP_TIMEOUT: '300',
     ...(await pipSettings()),
     ...Object.fromEntries(Object.entries(process.env).filter(([name]) => name.startsWith('UV_'))),
-    // It comes before the public index, and a package that it has is taken from nowhere else.
+    // The private index is searched first, and a package that it has is never taken from the public one.
     ...(settings.pythonIndexUrl && { UV_INDEX: `private=${settings.pythonIndexUrl}` }),
     ...(username && { UV_INDEX_PRIVATE_USERNAME: username, UV_INDEX_PRIVATE_PASSWORD: password }),
     NO_COLOR: '1',
@@ -67,7 +69,7 @@ async function pipSettings(): Promise<NodeJS.ProcessEnv> {
     const written =
       process.env[`PIP_${key.toUpperCase().replaceAll('-', '_')}`] ??
       [...listing.matchAll(new RegExp(`^(?:global|install)\\.${key}='(.*)'$`, 'gm'))].at(-1)?.[1];
-    // pip passes over a folder that is not there, and uv would stop.
+    // pip skips a folder that does not exist, whereas uv would fail on it.
     const values = written?.split(/\s|\\n/).filter((value) => value && (!value.startsWith('/') || existsSync(value)));
     return values?.length ? [[variable, values.join(key === 'find-links' ? ',' : ' ')]] : [];
   });

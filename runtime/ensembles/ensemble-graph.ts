@@ -7,37 +7,37 @@ export interface Step extends EnsembleStep {
   readonly model: Model;
 }
 
-/** Where a tensor of the ensemble comes from. */
+/** The step, and its output, that produce one of the ensemble's tensors. */
 export interface Source {
   readonly step: Step;
   readonly output: string;
 }
 
-/** What a step that runs takes and gives. */
+/** The dependencies, inputs and outputs of one step within a plan. */
 export interface StepPlan {
-  /** The steps that must have answered first. */
+  /** The steps that must finish before this one can run. */
   readonly producers: readonly Step[];
   readonly inputs: readonly {
     readonly name: string;
-    readonly shared: string;
+    readonly ensembleTensor: string;
     readonly declared?: ModelConfig['input'][number];
   }[];
-  /** Those that are needed of it. */
+  /** The outputs that a later step or the caller needs. The others are not requested. */
   readonly outputs: readonly string[];
 }
 
-/** The way to some of an ensemble's outputs. */
+/** The steps that must run to produce a given set of the ensemble's outputs. */
 export interface Plan {
   readonly producers: readonly Step[];
   readonly steps: ReadonlyMap<Step, StepPlan>;
 }
 
-const MOST_KEPT_PLANS = 64;
+const MAX_CACHED_PLANS = 64;
 
-/** How an ensemble's loaded steps depend on each other. */
+/** The dependency graph of an ensemble's loaded steps. */
 export class EnsembleGraph {
   readonly sources = new Map<string, Source>();
-  /** The steps that give streams of answers. Each depends on those before it. */
+  /** The steps that stream their responses, ordered so that each depends on those before it. */
   readonly decoupledSteps: readonly Step[];
   private readonly ancestors: ReadonlyMap<Step, ReadonlyMap<Step, unknown>>;
   private readonly plans = new Map<string, Plan>();
@@ -47,7 +47,8 @@ export class EnsembleGraph {
     readonly steps: readonly Step[],
   ) {
     for (const step of steps) {
-      for (const [output, shared] of Object.entries(step.output_map)) this.sources.set(shared, { step, output });
+      for (const [output, ensembleTensor] of Object.entries(step.output_map))
+        this.sources.set(ensembleTensor, { step, output });
     }
     this.ancestors = new Map(steps.map((step) => [step, this.outputsNeededFor(Object.values(step.input_map))]));
     const depthOf = (step: Step) => this.ancestors.get(step)?.size ?? 0;
@@ -74,28 +75,28 @@ export class EnsembleGraph {
     if (known) return known;
     const steps = new Map<Step, StepPlan>();
     for (const [step, needed] of this.outputsNeededFor(outputs)) {
-      const inputs = Object.entries(step.input_map).map(([name, shared]) => ({
+      const inputs = Object.entries(step.input_map).map(([name, ensembleTensor]) => ({
         name,
-        shared,
+        ensembleTensor,
         declared: step.model.config.input.find((input) => input.name === name),
       }));
       steps.set(step, { producers: this.producersOf(Object.values(step.input_map)), inputs, outputs: [...needed] });
     }
     const plan = { producers: this.producersOf(outputs), steps };
-    if (this.plans.size < MOST_KEPT_PLANS) this.plans.set(key, plan);
+    if (this.plans.size < MAX_CACHED_PLANS) this.plans.set(key, plan);
     return plan;
   }
 
   private producersOf(tensors: readonly string[]): Step[] {
-    return [...new Set(tensors.flatMap((shared) => this.sources.get(shared)?.step ?? []))];
+    return [...new Set(tensors.flatMap((ensembleTensor) => this.sources.get(ensembleTensor)?.step ?? []))];
   }
 
-  /** For each step that some tensors depend on, which of its outputs they need. */
+  /** Finds the steps that the given tensors depend on, directly or not, and the outputs that are needed from each. */
   private outputsNeededFor(tensors: readonly string[]): Map<Step, Set<string>> {
     const needed = new Map<Step, Set<string>>();
     const wanted = new Set(tensors);
-    for (const shared of wanted) {
-      const source = this.sources.get(shared);
+    for (const ensembleTensor of wanted) {
+      const source = this.sources.get(ensembleTensor);
       if (!source) continue;
       needed.set(source.step, (needed.get(source.step) ?? new Set<string>()).add(source.output));
       for (const input of Object.values(source.step.input_map)) wanted.add(input);

@@ -6,12 +6,14 @@ import { quote } from '../../core/text';
 import { Statistics } from '../metrics/statistics';
 import { checkRequest, rowsOf, selectOutputs } from '../model/check-tensors';
 import { readLabels } from '../model/labels';
-import type { Emit, Model, ModelId, Namespace, Trace } from '../model/model';
+import type { Emit, Model, ModelId, Namespace, RequestContext } from '../model/model';
 import type { ModelRequest } from '../tensors/inference';
 import { EnsembleGraph } from './ensemble-graph';
 import { EnsembleRun } from './ensemble-run';
 
-/** A data-flow graph of other models. A step runs as soon as its inputs exist, so independent steps run side by side. */
+/**
+ * A data-flow graph of other models. A step runs as soon as its inputs exist, so independent steps run concurrently.
+ */
 export class EnsembleModel implements Model {
   static async load(
     config: ModelConfig,
@@ -64,7 +66,7 @@ export class EnsembleModel implements Model {
     return step && `step ${quote(step.model_name)}: ${step.model.outage}`;
   }
 
-  async run(unchecked: ModelRequest, trace: Trace, emit: Emit): Promise<void> {
+  async run(unchecked: ModelRequest, context: RequestContext, emit: Emit): Promise<void> {
     const { config, graph, namespace } = this;
     const request = checkRequest(config, unchecked);
     const [{ statistics }, arrivedAt] = [this, performance.now()];
@@ -76,10 +78,10 @@ export class EnsembleModel implements Model {
         graph,
         namespace,
         request,
-        trace,
+        context,
         plan: graph.planFor(request.outputs),
       });
-      await run.answer((tensors) => emit({ tensors: selectOutputs(config, request.outputs, tensors) }));
+      await run.execute((tensors) => emit({ tensors: selectOutputs(config, request.outputs, tensors) }));
       statistics.record(rowsOf(config, request), arrivedAt, arrivedAt, false);
     } catch (error) {
       statistics.record(0, arrivedAt, arrivedAt, true);

@@ -3,23 +3,23 @@ import type { ModelConfig } from '../../core/config/types';
 import { ServingError } from '../../core/errors';
 import { quote } from '../../core/text';
 import { withCause } from '../base/errors';
-import { departureFromConfig } from '../model/check-tensors';
-import type { ModelId, Namespace, Trace } from '../model/model';
-import { type ModelRequest, type Parameters, type SequenceMark, withTensors } from '../tensors/inference';
+import { describeConfigMismatch } from '../model/check-tensors';
+import type { ModelId, Namespace, RequestContext } from '../model/model';
+import { type ModelRequest, type Parameters, type SequenceInfo, withTensors } from '../tensors/inference';
 import type { RawTensor } from '../tensors/tensor';
 import type { EnsembleGraph, Plan, Step, StepPlan } from './ensemble-graph';
 
-export interface RunContext {
+export interface RunOptions {
   readonly id: ModelId;
   readonly config: ModelConfig;
   readonly graph: EnsembleGraph;
   readonly namespace: Namespace;
   readonly request: ModelRequest;
-  readonly trace: Trace;
+  readonly context: RequestContext;
   readonly plan: Plan;
 }
 
-/** One answer of a step, and the sequence that the steps after it continue. */
+/** One response of a step, and the sequence that later steps belong to. */
 type StepResult = Pick<ModelRequest, 'tensors' | 'sequence'>;
 
 interface StepRun {
@@ -29,67 +29,67 @@ interface StepRun {
 }
 
 /** A tensor on its way to a step or to the caller. */
-interface Flow {
-  /** Absent for an optional input that the caller left out, and for an output that a step did not give. */
+interface ProducedTensor {
+  /** This is absent for an optional input that the caller omitted, and for an output that a step did not return. */
   readonly tensor?: RawTensor;
-  readonly hasRows: boolean;
-  readonly sequence?: SequenceMark;
+  readonly isBatched: boolean;
+  readonly sequence?: SequenceInfo;
 }
 
-/** One answer of a decoupled step, with which the rest of the ensemble runs once. */
+/** One response of a decoupled step. The rest of the ensemble runs once for each such response. */
 interface Branch {
   readonly parent: EnsembleRun;
   readonly step: Step;
   readonly result: StepResult;
 }
 
-/** One request's way through an ensemble. It works back from the wanted outputs, so no other step runs. */
+/** Runs one request through an ensemble. It works backwards from the requested outputs, so unneeded steps never run. */
 export class EnsembleRun {
   private readonly started: StepRun[] = [];
 
   constructor(
-    private readonly context: RunContext,
+    private readonly options: RunOptions,
     private readonly branch?: Branch,
   ) {
     if (branch) this.started.push({ step: branch.step, result: branch.result });
   }
 
-  /** Emits the wanted outputs: once, or once for each answer of the decoupled steps, in order. */
-  async answer(emit: (tensors: readonly RawTensor[]) => void): Promise<void> {
-    const { graph, plan } = this.context;
+  /** Emits the requested outputs once, or, if there are decoupled steps, once for each of their responses, in order. */
+  async execute(emit: (tensors: readonly RawTensor[]) => void): Promise<void> {
+    const { graph, plan } = this.options;
     const first = this.branch ? graph.decoupledSteps.indexOf(this.branch.step) + 1 : 0;
     const step = graph.decoupledSteps.find((candidate, index) => index >= first && plan.steps.has(candidate));
     if (!step) {
-      await this.finish(plan.producers);
+      await this.runSteps(plan.producers);
       emit(this.outputs());
       return;
     }
     let [branches, failure]: [Promise<void>, unknown] = [Promise.resolve(), undefined];
-    const onAnswer = (result: StepResult) => {
+    const onResponse = (result: StepResult) => {
       // Throwing here ends the step's job, so that its model sees the request as cancelled.
       if (failure) throw failure;
       if (result.tensors.length === 0) return;
-      branches = branches.then(() => new EnsembleRun(this.context, { parent: this, step, result }).answer(emit));
+      branches = branches.then(() => new EnsembleRun(this.options, { parent: this, step, result }).execute(emit));
       branches.catch((error: unknown) => {
         failure = error;
       });
     };
-    await this.runStep(step, onAnswer).finally(() => branches);
+    await this.runStep(step, onResponse).finally(() => branches);
   }
 
   private outputs(): RawTensor[] {
-    const { config, request } = this.context;
+    const { config, request } = this.options;
     const tensors: RawTensor[] = [];
     for (const { name, dims, reshape } of config.output) {
       const tensor =
-        request.outputs.includes(name) && arriving(this.flowOf(name), name, config, reshape?.shape ?? dims);
+        request.outputs.includes(name) && adaptTensor(this.lookUp(name), name, config, reshape?.shape ?? dims);
       if (tensor) tensors.push(tensor);
     }
     return tensors;
   }
 
-  /** Runs the steps side by side, each at most once. */
-  private finish(steps: readonly Step[]): Promise<unknown> | undefined {
+  /** Runs the steps concurrently. A step that has already started is awaited and not run again. */
+  private runSteps(steps: readonly Step[]): Promise<unknown> | undefined {
     const waits = steps.map((step) => this.runOf(step).done);
     return waits.length > 1 ? Promise.all(waits) : waits[0];
   }
@@ -98,8 +98,8 @@ export class EnsembleRun {
     const known = this.started.find((each) => each.step === step);
     if (known) return known;
     const { branch } = this;
-    if (branch && !this.context.graph.dependsOn(step, branch.step)) return branch.parent.runOf(step);
-    const run: StepRun = { step, result: { tensors: [], sequence: this.context.request.sequence }, done: undefined };
+    if (branch && !this.options.graph.dependsOn(step, branch.step)) return branch.parent.runOf(step);
+    const run: StepRun = { step, result: { tensors: [], sequence: this.options.request.sequence }, done: undefined };
     this.started.push(run);
     run.done = this.runStep(step, (result) => {
       run.result = result;
@@ -107,60 +107,65 @@ export class EnsembleRun {
     return run;
   }
 
-  /** Its producer must have finished. */
-  private flowOf(shared: string): Flow {
-    const { graph, config, request } = this.context;
-    const source = graph.sources.get(shared);
+  /** Finds one of the ensemble's tensors by name. The step that produces it must have finished. */
+  private lookUp(ensembleTensor: string): ProducedTensor {
+    const { graph, config, request } = this.options;
+    const source = graph.sources.get(ensembleTensor);
     const { tensors, sequence } = source ? this.runOf(source.step).result : request;
-    const tensor = tensors.find(({ name }) => name === (source?.output ?? shared));
-    return { tensor, sequence, hasRows: (source?.step.model.config ?? config).max_batch_size > 0 };
+    const tensor = tensors.find(({ name }) => name === (source?.output ?? ensembleTensor));
+    return { tensor, sequence, isBatched: (source?.step.model.config ?? config).max_batch_size > 0 };
   }
 
-  private async runStep(step: Step, onAnswer: (result: StepResult) => void): Promise<void> {
-    const { id, namespace, plan, trace } = this.context;
+  private async runStep(step: Step, onResponse: (result: StepResult) => void): Promise<void> {
+    const { id, namespace, plan, context } = this.options;
     const stepPlan = plan.steps.get(step) as StepPlan;
-    await this.finish(stepPlan.producers);
+    await this.runSteps(stepPlan.producers);
     const request = this.requestFor(step, stepPlan);
     try {
       await namespace.call(id, step.model_name, step.model.version, (model) =>
-        model.run(request, trace, ({ tensors, parameters = {} }) =>
-          onAnswer({ tensors, sequence: sequenceSetBy(parameters, request.sequence) }),
+        model.run(request, context, ({ tensors, parameters = {} }) =>
+          onResponse({ tensors, sequence: sequenceSetBy(parameters, request.sequence) }),
         ),
       );
     } catch (error) {
-      throw this.faultOfProducer(step, ServingError.from(error)) ?? error;
+      throw this.blameProducer(step, ServingError.from(error)) ?? error;
     }
   }
 
   private requestFor({ model: { config } }: Step, { inputs, outputs }: StepPlan): ModelRequest {
-    const { graph, request } = this.context;
+    const { graph, request } = this.options;
     let { sequence } = request;
     const tensors: RawTensor[] = [];
-    for (const { name, shared, declared } of inputs) {
-      const flow = this.flowOf(shared);
-      const tensor = arriving(flow, name, config, declared?.dims ?? []);
-      const source = tensor || declared?.optional ? undefined : graph.sources.get(shared);
+    for (const { name, ensembleTensor, declared } of inputs) {
+      const produced = this.lookUp(ensembleTensor);
+      const tensor = adaptTensor(produced, name, config, declared?.dims ?? []);
+      const source = tensor || declared?.optional ? undefined : graph.sources.get(ensembleTensor);
       if (source) {
         throw new ServingError(
           'OUTPUT_INVALID',
           `model ${quote(source.step.model_name)} did not return its output ${quote(source.output)}, which model ${quote(config.name)} needs`,
         );
       }
-      if (flow.sequence !== request.sequence) sequence = flow.sequence;
+      if (produced.sequence !== request.sequence) sequence = produced.sequence;
       if (tensor) tensors.push(tensor);
     }
     return withTensors(request, tensors, outputs, sequence);
   }
 
-  /** A step that refuses a tensor because an earlier step broke its own config is not the caller's mistake. */
-  private faultOfProducer(step: Step, refusal: ServingError): ServingError | undefined {
+  /**
+   * Blames an earlier step, and not the caller, when a step rejects a tensor that contradicts its producer's config.
+   */
+  private blameProducer(step: Step, refusal: ServingError): ServingError | undefined {
     if (refusal.code !== 'INPUT_DATATYPE' && refusal.code !== 'INPUT_SHAPE') return undefined;
-    for (const shared of Object.values(step.input_map)) {
-      const [producer, { tensor }] = [this.context.graph.sources.get(shared)?.step.model, this.flowOf(shared)];
-      const departure = producer && tensor && departureFromConfig(producer.config, tensor);
-      if (departure)
+    for (const ensembleTensor of Object.values(step.input_map)) {
+      const [producer, { tensor }] = [
+        this.options.graph.sources.get(ensembleTensor)?.step.model,
+        this.lookUp(ensembleTensor),
+      ];
+      const mismatch = producer && tensor && describeConfigMismatch(producer.config, tensor);
+      if (mismatch)
         return withCause(
-          new ServingError('OUTPUT_INVALID', `${departure}, which model ${quote(step.model_name)} needs`),
+          new ServingError('OUTPUT_INVALID', `${mismatch}, which model ${quote(step.model_name)} needs`),
           refusal,
         );
     }
@@ -168,23 +173,23 @@ export class EnsembleRun {
   }
 }
 
-/** The tensor under the name, and with the batching, of the model that takes it. */
-function arriving(
-  { tensor, hasRows }: Flow,
+/** Renames a tensor for the model that receives it, and adds or drops the batch dimension to suit that model. */
+function adaptTensor(
+  { tensor, isBatched }: ProducedTensor,
   name: string,
   config: ModelConfig,
   dims: readonly number[],
 ): RawTensor | undefined {
   if (!tensor) return undefined;
-  const shape = adaptBatching(tensor.shape, hasRows, config.max_batch_size > 0, dims);
+  const shape = adaptBatching(tensor.shape, isBatched, config.max_batch_size > 0, dims);
   return { name, datatype: tensor.datatype, shape, bytes: tensor.bytes };
 }
 
-/** A step can put the later ones in a sequence of its choice, by the parameters of its response. */
+/** Returns the sequence that later steps belong to, which a step can change through its response's parameters. */
 function sequenceSetBy(
   { sequence_id: id, sequence_start, sequence_end }: Parameters,
-  inherited: SequenceMark | undefined,
-): SequenceMark | undefined {
+  inherited: SequenceInfo | undefined,
+): SequenceInfo | undefined {
   if (id === undefined && sequence_start === undefined && sequence_end === undefined) return inherited;
   const identity =
     id === undefined

@@ -5,40 +5,40 @@ import type { Settings } from '../../core/settings';
 import { quote } from '../../core/text';
 import type { Logger } from '../base/logger';
 import { NodeExchange } from './exchange';
-import { failureText, logFailure } from './failure';
+import { errorBody, logFailure } from './failure';
 import type { Invoker, Router } from './invoke';
 
-/** Longer than a proxy keeps an idle connection, so that it is never the server that closes one in use. */
+/** This is longer than a proxy's idle timeout, so that the server never closes a connection that a proxy is reusing. */
 const KEEP_ALIVE_MS = 15 * 60_000;
 
 /**
- * A fastify app that reads no body itself, and answers every failure in one form. What `router` knows
- * goes to the invoker without it: fastify's own work on an invocation would cost as much as a small model's.
+ * Creates a fastify app that parses no bodies and reports every error in one JSON format. Requests that `router`
+ * matches bypass fastify, because its overhead would cost as much as running a small model.
  */
 export function createApp(settings: Settings, log: Logger, router: Router, invoker: Invoker): FastifyInstance {
-  const answerError = (cause: unknown, _request: FastifyRequest, reply: FastifyReply): void => {
+  const sendError = (cause: unknown, _request: FastifyRequest, reply: FastifyReply): void => {
     const { statusCode = 500 } = cause as Partial<FastifyError>;
     const error = ServingError.from(cause, statusCode < 500 ? 'REQUEST_MALFORMED' : 'INTERNAL');
     logFailure(log, error);
-    void reply.code(error.status).type('application/json').send(failureText(error));
+    void reply.code(error.status).type('application/json').send(errorBody(error));
   };
   const timeouts = { keepAliveTimeout: KEEP_ALIVE_MS, requestTimeout: Math.max(settings.timeoutSeconds, 60) * 1000 };
   const app = fastify({
-    serverFactory: (answerByApp) =>
+    serverFactory: (fastifyListener) =>
       createServer(timeouts, (request, response) => {
         const route = request.method === 'POST' ? router(request.url ?? '') : undefined;
         if (route) void invoker.invoke(new NodeExchange(request, response, invoker.bodies), route);
-        else answerByApp(request, response);
+        else fastifyListener(request, response);
       }),
     routerOptions: { maxParamLength: 1024 },
-    frameworkErrors: answerError,
+    frameworkErrors: sendError,
   });
   // fastify refuses a content type that is not well formed, but SageMaker passes on whatever the caller wrote.
   for (const method of ['POST', 'DELETE']) app.addHttpMethod(method, { hasBody: false, overrideExisting: true });
-  app.setErrorHandler(answerError);
+  app.setErrorHandler(sendError);
   app.setNotFoundHandler(({ method, url }) => {
     const routes = settings.multiModel
-      ? 'a multi-model server answers at POST /models/NAME/invoke'
+      ? 'send requests to a multi-model server at POST /models/NAME/invoke'
       : 'send requests to POST /invocations';
     throw new ServingError('ROUTE_NOT_FOUND', `there is no route ${method} ${quote(url)}; ${routes}`);
   });

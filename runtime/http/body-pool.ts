@@ -1,38 +1,42 @@
-// V8 answers a stream of large buffers with one full garbage collection after another, so their memory is reused.
+// Large request bodies reuse their memory, because V8 responds to a stream of large buffers with one full garbage
+// collection after another. docs/performance.md has the measurements.
 
-const POOLED = { fromBytes: 2 ** 16, toBytes: 2 ** 24, mostKeptBytes: 2 ** 26 };
-const KEPT_FOR_MS = 5000;
+const POOL_LIMITS = { minBytes: 2 ** 16, maxBytes: 2 ** 24, maxTotalBytes: 2 ** 26 };
+const IDLE_TIMEOUT_MS = 5000;
 
-/** Memory for bodies. */
+/** A pool of buffers for request bodies. It is emptied when it has been idle for a few seconds. */
 export class BodyPool {
-  private kept: ArrayBuffer[] = [];
-  private keptBytes = 0;
+  private free: ArrayBuffer[] = [];
+  private freeBytes = 0;
   private readonly expiry = setTimeout(() => {
-    this.kept = [];
-    this.keptBytes = 0;
-  }, KEPT_FOR_MS).unref();
+    this.free = [];
+    this.freeBytes = 0;
+  }, IDLE_TIMEOUT_MS).unref();
 
-  /** Its content is that of an earlier body. */
+  /** Returns a buffer of `size` bytes. It is not cleared, so it may hold the content of an earlier request. */
   take(size: number): Buffer {
-    if (size < POOLED.fromBytes || size > POOLED.toBytes) return Buffer.allocUnsafe(size);
-    const index = this.kept.findLastIndex(({ byteLength }) => byteLength >= size && byteLength < 2 * size);
-    const memory = index < 0 ? undefined : this.kept.splice(index, 1)[0];
+    if (size < POOL_LIMITS.minBytes || size > POOL_LIMITS.maxBytes) return Buffer.allocUnsafe(size);
+    const index = this.free.findLastIndex(({ byteLength }) => byteLength >= size && byteLength < 2 * size);
+    const memory = index < 0 ? undefined : this.free.splice(index, 1)[0];
     if (!memory) return Buffer.allocUnsafeSlow(size);
-    this.keptBytes -= memory.byteLength;
+    this.freeBytes -= memory.byteLength;
     return Buffer.from(memory, 0, size);
   }
 
-  /** For a body from `take` that nothing will read again. */
+  /** Returns a buffer from `take` to the pool. Nothing may read it afterwards. */
   give({ buffer, length }: Buffer): void {
-    if (length < POOLED.fromBytes || length > POOLED.toBytes) return;
-    this.kept.push(buffer as ArrayBuffer);
-    this.keptBytes += buffer.byteLength;
-    while (this.keptBytes > POOLED.mostKeptBytes) this.keptBytes -= this.kept.shift()?.byteLength ?? 0;
+    if (length < POOL_LIMITS.minBytes || length > POOL_LIMITS.maxBytes) return;
+    this.free.push(buffer as ArrayBuffer);
+    this.freeBytes += buffer.byteLength;
+    while (this.freeBytes > POOL_LIMITS.maxTotalBytes) this.freeBytes -= this.free.shift()?.byteLength ?? 0;
     this.expiry.refresh();
   }
 }
 
-/** Frees a socket's chunk that has been copied, in Node 21 and later. Its memory then serves the next read. */
+/**
+ * Frees a socket chunk that has been copied, without waiting for garbage collection. The pool gains nothing without
+ * this. It needs `ArrayBuffer.transfer`, so on Node 20 it does nothing.
+ */
 export function freeChunk({ buffer, length }: Buffer): void {
   if (length === buffer.byteLength) (buffer as { transfer?(size: number): void }).transfer?.(0);
 }

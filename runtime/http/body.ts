@@ -7,42 +7,42 @@ import { megabytes, quote } from '../../core/text';
 import { withCause } from '../base/errors';
 import { BodyAssembler } from './body-assembler';
 
-/** So that the queue of one stuck model cannot use up the room of all. */
-const QUEUES_IN_ALL = 4;
+/** The limit on all bodies together is this many model queues, so that one stuck model cannot use all of it. */
+const TOTAL_QUEUES = 4;
 
-/** A smaller body costs less than its connection does. */
-const COUNTED_FROM_BYTES = 16 * 1024;
+/** Smaller bodies do not count towards the total, because they use less memory than their connections do. */
+const MIN_COUNTED_BYTES = 16 * 1024;
 
 function counted(bytes: number): number {
-  return bytes < COUNTED_FROM_BYTES ? 0 : bytes;
+  return bytes < MIN_COUNTED_BYTES ? 0 : bytes;
 }
 
-/** Reads bodies, within the limit on each and on all that are held at once. Both are checked before memory is taken. */
+/** Reads request bodies, and enforces the limits on each body and on their total before any memory is allocated. */
 export class BodyReader {
-  private readonly mostEach: number;
-  private readonly mostInAll: number;
-  private heldBytes = 0;
+  private readonly maxBodyBytes: number;
+  private readonly maxTotalBytes: number;
+  private reservedBytes = 0;
 
   constructor({ maxBodyMb, maxQueueMb }: Settings) {
-    this.mostEach = Math.floor(maxBodyMb * 2 ** 20);
-    this.mostInAll = Math.max(QUEUES_IN_ALL * maxQueueMb * 2 ** 20, this.mostEach);
+    this.maxBodyBytes = Math.floor(maxBodyMb * 2 ** 20);
+    this.maxTotalBytes = Math.max(TOTAL_QUEUES * maxQueueMb * 2 ** 20, this.maxBodyBytes);
   }
 
-  /** Takes room for a body, if it is within the limits. Call `release` once it has been answered. */
-  hold(bytes: number): boolean {
-    const fits = bytes <= this.mostEach && this.heldBytes + counted(bytes) <= this.mostInAll;
-    if (fits) this.heldBytes += counted(bytes);
+  /** Reserves memory for a body, or returns false if that would exceed a limit. Call `release` after the response. */
+  reserve(bytes: number): boolean {
+    const fits = bytes <= this.maxBodyBytes && this.reservedBytes + counted(bytes) <= this.maxTotalBytes;
+    if (fits) this.reservedBytes += counted(bytes);
     return fits;
   }
 
   release(bytes: number): void {
-    this.heldBytes -= counted(bytes);
+    this.reservedBytes -= counted(bytes);
   }
 
   read(request: IncomingMessage, response: ServerResponse): Promise<Buffer> {
     const encoding = request.headers['content-encoding']?.toLowerCase() ?? 'identity';
     const body = this.receive(request, response);
-    return encoding === 'identity' ? body : body.then((packed) => this.expand(packed, encoding, response));
+    return encoding === 'identity' ? body : body.then((compressed) => this.decompress(compressed, encoding, response));
   }
 
   private receive(request: IncomingMessage, response: ServerResponse): Promise<Buffer> {
@@ -67,39 +67,39 @@ export class BodyReader {
   /** A body with no Content-Length doubles its capacity whenever a chunk does not fit, to keep the copying linear. */
   private grow(assembler: BodyAssembler, chunkBytes: number, response: ServerResponse): void {
     const received = assembler.capacity - assembler.remaining;
-    const capacity = Math.max(received + chunkBytes, Math.min(2 * received, this.mostEach));
+    const capacity = Math.max(received + chunkBytes, Math.min(2 * received, this.maxBodyBytes));
     this.admit(capacity, capacity - assembler.capacity, response);
     assembler.capacity = capacity;
   }
 
-  /** Holds room for `moreBytes` until the response is over. */
+  /** Reserves `moreBytes` until the response closes, or throws if the body or the total would be too large. */
   private admit(bodyBytes: number, moreBytes: number, response: ServerResponse): void {
-    if (bodyBytes > this.mostEach) {
-      const limit = `${this.mostEach / 2 ** 20} MB`;
+    if (bodyBytes > this.maxBodyBytes) {
+      const limit = `${this.maxBodyBytes / 2 ** 20} MB`;
       throw new ServingError(
         'REQUEST_TOO_LARGE',
         `the body is larger than ${limit}; send less, or raise ${variableOf('maxBodyMb')}`,
       );
     }
     if (counted(moreBytes) === 0 || response.destroyed) return;
-    if (!this.hold(moreBytes))
+    if (!this.reserve(moreBytes))
       throw new ServingError(
         'QUEUE_REFUSED',
-        `the server holds ${megabytes(this.heldBytes)} of requests already; try again later`,
+        `the server holds ${megabytes(this.reservedBytes)} of requests already; try again later`,
       );
     response.once('close', () => this.release(moreBytes));
   }
 
-  /** tritonclient can compress its requests. The limits hold for what a body expands to. */
-  private async expand(packed: Buffer, encoding: string, response: ServerResponse): Promise<Buffer> {
+  /** Decompresses a body, as tritonclient can send. The limits apply to the decompressed size. */
+  private async decompress(compressed: Buffer, encoding: string, response: ServerResponse): Promise<Buffer> {
     if (encoding !== 'gzip' && encoding !== 'deflate')
       throw new ServingError('REQUEST_MALFORMED', `Content-Encoding must be gzip or deflate, got ${quote(encoding)}`);
-    const body = await promisify(unzip)(packed, { maxOutputLength: this.mostEach }).catch((error: unknown) => {
+    const body = await promisify(unzip)(compressed, { maxOutputLength: this.maxBodyBytes }).catch((error: unknown) => {
       throw systemCode(error) === 'ERR_BUFFER_TOO_LARGE'
         ? withCause(
             new ServingError(
               'REQUEST_TOO_LARGE',
-              `the body expands to more than ${megabytes(this.mostEach)}; send less`,
+              `the body expands to more than ${megabytes(this.maxBodyBytes)}; send less`,
             ),
             error,
           )

@@ -2,7 +2,7 @@ import { type Server, STATUS_CODES } from 'node:http';
 import type { Socket } from 'node:net';
 import { BodyAssembler } from './body-assembler';
 import { type BodyPool, freeChunk } from './body-pool';
-import { type Exchange, isBodiless, type RequestHeaders } from './exchange';
+import { type Exchange, forbidsBody, type RequestHeaders } from './exchange';
 import type { Invoker, Route, Router } from './invoke';
 import { readPlainHead } from './plain-head';
 
@@ -17,27 +17,27 @@ interface Request {
 }
 
 /**
- * A connection that has brought nothing but plain invocations, which are answered one at a time without Node's HTTP
- * server: that alone serves no more requests a second than all of Triton does. At any other request, Node's server gets the
- * connection for good.
+ * Serves plain inference requests straight from a socket, one at a time, because Node's HTTP server costs as much as
+ * running a small model. docs/performance.md has the measurements. On the first request of any other kind, the
+ * connection is handed over to Node's server for good.
  */
 export class DirectConnection implements Exchange {
   headers: RequestHeaders = new Map();
   private request: Request | undefined = undefined;
-  /** What came behind the request that is being answered. */
-  private early: Buffer | undefined = undefined;
+  /** Pipelined bytes that arrived before the current request had its response. */
+  private buffered: Buffer | undefined = undefined;
   private isClosing = false;
-  /** When it last began a request or finished one. */
-  private since = performance.now();
+  /** The time at which the last request began or finished. */
+  private lastActivityAt = performance.now();
   private readonly listeners = {
     data: (chunk: Buffer) => this.receive(chunk),
-    drain: () => this.readOn(),
-    // As for Node's server, a caller that has stopped sending has gone.
+    drain: () => this.resumeReading(),
+    // Like Node's server, this treats a client that has closed its sending side as disconnected.
     end: () => this.socket.destroySoon(),
     error: () => {},
     close: () => {
       if (this.isReceiving) this.finish();
-      this.onGone();
+      this.onDetach();
     },
   };
 
@@ -45,8 +45,8 @@ export class DirectConnection implements Exchange {
     private readonly socket: Socket,
     private readonly services: DirectServices,
     private readonly pool: BodyPool,
-    /** Called once, when it has closed, or with the unread bytes if Node's server is to have it. */
-    private readonly onGone: (unread?: Buffer) => void,
+    /** Called once: when the socket closes, or with the unread bytes when Node's server must take over. */
+    private readonly onDetach: (unread?: Buffer) => void,
   ) {
     for (const [event, listener] of Object.entries(this.listeners)) socket.on(event, listener);
   }
@@ -69,26 +69,26 @@ export class DirectConnection implements Exchange {
     for (let at = 0; at < headers.length; at += 2) head += `${headers[at]}: ${headers[at + 1]}\r\n`;
     if (this.isClosing) head += 'connection: close\r\n';
     if (socket.writable) {
-      if (isBodiless(status)) socket.write(`${head}\r\n`, 'latin1');
+      if (forbidsBody(status)) socket.write(`${head}\r\n`, 'latin1');
       else write(socket, `${head}content-length: ${Buffer.byteLength(body)}\r\n\r\n`, body);
     }
-    // After a failure, the body may still be on its way to a worker.
+    // The buffer is reused only after a success, because after a failure it may still be queued for a worker's socket.
     if (status === 200) this.request?.assembler.recycle();
     this.finish();
     if (this.isClosing) socket.destroySoon();
-    // Later, since the invoker has not done with the last request.
-    else if (this.early) setImmediate(() => this.readOn());
+    // The next request is deferred, because the invoker is still cleaning up after this one.
+    else if (this.buffered) setImmediate(() => this.resumeReading());
   }
 
-  /** Closes once the request that it has, if any, is answered. */
+  /** Closes the connection once the current request, if any, has had its response. */
   close(): void {
     this.isClosing = true;
     if (!this.request) this.socket.destroySoon();
   }
 
-  /** Drops a caller that takes too long to send a body, or that has sent nothing for long. */
-  checkTime(now: number, limits: Pick<Server, 'headersTimeout' | 'requestTimeout' | 'keepAliveTimeout'>): void {
-    const waitedMs = now - this.since;
+  /** Disconnects a client that is too slow to send its body, or that has been idle for too long. */
+  checkTimeouts(now: number, limits: Pick<Server, 'headersTimeout' | 'requestTimeout' | 'keepAliveTimeout'>): void {
+    const waitedMs = now - this.lastActivityAt;
     if (!this.request && waitedMs > (this.headers.size > 0 ? limits.keepAliveTimeout : limits.headersTimeout))
       this.socket.destroy();
     if (this.isReceiving && waitedMs > limits.requestTimeout) {
@@ -100,7 +100,7 @@ export class DirectConnection implements Exchange {
   private receive(chunk: Buffer): void {
     const { request, socket } = this;
     if (request && this.isReceiving) this.fill(request, chunk);
-    else if (request || this.early || socket.writableNeedDrain) this.keep(chunk);
+    else if (request || this.buffered || socket.writableNeedDrain) this.bufferChunk(chunk);
     else if (socket.writable) this.begin(chunk);
   }
 
@@ -108,13 +108,13 @@ export class DirectConnection implements Exchange {
     const { router, invoker } = this.services;
     const head = readPlainHead(chunk);
     const route = head && router(head.path);
-    if (!head || !route || route.streams || !invoker.bodies.hold(head.bodySize)) {
+    if (!head || !route || route.streams || !invoker.bodies.reserve(head.bodySize)) {
       for (const [event, listener] of Object.entries(this.listeners)) this.socket.off(event, listener);
-      this.onGone(chunk);
+      this.onDetach(chunk);
       return;
     }
     this.headers = head.headers;
-    this.since = performance.now();
+    this.lastActivityAt = performance.now();
     this.request = { route, assembler: new BodyAssembler(head.bodySize, this.pool) };
     this.fill(this.request, chunk.subarray(head.bodyStart));
   }
@@ -122,32 +122,32 @@ export class DirectConnection implements Exchange {
   private fill({ route, assembler }: Request, chunk: Buffer): void {
     const { remaining } = assembler;
     const isChunkInUse = assembler.append(chunk);
-    if (chunk.length > remaining) this.keep(chunk.subarray(remaining));
+    if (chunk.length > remaining) this.bufferChunk(chunk.subarray(remaining));
     else if (!isChunkInUse) freeChunk(chunk);
     if (assembler.remaining === 0) void this.services.invoker.invoke(this, route);
   }
 
-  private keep(chunk: Buffer): void {
-    this.early = this.early ? Buffer.concat([this.early, chunk]) : chunk;
+  private bufferChunk(chunk: Buffer): void {
+    this.buffered = this.buffered ? Buffer.concat([this.buffered, chunk]) : chunk;
     this.socket.pause();
   }
 
-  private readOn(): void {
-    const { early, socket } = this;
-    if (!early || this.request || socket.writableNeedDrain) return;
-    this.early = undefined;
+  private resumeReading(): void {
+    const { buffered, socket } = this;
+    if (!buffered || this.request || socket.writableNeedDrain) return;
+    this.buffered = undefined;
     socket.resume();
-    this.receive(early);
+    this.receive(buffered);
   }
 
   private finish(): void {
     this.services.invoker.bodies.release(this.request?.assembler.capacity ?? 0);
     this.request = undefined;
-    this.since = performance.now();
+    this.lastActivityAt = performance.now();
   }
 }
 
-/** In one system call. The headers that go with text are ASCII, so they can share its encoding. */
+/** Writes a response in one system call. The headers of a text response are ASCII, so they can be sent as UTF-8 too. */
 function write(socket: Socket, head: string, body: Buffer | string): void {
   if (typeof body === 'string') {
     socket.write(head + body);

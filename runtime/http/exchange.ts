@@ -1,23 +1,23 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { BodyReader } from './body';
 
-/** By their names in lower case. */
+/** A request's headers, keyed by their names in lower case. */
 export type RequestHeaders = ReadonlyMap<string, string>;
 
-/** One request, and the way to answer it. */
+/** One HTTP request and the means to respond to it, whether it came through Node's server or a direct connection. */
 export interface Exchange {
   readonly headers: RequestHeaders;
-  /** Whether the caller has gone. */
+  /** True once the client has disconnected. */
   readonly isCancelled: boolean;
-  /** For an answer that comes in pieces. A direct connection has none. */
+  /** Node's response object, which streamed responses need. A direct connection has none. */
   readonly stream?: ServerResponse;
   readBody(): Buffer | Promise<Buffer>;
-  /** `headers` has names and values in turn, all of them valid, and no length. */
+  /** Sends the response. `headers` alternates names and values, which must be valid and must omit Content-Length. */
   send(status: number, headers: readonly string[], body: Buffer | string): void;
 }
 
-/** With these, HTTP allows no body. */
-export function isBodiless(status: number): boolean {
+/** Checks whether HTTP forbids a body in a response with this status. */
+export function forbidsBody(status: number): boolean {
   return status === 204 || status === 304;
 }
 
@@ -42,7 +42,7 @@ export class NodeExchange implements Exchange {
   }
 
   send(status: number, headers: readonly string[], body: Buffer | string): void {
-    const length = isBodiless(status) ? [] : ['content-length', String(Buffer.byteLength(body))];
+    const length = forbidsBody(status) ? [] : ['content-length', String(Buffer.byteLength(body))];
     this.stream.writeHead(status, [...headers, ...length]).end(body);
   }
 }

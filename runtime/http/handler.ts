@@ -1,47 +1,53 @@
-// A handler takes the request as it came and writes its own answer. Both travel as one tensor, with headers as parameters.
+// A handler is user code that reads the raw request and writes its own response. Each body travels to or from the
+// worker as one tensor, with the headers as parameters.
 import { validateHeaderName, validateHeaderValue } from 'node:http';
 import { BODY_TENSOR } from '../../core/archive/handler-model';
 import { ServingError } from '../../core/errors';
 import { quote } from '../../core/text';
 import { withCause } from '../base/errors';
-import { infer, type Model, type Trace } from '../model/model';
+import { infer, type Model, type RequestContext } from '../model/model';
 import { asPlainUtf8 } from '../protocol/charset';
 import type { Exchange } from './exchange';
 
-/** These describe one connection, so they are passed on in neither direction. */
-const HOP_HEADERS = ['connection', 'content-length', 'keep-alive', 'transfer-encoding'];
+/** These headers describe a single connection, so they are forwarded in neither direction. */
+const HOP_BY_HOP_HEADERS = ['connection', 'content-length', 'keep-alive', 'transfer-encoding'];
 
 export interface HandlerCall {
   readonly http: Exchange;
   readonly body: Buffer;
   readonly model: Model;
-  readonly trace: Trace;
+  readonly context: RequestContext;
 }
 
-/** `archiveName` is the platform's name for the archive, on a multi-model endpoint. */
-export async function answerHandler({ http, model, trace, ...call }: HandlerCall, archiveName?: string): Promise<void> {
+/** Runs a request through a handler. `archiveName` is SageMaker's name for the archive on a multi-model endpoint. */
+export async function invokeHandler(
+  { http, model, context, ...call }: HandlerCall,
+  archiveName?: string,
+): Promise<void> {
   const { body, contentType } = asPlainUtf8(call.body, http.headers.get('content-type'));
-  // The body has been decompressed.
+  // Content-Encoding is dropped because the body has already been decompressed.
   const headers = {
     ...Object.fromEntries(http.headers),
     'content-type': contentType,
     'content-encoding': undefined,
     ':archive': archiveName,
   };
-  const passed = Object.entries(headers).filter(([name, value]) => value !== undefined && !HOP_HEADERS.includes(name));
+  const forwarded = Object.entries(headers).filter(
+    ([name, value]) => value !== undefined && !HOP_BY_HOP_HEADERS.includes(name),
+  );
   const request = {
     tensors: [{ name: BODY_TENSOR, datatype: 'UINT8', shape: [1, body.length], bytes: body } as const],
     outputs: [],
-    parameters: Object.fromEntries(passed.map(([name, value]) => [name, String(value)])),
+    parameters: Object.fromEntries(forwarded.map(([name, value]) => [name, String(value)])),
   };
-  const { tensors, parameters = {} } = await infer(model, request, trace);
-  const { ':status': status = 200, ...answered } = parameters;
+  const { tensors, parameters = {} } = await infer(model, request, context);
+  const { ':status': status = 200, ...returnedHeaders } = parameters;
 
-  const kept = Object.entries(answered).filter(([name]) => !HOP_HEADERS.includes(name.toLowerCase()));
-  const sent = kept.map(([name, value]) => [name.toLowerCase(), checkedHeader(name, String(value))] as const);
+  const endToEnd = Object.entries(returnedHeaders).filter(([name]) => !HOP_BY_HOP_HEADERS.includes(name.toLowerCase()));
+  const sent = endToEnd.map(([name, value]) => [name.toLowerCase(), checkedHeader(name, String(value))] as const);
   if (!/^[2-5]\d\d$/.test(String(status)))
     throw new ServingError('OUTPUT_INVALID', `the handler set the status ${status}; use one from 200 to 599`);
-  // To the platform, 404 means that the archive is not loaded, and it would load it and try again.
+  // SageMaker takes a 404 to mean that the archive is not loaded, and would reload it and retry.
   const code = status === 404 && archiveName !== undefined ? 400 : Number(status);
   const all = new Map([['content-type', 'application/octet-stream'], ...sent]);
   http.send(code, [...all].flat(), tensors[0]?.bytes ?? Buffer.alloc(0));

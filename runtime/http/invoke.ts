@@ -4,48 +4,52 @@ import { binaryContentType, CUSTOM_ATTRIBUTES_HEADER } from '../../core/platform
 import type { Settings } from '../../core/settings';
 import { plural, quote } from '../../core/text';
 import type { Logger } from '../base/logger';
-import { infer, type Trace, withinTrace } from '../model/model';
+import { infer, type RequestContext, waitForLoad } from '../model/model';
 import type { Resources } from '../pool/resources';
 import { checkedJsonSize, jsonSizeOf } from '../protocol/content-type';
-import { decodeRequest, textSizeOf } from '../protocol/decode';
-import { type Answered, encodeResponse, writtenSizeOf } from '../protocol/encode';
+import { decodeRequest, textBytesToDecode } from '../protocol/decode';
+import { encodeResponse, type ResponseData, textBytesToEncode } from '../protocol/encode';
 import { decodeGenerateRequest, encodeGenerated } from '../protocol/generate';
 import type { LoadedArchive } from '../repository/loaded-archive';
 import { BodyReader } from './body';
 import type { Exchange, RequestHeaders } from './exchange';
-import { failureText, logFailure } from './failure';
-import { answerHandler, type HandlerCall } from './handler';
+import { errorBody, logFailure } from './failure';
+import { type HandlerCall, invokeHandler } from './handler';
 import { eventOf, sendEvents } from './server-sent-events';
 
-/** How Triton's own HTTP protocol says what SageMaker's content type does. */
+/**
+ * Triton's HTTP protocol gives the size of a binary request's JSON in this header. SageMaker's uses the content type.
+ */
 const JSON_SIZE_HEADER = 'inference-header-content-length';
 
-/** From this many bytes on, reading or writing JSON takes longer than handing it to a helper thread. */
-const HEAVY_BYTES = 100_000;
+/** Above this size, parsing or writing JSON takes longer than handing the work to a helper thread. */
+const HELPER_THREAD_MIN_BYTES = 100_000;
 
-const AS_JSON = ['content-type', 'application/json; charset=utf-8'];
+const JSON_HEADERS = ['content-type', 'application/json; charset=utf-8'];
 
 export interface Invocation {
   readonly archive: LoadedArchive;
   readonly type: Settings['inferenceType'];
-  /** Set for a `/v2` route. Otherwise the entry model answers, or the one in the custom attribute `model=NAME`. */
+  /**
+   * The model that a `/v2` route names. Otherwise the entry model is used, or the one in the attribute `model=NAME`.
+   */
   readonly target?: { readonly name: string; readonly version?: number };
-  /** The name that replies give the entry model, where that is not its own. */
+  /** The name to report for the entry model in responses, if that differs from its own. */
   readonly entryAlias?: string;
-  /** The platform's name for the archive, on a multi-model endpoint. */
+  /** SageMaker's name for the archive, on a multi-model endpoint. */
   readonly archiveName?: string;
-  /** Restates a failure for the platform. */
-  restate?(error: ServingError): ServingError;
+  /** Changes an error whose status SageMaker would misread. */
+  translateError?(error: ServingError): ServingError;
 }
 
 export interface Route {
-  /** Called once the body has come. It may throw. */
+  /** Finds the archive and model for a request, or throws. It is called after the body has been received. */
   locate(headers: RequestHeaders): Invocation;
-  /** Whether the answer comes in pieces. */
+  /** True if the response is a stream of server-sent events. */
   readonly streams?: boolean;
 }
 
-/** The route of a POST, if it is an invocation. */
+/** Returns the route for a POST to this path, or undefined if that is not an inference request. */
 export type Router = (path: string) => Route | undefined;
 
 interface Call extends HandlerCall {
@@ -53,7 +57,7 @@ interface Call extends HandlerCall {
   readonly modelName: string;
 }
 
-class HttpTrace implements Trace {
+class HttpContext implements RequestContext {
   constructor(
     public deadline: number,
     private readonly exchange: Exchange,
@@ -64,7 +68,7 @@ class HttpTrace implements Trace {
   }
 }
 
-/** Answers inference requests, of any type and by any route. */
+/** Handles every inference request: it decodes the body, runs the model and encodes the response. */
 export class Invoker {
   readonly bodies: BodyReader;
 
@@ -75,13 +79,13 @@ export class Invoker {
     this.bodies = new BodyReader(resources.settings);
   }
 
-  /** It always answers, and never rejects. */
+  /** Always sends a response, even for a failure, and so never rejects. */
   async invoke(http: Exchange, route: Route): Promise<void> {
     const arrival = performance.now();
     let invocation: Invocation | undefined;
     let entered: LoadedArchive | undefined;
     try {
-      // Before the archive is entered, so that a caller who sends slowly cannot hold up an unload.
+      // The body is read before the archive is entered, so that a slow client cannot delay an unload.
       const body = await http.readBody();
       invocation = route.locate(http.headers);
       const { archive, type, target, entryAlias } = invocation;
@@ -89,50 +93,50 @@ export class Invoker {
       const name = target?.name ?? chosenModel(http, archive);
       const { handler } = modelNamed(archive.description, name, 'the request');
       const limitMs = 1000 * (handler?.tuning?.responseTimeout ?? this.resources.settings.timeoutSeconds);
-      const trace = new HttpTrace(arrival + limitMs, http);
+      const context = new HttpContext(arrival + limitMs, http);
       const model =
-        archive.findLoaded(name, target?.version) ?? (await withinTrace(trace, archive.find(name, target?.version)));
-      const call = { http, body, model, modelName: (name === archive.entryName && entryAlias) || name, trace };
-      if (handler) await answerHandler(call, invocation.archiveName);
-      else if (type === 'infer') await this.answerInfer(call, target !== undefined);
-      else await this.answerGenerate(call, type === 'generate_stream');
+        archive.findLoaded(name, target?.version) ?? (await waitForLoad(context, archive.find(name, target?.version)));
+      const call = { http, body, model, modelName: (name === archive.entryName && entryAlias) || name, context };
+      if (handler) await invokeHandler(call, invocation.archiveName);
+      else if (type === 'infer') await this.handleInfer(call, target !== undefined);
+      else await this.handleGenerate(call, type === 'generate_stream');
     } catch (cause) {
       const raised = ServingError.from(cause);
-      const error = invocation?.restate?.(raised) ?? raised;
+      const error = invocation?.translateError?.(raised) ?? raised;
       logFailure(invocation?.archive.log ?? this.log, error);
-      // In a stream that has begun, it can only be the last event.
-      if (http.stream?.headersSent) http.stream.end(eventOf(failureText(error)));
-      else http.send(error.status, AS_JSON, failureText(error));
+      // Once a stream has begun its status has been sent, so the error becomes its last event.
+      if (http.stream?.headersSent) http.stream.end(eventOf(errorBody(error)));
+      else http.send(error.status, JSON_HEADERS, errorBody(error));
     } finally {
       entered?.leave();
     }
   }
 
-  private async answerInfer({ http, body, model, modelName, trace }: Call, isV2: boolean): Promise<void> {
+  private async handleInfer({ http, body, model, modelName, context }: Call, isV2: boolean): Promise<void> {
     const { threads } = this.resources;
     const sizeHeader = http.headers.get(JSON_SIZE_HEADER);
     const sentType = sizeHeader
       ? binaryContentType(checkedJsonSize(sizeHeader, body.length, JSON_SIZE_HEADER))
       : (http.headers.get('content-type') ?? '');
     const { request, formats } =
-      body.length > HEAVY_BYTES && textSizeOf(body, sentType) > HEAVY_BYTES
+      body.length > HELPER_THREAD_MIN_BYTES && textBytesToDecode(body, sentType) > HELPER_THREAD_MIN_BYTES
         ? await threads.run('decodeRequest', body, sentType, model.config)
         : decodeRequest(body, sentType, model.config);
 
-    const answer = await infer(model, request, trace);
+    const response = await infer(model, request, context);
     const ranked = formats.listed.filter(({ topClasses }) => topClasses);
-    const answered: Answered = {
+    const data: ResponseData = {
       id: request.id,
       modelName,
       version: model.version,
-      hasRows: model.config.max_batch_size > 0,
+      isBatched: model.config.max_batch_size > 0,
       labels: ranked.map(({ name }) => [name, model.labelsOf(name)]),
-      answer,
+      response,
     };
     const encoded =
-      writtenSizeOf(answer, formats) > HEAVY_BYTES
-        ? await threads.run('encodeResponse', answered, formats)
-        : encodeResponse(answered, formats);
+      textBytesToEncode(response, formats) > HELPER_THREAD_MIN_BYTES
+        ? await threads.run('encodeResponse', data, formats)
+        : encodeResponse(data, formats);
     const jsonSize = isV2 ? jsonSizeOf(encoded.contentType, encoded.body.length) : undefined;
     const headers =
       jsonSize === undefined
@@ -141,39 +145,42 @@ export class Invoker {
     http.send(200, headers, encoded.body);
   }
 
-  private async answerGenerate({ http, body, model, modelName, trace }: Call, streams: boolean): Promise<void> {
+  private async handleGenerate({ http, body, model, modelName, context }: Call, streams: boolean): Promise<void> {
     const { threads, settings } = this.resources;
     const request =
-      body.length > HEAVY_BYTES
+      body.length > HELPER_THREAD_MIN_BYTES
         ? await threads.run('decodeGenerateRequest', body, model.config)
         : decodeGenerateRequest(body, model.config);
     const head = { id: request.id, model_name: modelName, model_version: String(model.version) };
     if (streams && http.stream) {
       await sendEvents(http.stream, settings.maxQueueMb * 2 ** 20, (emit) =>
-        model.run(request, trace, (answer) => emit(encodeGenerated(head, answer))),
+        model.run(request, context, (response) => emit(encodeGenerated(head, response))),
       );
       return;
     }
-    let [only, count] = ['', 0];
-    await model.run(request, trace, (answer) => {
-      if (++count === 1) only = encodeGenerated(head, answer);
+    let [firstResponse, count] = ['', 0];
+    await model.run(request, context, (response) => {
+      if (++count === 1) firstResponse = encodeGenerated(head, response);
     });
     if (count !== 1) {
       throw new ServingError(
         'MODEL_STREAMS',
-        `model ${quote(modelName)} gave ${plural(count, 'answer')}, and generate takes one; use generate_stream`,
+        `model ${quote(modelName)} gave ${plural(count, 'response')}, and generate takes one; use generate_stream`,
       );
     }
-    http.send(200, AS_JSON, only);
+    http.send(200, JSON_HEADERS, firstResponse);
   }
 }
 
-/** The attributes have no set format, so any of the usual separators may stand around ours. */
+/**
+ * Returns the model that the custom attribute `model=NAME` selects, or else the entry model. SageMaker defines no
+ * format for the attributes, so any common separator is accepted.
+ */
 function chosenModel(http: Exchange, archive: LoadedArchive): string {
   const attributes = http.headers.get(CUSTOM_ATTRIBUTES_HEADER);
   const chosen = attributes === undefined ? undefined : /(?:^|[\s,;&])model=([^\s,;&]*)/.exec(attributes)?.[1];
   if (chosen === undefined) return archive.entryName;
-  // A handler reads the attributes too, and this one may be meant for it.
+  // A handler receives the attributes too, so `model=` may be meant for its own code and not for routing.
   const { models } = archive.description;
   const isForHandler =
     models[0]?.handler && !models.some(({ name, backend }) => name === chosen && backend === 'torchserve');

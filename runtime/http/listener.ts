@@ -6,33 +6,33 @@ import { withCause } from '../base/errors';
 import { BodyPool } from './body-pool';
 import { DirectConnection, type DirectServices } from './direct-connection';
 
-const CHECK_TIMES_EVERY_MS = 10_000;
+const TIMEOUT_CHECK_INTERVAL_MS = 10_000;
 
-/** An app's listening socket, which can close without cutting an answer short. */
+/** An app's listening socket, which can shut down without cutting any response short. */
 export class Listener {
   private openResponses = 0;
   private readonly direct = new Set<DirectConnection>();
-  private onAllAnswered?: () => void;
+  private onDrained?: () => void;
 
   constructor(
     private readonly app: FastifyInstance,
-    /** With these, plain invocations are answered without the app. */
+    /** If these are given, plain inference requests bypass the app. See `DirectConnection`. */
     services?: DirectServices,
   ) {
-    if (services) this.takeConnectionsFirst(services);
+    if (services) this.interceptConnections(services);
     const onClose = () => {
       this.openResponses--;
-      this.noteAnswer();
+      this.checkDrained();
     };
     app.server.prependListener('request', (_request, response: ServerResponse) => {
       this.openResponses++;
       // While closing, a busy connection must not keep the server open with request after request.
-      if (this.onAllAnswered) response.shouldKeepAlive = false;
+      if (this.onDrained) response.shouldKeepAlive = false;
       response.on('close', onClose);
     });
   }
 
-  /** Returns the port, which the system chooses when given 0. */
+  /** Starts listening and returns the port, which the system chooses when given 0. */
   async open(host: string, port: number): Promise<number> {
     await this.app.listen({ host, port }).catch((error: unknown) => {
       throw systemCode(error) === 'EADDRINUSE'
@@ -50,36 +50,36 @@ export class Listener {
 
   async close(): Promise<void> {
     const { server } = this.app;
-    // The HTTP server's own close() drops a connection whose answer is written but not yet sent.
+    // This is net.Server's close(), because http.Server's drops connections whose response is not yet flushed.
     if (server.listening) Server.prototype.close.call(server);
     await new Promise<void>((resolve) => {
-      this.onAllAnswered = resolve;
+      this.onDrained = resolve;
       for (const connection of this.direct) connection.close();
-      this.noteAnswer();
+      this.checkDrained();
     });
     server.closeAllConnections();
     await this.app.close();
   }
 
-  private noteAnswer(): void {
-    if (this.openResponses === 0 && this.direct.size === 0) this.onAllAnswered?.();
+  private checkDrained(): void {
+    if (this.openResponses === 0 && this.direct.size === 0) this.onDrained?.();
   }
 
-  private takeConnectionsFirst(services: DirectServices): void {
+  private interceptConnections(services: DirectServices): void {
     const { server } = this.app;
     const pool = new BodyPool();
     const nodeListeners = server.listeners('connection');
     server.removeAllListeners('connection').on('connection', (socket: Socket) => {
       const connection = new DirectConnection(socket, services, pool, (unread) => {
         this.direct.delete(connection);
-        if (!unread) return this.noteAnswer();
+        if (!unread) return this.checkDrained();
         for (const listener of nodeListeners) listener.call(server, socket);
         socket.emit('data', unread);
       });
       this.direct.add(connection);
     });
     setInterval(() => {
-      for (const connection of this.direct) connection.checkTime(performance.now(), server);
-    }, CHECK_TIMES_EVERY_MS).unref();
+      for (const connection of this.direct) connection.checkTimeouts(performance.now(), server);
+    }, TIMEOUT_CHECK_INTERVAL_MS).unref();
   }
 }

@@ -9,11 +9,11 @@ import type { ArchiveRegistry, RegisteredArchive } from '../repository/archive-r
 import type { RequestHeaders } from './exchange';
 import type { Invocation, Invoker, Router } from './invoke';
 
-const MOST_LOAD_BYTES = 65_536;
+const MAX_LOAD_REQUEST_BYTES = 65_536;
 
-type Named = { Params: { name: string } };
+type NamedRoute = { Params: { name: string } };
 
-/** SageMaker's routes for a multi-model endpoint. */
+/** Adds SageMaker's routes for a multi-model endpoint, and returns the router for its inference requests. */
 export function addMultiModelRoutes(
   app: FastifyInstance,
   registry: ArchiveRegistry,
@@ -23,14 +23,14 @@ export function addMultiModelRoutes(
   // The server is healthy with nothing loaded, and one broken archive must not get the instance replaced.
   app.route({ method: ['GET', 'POST'], url: '/ping', handler: (_request, reply) => void reply.send() });
 
-  const restate = (error: ServingError) =>
+  const translateError = (error: ServingError) =>
     error.status === 404
       ? withCause(new ServingError('MODEL_REJECTED_INPUT', error.message), error)
       : ServingError.from(registry.guard.explain(error, 1));
 
   app.get('/models', async () => ({ models: registry.list().map(summarise) }));
 
-  app.get<Named>('/models/:name', async ({ params }) => summarise(registry.get(params.name)));
+  app.get<NamedRoute>('/models/:name', async ({ params }) => summarise(registry.get(params.name)));
 
   app.post('/models', async (request, reply) => {
     const { name, url } = readLoadRequest(await invoker.bodies.read(request.raw, reply.raw));
@@ -38,13 +38,13 @@ export function addMultiModelRoutes(
     await registry.load(name, url, archive).catch((cause: unknown) => {
       const error = ServingError.from(cause);
       if (error.status < 500 && error.status !== 409) log.error({ archive, code: error.code }, error.message);
-      // To the platform, 404 means "not loaded", and it would try again.
+      // SageMaker takes a 404 to mean "not loaded", and would retry the load.
       throw error.status === 404 ? withCause(new ServingError('ARCHIVE_LAYOUT', error.message), error) : error;
     });
     return reply.send();
   });
 
-  app.delete<Named>('/models/:name', async (request, reply) => {
+  app.delete<NamedRoute>('/models/:name', async (request, reply) => {
     await registry.unload(request.params.name);
     log.info({ event: 'unloaded', archive: targetModelOf(request) ?? request.params.name }, 'unloaded');
     return reply.send();
@@ -60,7 +60,7 @@ export function addMultiModelRoutes(
         type: 'infer',
         entryAlias: headers.get(TARGET_MODEL_HEADER) ?? archiveName,
         archiveName,
-        restate,
+        translateError,
       };
     };
     return { locate };
@@ -78,7 +78,7 @@ function targetModelOf({ headers }: FastifyRequest): string | undefined {
 function readLoadRequest(body: Buffer): { name: string; url: string } {
   let cause: unknown;
   try {
-    const { model_name: name, url } = JSON.parse(decodeText(body.subarray(0, MOST_LOAD_BYTES)));
+    const { model_name: name, url } = JSON.parse(decodeText(body.subarray(0, MAX_LOAD_REQUEST_BYTES)));
     if (typeof name === 'string' && typeof url === 'string' && name) return { name, url };
   } catch (error) {
     cause = error;

@@ -1,5 +1,6 @@
-// The head of a request, in the one plain form that invocations have. It gives up at anything that it has any doubt of,
-// and Node's parser then takes the request, and accepts or refuses it.
+// Parses the request line and headers of a plain POST, which is the form that inference requests have. It gives up on
+// anything unusual, and Node's parser then accepts or rejects the request. test/runtime/http-parser.test.ts checks that
+// the two agree.
 import type { RequestHeaders } from './exchange';
 
 export interface PlainHead {
@@ -9,26 +10,26 @@ export interface PlainHead {
   readonly bodySize: number;
 }
 
-/** Well within Node's own limit. */
-const MOST_BYTES = 8192;
+/** This is well within Node's own limit of 16 KB, so any head that is accepted here Node would accept too. */
+const MAX_BYTES = 8192;
 
 /** Node drops the headers after the first 1,000, which could still fit in that many bytes. */
 const MAX_HEADERS = 100;
 
-const END = Buffer.from('\r\n\r\n');
-const FORM = /^POST \/[!-~]* HTTP\/1\.1\r\n(?:[\w-]+: (?:[!-~](?:[ -~]*[!-~])?)?\r\n)+$/;
+const END_OF_HEAD = Buffer.from('\r\n\r\n');
+const PLAIN_HEAD = /^POST \/[!-~]* HTTP\/1\.1\r\n(?:[\w-]+: (?:[!-~](?:[ -~]*[!-~])?)?\r\n)+$/;
 const PATH_START = 'POST '.length;
 
 /** These headers change how Node reads the body or treats the connection, except `__proto__`, which Node drops. */
 const NOT_PLAIN =
   /\n(?:transfer-encoding|content-encoding|expect|upgrade|proxy-connection|__proto__):|\nconnection: (?!keep-alive\r)/i;
 
-/** Undefined unless `bytes` begin with the whole head of a plain POST. */
+/** Returns undefined unless `bytes` begin with the complete head of a plain POST. */
 export function readPlainHead(bytes: Buffer): PlainHead | undefined {
-  const end = bytes.indexOf(END);
-  if (end < 0 || end > MOST_BYTES) return undefined;
+  const end = bytes.indexOf(END_OF_HEAD);
+  if (end < 0 || end > MAX_BYTES) return undefined;
   const text = bytes.toString('latin1', 0, end + 2);
-  if (!FORM.test(text) || NOT_PLAIN.test(text)) return undefined;
+  if (!PLAIN_HEAD.test(text) || NOT_PLAIN.test(text)) return undefined;
 
   const headers = new Map<string, string>();
   for (let start = text.indexOf('\n') + 1; start < text.length; ) {
@@ -41,5 +42,5 @@ export function readPlainHead(bytes: Buffer): PlainHead | undefined {
   const length = headers.get('content-length') ?? '';
   if (!headers.has('host') || !/^\d{1,10}$/.test(length)) return undefined;
   const path = text.slice(PATH_START, text.indexOf(' ', PATH_START));
-  return { path, headers, bodyStart: end + END.length, bodySize: Number(length) };
+  return { path, headers, bodyStart: end + END_OF_HEAD.length, bodySize: Number(length) };
 }

@@ -3,24 +3,24 @@ import { ServingError } from '../../core/errors';
 import type { LoadedArchive } from '../repository/loaded-archive';
 import type { Invocation, Router } from './invoke';
 
-/** Gives the archive, and throws while it is loading. */
-export type Loaded = () => LoadedArchive;
+/** Returns the endpoint's archive, or throws NOT_READY while it is loading. */
+export type GetArchive = () => LoadedArchive;
 
-export function assertHealthy(loaded: Loaded): void {
-  const { outage } = loaded();
+export function assertHealthy(getArchive: GetArchive): void {
+  const { outage } = getArchive();
   if (outage) throw new ServingError('NOT_READY', outage);
 }
 
-/** SageMaker's routes for an endpoint with one archive. */
-export function addSingleModelRoutes(app: FastifyInstance, loaded: Loaded, type: Invocation['type']): Router {
+/** Adds SageMaker's routes for a single-model endpoint, and returns the router for its inference requests. */
+export function addSingleModelRoutes(app: FastifyInstance, getArchive: GetArchive, type: Invocation['type']): Router {
   app.route({
     method: ['GET', 'POST'],
     url: '/ping',
     handler: (_request, reply) => {
-      assertHealthy(loaded);
+      assertHealthy(getArchive);
       void reply.send();
     },
   });
-  const route = { locate: () => ({ archive: loaded(), type }), streams: type === 'generate_stream' };
+  const route = { locate: () => ({ archive: getArchive(), type }), streams: type === 'generate_stream' };
   return (path) => (/^\/invocations(\?|$)/.test(path) ? route : undefined);
 }

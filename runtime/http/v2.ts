@@ -9,7 +9,7 @@ import type { Model } from '../model/model';
 import { datatypeOf } from '../tensors/datatypes';
 import { NodeExchange } from './exchange';
 import type { Invocation, Invoker, Route, Router } from './invoke';
-import { assertHealthy, type Loaded } from './single-model';
+import { assertHealthy, type GetArchive } from './single-model';
 
 const EXTENSIONS = [
   'binary_tensor_data',
@@ -29,22 +29,22 @@ interface ModelPath {
 
 type ModelRoute = { Params: ModelPath };
 
-/** Triton's own HTTP routes, for tritonclient and perf_analyzer. SageMaker never passes a request to these. */
-export function addV2Routes(app: FastifyInstance, loaded: Loaded, invoker: Invoker): Router {
+/** Adds Triton's HTTP routes, for tritonclient and perf_analyzer. SageMaker never forwards a request to these. */
+export function addV2Routes(app: FastifyInstance, getArchive: GetArchive, invoker: Invoker): Router {
   const targetOf = ({ name, version }: ModelPath) => {
     if (version !== undefined && !/^\d+$/.test(version))
       throw new ServingError('REQUEST_MALFORMED', `a version is a number, got ${quote(version)}`);
     return {
-      name: modelNamed(loaded().description, name, 'the path').name,
+      name: modelNamed(getArchive().description, name, 'the path').name,
       version: version === undefined ? undefined : Number(version),
     };
   };
   const routeOf = (path: ModelPath, type: Invocation['type']): Route => ({
-    locate: () => ({ archive: loaded(), type, target: targetOf(path) }),
+    locate: () => ({ archive: getArchive(), type, target: targetOf(path) }),
   });
   const find = (path: ModelPath) => {
     const { name, version } = targetOf(path);
-    return loaded().find(name, version);
+    return getArchive().find(name, version);
   };
   const statisticsOf = (models: readonly Model[]) => ({
     model_stats: models.map(({ config, version, statistics }) => ({
@@ -57,13 +57,13 @@ export function addV2Routes(app: FastifyInstance, loaded: Loaded, invoker: Invok
   app.get('/v2', async () => ({ name: 'smserve', version: ownVersion, extensions: EXTENSIONS }));
   app.get('/v2/health/live', (_request, reply) => void reply.send());
   app.get('/v2/health/ready', (_request, reply) => {
-    assertHealthy(loaded);
+    assertHealthy(getArchive);
     void reply.send();
   });
-  app.get('/v2/models/stats', async () => statisticsOf(loaded().loadedModels));
+  app.get('/v2/models/stats', async () => statisticsOf(getArchive().loadedModels));
   app.post('/v2/repository/index', async () =>
-    loaded().description.models.flatMap(({ name }) => {
-      const models = loaded().loadedModels.filter(({ config }) => config.name === name);
+    getArchive().description.models.flatMap(({ name }) => {
+      const models = getArchive().loadedModels.filter(({ config }) => config.name === name);
       const entries = models.map(({ version, outage }) => ({
         name,
         version: String(version),
@@ -79,7 +79,7 @@ export function addV2Routes(app: FastifyInstance, loaded: Loaded, invoker: Invok
       const { config, version } = await find(params);
       const served = params.version
         ? [{ version }]
-        : modelNamed(loaded().description, config.name, 'the path').versions;
+        : modelNamed(getArchive().description, config.name, 'the path').versions;
       return {
         name: config.name,
         versions: served.map((each) => String(each.version)),
@@ -92,7 +92,7 @@ export function addV2Routes(app: FastifyInstance, loaded: Loaded, invoker: Invok
     app.get<ModelRoute>(`${path}/stats`, async ({ params }) => {
       const model = await find(params);
       return statisticsOf(
-        params.version ? [model] : loaded().loadedModels.filter(({ config }) => config.name === params.name),
+        params.version ? [model] : getArchive().loadedModels.filter(({ config }) => config.name === params.name),
       );
     });
     app.get<ModelRoute>(`${path}/ready`, async ({ params }, reply) => {

@@ -22,8 +22,8 @@ async function main(): Promise<void> {
     [variableOf('pythonIndexCredentials')]: existsSync(secret) ? readFileSync(secret, 'utf8') : undefined,
     ...image.variables,
   });
-  const say = (_fields: object, message: string) => console.log(message);
-  const log = { info: say, warn: say };
+  const print = (_fields: object, message: string) => console.log(message);
+  const log = { info: print, warn: print };
 
   const environments = join(__dirname, '..', ENVIRONMENTS_FOLDER);
   mkdirSync(environments);
@@ -37,7 +37,7 @@ async function main(): Promise<void> {
       (error: unknown) => fail("ONNX Runtime's CUDA provider", error),
     );
   }
-  // For the archives that the build could not see.
+  // uv stays in the image, to install the requirements of archives that were not known at build time.
   const uv = await locateUv(settings, log);
   if (uv.startsWith(SCRATCH)) copyFileSync(uv, '/usr/local/bin/uv');
   rmSync(SCRATCH, { recursive: true, force: true });

@@ -10,10 +10,10 @@ import { Installer } from '../dependencies/installer';
 
 const PROVIDER_FILES = ['libonnxruntime_providers_cuda.so', 'libonnxruntime_providers_shared.so'];
 
-/** The provider opens these only when a model first needs them, so a load would pass without them. */
-const OPENED_LATE = ['libcudnn.so.9', 'libcufft.so.12', 'libnvrtc.so.13'];
+/** The provider opens these libraries only when a model first needs them, so ldd does not report them as missing. */
+const LAZILY_LOADED = ['libcudnn.so.9', 'libcufft.so.12', 'libnvrtc.so.13'];
 
-/** Puts the provider in `directory`, and its libraries under it. */
+/** Installs the CUDA provider into `directory`, with the NVIDIA libraries that it needs in a subfolder. */
 export async function installOnnxProvider(
   version: string,
   directory: string,
@@ -41,7 +41,7 @@ export async function assertComplete(directory: string): Promise<void> {
     .filter((folder) => folder.startsWith(directory))
     .flatMap((folder) => readdirSync(folder).flatMap((name) => (/\.so(\.|$)/.test(name) ? join(folder, name) : [])));
   const unlinked = [...(await run('ldd', files, { env })).matchAll(/(\S+) => not found/g)].map(([, name]) => name);
-  const absent = OPENED_LATE.filter((name) => !files.some((file) => file.endsWith(`/${name}`)));
+  const absent = LAZILY_LOADED.filter((name) => !files.some((file) => file.endsWith(`/${name}`)));
   // The host supplies the driver's own library when the container starts.
   const missing = new Set([...unlinked, ...absent].filter((name) => name !== 'libcuda.so.1'));
   if (missing.size > 0)

@@ -4,7 +4,7 @@ interface Series {
   readonly archive?: string;
   readonly labels: readonly string[];
   readonly buckets: readonly { readonly limit: number; count: number }[];
-  /** For a histogram, the sum. */
+  /** The current value, or for a histogram the sum of its observations. */
   value: number;
 }
 
@@ -12,10 +12,10 @@ interface Series {
  * The metrics that Python models define. They are kept here so that all workers of a model add to the same values.
  * Each series may have its own label names and buckets, which is why a Prometheus client library does not fit.
  */
-export class ModelMetrics {
+export class CustomMetrics {
   private readonly families = new Map<string, MetricUpdate['family'] & { series: Map<string, Series> }>();
 
-  /** Returns the series' new value. */
+  /** Applies an update from a worker, and returns the series' new value. */
   apply(update: MetricUpdate, archive?: string): number {
     const family = this.families.get(update.family.name) ?? { ...update.family, series: new Map<string, Series>() };
     this.families.set(family.name, family);
@@ -46,7 +46,7 @@ export class ModelMetrics {
     }
   }
 
-  /** In Prometheus's text format. */
+  /** Renders every series in Prometheus's text format. */
   render(): string {
     const lines = [...this.families.values()].flatMap(({ name, description, type, series }) => [
       `# HELP ${name} ${escapeText(description)}`,

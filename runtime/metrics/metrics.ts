@@ -1,9 +1,9 @@
-// The server's metrics: for Prometheus under Triton's names, and as log records for CloudWatch.
+// Publishes the server's metrics: to Prometheus under Triton's names, and to CloudWatch as log records.
 import { Counter, Gauge, Registry } from 'prom-client';
 import { FIGURES_EVENT, type Figures, LONE_ARCHIVE } from '../../core/figures';
 import type { Logger } from '../base/logger';
 import { type Memory, readGpuMemory } from '../base/memory';
-import { ModelMetrics } from './custom-metrics';
+import { CustomMetrics } from './custom-metrics';
 import type { Statistics } from './statistics';
 
 /** The part of a loaded model that its metrics are read from. */
@@ -13,30 +13,30 @@ interface MeasuredModel {
   readonly statistics: Statistics;
 }
 
-type Reading = readonly [name: string, help: string, read: (statistics: Statistics) => number];
+type MetricDefinition = readonly [name: string, help: string, read: (statistics: Statistics) => number];
 
-const COUNTERS: readonly Reading[] = [
-  ['nv_inference_request_success', 'Requests that were answered', ({ success }) => success.count],
+const COUNTERS: readonly MetricDefinition[] = [
+  ['nv_inference_request_success', 'Requests that succeeded', ({ success }) => success.count],
   ['nv_inference_request_failure', 'Requests that failed', ({ failure }) => failure.count],
   ['nv_inference_count', 'Rows that were computed', ({ rows }) => rows],
   ['nv_inference_exec_count', 'Batches that were run', ({ executions }) => executions],
-  ['nv_inference_request_duration_us', 'Time from arrival to answer', ({ success }) => success.ns / 1000],
+  ['nv_inference_request_duration_us', 'Time from arrival to response', ({ success }) => success.ns / 1000],
   ['nv_inference_queue_duration_us', 'Time in the queue', ({ queue }) => queue.ns / 1000],
   ['nv_inference_compute_infer_duration_us', 'Time with a worker', ({ compute }) => compute.ns / 1000],
 ];
 
-const GAUGES: readonly Reading[] = [
-  ['nv_inference_pending_request_count', 'Requests that wait for a worker', ({ countWaiting }) => countWaiting()],
+const GAUGES: readonly MetricDefinition[] = [
+  ['nv_inference_pending_request_count', 'Requests that wait for a worker', ({ countQueued }) => countQueued()],
   ['nv_model_load_duration_secs', 'Time that the load took', ({ loadSeconds }) => loadSeconds],
 ];
 
-const NO_FIGURES: Figures = { requests: 0, failures: 0, queueMs: 0, computeMs: 0 };
+const ZERO_TOTALS: Figures = { requests: 0, failures: 0, queueMs: 0, computeMs: 0 };
 
 export class Metrics {
-  /** Those that Python models define. */
-  readonly custom = new ModelMetrics();
+  /** The metrics that Python models define for themselves. */
+  readonly custom = new CustomMetrics();
   private readonly registry = new Registry();
-  // With no archive label, since archives come and go without end.
+  // These have no archive label, because the number of archives, and so of series, would be unbounded.
   readonly loads = this.counter('smserve_archive_loads_total', 'Loads, by outcome: loaded, no_room or failed', [
     'outcome',
   ]);
@@ -50,8 +50,8 @@ export class Metrics {
     private readonly log: Logger,
   ) {
     const [registers, labelNames] = [[this.registry], ['archive', 'model', 'version']];
-    // Each is read from the models' own totals when it is asked for, so that a request pays nothing for it.
-    const fill = (metric: Counter | Gauge, read: Reading[2]) => {
+    // Values are read from the models' statistics at scrape time, so that metrics add no work to a request.
+    const fill = (metric: Counter | Gauge, read: MetricDefinition[2]) => {
       metric.reset();
       for (const [{ config, version, statistics }, { archive }] of this.models)
         metric.inc({ ...(archive && { archive }), model: config.name, version }, read(statistics));
@@ -73,11 +73,11 @@ export class Metrics {
   }
 
   watch(model: MeasuredModel, archive?: string): void {
-    this.models.set(model, { archive, logged: NO_FIGURES });
+    this.models.set(model, { archive, logged: ZERO_TOTALS });
   }
 
   forget(model: MeasuredModel): void {
-    this.logFiguresOf(model);
+    this.logTotalsOf(model);
     this.models.delete(model);
   }
 
@@ -85,20 +85,20 @@ export class Metrics {
     return `${await this.registry.metrics()}\n${this.custom.render()}`;
   }
 
-  logFigures(): void {
-    for (const model of this.models.keys()) this.logFiguresOf(model);
+  logTotals(): void {
+    for (const model of this.models.keys()) this.logTotalsOf(model);
   }
 
-  private logFiguresOf(model: MeasuredModel): void {
+  private logTotalsOf(model: MeasuredModel): void {
     const watched = this.models.get(model);
     const { success, failure, queue, compute } = model.statistics;
     const [queueMs, computeMs] = [Math.round(queue.ns / 1e6), Math.round(compute.ns / 1e6)];
     const totals: Figures = { requests: success.count + failure.count, failures: failure.count, queueMs, computeMs };
     if (!watched || totals.requests === watched.logged.requests) return;
-    const fresh = Object.entries(totals).map(([key, total]) => [key, total - watched.logged[key as keyof Figures]]);
+    const deltas = Object.entries(totals).map(([key, total]) => [key, total - watched.logged[key as keyof Figures]]);
     watched.logged = totals;
     const record = { event: FIGURES_EVENT, archive: watched.archive ?? LONE_ARCHIVE, model: model.config.name };
-    this.log.info({ ...record, ...Object.fromEntries(fresh) }, 'figures since the last record');
+    this.log.info({ ...record, ...Object.fromEntries(deltas) }, 'metrics since the last record');
   }
 
   private counter(name: string, help: string, labelNames: string[]): Counter {

@@ -17,12 +17,12 @@ export class Statistics {
   readonly failure = new Duration();
   executions = 0;
   rows = 0;
-  /** The requests that no worker has yet. */
-  countWaiting = (): number => 0;
+  /** Returns the number of requests that are waiting for a worker. The model that owns the queue sets this. */
+  countQueued = (): number => 0;
   loadSeconds = 0;
   private lastRequestAt?: number;
 
-  /** Counts a request that ends now. The times are on the clock of `performance.now()`. */
+  /** Records a request that has just ended. The times come from `performance.now()`. */
   record(rows: number, arrivedAt: number, startedAt: number, hasFailed: boolean): void {
     const now = performance.now();
     this.lastRequestAt = arrivedAt;
@@ -37,7 +37,10 @@ export class Statistics {
     this.compute.add(now - startedAt);
   }
 
-  /** In the form of Triton's statistics extension. Moving tensors is not timed apart from computing. */
+  /**
+   * Returns the totals in the format of Triton's statistics extension. Input and output transfers are not timed
+   * separately.
+   */
   report(): object {
     const untimed = { count: this.compute.count, ns: 0 };
     return {

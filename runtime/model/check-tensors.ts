@@ -6,7 +6,7 @@ import { datatypeOf } from '../tensors/datatypes';
 import { type ModelRequest, withTensors } from '../tensors/inference';
 import type { RawTensor } from '../tensors/tensor';
 
-const MOST_IN_EMPTY_SHAPE = 2 ** 24;
+const MAX_EMPTY_SHAPE_PRODUCT = 2 ** 24;
 
 function namesOf(tensors: readonly { name: string }[]): string[] {
   return tensors.map((tensor) => tensor.name);
@@ -16,13 +16,13 @@ function fits(shape: readonly number[], declared: readonly number[]): boolean {
   return shape.length === declared.length && declared.every((size, axis) => size === -1 || size === shape[axis]);
 }
 
-/** As in "FP32 [batch, 3]". */
+/** Formats a tensor's declaration for an error message, such as "FP32 [batch, 3]". */
 function describe(config: ModelConfig, tensor: TensorConfig): string {
   const sizes = config.max_batch_size > 0 ? ['batch', ...tensor.dims] : tensor.dims;
   return `${datatypeOf(tensor.data_type)} [${sizes.join(', ')}]`;
 }
 
-/** A request to a model that does not batch counts as one row. */
+/** Returns a request's batch size. A request to a model that does not batch counts as one row. */
 export function rowsOf(config: ModelConfig, { tensors }: ModelRequest): number {
   return config.max_batch_size > 0 ? (tensors[0]?.shape[0] ?? 1) : 1;
 }
@@ -72,11 +72,11 @@ function checkInput(config: ModelConfig, tensor: RawTensor): RawTensor {
     const hint = fits([1, ...shape], declared) ? `; for one row, send the shape ${formatShape([1, ...shape])}` : '';
     throw new ServingError('INPUT_SHAPE', mismatch() + hint);
   }
-  // Any other shape is held in bounds by the bytes that must come with it.
-  if (tensor.bytes.length === 0 && elementCount(shape.map((size) => size || 1)) > MOST_IN_EMPTY_SHAPE)
+  // A non-empty tensor's shape is bounded by the size of the body, but an empty one could declare any dimensions.
+  if (tensor.bytes.length === 0 && elementCount(shape.map((size) => size || 1)) > MAX_EMPTY_SHAPE_PRODUCT)
     throw new ServingError(
       'INPUT_SHAPE',
-      `${mismatch()}; the other sizes of an empty tensor may multiply to ${MOST_IN_EMPTY_SHAPE}`,
+      `${mismatch()}; the other sizes of an empty tensor may multiply to ${MAX_EMPTY_SHAPE_PRODUCT}`,
     );
   return input.reshape ? { ...tensor, shape: convertShape(shape, declared, modelShape(config, input)) } : tensor;
 }
@@ -99,8 +99,8 @@ function checkRows({ name, max_batch_size }: ModelConfig, [first, ...others]: re
   }
 }
 
-/** Says how an output differs from what its model's config declares, if it does. */
-export function departureFromConfig(config: ModelConfig, { name, datatype, shape }: RawTensor): string | undefined {
+/** Describes how an output differs from its declaration in the model's config, or returns undefined if it matches. */
+export function describeConfigMismatch(config: ModelConfig, { name, datatype, shape }: RawTensor): string | undefined {
   const output = config.output.find((candidate) => candidate.name === name);
   if (!output || (datatype === datatypeOf(output.data_type) && fits(shape, wireShape(config, output))))
     return undefined;
@@ -108,36 +108,36 @@ export function departureFromConfig(config: ModelConfig, { name, datatype, shape
 }
 
 /**
- * Picks the wanted outputs from a model's answer, in the shapes that callers see. As in Triton, a model's own code may
- * leave an output out or stray from its declared shape: working repositories rely on both.
+ * Picks the requested outputs from a model's response, and undoes any reshape. As in Triton, a model's code may omit an
+ * output or deviate from its declared shape, because working repositories rely on both.
  */
 export function selectOutputs(
   config: ModelConfig,
-  wanted: readonly string[],
+  requested: readonly string[],
   tensors: readonly RawTensor[],
 ): RawTensor[] {
   const selected: RawTensor[] = [];
-  for (const name of wanted) {
+  for (const name of requested) {
     const tensor = tensors.find((candidate) => candidate.name === name);
-    if (tensor) selected.push(asCallersSee(config, tensor));
+    if (tensor) selected.push(toWireShape(config, tensor));
   }
   if (selected.length > 0) return selected;
 
   const declared = [...namesOf(config.output), ...stateOutputsOf(config)];
-  const stray = tensors.find((tensor) => !declared.includes(tensor.name));
-  if (stray) {
+  const undeclared = tensors.find((tensor) => !declared.includes(tensor.name));
+  if (undeclared) {
     throw new ServingError(
       'OUTPUT_INVALID',
-      `it returned ${quote(stray.name)}, which is not an output in its config; ${suggest(stray.name, declared)}`,
+      `it returned ${quote(undeclared.name)}, which is not an output in its config; ${suggest(undeclared.name, declared)}`,
     );
   }
   return selected;
 }
 
-function asCallersSee(config: ModelConfig, tensor: RawTensor): RawTensor {
+function toWireShape(config: ModelConfig, tensor: RawTensor): RawTensor {
   const output = config.output.find((candidate) => candidate.name === tensor.name);
   if (!output) return tensor;
-  // A scalar, which a config can only declare as one element.
+  // A config cannot declare a scalar, so a scalar output is given its declared rank with one element.
   if (!output.reshape)
     return tensor.shape.length > 0 ? tensor : { ...tensor, shape: wireShape(config, output).map(() => 1) };
   const declared = modelShape(config, output);

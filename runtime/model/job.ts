@@ -1,50 +1,50 @@
 import type { ModelConfig } from '../../core/config/types';
 import type { ServingError } from '../../core/errors';
-import type { Place } from '../base/linked-list';
+import type { ListEntry } from '../base/linked-list';
 import { Sweeper } from '../base/sweeper';
 import type { ModelRequest } from '../tensors/inference';
 import { rowsOf } from './check-tensors';
-import { type Emit, interruptionOf, type Trace } from './model';
+import { type Emit, interruptionOf, type RequestContext } from './model';
 
 /** The longest delay that `setTimeout` takes. A longer one fires at once. */
 export const MAX_TIMER_MS = 2 ** 31 - 1;
 
-/** A request on its way through one model. It ends exactly once: by the model, by a failure or by its deadline. */
+/** One request to one model, from queueing to completion. It ends exactly once: by success, failure or timeout. */
 export class Job {
-  private static readonly sweeper = new Sweeper<Job>((job, now) => job.endIfUnwanted(now));
+  private static readonly sweeper = new Sweeper<Job>((job, now) => job.endIfInterrupted(now));
   private static lastKey = 0;
 
-  /** What a worker names it by. */
+  /** The number by which a worker refers to this job in its messages. */
   readonly key = ++Job.lastKey;
   readonly rows: number;
   readonly queuedAt = performance.now();
   signature: string;
-  isOver = false;
+  hasEnded = false;
   wasCancelled = false;
-  /** When a worker took it. */
+  /** The time at which the job was sent to a worker. */
   startedAt: number | undefined = undefined;
   /** Set by a scheduler that can run the job again when the model asks. */
   onReschedule?: () => void;
-  /** Called when `execute` has returned, and the model goes on answering from elsewhere. */
+  /** Called when `execute` has returned but the model goes on sending responses, for example from a thread. */
   onReleased?: () => void;
-  private readonly watch = Job.sweeper.add(this);
-  /** In the queue or with the worker that has it. */
-  private place: Place | undefined = undefined;
+  private readonly sweeperEntry = Job.sweeper.add(this);
+  /** The job's entry in the list that holds it now: a queue's, or a runner's. */
+  private entry: ListEntry | undefined = undefined;
   private readonly endListeners: ((error?: ServingError) => void)[] = [];
 
   constructor(
     config: ModelConfig,
     /** A scheduler may replace this, to add the inputs that it supplies. */
     public request: ModelRequest,
-    readonly trace: Trace,
-    /** A scheduler may replace this, to see the answers first. */
+    readonly context: RequestContext,
+    /** A scheduler may wrap this, to see each response before the caller does. */
     public emit: Emit,
   ) {
     this.rows = rowsOf(config, request);
     this.signature = signatureOf(config, request);
   }
 
-  /** Resolves, and never rejects, with the error if there was one. Ask before it can have ended. */
+  /** Resolves when the job ends, with its error if it failed. It must be called before the job can have ended. */
   ended(): Promise<ServingError | undefined> {
     return new Promise((resolve) => this.onEnd(resolve));
   }
@@ -53,34 +53,34 @@ export class Job {
     this.endListeners.push(listener);
   }
 
-  /** Leaves the place that it had. It leaves the new one when it ends, or at once if it has. */
-  moveTo(place: Place | undefined): void {
-    this.place?.leave();
-    this.place = place;
-    if (this.isOver) place?.leave();
+  /** Removes the job from its current list and records its new entry, which is removed in turn when the job ends. */
+  moveTo(entry: ListEntry | undefined): void {
+    this.entry?.remove();
+    this.entry = entry;
+    if (this.hasEnded) entry?.remove();
   }
 
-  /** Keeps it out of every batch from now on. */
-  setApart(): void {
+  /** Gives the job a unique signature, so that it runs in a batch of its own from now on. */
+  excludeFromBatches(): void {
     this.signature = String(this.key);
   }
 
-  /** Ends it if its time is up or its caller has gone, and says whether it is over. */
-  endIfUnwanted(now: number): boolean {
+  /** Ends the job if its deadline has passed or its client has disconnected, and returns whether it has ended. */
+  endIfInterrupted(now: number): boolean {
     const error = interruptionOf(
-      this.trace,
+      this.context,
       now,
       this.startedAt ? 'while the model was running' : 'while it waited for a worker',
     );
     if (error) this.end(error);
-    return this.isOver;
+    return this.hasEnded;
   }
 
   end(error?: ServingError): void {
-    if (this.isOver) return;
-    this.isOver = true;
+    if (this.hasEnded) return;
+    this.hasEnded = true;
     this.wasCancelled = error?.code === 'CANCELLED';
-    this.watch.leave();
+    this.sweeperEntry.remove();
     this.moveTo(undefined);
     for (const listener of this.endListeners) listener(error);
   }

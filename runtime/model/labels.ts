@@ -5,7 +5,7 @@ import { ServingError } from '../../core/errors';
 import { decodeText, quote } from '../../core/text';
 import { withCause } from '../base/errors';
 
-/** The class names of each output that has a `label_filename`. */
+/** Reads the class names of each output that has a `label_filename`. */
 export function readLabels(config: ModelConfig, modelDirectory: string): Map<string, string[]> {
   const labelled = config.output.filter((output) => output.label_filename);
   return new Map(

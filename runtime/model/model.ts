@@ -4,18 +4,25 @@ import { variableOf } from '../../core/settings';
 import { quote } from '../../core/text';
 import { Sweeper } from '../base/sweeper';
 import type { Statistics } from '../metrics/statistics';
-import type { Answer, ModelRequest } from '../tensors/inference';
+import type { ModelRequest, ModelResponse } from '../tensors/inference';
 
-/** What stays with a request through ensemble steps and calls. */
-export interface Trace {
-  /** When its caller stops waiting, on the clock of `performance.now()`. Each answer of a stream moves it on. */
+/** The deadline and cancellation state that follow a request through ensemble steps and calls between models. */
+export interface RequestContext {
+  /** The `performance.now()` time at which the request times out. Each response of a stream extends it. */
   deadline: number;
-  /** Whether its caller has gone. */
+  /** True once the client has disconnected. */
   readonly isCancelled?: boolean;
 }
 
-/** Why a request must end now, if it must. `where` completes "the request ran out of time ...". */
-export function interruptionOf({ deadline, isCancelled }: Trace, now: number, where: string): ServingError | undefined {
+/**
+ * Returns the error for a request that was cancelled or has timed out, or undefined if it may go on. `where` completes
+ * the message "the request ran out of time ...".
+ */
+export function interruptionOf(
+  { deadline, isCancelled }: RequestContext,
+  now: number,
+  where: string,
+): ServingError | undefined {
   if (isCancelled) return new ServingError('CANCELLED', 'the caller has gone');
   if (now < deadline) return undefined;
   return new ServingError(
@@ -26,53 +33,53 @@ export function interruptionOf({ deadline, isCancelled }: Trace, now: number, wh
 
 const waits = new Sweeper<(now: number) => void>((check, now) => check(now));
 
-/** Waits for a model to load, but no longer than the request may. The load goes on. */
-export function withinTrace(trace: Trace, loading: Promise<Model>): Promise<Model> {
+/** Waits for a model to load, until the request times out or is cancelled. The load itself continues either way. */
+export function waitForLoad(context: RequestContext, loading: Promise<Model>): Promise<Model> {
   return new Promise((resolve, reject) => {
-    const watch = waits.add((now) => {
-      const error = interruptionOf(trace, now, 'while its model was loading');
-      if (error) watch.leave();
+    const entry = waits.add((now) => {
+      const error = interruptionOf(context, now, 'while its model was loading');
+      if (error) entry.remove();
       if (error) reject(error);
     });
-    void loading.then(resolve, reject).finally(() => watch.leave());
+    void loading.then(resolve, reject).finally(() => entry.remove());
   });
 }
 
-export type Emit = (answer: Answer) => void;
+export type Emit = (response: ModelResponse) => void;
 
-/** One version of a model, ready to answer. */
+/** One loaded version of a model: either an ensemble, or a model that runs in workers. */
 export interface Model {
   readonly version: number;
-  /** Complete: with what the backend derived. */
+  /** The complete config, including what the backend derived from the model file. */
   readonly config: ModelConfig;
-  /** Whether a request gets any number of answers, and not exactly one. */
+  /** True if a request can have any number of responses, and not exactly one. */
   readonly isDecoupled: boolean;
-  /** Why it cannot answer at present, if it cannot. */
+  /** The reason why the model cannot serve requests at present, or undefined if it is healthy. */
   readonly outage: string | undefined;
-  /** How many batches it can run at once. */
+  /** The number of batches that the model can run at once. */
   readonly concurrency: number;
   readonly statistics: Statistics;
-  /** Checks the request, runs it, and emits each answer, with the outputs that it asked for in that order. */
-  run(request: ModelRequest, trace: Trace, emit: Emit): Promise<void>;
-  /** The class names of an output, by index. */
+  /** Validates and runs a request. Each response is passed to `emit`, with the outputs in the requested order. */
+  run(request: ModelRequest, context: RequestContext, emit: Emit): Promise<void>;
+  /** Returns the class names of an output, by class index. */
   labelsOf(output: string): readonly string[];
   stop(): Promise<void>;
 }
 
-/** Runs a request on a model that gives exactly one answer. */
-export async function infer(model: Model, request: ModelRequest, trace: Trace): Promise<Answer> {
+/** Runs a request and returns its single response. A decoupled model is rejected, since it may send several. */
+export async function infer(model: Model, request: ModelRequest, context: RequestContext): Promise<ModelResponse> {
   if (model.isDecoupled) {
     throw new ServingError(
       'MODEL_STREAMS',
-      `model ${quote(model.config.name)} is decoupled, so it gives a stream of answers; ` +
+      `model ${quote(model.config.name)} is decoupled, so it gives a stream of responses; ` +
         'call it through generate_stream, or from Python with exec(decoupled=True)',
     );
   }
-  let only: Answer = { tensors: [] };
-  await model.run(request, trace, (answer) => {
-    only = answer;
+  let result: ModelResponse = { tensors: [] };
+  await model.run(request, context, (response) => {
+    result = response;
   });
-  return only;
+  return result;
 }
 
 export interface ModelId {
@@ -80,22 +87,22 @@ export interface ModelId {
   readonly version: number;
 }
 
-/** The model that makes a call, and the worker of it that waits for the answer. An ensemble has none. */
+/** The model that makes a call, and which of its workers is blocked on the result. An ensemble has no worker. */
 export interface Caller extends ModelId {
   readonly worker?: object;
 }
 
-/** The other models of a model's archive. */
+/** The models of one archive, which can call each other by name. */
 export interface Namespace {
   /**
-   * Gives `work` a model, loaded if need be, and with no version the newest that is served. It fails if the caller
-   * would be waiting for itself.
+   * Passes a model to `work`, loading it first if necessary. Without a version, the newest served one is used. It fails
+   * if the call would deadlock.
    */
   call<T>(
     caller: Caller,
     name: string,
     version: number | undefined,
     work: (model: Model) => Promise<T> | T,
-    trace?: Trace,
+    context?: RequestContext,
   ): Promise<T>;
 }

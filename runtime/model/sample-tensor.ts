@@ -9,22 +9,25 @@ import { withCause } from '../base/errors';
 import { type Datatype, datatypeOf } from '../tensors/datatypes';
 import { bufferOf, byteSize, type RawTensor, splitElements } from '../tensors/tensor';
 
-/** The front builds a sample in its own memory. */
-const MOST_ELEMENTS = 2 ** 26;
+/** A sample's size is limited because the front process builds it in its own memory. */
+const MAX_ELEMENTS = 2 ** 26;
 
-/** Zeros, or for BYTES empty strings, whose 4-byte lengths are zeros too. */
+/** Returns a tensor of zeros. For BYTES those are empty strings, whose 4-byte lengths are zeros too. */
 export function zeroTensor(name: string, datatype: Datatype, shape: readonly number[]): RawTensor {
   return { name, datatype, shape, bytes: Buffer.alloc(byteSize(datatype === 'BYTES' ? 'UINT32' : datatype, shape)) };
 }
 
-/** One row that a config describes: a warm-up input or an initial state. `folder` holds its data file, if it has one. */
-export function sampleTensor(name: string, sample: SampleTensor, hasRows: boolean, folder: string): RawTensor {
+/**
+ * Builds one row from its description in a config, for a warm-up input or an initial state. Its data file, if it has
+ * one, is read from `folder`.
+ */
+export function sampleTensor(name: string, sample: SampleTensor, isBatched: boolean, folder: string): RawTensor {
   const invalid = (problem: string) => new ServingError('CONFIG_INVALID', `${quote(name)} ${problem}`);
   if (sample.data_type === 'TYPE_INVALID' || sample.dims.some((size) => size < 0))
     throw invalid('needs a data_type, and dims with no -1');
-  if (elementCount(sample.dims) > MOST_ELEMENTS)
-    throw invalid(`has dims ${formatShape(sample.dims)}, and may have ${MOST_ELEMENTS} elements; make it smaller`);
-  const zeros = zeroTensor(name, datatypeOf(sample.data_type), hasRows ? [1, ...sample.dims] : sample.dims);
+  if (elementCount(sample.dims) > MAX_ELEMENTS)
+    throw invalid(`has dims ${formatShape(sample.dims)}, and may have ${MAX_ELEMENTS} elements; make it smaller`);
+  const zeros = zeroTensor(name, datatypeOf(sample.data_type), isBatched ? [1, ...sample.dims] : sample.dims);
   const { datatype, shape } = zeros;
   const file = sample.input_data_file ?? sample.data_file;
   if (!file) return sample.random_data ? { ...zeros, bytes: randomBytes(zeros) } : zeros;
@@ -45,7 +48,7 @@ export function sampleTensor(name: string, sample: SampleTensor, hasRows: boolea
   return { ...zeros, bytes: datatype === 'BYTES' ? bytes : bytes.subarray(0, zeros.bytes.length) };
 }
 
-/** Random bits would make NaNs, and booleans that are neither true nor false. */
+/** Returns random values that are valid for the datatype. Random bits would include NaNs and invalid booleans. */
 function randomBytes({ datatype, shape, bytes }: RawTensor): Buffer {
   const length = elementCount(shape);
   if (datatype === 'FP32') return bufferOf(Float32Array.from({ length }, Math.random));

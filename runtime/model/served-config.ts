@@ -5,7 +5,7 @@ import { configFrom } from '../../core/config/parse';
 import type { ModelConfig } from '../../core/config/types';
 import type { Device } from '../../core/placement';
 
-/** A config with the defaults that Triton writes in before it shows one to a model or a client. */
+/** Returns the config with the defaults that Triton fills in before it shows one to a model or a client. */
 export function servedConfig(
   { name, backend, config }: ModelDescription,
   version: ModelVersion,

@@ -1,23 +1,26 @@
 import type { Job } from '../model/job';
-import type { Trace } from '../model/model';
+import type { RequestContext } from '../model/model';
 
-/** A worker's call is made for all the jobs that it has, so it goes on as long as any of their callers waits. */
-export class CallTrace implements Trace {
+/**
+ * The request context of a call from one model to another. The call may serve any of the calling worker's jobs, so it
+ * has the latest of their deadlines, and is not cancelled while any of them is still active.
+ */
+export class CallContext implements RequestContext {
   deadline: number;
   private wasCancelled = false;
 
-  /** `limitMs` is for a call that no request has caused. */
+  /** `limitMs` is the timeout for a call that is made outside any request, such as during a load. */
   constructor(
     readonly id: number,
     private readonly jobs: readonly Job[],
     limitMs: number,
   ) {
     this.deadline =
-      jobs.length > 0 ? Math.max(...jobs.map(({ trace }) => trace.deadline)) : performance.now() + limitMs;
+      jobs.length > 0 ? Math.max(...jobs.map(({ context }) => context.deadline)) : performance.now() + limitMs;
   }
 
   get isCancelled(): boolean {
-    return this.wasCancelled || (this.jobs.every((job) => job.isOver) && this.jobs.some((job) => job.wasCancelled));
+    return this.wasCancelled || (this.jobs.every((job) => job.hasEnded) && this.jobs.some((job) => job.wasCancelled));
   }
 
   cancel(): void {

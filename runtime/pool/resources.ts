@@ -6,16 +6,16 @@ import { Metrics } from '../metrics/metrics';
 import { Threads } from '../threads/threads';
 import { WorkerProcesses } from '../workers/worker-processes';
 
-/** What all models of a server share. */
+/** The processes, threads, memory and metrics that all models of a server share. */
 export class Resources {
   readonly processes: WorkerProcesses;
   readonly threads: Threads;
   readonly memory: Memory;
   readonly metrics: Metrics;
-  /** How many workers a CPU model can have when nothing else competes. */
+  /** The maximum number of workers for a CPU model, if no other model competes for the vCPUs. */
   readonly cpuBudget: number;
   private extraWorkers = 0;
-  private promisedBytes = 0;
+  private reservedBytes = 0;
 
   constructor(
     readonly settings: Settings,
@@ -34,26 +34,26 @@ export class Resources {
   }
 
   /**
-   * Starts an extra worker if the budget and memory allow, and gives undefined otherwise. Every model has its first
-   * worker regardless, so only the others are counted. Call `returnExtra` when a worker that takes a vCPU is gone.
+   * Starts an extra worker if the CPU budget and memory allow, and returns undefined otherwise. A model's first worker
+   * is always started and is not counted. Call `releaseExtraWorker` when a worker that takes a vCPU has stopped.
    */
-  startExtra<T>(costBytes: number, takesVcpu: boolean, start: () => Promise<T>): Promise<T> | undefined {
+  startExtraWorker<T>(costBytes: number, takesVcpu: boolean, start: () => Promise<T>): Promise<T> | undefined {
     if (takesVcpu && this.extraWorkers >= this.cpuBudget - 1) return undefined;
-    const wouldBeFree = this.memory.freeBytes - this.promisedBytes - costBytes;
+    const wouldBeFree = this.memory.freeBytes - this.reservedBytes - costBytes;
     if (wouldBeFree < this.memory.limitBytes * (1 - MEMORY_SHARE_FOR_WORKERS)) return undefined;
     if (takesVcpu) this.extraWorkers++;
-    this.promisedBytes += costBytes;
+    this.reservedBytes += costBytes;
     return start()
       .catch((error: unknown) => {
-        if (takesVcpu) this.returnExtra();
+        if (takesVcpu) this.releaseExtraWorker();
         throw error;
       })
       .finally(() => {
-        this.promisedBytes -= costBytes;
+        this.reservedBytes -= costBytes;
       });
   }
 
-  returnExtra(): void {
+  releaseExtraWorker(): void {
     this.extraWorkers--;
   }
 }

@@ -1,7 +1,7 @@
 import { traitsOf } from '../../core/backends';
 import { ServingError } from '../../core/errors';
 import type { ModelSpec } from '../backends/backend';
-import { Line } from '../base/linked-list';
+import { LinkedList } from '../base/linked-list';
 import type { Logger } from '../base/logger';
 import type { Job } from '../model/job';
 import { type Caller, infer, type Namespace } from '../model/model';
@@ -9,122 +9,125 @@ import type { ModelResult } from '../tensors/inference';
 import type { ProcessOptions } from '../workers/launch';
 import { type Call, type ModelMessage, type Outcome, type Reply, withKey } from '../workers/messages';
 import { type LoadReport, Worker } from '../workers/worker';
-import { NotRun } from '../workers/worker-process';
-import { CallTrace } from './call-context';
+import { NotRunError } from '../workers/worker-process';
+import { CallContext } from './call-context';
 import type { Resources } from './resources';
 
-export interface RunnerContext {
+export interface RunnerOptions {
   readonly namespace: Namespace;
   readonly resources: Resources;
   readonly log: Logger;
-  /** Its name on a multi-model endpoint. */
+  /** The archive's name, on a multi-model endpoint. */
   readonly archive?: string;
-  /** The model's own limit on a request, in place of the server's. */
+  /** The model's own request timeout, which overrides the server's. */
   readonly timeoutSeconds?: number;
 }
 
 type Respond = (reply: Reply) => void;
 
-/** The front's side of one worker: it hands over jobs, passes their answers on, and serves what the model asks for. */
+/**
+ * Runs jobs on one worker. A `Worker` only exchanges messages with its process; the runner matches responses to jobs,
+ * decides what to retry after a crash, and serves the model's calls to other models.
+ */
 export class Runner {
   readonly worker: Worker;
-  /** Known once it has loaded. */
+  /** What the worker reported about the model. It is set once `load` has resolved. */
   report!: LoadReport;
-  /** The jobs of the batches that it has been sent. */
-  private readonly running = new Line<Job>();
-  /** By their keys, those that the model goes on answering after their batch has returned. */
+  /** The jobs of the batches that have been sent to the worker and have not returned. */
+  private readonly running = new LinkedList<Job>();
+  /** The jobs, by key, for which the model is still sending responses although their batch has returned. */
   private readonly deferred = new Map<number, Job>();
-  private readonly calls = new Line<CallTrace>();
+  private readonly calls = new LinkedList<CallContext>();
   private readonly caller: Caller;
-  /** An engine keeps no state, so a request that was in a batch which killed it can run again. */
-  private readonly mayRepeat: boolean;
-  /** How long it has had a call under way, for a request. */
-  private waitedMs = 0;
+  /** True for a stateless inference engine, whose requests can safely run again after their batch crashed it. */
+  private readonly isRetryable: boolean;
+  /** The total time that the worker's batches have spent waiting for calls to other models. */
+  private blockedMs = 0;
 
   constructor(
     spec: ModelSpec,
-    options: ProcessOptions,
-    private readonly context: RunnerContext,
+    processOptions: ProcessOptions,
+    private readonly options: RunnerOptions,
   ) {
     this.caller = { name: spec.config.name, version: spec.version, worker: this };
     const listener = (message: ModelMessage, respond: Respond) => this.receive(message, respond);
-    this.worker = new Worker(context.resources.processes, spec, options, listener, context.log);
-    this.mayRepeat = traitsOf(spec.backend).isEngine === true && !spec.config.sequence_batching;
+    this.worker = new Worker(options.resources.processes, spec, processOptions, listener, options.log);
+    this.isRetryable = traitsOf(spec.backend).isEngine === true && !spec.config.sequence_batching;
     this.worker.onDeath(({ reason }) => {
       for (const job of this.deferred.values()) job.end(new ServingError('WORKER_DIED', reason));
       this.cancelCalls();
     });
   }
 
-  get openJobs(): number {
+  get activeJobs(): number {
     return this.running.size + this.deferred.size;
   }
 
-  get mostlyWaits(): boolean {
-    return this.worker.workedMs > 0 && this.waitedMs > this.worker.workedMs / 2;
+  get isBlockedOnCalls(): boolean {
+    return this.worker.totalBatchMs > 0 && this.blockedMs > this.worker.totalBatchMs / 2;
   }
 
   private get timeoutMs(): number {
-    return (this.context.timeoutSeconds ?? this.context.resources.settings.timeoutSeconds) * 1000;
+    return (this.options.timeoutSeconds ?? this.options.resources.settings.timeoutSeconds) * 1000;
   }
 
   async load(): Promise<void> {
-    this.report = await this.worker.load(this.context.resources.settings.loadTimeoutSeconds * 1000);
+    this.report = await this.worker.load(this.options.resources.settings.loadTimeoutSeconds * 1000);
   }
 
   isReady(): Promise<boolean> {
     return this.worker.isReady(this.timeoutMs);
   }
 
-  /** Resolves when the batch is over, with the jobs that another worker should be given. Failures go to the others. */
-  async run(jobs: readonly Job[], isAhead: boolean, limitMs = this.timeoutMs): Promise<readonly Job[]> {
+  /** Runs a batch and resolves with the jobs that must be requeued. It never rejects: failures end the jobs. */
+  async run(jobs: readonly Job[], isPrefetch: boolean, limitMs = this.timeoutMs): Promise<readonly Job[]> {
     const now = performance.now();
     const parts = jobs.map((job) => {
       job.startedAt ??= now;
-      job.moveTo(this.running.join(job));
+      job.moveTo(this.running.append(job));
       return withKey(job.request, job.key);
     });
     try {
-      const outcomes = await this.worker.execute(parts, limitMs, isAhead);
+      const outcomes = await this.worker.execute(parts, limitMs, isPrefetch);
       if (outcomes.length !== jobs.length)
-        throw new Error(`its worker gave ${outcomes.length} answers to ${jobs.length} requests`);
-      for (const [index, job] of jobs.entries()) this.conclude(job, outcomes[index] as Outcome);
+        throw new Error(`its worker gave ${outcomes.length} responses to ${jobs.length} requests`);
+      for (const [index, job] of jobs.entries()) this.handleOutcome(job, outcomes[index] as Outcome);
       return [];
     } catch (cause) {
-      return this.salvage(jobs, ServingError.from(cause));
+      return this.handleFailure(jobs, ServingError.from(cause));
     }
   }
 
-  /** Each request of a batch that killed an engine runs again alone, so that only the one at fault fails. */
-  private salvage(jobs: readonly Job[], error: ServingError): Job[] {
-    const isRepeated = error.code === 'WORKER_DIED' && this.mayRepeat && jobs.length > 1;
-    // A worker that is stopped at the time limit may be gone before the request's own watch has seen the time.
-    if (!(error instanceof NotRun || isRepeated))
-      for (const job of jobs) if (!job.endIfUnwanted(performance.now())) job.end(error);
-    const returned = jobs.filter((job) => !job.isOver);
-    for (const job of returned) {
+  /** Fails a batch's jobs or returns them for a retry. After an engine's crash each runs alone, to find the bad one. */
+  private handleFailure(jobs: readonly Job[], error: ServingError): Job[] {
+    const shouldRetry = error.code === 'WORKER_DIED' && this.isRetryable && jobs.length > 1;
+    // A worker that is killed for a timeout may exit before the job's deadline is next checked, so it is checked here.
+    if (!(error instanceof NotRunError || shouldRetry))
+      for (const job of jobs) if (!job.endIfInterrupted(performance.now())) job.end(error);
+    const requeued = jobs.filter((job) => !job.hasEnded);
+    for (const job of requeued) {
       job.moveTo(undefined);
       job.startedAt = undefined;
-      if (!(error instanceof NotRun)) job.setApart();
+      if (!(error instanceof NotRunError)) job.excludeFromBatches();
     }
-    return returned;
+    return requeued;
   }
 
-  private conclude(job: Job, outcome: Outcome): void {
+  private handleOutcome(job: Job, outcome: Outcome): void {
     if (!outcome.deferred) this.deliver(job, [outcome], true);
-    else if (!job.isOver) {
-      job.moveTo({ leave: () => this.deferred.delete(job.key) });
+    else if (!job.hasEnded) {
+      job.moveTo({ remove: () => this.deferred.delete(job.key) });
       this.deferred.set(job.key, job);
       (outcome.reschedule ? job.onReschedule : job.onReleased)?.();
     }
   }
 
   private jobWith(key: number): Job | undefined {
-    return this.deferred.get(key) ?? this.running.list().find((job) => job.key === key);
+    return this.deferred.get(key) ?? this.running.toArray().find((job) => job.key === key);
   }
 
   private deliver(job: Job | undefined, parts: readonly ModelResult[], final: boolean): void {
-    if (!job || job.isOver) return;
+    if (!job || job.hasEnded) return;
     try {
       for (const result of parts) {
         if (result.error) throw ServingError.fromData(result.error);
@@ -134,17 +137,17 @@ export class Runner {
         job.end();
         return;
       }
-      // The limit is on silence, since a stream may rightly last longer than any one request.
-      job.trace.deadline = performance.now() + this.timeoutMs;
-      this.worker.noteProgress();
+      // Each response restarts the timeout, because a healthy stream may last longer than any single request.
+      job.context.deadline = performance.now() + this.timeoutMs;
+      this.worker.resetTimeLimit();
     } catch (error) {
       job.end(ServingError.from(error));
     }
   }
 
   private receive(message: ModelMessage, respond: Respond): void {
-    const { namespace, resources } = this.context;
-    const answer = (id: number, value: boolean | number) => respond({ kind: 'reply', id, value });
+    const { namespace, resources } = this.options;
+    const sendValue = (id: number, value: boolean | number) => respond({ kind: 'reply', id, value });
     switch (message.kind) {
       case 'delivery':
         this.deliver(this.jobWith(message.key), message.parts, message.final);
@@ -153,10 +156,10 @@ export class Runner {
         void this.call(message, respond);
         break;
       case 'cancel':
-        for (const call of this.calls.list()) if (call.id === message.id) call.cancel();
+        for (const call of this.calls.toArray()) if (call.id === message.id) call.cancel();
         break;
       case 'isCancelled':
-        answer(message.id, this.jobWith(message.key)?.endIfUnwanted(performance.now()) ?? true);
+        sendValue(message.id, this.jobWith(message.key)?.endIfInterrupted(performance.now()) ?? true);
         break;
       case 'isModelReady': {
         const { model, version } = message;
@@ -164,47 +167,47 @@ export class Runner {
         const ready = isOwn
           ? Promise.resolve(true)
           : namespace.call(this.caller, model, version, ({ outage }) => !outage);
-        void ready.catch(() => false).then((value) => answer(message.id, value));
+        void ready.catch(() => false).then((value) => sendValue(message.id, value));
         break;
       }
       case 'metric': {
-        const value = resources.metrics.custom.apply(message, this.context.archive);
-        if (message.id !== undefined) answer(message.id, value);
+        const value = resources.metrics.custom.apply(message, this.options.archive);
+        if (message.id !== undefined) sendValue(message.id, value);
       }
     }
   }
 
   private async call({ id, model, version, streams, parts: [request] }: Call, respond: Respond): Promise<void> {
-    const { namespace } = this.context;
+    const { namespace } = this.options;
     const reply = (parts: ModelResult[], more?: true) => respond({ kind: 'reply', id, parts, more });
-    const jobs = [...this.running.list(), ...this.deferred.values()];
-    const trace = new CallTrace(id, jobs, this.context.resources.timeoutMs);
-    const [place, startedAt] = [this.calls.join(trace), performance.now()];
+    const jobs = [...this.running.toArray(), ...this.deferred.values()];
+    const context = new CallContext(id, jobs, this.options.resources.timeoutMs);
+    const [entry, startedAt] = [this.calls.append(context), performance.now()];
     try {
       const last = await namespace.call(
         this.caller,
         model,
         version,
         async (target) => {
-          if (!streams) return [await infer(target, request, trace)];
-          await target.run(request, trace, (answer) => reply([answer], true));
+          if (!streams) return [await infer(target, request, context)];
+          await target.run(request, context, (response) => reply([response], true));
           return [];
         },
-        trace,
+        context,
       );
       reply(last);
     } catch (cause) {
       const error = ServingError.from(cause);
-      // The caller's code may drop the error, and this one is not to be missed.
-      if (error.code === 'CALL_CYCLE') this.context.log.error({ code: error.code }, error.message);
+      // A cycle is logged here because the calling model's code may swallow the error.
+      if (error.code === 'CALL_CYCLE') this.options.log.error({ code: error.code }, error.message);
       reply([{ tensors: [], error: error.toData() }]);
     } finally {
-      place.leave();
-      if (this.calls.size === 0 && this.running.size > 0) this.waitedMs += performance.now() - startedAt;
+      entry.remove();
+      if (this.calls.size === 0 && this.running.size > 0) this.blockedMs += performance.now() - startedAt;
     }
   }
 
   private cancelCalls(): void {
-    for (const call of this.calls.list()) call.cancel();
+    for (const call of this.calls.toArray()) call.cancel();
   }
 }

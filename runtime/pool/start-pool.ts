@@ -18,67 +18,70 @@ import { locatePython } from '../dependencies/python';
 import type { Namespace } from '../model/model';
 import { servedConfig } from '../model/served-config';
 import type { ProcessOptions } from '../workers/launch';
-import { NotRun } from '../workers/worker-process';
+import { NotRunError } from '../workers/worker-process';
 import type { Resources } from './resources';
 import { Runner } from './runner';
 import { warmUp } from './warm-up';
-import { type Growth, type StartWorker, WorkerPool } from './worker-pool';
+import { type ScalingLimits, type StartWorker, WorkerPool } from './worker-pool';
 
 const START_ATTEMPTS = 5;
 
-/** Starting a process holds up the front, which must go on answering and watching memory. */
-const BETWEEN_STARTS_MS = 25;
+/**
+ * Starts are spaced out because spawning blocks the event loop, which must keep serving requests and watching memory.
+ */
+const START_INTERVAL_MS = 25;
 
-export interface PoolRequest extends Tuning {
-  /** The folder that the description's paths start from. */
+export interface PoolOptions extends Tuning {
+  /** The folder that the paths in the model's description are relative to. */
   readonly root: string;
   readonly version: ModelVersion;
-  /** It is the only model that runs anything, so it takes all its workers at once. */
-  readonly isAlone: boolean;
+  /** True if no other model needs workers, so that this one starts all of its own at once and not on demand. */
+  readonly isOnlyModel: boolean;
   readonly namespace: Namespace;
   readonly resources: Resources;
   readonly log: Logger;
-  /** Its name on a multi-model endpoint. */
+  /** The archive's name, on a multi-model endpoint. */
   readonly archive?: string;
-  /** Aborts if the load must be given up. */
+  /** Aborting this signal cancels the load. */
   readonly signal?: AbortSignal;
 }
 
 export interface StartedPool {
   readonly pool: WorkerPool;
   readonly config: ModelConfig;
-  readonly growth: Growth;
+  readonly limits: ScalingLimits;
 }
 
-/** Gets what a model needs, decides where it runs, and starts its workers. */
-export async function startPool(request: PoolRequest): Promise<StartedPool> {
-  const { model, resources, log } = request;
+/** Installs a model's dependencies, chooses its devices, and starts its workers. */
+export async function startPool(options: PoolOptions): Promise<StartedPool> {
+  const { model, resources, log } = options;
   const { gpu } = traitsOf(model.backend);
   assertCanRun({ model, machine: resources.machine });
-  // Before gigabytes are installed. An interpreter that the user named has a TensorRT of its own.
+  // An incompatible TensorRT plan is rejected before gigabytes are installed. The check is skipped for an interpreter
+  // that the user named, which has its own TensorRT.
   if (!resources.settings.python) throwIfAny([...planFindings(model, resources.settings)].filter(isError));
-  const starterFor = await prepare(request);
+  const starterFor = await prepare(options);
   const { gpuFallback } = resources.settings;
   if (gpuFallback && resources.machine.gpus === 0 && modelAsksForGpu(model)) {
     log.warn('its config asks for a GPU and this machine has none, so it runs on the CPU');
-    return startPlaced(request, starterFor, true);
+    return startPlaced(options, starterFor, true);
   }
   try {
-    return await startPlaced(request, starterFor, false);
+    return await startPlaced(options, starterFor, false);
   } catch (error) {
     if (!gpuFallback || gpu === 'only' || !/cuda|gpu/i.test(messageOf(error)) || resources.machine.gpus === 0)
       throw error;
     log.warn(`it cannot use this machine's GPU, so it runs on the CPU: ${messageOf(error)}`);
-    return startPlaced(request, starterFor, true);
+    return startPlaced(options, starterFor, true);
   }
 }
 
 type StarterFor = (placement: Placement, devices: readonly Device[]) => StartWorker;
 
-async function prepare(request: PoolRequest): Promise<StarterFor> {
-  const { root, model, version, log } = request;
-  const python = await pythonFor(request);
-  const handlerSettings = Object.fromEntries(HANDLER_SETTINGS.map((name) => [name, request.resources.settings[name]]));
+async function prepare(options: PoolOptions): Promise<StarterFor> {
+  const { root, model, version, log } = options;
+  const python = await pythonFor(options);
+  const handlerSettings = Object.fromEntries(HANDLER_SETTINGS.map((name) => [name, options.resources.settings[name]]));
   const located = await Promise.all(model.packages.map(async (name) => [name, await locatePackage(name, log)]));
   const common = {
     backend: model.backend as BackendName,
@@ -98,13 +101,13 @@ async function prepare(request: PoolRequest): Promise<StarterFor> {
         signal.throwIfAborted();
         try {
           return await start(
-            new Runner(spec, { python, mayShare: sharesProcess }, request),
+            new Runner(spec, { python, mayShare: sharesProcess }, options),
             spec.modelDirectory,
             signal,
           );
         } catch (error) {
-          // The process died of another model's fault.
-          if (!(error instanceof NotRun) || attempt === START_ATTEMPTS) throw error;
+          // NotRunError means that another model crashed the shared process, so the start is retried.
+          if (!(error instanceof NotRunError) || attempt === START_ATTEMPTS) throw error;
         }
       }
     };
@@ -126,80 +129,80 @@ async function start(runner: Runner, modelDirectory: string, signal: AbortSignal
   }
 }
 
-async function pythonFor({ root, model, resources, log }: PoolRequest): Promise<ProcessOptions['python']> {
+async function pythonFor({ root, model, resources, log }: PoolOptions): Promise<ProcessOptions['python']> {
   const { settings, machine } = resources;
   if (model.python) return locatePython(model.python, root, { ...settings, hasGpu: machine.gpus > 0 }, log);
   const environment = model.backend === 'python' ? parametersOf(model.config).EXECUTION_ENV_PATH : undefined;
   return environment ? openExecutionEnvironment(environment, join(root, model.directory), log) : undefined;
 }
 
-async function startPlaced(request: PoolRequest, starterFor: StarterFor, cpuOnly: boolean): Promise<StartedPool> {
-  const { model, version, resources, log } = request;
+async function startPlaced(options: PoolOptions, starterFor: StarterFor, cpuOnly: boolean): Promise<StartedPool> {
+  const { model, version, resources, log } = options;
   const input = {
-    ...request,
+    ...options,
     sizeBytes: version.sizeBytes,
     machine: resources.machine,
     cpuBudget: resources.cpuBudget,
   };
   const offered = place({ ...input, cpuOnly });
-  // Python code that was merely offered a GPU is a CPU model, unless its first worker opens CUDA.
+  // Python code that did not ask for a GPU is treated as a CPU model, unless its first worker initialises CUDA.
   const gpuIsOptional =
     traitsOf(model.backend).gpu === 'offered' && offered.devices[0].kind === 'GPU' && !modelAsksForGpu(model);
-  const cautious = gpuIsOptional ? place({ ...input, cpuOnly: true }) : offered;
+  const conservative = gpuIsOptional ? place({ ...input, cpuOnly: true }) : offered;
 
-  const pool = new WorkerPool(starterFor(cautious, offered.devices), resources, log);
+  const pool = new WorkerPool(starterFor(conservative, offered.devices), resources, log);
   const abandon = () => pool.abandon();
-  request.signal?.throwIfAborted();
-  request.signal?.addEventListener('abort', abandon);
+  options.signal?.throwIfAborted();
+  options.signal?.addEventListener('abort', abandon);
   try {
     const first = (await pool.add(offered.devices[0])).report;
-    const placement = first.openedGpu ? offered : cautious;
+    const placement = first.openedGpu ? offered : conservative;
     const others = placement.devices.slice(1).map((device) => (placement === offered ? device : offered.devices[0]));
-    const extras = Array.from({ length: request.isAlone ? placement.extraWorkers : 0 }, () =>
+    const extras = Array.from({ length: options.isOnlyModel ? placement.extraWorkers : 0 }, () =>
       pool.addExtra({ mayRetire: false, takesVcpu: true }),
     );
     // Every start must settle before a failure stops the pool, or a late worker would be left behind.
     const outcomes = await Promise.allSettled([
-      ...others.map((device, index) => sleep(index * BETWEEN_STARTS_MS).then(() => pool.add(device))),
+      ...others.map((device, index) => sleep(index * START_INTERVAL_MS).then(() => pool.add(device))),
       ...extras,
     ]);
     for (const outcome of outcomes) if (outcome.status === 'rejected') throw ServingError.from(outcome.reason);
 
-    // A sequence is tied to its worker, so those of such a model neither come nor go.
-    const mostWorkers = first.config.sequence_batching
+    // A sequence is tied to its worker, so the pool of a model with sequence batching has a fixed size.
+    const maxWorkers = first.config.sequence_batching
       ? pool.slots.length
       : placement.devices.length + placement.extraWorkers;
-    announce(request, pool, { ...placement, threads: cautious.threads }, mostWorkers);
-    return { pool, config: first.config, growth: { mostWorkers, mostWaitingWorkers: placement.mostWaitingWorkers } };
+    logLoaded(options, pool, { ...placement, threads: conservative.threads }, maxWorkers);
+    return { pool, config: first.config, limits: { maxWorkers, maxBlockedWorkers: placement.mostWaitingWorkers } };
   } catch (error) {
     await pool.stop();
     throw error;
   } finally {
-    request.signal?.removeEventListener('abort', abandon);
+    options.signal?.removeEventListener('abort', abandon);
   }
 }
 
-function announce(
-  { model, log }: PoolRequest,
+function logLoaded(
+  { model, log }: PoolOptions,
   pool: WorkerPool,
   { devices, threads }: Placement,
-  mostWorkers: number,
+  maxWorkers: number,
 ): void {
   const nameOf = ({ kind, index }: Device) =>
     ({ CPU: 'cpu', GPU: `gpu:${index}`, MODEL: 'its own choice of device' })[kind];
   const device = [...new Set(devices.map(nameOf))].join(', ');
   const workers = pool.slots.length;
-  const growth = mostWorkers > workers ? ` (up to ${mostWorkers} under load)` : '';
+  const upTo = maxWorkers > workers ? ` (up to ${maxWorkers} under load)` : '';
   log.info(
     {
       event: 'loaded',
       backend: model.backend,
       device,
       workers,
-      mostWorkers,
+      mostWorkers: maxWorkers,
       threads,
       pids: pool.runners.map(({ worker }) => worker.pid),
     },
-    `${model.backend} on ${device}, ${plural(workers, 'worker')}${growth}`,
+    `${model.backend} on ${device}, ${plural(workers, 'worker')}${upTo}`,
   );
 }

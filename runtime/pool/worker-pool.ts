@@ -7,60 +7,66 @@ import type { Job } from '../model/job';
 import type { Resources } from './resources';
 import type { Runner } from './runner';
 
-const RESTART_DELAY_MS = { first: 50, longest: 10_000 };
+const RESTART_DELAY_MS = { first: 50, max: 10_000 };
 const FAILED_STARTS_FOR_OUTAGE = 3;
-/** With no batch finished between them. One caller's bad requests among others' good ones never add up to this. */
+/**
+ * A slot is down after this many crashes with no successful batch in between. Requiring them to be consecutive keeps
+ * occasional bad requests from taking the model out of service.
+ */
 const DEATHS_FOR_OUTAGE = 5;
-/** After such deaths, how long a worker must live to count as healthy, if it is given no batch. */
+/** A slot that is down counts as healthy again once its new worker has lived this long, even if it has had no batch. */
 const PROBATION_MS = 10_000;
-/** How much work a worker is sent ahead, so that it never waits for the front. A slow model is sent none. */
-const AHEAD = { ms: 2, mostBatches: 16, slowestMs: 10 };
-const RETIRE_AFTER_MS = 60_000;
+/**
+ * Prefetching sends a busy worker its next batches early, so that it never idles while the front process handles a
+ * reply. A worker gets about `ms` of such work, and none if its batches take longer than `maxBatchMs`.
+ */
+const PREFETCH = { ms: 2, maxBatches: 16, maxBatchMs: 10 };
+const IDLE_TIMEOUT_MS = 60_000;
 const GROWTH_PAUSE_AFTER_FAILURE_MS = 30_000;
 
-/** `signal` ends a start that is no longer wanted. */
+/** Starts and loads a worker for a slot. Aborting `signal` cancels the start. */
 export type StartWorker = (device: Device, slot: number, signal: AbortSignal) => Promise<Runner>;
 
-/** How many workers a pool may have. */
-export interface Growth {
-  readonly mostWorkers: number;
-  /** If they mostly wait for the models that they call. */
-  readonly mostWaitingWorkers: number;
+/** The maximum size of a pool. */
+export interface ScalingLimits {
+  readonly maxWorkers: number;
+  /** A separate maximum for workers that are mostly blocked on calls to other models, and so use little CPU. */
+  readonly maxBlockedWorkers: number;
 }
 
-/** A place for a worker. It outlives the worker in it, which is replaced when it dies. */
+/** A position in a pool. It keeps its device and crash count when its worker dies and is replaced. */
 export interface Slot {
   readonly index: number;
   readonly device: Device;
-  /** Paid for from the budget that CPU models share. */
+  /** True if the worker counts against the CPU budget that all models share. */
   readonly isExtra: boolean;
-  /** It was added under load, and goes again when idle. */
+  /** True if the slot was added under load, and so is removed again when it is idle. */
   mayRetire: boolean;
   runner?: Runner;
-  /** How many it has been sent and has not finished. */
-  batches: number;
+  /** The number of batches that have been sent to the worker and have not finished, including prefetched ones. */
+  pendingBatches: number;
   filledAt: number;
   lastUsed: number;
-  /** Deaths since it last finished a batch. */
+  /** The number of times that the slot's worker has died since a batch last finished. */
   deaths: number;
 }
 
 export function isFree(slot: Slot): slot is Slot & { runner: Runner } {
-  return slot.batches === 0 && slot.runner?.worker.isAlive === true;
+  return slot.pendingBatches === 0 && slot.runner?.worker.isAlive === true;
 }
 
-/** The workers of one model version: it hands out idle ones, replaces dead ones, and grows and shrinks. */
+/** Manages the workers of one model version: it finds idle ones, replaces dead ones, and scales with the load. */
 export class WorkerPool {
   /** Called when a worker becomes free, and when an outage begins. */
   onChange: () => void = () => {};
   onBatch: () => void = () => {};
   onDeath: () => void = () => {};
-  /** Called with a job that a worker was given and did not run. */
-  onReturned = (job: Job): void => job.end(new ServingError('WORKER_DIED', this.lastFailure));
+  /** Called with each job that was sent to a worker and must be run again. */
+  onRequeue = (job: Job): void => job.end(new ServingError('WORKER_DIED', this.lastFailure));
   readonly slots: Slot[] = [];
   private readonly stopping = new AbortController();
   private readonly background = new Set<Promise<unknown>>();
-  private retirement?: NodeJS.Timeout;
+  private idleTimer?: NodeJS.Timeout;
   private nextIndex = 0;
   private failedStarts = 0;
   private lastFailure = '';
@@ -78,8 +84,8 @@ export class WorkerPool {
     return this.slots.flatMap((slot) => slot.runner ?? []);
   }
 
-  private get mostlyWaits(): boolean {
-    return this.slots[0]?.runner?.mostlyWaits === true;
+  private get isBlockedOnCalls(): boolean {
+    return this.slots[0]?.runner?.isBlockedOnCalls === true;
   }
 
   get outage(): string | undefined {
@@ -97,12 +103,12 @@ export class WorkerPool {
     return this.fill(slot, await this.startWorker(device, slot.index, this.stopping.signal));
   }
 
-  /** Adds a worker like the first, if memory and the shared budget allow. A failure is logged, not thrown. */
+  /** Adds a worker on the first one's device, if memory and the CPU budget allow. A failure is logged, not thrown. */
   async addExtra({ mayRetire, takesVcpu }: { mayRetire: boolean; takesVcpu: boolean }): Promise<void> {
     const [first] = this.slots;
     if (!first?.runner) return;
     const slot = { ...this.newSlot(first.device, takesVcpu), mayRetire };
-    const starting = this.resources.startExtra(first.runner.report.costBytes, takesVcpu, () =>
+    const starting = this.resources.startExtraWorker(first.runner.report.costBytes, takesVcpu, () =>
       this.startWorker(slot.device, slot.index, this.stopping.signal),
     );
     if (!starting) return;
@@ -114,39 +120,44 @@ export class WorkerPool {
     }
   }
 
-  mayGrow({ mostWorkers, mostWaitingWorkers }: Growth): boolean {
-    return this.slots.length < mostWorkers || (this.slots.length < mostWaitingWorkers && this.mostlyWaits);
+  mayGrow({ maxWorkers, maxBlockedWorkers }: ScalingLimits): boolean {
+    return this.slots.length < maxWorkers || (this.slots.length < maxBlockedWorkers && this.isBlockedOnCalls);
   }
 
-  /** Adds one worker in the background, unless one is on its way or there are enough. */
-  grow(growth: Growth): void {
+  /** Adds one worker in the background, unless one is already starting or the pool is at its maximum. */
+  grow(limits: ScalingLimits): void {
     const count = this.slots.length;
     const isPaused = this.stopping.signal.aborted || performance.now() < this.growAgainAt;
-    if (!this.mayGrow(growth) || this.background.size > 0 || isPaused) return;
-    this.retirement ??= setInterval(() => this.retireIdle(), RETIRE_AFTER_MS / 4).unref();
+    if (!this.mayGrow(limits) || this.background.size > 0 || isPaused) return;
+    this.idleTimer ??= setInterval(() => this.retireIdle(), IDLE_TIMEOUT_MS / 4).unref();
     this.inBackground(async () => {
-      await this.addExtra({ mayRetire: true, takesVcpu: count >= growth.mostWaitingWorkers || !this.mostlyWaits });
+      await this.addExtra({ mayRetire: true, takesVcpu: count >= limits.maxBlockedWorkers || !this.isBlockedOnCalls });
       if (this.slots.length > count) this.log.info({ workers: this.slots.length }, 'added a worker under load');
     });
   }
 
-  /** A free slot: the one with the fewest open streams, and of those the earliest, so that later ones can retire. */
+  /** Returns the idle slot with the fewest open streams. Ties go to the earliest, so that later slots can retire. */
   findIdle(): Slot | undefined {
     let best: Slot | undefined;
     for (const slot of this.slots) {
-      if (isFree(slot) && (!best?.runner || slot.runner.openJobs < best.runner.openJobs)) best = slot;
+      if (isFree(slot) && (!best?.runner || slot.runner.activeJobs < best.runner.activeJobs)) best = slot;
     }
     return best;
   }
 
-  /** The busy slot with the fewest batches, of those that will be done in a moment. */
-  findSoonIdle(now: number): Slot | undefined {
+  /** Returns the least loaded of the busy slots that are about to finish, and so can be sent another batch early. */
+  findForPrefetch(now: number): Slot | undefined {
     let best: Slot | undefined;
     for (const slot of this.slots) {
       const worker = slot.runner?.worker;
-      if (!worker?.isAlive || worker.meanMs > AHEAD.slowestMs || (best && slot.batches >= best.batches)) continue;
-      const most = Math.min(Math.max(AHEAD.ms / worker.meanMs, 2), AHEAD.mostBatches);
-      if (slot.batches < most && worker.isBrisk(now)) best = slot;
+      if (
+        !worker?.isAlive ||
+        worker.meanBatchMs > PREFETCH.maxBatchMs ||
+        (best && slot.pendingBatches >= best.pendingBatches)
+      )
+        continue;
+      const maxBatches = Math.min(Math.max(PREFETCH.ms / worker.meanBatchMs, 2), PREFETCH.maxBatches);
+      if (slot.pendingBatches < maxBatches && worker.canPrefetch(now)) best = slot;
     }
     return best;
   }
@@ -154,24 +165,24 @@ export class WorkerPool {
   run(slot: Slot, jobs: readonly Job[]): void {
     const { runner } = slot;
     if (!runner) return;
-    void runner.run(jobs, slot.batches++ > 0).then((returned) => {
-      slot.batches--;
-      if (returned.length === 0) this.onBatch();
-      if (returned.length === 0 && runner.worker.isAlive) slot.deaths = 0;
+    void runner.run(jobs, slot.pendingBatches++ > 0).then((requeued) => {
+      slot.pendingBatches--;
+      if (requeued.length === 0) this.onBatch();
+      if (requeued.length === 0 && runner.worker.isAlive) slot.deaths = 0;
       slot.lastUsed = performance.now();
-      for (const job of returned) if (!job.isOver) this.onReturned(job);
+      for (const job of requeued) if (!job.hasEnded) this.onRequeue(job);
       this.onChange();
     });
   }
 
-  /** Ends the starts that are under way, and allows no more. */
+  /** Cancels the worker starts that are in progress, and prevents new ones. */
   abandon(): void {
     this.stopping.abort();
   }
 
   async stop(): Promise<void> {
     this.abandon();
-    clearInterval(this.retirement);
+    clearInterval(this.idleTimer);
     await Promise.all(this.background);
     await Promise.all([...this.slots].map((slot) => this.remove(slot)));
   }
@@ -182,7 +193,7 @@ export class WorkerPool {
       device,
       isExtra,
       mayRetire: false,
-      batches: 0,
+      pendingBatches: 0,
       filledAt: 0,
       lastUsed: performance.now(),
       deaths: 0,
@@ -197,9 +208,9 @@ export class WorkerPool {
     worker.onDeath(({ reason, isBystander, hasLostCuda }) => {
       slot.runner = undefined;
       if (!isBystander) {
-        // One index out of range ends CUDA, and a caller who retries it must not take the instance out of service.
-        const isInARow = performance.now() - slot.filledAt < RETIRE_AFTER_MS && !hasLostCuda;
-        slot.deaths = isInARow ? slot.deaths + 1 : 1;
+        // CUDA errors do not accumulate: one bad index is fatal to CUDA, and retrying it must not cause an outage.
+        const isConsecutive = performance.now() - slot.filledAt < IDLE_TIMEOUT_MS && !hasLostCuda;
+        slot.deaths = isConsecutive ? slot.deaths + 1 : 1;
         this.lastFailure = slot.deaths < DEATHS_FOR_OUTAGE ? reason : `its worker keeps dying: ${reason}`;
         this.log.error({ pid: worker.pid, code: 'WORKER_DIED' }, reason);
         this.onDeath();
@@ -213,8 +224,8 @@ export class WorkerPool {
 
   private async replace(slot: Slot): Promise<void> {
     const { signal } = this.stopping;
-    for (let setbacks = slot.deaths; !slot.runner; setbacks++) {
-      const delay = setbacks && Math.min(RESTART_DELAY_MS.first * 2 ** (setbacks - 1), RESTART_DELAY_MS.longest);
+    for (let failures = slot.deaths; !slot.runner; failures++) {
+      const delay = failures && Math.min(RESTART_DELAY_MS.first * 2 ** (failures - 1), RESTART_DELAY_MS.max);
       await sleep(delay, undefined, { signal }).catch(() => {});
       if (signal.aborted) return;
       try {
@@ -233,8 +244,8 @@ export class WorkerPool {
 
   private retireIdle(): void {
     const slot = this.slots.findLast(
-      ({ mayRetire, batches, runner, lastUsed }) =>
-        mayRetire && runner?.openJobs === 0 && batches === 0 && performance.now() - lastUsed > RETIRE_AFTER_MS,
+      ({ mayRetire, pendingBatches, runner, lastUsed }) =>
+        mayRetire && runner?.activeJobs === 0 && pendingBatches === 0 && performance.now() - lastUsed > IDLE_TIMEOUT_MS,
     );
     if (!slot) return;
     this.inBackground(() => this.remove(slot));
@@ -244,7 +255,7 @@ export class WorkerPool {
   private async remove(slot: Slot): Promise<void> {
     this.slots.splice(this.slots.indexOf(slot), 1);
     await slot.runner?.worker.stop();
-    if (slot.isExtra) this.resources.returnExtra();
+    if (slot.isExtra) this.resources.releaseExtraWorker();
   }
 
   private inBackground(work: () => Promise<void>): void {

@@ -1,4 +1,6 @@
-/** An enum, because the bundler writes its values in place, and makes constants into variables that a loop must load. */
+/**
+ * This is an enum because the bundler inlines enum values, whereas constants become variables that hot loops must load.
+ */
 export enum Ascii {
   Tab = 9,
   LineFeed = 10,

@@ -1,4 +1,4 @@
-// Requests whose body is the model's one input, with no JSON around it.
+// Decodes requests whose whole body is the model's only input, with no JSON around it.
 import { elementCount, formatShape } from '../../core/config/shapes';
 import type { InputConfig, ModelConfig } from '../../core/config/types';
 import { ServingError } from '../../core/errors';
@@ -19,7 +19,7 @@ function onlyInput(config: ModelConfig, bodyKind: string): InputConfig {
   );
 }
 
-/** The body holds the tensor's own bytes, as one row. A size that may vary follows from their number. */
+/** Reads a body that is the raw bytes of one row. A dynamic dimension is inferred from the body's length. */
 export function readRawTensor(body: Buffer, config: ModelConfig): RawTensor {
   const { name, data_type, dims } = onlyInput(config, 'a raw body');
   const datatype = datatypeOf(data_type);
@@ -29,15 +29,15 @@ export function readRawTensor(body: Buffer, config: ModelConfig): RawTensor {
       `the shape of input ${quote(name)}, ${formatShape(dims)}, cannot be worked out from a raw body; send it with a "shape"`,
     );
   }
-  const varying = datatype === 'BYTES' ? 1 : Math.ceil(body.length / byteSize(datatype, dims.map(Math.abs)));
-  const row = dims.map((size) => (size === -1 ? varying : size));
+  const dynamicSize = datatype === 'BYTES' ? 1 : Math.ceil(body.length / byteSize(datatype, dims.map(Math.abs)));
+  const row = dims.map((size) => (size === -1 ? dynamicSize : size));
   const shape = config.max_batch_size > 0 ? [1, ...row] : row;
   const tensor = { name, datatype, shape, bytes: datatype === 'BYTES' ? toBytes([body]) : body };
   checkBinarySize(tensor);
   return tensor;
 }
 
-/** The body is an image or a text, which the model takes whole: as one string, or as a list of bytes. */
+/** Reads an image or a text that the model takes undecoded: as one string, or as a list of bytes. */
 export function readFileTensor(body: Buffer, mediaType: string, config: ModelConfig): RawTensor {
   const { name, data_type, dims } = onlyInput(config, `a body of type ${quote(mediaType)}`);
   const takesOneString = data_type === 'TYPE_STRING' && Math.abs(elementCount(dims)) === 1;
@@ -50,7 +50,7 @@ export function readFileTensor(body: Buffer, mediaType: string, config: ModelCon
   );
 }
 
-/** The body is a NumPy array. One without the batch dimension is one row. */
+/** Reads a body that is a NumPy array. An array that lacks the batch dimension is treated as one row. */
 export function readNpyTensor(body: Buffer, config: ModelConfig): RawTensor {
   const input = onlyInput(config, 'a .npy body');
   const tensor = readNpy(input.name, body);

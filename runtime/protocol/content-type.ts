@@ -7,7 +7,7 @@ export function mediaTypeOf(contentType: string): string {
   return (end < 0 ? contentType : contentType.slice(0, end)).trim().toLowerCase();
 }
 
-/** How many bytes of a binary+json body are JSON, or undefined for another content type. */
+/** Returns the size of the JSON that starts a binary+json body, or undefined for any other content type. */
 export function jsonSizeOf(contentType: string, bodySize: number): number | undefined {
   if (mediaTypeOf(contentType) !== BINARY_MEDIA_TYPE) return undefined;
   return checkedJsonSize(/;\s*json-header-size=([^;]*)/i.exec(contentType)?.[1] ?? '', bodySize, 'json-header-size');

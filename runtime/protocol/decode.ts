@@ -7,11 +7,11 @@ import type { RawTensor } from '../tensors/tensor';
 import { readFileTensor, readNpyTensor, readRawTensor } from './bare-request';
 import { textOf } from './charset';
 import { jsonSizeOf, mediaTypeOf } from './content-type';
-import { LiftedData } from './extracted-arrays';
+import { ExtractedArrays } from './extracted-arrays';
 import { type DecodedRequest, decodeKserveRequest } from './kserve-request';
 
-/** For less, `JSON.parse` is as quick. */
-const QUICK_FROM_BYTES = 1024;
+/** Below this size, `JSON.parse` is as fast as the number scanner. */
+const FAST_PATH_MIN_BYTES = 1024;
 
 const NO_BYTES = Buffer.alloc(0);
 
@@ -24,7 +24,7 @@ export function decodeRequest(body: Buffer, contentType: string, config: ModelCo
   if (jsonSize === 0) return bareRequest(readRawTensor(body, config), true);
   if (jsonSize !== undefined)
     return (
-      decodeQuickly(body.subarray(0, jsonSize), body.subarray(jsonSize)) ??
+      tryFastPath(body.subarray(0, jsonSize), body.subarray(jsonSize)) ??
       decodeKserveRequest(decodeText(body.subarray(0, jsonSize)), body.subarray(jsonSize))
     );
   if (body.length === 0) {
@@ -37,9 +37,9 @@ export function decodeRequest(body: Buffer, contentType: string, config: ModelCo
   if (mediaType.startsWith('image/') || mediaType === 'application/x-image') {
     return bareRequest(readFileTensor(body, mediaType, config));
   }
-  const quick =
-    mediaType === 'text/plain' || /charset=(?!"?utf-?8)/i.test(contentType) ? undefined : decodeQuickly(body, NO_BYTES);
-  if (quick) return quick;
+  const decoded =
+    mediaType === 'text/plain' || /charset=(?!"?utf-?8)/i.test(contentType) ? undefined : tryFastPath(body, NO_BYTES);
+  if (decoded) return decoded;
   const text = textOf(body, contentType);
   // Many HTTP clients label any string as plain text, JSON included.
   if (mediaType === 'text/plain' && !(/^\s*\{/.test(text) && text.includes('"inputs"'))) {
@@ -60,21 +60,21 @@ export function decodeRequest(body: Buffer, contentType: string, config: ModelCo
   }
 }
 
-/** Undefined at any doubt or fault, which the ordinary way then settles or names. */
-function decodeQuickly(json: Buffer, binary: Buffer): DecodedRequest | undefined {
-  if (json.length < QUICK_FROM_BYTES) return undefined;
-  const lifted = new LiftedData(json);
-  if (lifted.isUsedUp) return undefined;
+/** Decodes with the number scanner. On any problem it returns undefined, and the general decoder reports the error. */
+function tryFastPath(json: Buffer, binary: Buffer): DecodedRequest | undefined {
+  if (json.length < FAST_PATH_MIN_BYTES) return undefined;
+  const extracted = new ExtractedArrays(json);
+  if (extracted.isFullyRead) return undefined;
   try {
-    const decoded = decodeKserveRequest(lifted.skeleton, binary, lifted);
-    return lifted.isUsedUp ? decoded : undefined;
+    const decoded = decodeKserveRequest(extracted.skeleton, binary, extracted);
+    return extracted.isFullyRead ? decoded : undefined;
   } catch {
     return undefined;
   }
 }
 
-/** How many of a body's bytes must be read one by one. */
-export function textSizeOf(body: Buffer, contentType: string): number {
+/** Returns how many of a body's bytes need parsing, which decides whether a helper thread does the work. */
+export function textBytesToDecode(body: Buffer, contentType: string): number {
   const isBare = /^(image\/|application\/x-(image|npy)$)/.test(mediaTypeOf(contentType));
   return jsonSizeOf(contentType, body.length) ?? (isBare ? 0 : body.length);
 }

@@ -1,5 +1,5 @@
 import { binaryContentType } from '../../core/platform';
-import type { Answer } from '../tensors/inference';
+import type { ModelResponse } from '../tensors/inference';
 import { classify } from './classification';
 import { fitsInJson, writeJsonData } from './json-data';
 import { formatOf, type OutputFormats } from './kserve-request';
@@ -10,20 +10,22 @@ export interface EncodedBody {
   readonly body: Buffer;
 }
 
-/** An answer, with all that is needed to write it. It is plain data, so that another thread can. */
-export interface Answered {
+/** A model's response, with everything needed to encode it. It is plain data, so that a helper thread can do that. */
+export interface ResponseData {
   readonly id?: string;
   /** The name that the caller knows the model by. */
   readonly modelName: string;
   readonly version: number;
-  readonly hasRows: boolean;
-  /** Of the outputs that are to be ranked. */
+  readonly isBatched: boolean;
+  /** The class names of the outputs for which the caller asked for a classification. */
   readonly labels: readonly (readonly [output: string, labels: readonly string[]])[];
-  readonly answer: Answer;
+  readonly response: ModelResponse;
 }
 
-/** How many bytes of an answer must be read one by one to write it. */
-export function writtenSizeOf({ tensors }: Answer, formats: OutputFormats): number {
+/**
+ * Returns how many of a response's bytes must be formatted or ranked, which decides whether a helper thread does it.
+ */
+export function textBytesToEncode({ tensors }: ModelResponse, formats: OutputFormats): number {
   let size = 0;
   for (const { name, bytes } of tensors) {
     const { binary, topClasses } = formatOf(formats, name);
@@ -32,17 +34,17 @@ export function writtenSizeOf({ tensors }: Answer, formats: OutputFormats): numb
   return size;
 }
 
-/** Writes a KServe v2 response. One that is all JSON stays text, which leaves with the headers in one write. */
+/** Encodes a KServe v2 response. An all-JSON body stays a string, so that it can share one write with the headers. */
 export function encodeResponse(
-  { id, modelName, version, hasRows, labels, answer }: Answered,
+  { id, modelName, version, isBatched, labels, response }: ResponseData,
   formats: OutputFormats,
 ): { readonly contentType: string; readonly body: Buffer | string } {
   const binaries: Buffer[] = [];
   let outputs = '';
-  for (const computed of answer.tensors) {
+  for (const computed of response.tensors) {
     const { binary, topClasses } = formatOf(formats, computed.name);
     const tensor = topClasses
-      ? classify(computed, topClasses, hasRows, labels.find(([name]) => name === computed.name)?.[1] ?? [])
+      ? classify(computed, topClasses, isBatched, labels.find(([name]) => name === computed.name)?.[1] ?? [])
       : computed;
     const isBinary = binary ?? !fitsInJson(tensor);
     if (isBinary) binaries.push(tensor.bytes);
@@ -52,7 +54,7 @@ export function encodeResponse(
     outputs += `${outputs && ','}{"name":${JSON.stringify(tensor.name)},"datatype":"${tensor.datatype}","shape":[${tensor.shape.join()}],${content}}`;
   }
 
-  const members = answer.parameters ? writeParameters(answer.parameters).join() : '';
+  const members = response.parameters ? writeParameters(response.parameters).join() : '';
   const head = `${id ? `"id":${JSON.stringify(id)},` : ''}"model_name":${JSON.stringify(modelName)},"model_version":"${version}"`;
   const text = `{${head}${members && `,"parameters":{${members}}`},"outputs":[${outputs}]}`;
   if (!binaries.some((bytes) => bytes.length > 0)) return { contentType: 'application/json', body: text };

@@ -1,14 +1,15 @@
-// Takes the arrays of numbers out of a request's JSON before that is parsed, so that they never become JavaScript values.
+// Extracts the numeric arrays from a request's JSON before it is parsed, so that their elements go straight into typed
+// arrays and never become JavaScript values.
 import { elementCount } from '../../core/config/shapes';
 import type { RawTensor } from '../tensors/tensor';
 import { Ascii } from './ascii';
 import { scanNumbers } from './number-scanner';
 
 const KEY = Buffer.from('"data"');
-const MARK = '\0data';
+const PLACEHOLDER = '\0data';
 
-export class LiftedData {
-  /** The JSON, with a short mark in the place of each array. */
+export class ExtractedArrays {
+  /** The JSON text, with a short placeholder string in place of each array. */
   readonly skeleton: string;
   private readonly spans = new Map<string, readonly [start: number, end: number]>();
 
@@ -23,20 +24,20 @@ export class LiftedData {
       const brace = before.indexOf(Ascii.CloseBrace);
       const end = start + before.lastIndexOf(Ascii.CloseBracket, brace) + 1;
       if (end === start) continue;
-      const mark = MARK + this.spans.size;
-      this.spans.set(mark, [start, end]);
-      skeleton += json.toString('utf8', copied, start) + JSON.stringify(mark);
+      const placeholder = PLACEHOLDER + this.spans.size;
+      this.spans.set(placeholder, [start, end]);
+      skeleton += json.toString('utf8', copied, start) + JSON.stringify(placeholder);
       copied = end;
     }
     this.skeleton = skeleton + json.toString('utf8', copied);
   }
 
-  /** Whether every array has been read, and so is known to be valid JSON. */
-  get isUsedUp(): boolean {
+  /** True once every array has been read, and so is known to be valid JSON. */
+  get isFullyRead(): boolean {
     return this.spans.size === 0;
   }
 
-  /** The bytes of the tensor whose `data` is this mark. Undefined if it is none, or the numbers do not fit. */
+  /** Reads the array that `data` stands for. Returns undefined if that is no placeholder or the numbers do not fit. */
   take(data: unknown, { datatype, shape }: Omit<RawTensor, 'bytes'>): Buffer | undefined {
     const span = typeof data === 'string' ? this.spans.get(data) : undefined;
     const bytes = span && scanNumbers(this.json, ...span, datatype, elementCount(shape));

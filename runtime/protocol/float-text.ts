@@ -1,27 +1,31 @@
-// A float32 has at most nine digits that matter, and the seventeen of the double that holds it take far longer to write.
+// Formats float32 values with at most the nine digits that they hold. JavaScript would print up to 17, as for a double,
+// which is slower and doubles the size of the response. docs/performance.md has the measurements.
 import { Ascii } from './ascii';
 import { POWERS_OF_TEN } from './number-scanner';
 
-/** As in -0.000123456789, and its comma. */
-const MOST_BYTES_EACH = 24;
+/** This is an upper bound on the length of one value and its comma. */
+const MAX_BYTES_PER_VALUE = 24;
 
-/** For short texts, which are the most. */
+/** Most outputs are small, and reuse this buffer to avoid an allocation. */
 const SCRATCH = Buffer.allocUnsafeSlow(2 ** 16);
 
-/** The values joined by commas, each in few digits that read back as the same float. */
+/** Returns the values joined by commas, each with just enough digits to parse back to the same float32. */
 export function floatsAsText(values: Float32Array): string {
-  const room = values.length * MOST_BYTES_EACH;
-  const text = room <= SCRATCH.length ? SCRATCH : Buffer.allocUnsafe(room);
+  const capacity = values.length * MAX_BYTES_PER_VALUE;
+  const text = capacity <= SCRATCH.length ? SCRATCH : Buffer.allocUnsafe(capacity);
   let at = 0;
   for (const value of values) {
-    const size = Math.abs(value);
-    at = size >= 1e-5 && size < 1e5 ? writePlain(text, at, value) : at + text.write(unusual(value), at, 'latin1');
+    const magnitude = Math.abs(value);
+    at =
+      magnitude >= 1e-5 && magnitude < 1e5
+        ? writeDecimal(text, at, value)
+        : at + text.write(formatSlowly(value), at, 'latin1');
     text[at++] = Ascii.Comma;
   }
   return text.toString('latin1', 0, Math.max(at - 1, 0));
 }
 
-function unusual(value: number): string {
+function formatSlowly(value: number): string {
   if (value === 0) return Object.is(value, -0) ? '-0.0' : '0';
   if (!Number.isFinite(value) || (Number.isInteger(value) && Math.abs(value) <= 2 ** 24)) return String(value);
   const shortest = [6, 7, 8, 9]
@@ -30,14 +34,15 @@ function unusual(value: number): string {
   return String(shortest);
 }
 
-function writePlain(text: Buffer, start: number, value: number): number {
-  const size = Math.abs(value);
-  // With six significant digits at first. The division is exact to the last bit, as reading the text back would be.
+function writeDecimal(text: Buffer, start: number, value: number): number {
+  const magnitude = Math.abs(value);
+  // Start with six significant digits, and add more until the value round-trips. The division rounds exactly as parsing
+  // the text would.
   let decimals = 1;
-  while (size * (POWERS_OF_TEN[decimals] as number) < 1e5) decimals++;
-  let digits = (size * (POWERS_OF_TEN[decimals] as number) + 0.5) | 0;
-  while (Math.fround(digits / (POWERS_OF_TEN[decimals] as number)) !== size)
-    digits = (size * (POWERS_OF_TEN[++decimals] as number) + 0.5) | 0;
+  while (magnitude * (POWERS_OF_TEN[decimals] as number) < 1e5) decimals++;
+  let digits = (magnitude * (POWERS_OF_TEN[decimals] as number) + 0.5) | 0;
+  while (Math.fround(digits / (POWERS_OF_TEN[decimals] as number)) !== magnitude)
+    digits = (magnitude * (POWERS_OF_TEN[++decimals] as number) + 0.5) | 0;
   for (; decimals > 0 && digits % 10 === 0; decimals--) digits = (digits / 10) | 0;
 
   let length = decimals + 1;

@@ -1,10 +1,10 @@
-// Triton's generate extension: a flat JSON object in, and one out for each answer.
+// Implements Triton's generate extension, in which the request and each response are flat JSON objects.
 import { elementCount, formatShape, wireShape } from '../../core/config/shapes';
 import type { InputConfig, ModelConfig } from '../../core/config/types';
 import { ServingError } from '../../core/errors';
 import { decodeText, plural, quote } from '../../core/text';
 import { datatypeOf } from '../tensors/datatypes';
-import type { Answer, ModelRequest } from '../tensors/inference';
+import type { ModelRequest, ModelResponse } from '../tensors/inference';
 import type { RawTensor } from '../tensors/tensor';
 import { exactText, expected, isObject, parseJson } from './json';
 import { readJsonData, writeJsonData } from './json-data';
@@ -40,24 +40,24 @@ export function decodeGenerateRequest(body: Buffer, config: ModelConfig): ModelR
   return { id: typeof id === 'string' ? id : undefined, tensors, outputs: [], ...scheduling };
 }
 
-/** The request gives no shape. The innermost size that may vary takes the values that the fixed sizes leave. */
+/** Builds an input tensor. The request has no shape, so the innermost dynamic dimension is inferred from the data. */
 function tensorOf(config: ModelConfig, input: InputConfig, data: readonly unknown[]): RawTensor {
   const declared = wireShape(config, input);
-  const varying = data.length / Math.abs(elementCount(declared));
+  const dynamicSize = data.length / Math.abs(elementCount(declared));
   const axis = declared.lastIndexOf(-1);
-  if (!Number.isInteger(varying) || (axis < 0 && varying !== 1)) {
+  if (!Number.isInteger(dynamicSize) || (axis < 0 && dynamicSize !== 1)) {
     throw new ServingError(
       'INPUT_SHAPE',
       `input ${quote(input.name)} is ${formatShape(declared)}, which ${plural(data.length, 'value')} cannot fill`,
     );
   }
-  const shape = declared.map((size, index) => (index === axis ? varying : Math.abs(size)));
+  const shape = declared.map((size, index) => (index === axis ? dynamicSize : Math.abs(size)));
   const head = { name: input.name, datatype: datatypeOf(input.data_type), shape };
   return { ...head, bytes: readJsonData(head, data) };
 }
 
-/** One answer as JSON text. A tensor of one element is that element, and any other a flat list. */
-export function encodeGenerated(head: object, { tensors, parameters = {} }: Answer): string {
+/** Encodes one response as JSON. A one-element tensor is written as a scalar, and any other as a flat list. */
+export function encodeGenerated(head: object, { tensors, parameters = {} }: ModelResponse): string {
   const outputs = tensors.map((tensor) => {
     const data = writeJsonData(tensor);
     return `${JSON.stringify(tensor.name)}:${elementCount(tensor.shape) === 1 ? data : `[${data}]`}`;

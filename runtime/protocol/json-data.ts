@@ -12,21 +12,21 @@ type Element = number | bigint | Buffer;
 
 interface ElementReader {
   readonly expected: string;
-  /** Gives undefined for a value that the datatype cannot hold. */
+  /** Returns undefined for a value that the datatype cannot hold. */
   read(value: unknown): Element | undefined;
 }
 
-function integers(least: number, most: number): ElementReader {
+function integers(min: number, max: number): ElementReader {
   return {
-    expected: `whole numbers from ${least} to ${most}`,
+    expected: `whole numbers from ${min} to ${max}`,
     read: (value) =>
-      typeof value === 'number' && Number.isInteger(value) && value >= least && value <= most ? value : undefined,
+      typeof value === 'number' && Number.isInteger(value) && value >= min && value <= max ? value : undefined,
   };
 }
 
-function longIntegers(least: bigint, most: bigint): ElementReader {
+function longIntegers(min: bigint, max: bigint): ElementReader {
   return {
-    expected: `whole numbers from ${least} to ${most}`,
+    expected: `whole numbers from ${min} to ${max}`,
     read(value) {
       const text = exactText(value) ?? '';
       const whole = Number.isSafeInteger(value)
@@ -34,14 +34,14 @@ function longIntegers(least: bigint, most: bigint): ElementReader {
         : /^-?\d+$/.test(text)
           ? BigInt(text)
           : undefined;
-      return whole !== undefined && whole >= least && whole <= most ? whole : undefined;
+      return whole !== undefined && whole >= min && whole <= max ? whole : undefined;
     },
   };
 }
 
-function floats(round: (value: number) => number, most: string): ElementReader {
+function floats(round: (value: number) => number, max: string): ElementReader {
   return {
-    expected: `numbers of a size up to ${most}`,
+    expected: `numbers of a size up to ${max}`,
     read(value) {
       if (typeof value === 'number') return Number.isFinite(round(value)) ? value : undefined;
       const text = exactText(value);
@@ -79,7 +79,7 @@ export function readJsonData({ name, datatype, shape }: Omit<RawTensor, 'bytes'>
     throw invalid(`has shape ${formatShape(shape)}, which takes ${plural(elementCount(shape), 'value')}, got ${count}`);
   }
 
-  // A Buffer comes from a pool, and a small typed array of its own would cost more than filling it.
+  // Small Buffers come from Node's pool, whereas allocating a typed array would cost more than filling it.
   const bytes = datatype === 'BYTES' ? undefined : Buffer.allocUnsafe(byteSize(datatype, shape));
   const elements = bytes ? dataOf({ datatype, bytes }) : new Array<Buffer>(count);
   let index = 0;
@@ -100,7 +100,7 @@ export function readJsonData({ name, datatype, shape }: Omit<RawTensor, 'bytes'>
   return bytes ?? toBytes(elements);
 }
 
-/** NaN where the arrays go deeper than allowed. */
+/** Counts the values in nested arrays. Returns NaN if they are nested deeper than `depthLeft`. */
 function countValues(values: readonly unknown[], depthLeft: number): number {
   if (depthLeft === 0) return Number.NaN;
   let count = 0;
@@ -113,7 +113,10 @@ export function fitsInJson(tensor: RawTensor): boolean {
   return (dataOf(tensor) as Uint8Array[]).every((element) => isUtf8(element));
 }
 
-/** An output's elements as JSON texts, joined by commas. NaN and the infinities are bare, as Python reads them. */
+/**
+ * Returns an output's elements as comma-separated JSON values. NaN and the infinities are unquoted, as Python reads
+ * them.
+ */
 export function writeJsonData(tensor: RawTensor): string {
   if (!fitsInJson(tensor)) {
     const reason = tensor.datatype === 'BYTES' ? 'holds bytes that are not text' : `is ${tensor.datatype}`;

@@ -2,7 +2,9 @@ import { type ErrorCode, messageOf, ServingError } from '../../core/errors';
 import { withCause } from '../base/errors';
 import { Ascii } from './ascii';
 
-/** A number that `JSON.parse` cannot give: NaN, an infinity, a long integer or 2.0 as opposed to 2. It holds the text that was sent. */
+/**
+ * The original text of a number that `JSON.parse` would lose: NaN, an infinity, a long integer, or 2.0 as opposed to 2.
+ */
 export interface ExactNumber {
   readonly [EXACT]: string;
 }
@@ -11,22 +13,22 @@ const JSON_LIMITS = { depth: 100, parts: 2 ** 22, values: 2 ** 25 };
 
 const EXACT = '\0exact';
 
-/** A long integer, or a member's value such as 2.0, which a Python model must see as a float. */
-const MAY_LOSE_FORM = /(?<![\d.])\d{16}|:\s?-?\d+\.0\s*[,}]/;
+/** Matches a long integer, or a member's value such as 2.0, which a Python model must see as a float. */
+const MAY_LOSE_PRECISION = /(?<![\d.])\d{16}|:\s?-?\d+\.0\s*[,}]/;
 const QUOTE_OR_EXACT_NUMBER =
   /"|(?<![\w.+-])(?:-?Infinity|NaN|-?[1-9]\d{15,19}|(?<=:\s?)-?(?:0|[1-9]\d*)\.0)(?![\w.])/g;
 
 /**
- * Parses JSON as tensor clients write it: Python emits bare NaN and Infinity, and 64-bit integers must stay exact.
- * Such numbers come back as `ExactNumber`. `formMatters` spares a search of bodies that hold only tensors of floats.
+ * Parses JSON as tensor clients write it: Python emits bare NaN and Infinity, and 64-bit integers must stay exact. Such
+ * numbers come back as `ExactNumber`. `needsExactNumbers` skips the search in bodies that hold only floats.
  */
-export function parseJson(text: string, formMatters = /INT64|"parameters"/.test(text)): unknown {
+export function parseJson(text: string, needsExactNumbers = /INT64|"parameters"/.test(text)): unknown {
   checkBounds(text);
-  if (!(formMatters && MAY_LOSE_FORM.test(text))) {
+  if (!(needsExactNumbers && MAY_LOSE_PRECISION.test(text))) {
     try {
       return JSON.parse(text);
     } catch {
-      // It may only have NaN or Infinity in it.
+      // The text may be valid apart from a NaN or an Infinity, which the second attempt handles.
     }
   }
   try {
@@ -36,9 +38,9 @@ export function parseJson(text: string, formMatters = /INT64|"parameters"/.test(
   }
 }
 
-/** Before anything is built: each array or string takes many times its text in memory. */
+/** Rejects oversized JSON before it is parsed, because each array or string takes many times its text in memory. */
 function checkBounds(text: string): void {
-  // Few brackets cannot go deep, and most requests are shown to be within bounds by that alone.
+  // A text with few brackets cannot be deeply nested, so most requests skip the full scan.
   if (text.length < JSON_LIMITS.parts && countUpTo(text, '[') + countUpTo(text, '{') <= JSON_LIMITS.depth) return;
   let [depth, parts, commas] = [0, 0, 0];
   for (let at = 0; at < text.length; at++) {
@@ -61,7 +63,7 @@ function checkBounds(text: string): void {
     );
 }
 
-/** It stops counting past the limit on depth. */
+/** Counts a bracket's occurrences, and stops as soon as the count exceeds the depth limit. */
 function countUpTo(text: string, bracket: string): number {
   let count = 0;
   for (let at = text.indexOf(bracket); at >= 0 && count <= JSON_LIMITS.depth; at = text.indexOf(bracket, at + 1))
@@ -69,7 +71,7 @@ function countUpTo(text: string, bracket: string): number {
   return count;
 }
 
-/** By hand, because a pattern for a whole string overflows the stack on a long one. */
+/** Finds a string's closing quote with a loop, because a regular expression overflows the stack on a long string. */
 function endOfString(text: string, start: number): number {
   let end = start;
   while (end < text.length && text[end] !== '"') end += text[end] === '\\' ? 2 : 1;
@@ -90,7 +92,7 @@ function markExactNumbers(text: string): string {
   return marked + text.slice(copied);
 }
 
-/** The text of an `ExactNumber`, or undefined for any other value. */
+/** Returns the text of an `ExactNumber`, or undefined for any other value. */
 export function exactText(value: unknown): string | undefined {
   const text = (value as Partial<ExactNumber> | null | undefined)?.[EXACT];
   return typeof text === 'string' && /^(-?Infinity|NaN|-?(0|[1-9]\d*)(\.0)?)$/.test(text) ? text : undefined;
@@ -113,15 +115,15 @@ export function expected(
   return new ServingError(code, `${subject} must be ${what}, got ${describeJson(got)}`);
 }
 
-/** A short rendering of what a caller sent, for an error message. */
+/** Returns a short rendering of a value that the caller sent, for an error message. */
 export function describeJson(value: unknown): string {
   if (value === undefined) return 'nothing';
   if (Array.isArray(value))
-    return value.length <= 8 && value.every((item) => typeof item !== 'object') ? cut(value) : 'an array';
-  return isObject(value) ? 'an object' : (exactText(value) ?? cut(value));
+    return value.length <= 8 && value.every((item) => typeof item !== 'object') ? truncate(value) : 'an array';
+  return isObject(value) ? 'an object' : (exactText(value) ?? truncate(value));
 }
 
-function cut(value: unknown): string {
+function truncate(value: unknown): string {
   const text = typeof value === 'number' ? String(value) : JSON.stringify(value);
   return text.length > 60 ? `${text.slice(0, 60)}...` : text;
 }

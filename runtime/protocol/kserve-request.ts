@@ -4,15 +4,17 @@ import { plural, quote, suggest } from '../../core/text';
 import { DATATYPES, isDatatype } from '../tensors/datatypes';
 import { type ModelRequest, withTensors } from '../tensors/inference';
 import { byteSize, countElements, type RawTensor } from '../tensors/tensor';
-import type { LiftedData } from './extracted-arrays';
+import type { ExtractedArrays } from './extracted-arrays';
 import { describeJson, expected, isCount, isObject, parseJson } from './json';
 import { readJsonData } from './json-data';
 import { flag, readParameters, readScheduling } from './parameters';
 
 export interface OutputFormat {
-  /** Undefined where the caller had no way to say: then it is binary only if JSON cannot carry it. */
+  /**
+   * This is undefined if the request format cannot specify it. The output is then binary only if JSON cannot carry it.
+   */
   readonly binary?: boolean;
-  /** Answer with this many of the largest values and their labels, in place of the tensor. */
+  /** If set, the response has this many of the largest values and their labels, in place of the tensor. */
   readonly topClasses?: number;
 }
 
@@ -21,20 +23,22 @@ export interface OutputFormats {
   readonly others: OutputFormat;
 }
 
-/** A request, and how its caller wants the answer written. It is plain data, so that another thread can make it. */
+/**
+ * A request, and the formats that its caller wants the outputs in. It is plain data, so a helper thread can produce it.
+ */
 export interface DecodedRequest {
   readonly request: ModelRequest;
   readonly formats: OutputFormats;
 }
 
-const MOST_DIMENSIONS = 32;
+const MAX_DIMENSIONS = 32;
 
 export function formatOf({ listed, others }: OutputFormats, output: string): OutputFormat {
   return listed.find(({ name }) => name === output) ?? others;
 }
 
 /** Reads a KServe v2 request: its JSON, and the bytes of any binary tensors that follow. */
-export function decodeKserveRequest(json: string, binary: Buffer, lifted?: LiftedData): DecodedRequest {
+export function decodeKserveRequest(json: string, binary: Buffer, extracted?: ExtractedArrays): DecodedRequest {
   const body = parseJson(json);
   if (!isObject(body)) throw expected('the request', 'a JSON object with "inputs"', body);
   if (!Array.isArray(body.inputs)) {
@@ -43,7 +47,7 @@ export function decodeKserveRequest(json: string, binary: Buffer, lifted?: Lifte
   if (body.id != null && typeof body.id !== 'string') throw expected('"id"', 'a string', body.id);
 
   const remaining = { bytes: binary };
-  const tensors = body.inputs.map((input: unknown, index) => readInput(input, index, remaining, lifted));
+  const tensors = body.inputs.map((input: unknown, index) => readInput(input, index, remaining, extracted));
   if (remaining.bytes.length > 0) {
     throw new ServingError(
       'REQUEST_MALFORMED',
@@ -63,7 +67,12 @@ export function decodeKserveRequest(json: string, binary: Buffer, lifted?: Lifte
   return { request: withTensors({ id, ...readScheduling(parameters) }, tensors, outputs), formats: { listed, others } };
 }
 
-function readInput(input: unknown, index: number, remaining: { bytes: Buffer }, lifted?: LiftedData): RawTensor {
+function readInput(
+  input: unknown,
+  index: number,
+  remaining: { bytes: Buffer },
+  extracted?: ExtractedArrays,
+): RawTensor {
   if (!isObject(input)) throw expected(`inputs[${index}]`, 'an object', input);
   const { name, datatype, shape } = input;
   if (typeof name !== 'string') throw expected(`the "name" of inputs[${index}]`, 'a string', name);
@@ -83,7 +92,7 @@ function readInput(input: unknown, index: number, remaining: { bytes: Buffer }, 
   const size =
     input.parameters == null ? undefined : readParameters(input.parameters, `input ${quote(name)}`).binary_data_size;
   if (size === undefined)
-    return { name, datatype, shape, bytes: lifted?.take(input.data, head) ?? readJsonData(head, input.data) };
+    return { name, datatype, shape, bytes: extracted?.take(input.data, head) ?? readJsonData(head, input.data) };
   if (!isCount(size) || size > remaining.bytes.length) {
     const left = `a size within the ${plural(remaining.bytes.length, 'byte')} left after the JSON`;
     throw expected(`the binary_data_size of input ${quote(name)}`, left, size, 'INPUT_DATA');
@@ -95,10 +104,10 @@ function readInput(input: unknown, index: number, remaining: { bytes: Buffer }, 
 }
 
 function checkRank({ name, shape }: Pick<RawTensor, 'name' | 'shape'>): void {
-  if (shape.length > MOST_DIMENSIONS)
+  if (shape.length > MAX_DIMENSIONS)
     throw new ServingError(
       'INPUT_SHAPE',
-      `input ${quote(name)} has ${shape.length} dimensions, and may have ${MOST_DIMENSIONS}`,
+      `input ${quote(name)} has ${shape.length} dimensions, and may have ${MAX_DIMENSIONS}`,
     );
 }
 

@@ -1,18 +1,18 @@
-// Reads a JSON array of numbers from its bytes, straight into a typed array. It gives up at anything that it has any doubt
-// of, and the ordinary reader then takes the request, and says what is wrong with it.
+// Parses a JSON array of numbers from its bytes straight into a typed array. It gives up on anything unusual, and the
+// general decoder then accepts the request or reports what is wrong with it.
 import { ARRAY_TYPES, type Datatype } from '../tensors/datatypes';
 import { bufferOf } from '../tensors/tensor';
 import { Ascii } from './ascii';
 
 export const MAX_NESTING = 32;
 
-/** Those that a double holds exactly. */
+/** These are the powers of ten that a double holds exactly. */
 export const POWERS_OF_TEN = Float64Array.from({ length: 23 }, (_, power) => Number(`1e${power}`));
 
-/** Summing more than 15 digits in a double is off by less than this share. */
-const DOUBT = 1e-14;
+/** This bounds the rounding error from accumulating more than 15 digits in a double. */
+const MAX_RELATIVE_ERROR = 1e-14;
 
-/** Undefined unless `bytes` from `start` to `end` are an array, flat or nested, of `count` numbers that fit the datatype. */
+/** Returns the tensor's bytes, or undefined unless the range is a flat or nested array of `count` numbers that fit. */
 export function scanNumbers(
   bytes: Buffer,
   start: number,
@@ -20,7 +20,7 @@ export function scanNumbers(
   datatype: Datatype,
   count: number,
 ): Buffer | undefined {
-  // Each takes two bytes or more, so a huge declared shape allocates nothing.
+  // Each number takes at least two bytes of text, so a huge declared shape is rejected before anything is allocated.
   if (/^(BYTES|BOOL|FP16|BF16)$/.test(datatype) || count * 2 > end - start) return undefined;
   const pixels = datatype === 'UINT8' ? scanFlatBytes(bytes, start, end, count) : undefined;
   if (pixels) return pixels;
@@ -45,7 +45,7 @@ function isDigit(byte: number): boolean {
   return byte >= Ascii.Zero && byte <= Ascii.Nine;
 }
 
-/** A file as a list of its bytes, which is how many clients send an image: `[255,216]` or `[255, 216]`. */
+/** A fast path for a flat list of bytes, such as `[255, 216]`, which is how many clients send an image file. */
 function scanFlatBytes(bytes: Buffer, start: number, end: number, count: number): Buffer | undefined {
   const values = Buffer.allocUnsafeSlow(count);
   let at = start + 1;
@@ -62,7 +62,7 @@ function scanFlatBytes(bytes: Buffer, start: number, end: number, count: number)
   return at === end && bytes[start] === Ascii.OpenBracket ? values : undefined;
 }
 
-/** The value of four digits that were read as one little-endian word, or -1 if any of them is not a digit. */
+/** Returns the value of four digits that were read as one little-endian word, or -1 if any of them is not a digit. */
 function fourDigits(word: number): number {
   const digits = (word - 0x30303030) | 0;
   if (((word + 0x46464646) | digits) & 0x80808080) return -1;
@@ -70,7 +70,7 @@ function fourDigits(word: number): number {
   return (pairs & 0xff) * 100 + (pairs >> 16);
 }
 
-/** One loop, with nothing allocated for a number, since this is where a large request spends its time. */
+/** Fills `values` from the text. It is one loop with no allocations, because a large request spends its time here. */
 function scan(
   bytes: Buffer,
   start: number,
@@ -112,8 +112,10 @@ function scan(
     let isExact = decimals < POWERS_OF_TEN.length;
     const isShort = value <= Number.MAX_SAFE_INTEGER;
     if (isExact) value /= POWERS_OF_TEN[decimals] as number;
-    // The last digits matter to a float only when it is all but halfway between two.
-    isExact &&= (isFloat && Math.fround(value * (1 - DOUBT)) === Math.fround(value * (1 + DOUBT))) || isShort;
+    // The rounding error affects a float32 only when the value is almost exactly halfway between two of them.
+    isExact &&=
+      (isFloat && Math.fround(value * (1 - MAX_RELATIVE_ERROR)) === Math.fround(value * (1 + MAX_RELATIVE_ERROR))) ||
+      isShort;
     if (byte === Ascii.LowerE || byte === Ascii.UpperE) {
       at += bytes[at + 1] === Ascii.Minus || bytes[at + 1] === Ascii.Plus ? 2 : 1;
       while (isDigit(bytes[at] as number)) at++;

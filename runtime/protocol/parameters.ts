@@ -32,7 +32,7 @@ export function readParameters(parameters: unknown, owner: string): Parameters {
   return Object.fromEntries(entries);
 }
 
-/** Takes the parameters that steer scheduling out of a request's. The rest go to the model. */
+/** Separates the scheduling parameters of a request from the others, which are passed to the model. */
 export function readScheduling(
   all: Parameters,
 ): Pick<ModelRequest, 'parameters' | 'sequence' | 'priority' | 'timeoutMicroseconds'> {
@@ -67,7 +67,7 @@ function digitsOf(value: Value | undefined, key: string, what: string): string |
   return String(value);
 }
 
-/** Parameters as the members of a JSON object, without its braces. */
+/** Encodes parameters as the members of a JSON object, without its braces. */
 export function writeParameters(parameters: Parameters): string[] {
   return Object.entries(parameters).map(
     ([key, value]) => `${JSON.stringify(key)}:${typeof value === 'object' ? value.digits : JSON.stringify(value)}`,

@@ -1,23 +1,23 @@
 import { ServingError } from '../../core/errors';
 import type { Caller, ModelId } from '../model/model';
 
-/** One version of a model, and what it is waiting for. Each map counts the calls that are under way. */
-interface Node {
+/** One model version in the wait-for graph. Each map counts its calls that are in progress. */
+interface CallNode {
   readonly name: string;
-  readonly targets: Map<Node, number>;
+  readonly targets: Map<CallNode, number>;
   readonly waitingWorkers: Map<object, number>;
 }
 
 /**
- * Which models are waiting for which, at this moment. It spans requests, because two requests that each hold one
- * model of a cycle would wait for each other without either coming back to where it began.
+ * Detects deadlocks between models that call each other. The graph spans requests, because two requests can each hold
+ * one model of a cycle and wait for the other, although neither of them is recursive.
  */
 export class ActiveCalls {
-  private readonly nodes = new Map<string, Node>();
+  private readonly nodes = new Map<string, CallNode>();
 
   /**
-   * Notes a call, and returns the function that ends it. A cycle is allowed while its target has a worker that is not
-   * itself waiting, as recursion in Triton is.
+   * Records a call and returns the function that ends it, or throws if it would deadlock. As in Triton, a cycle is
+   * allowed while its target has a worker that is not itself blocked.
    */
   begin(caller: Caller, target: ModelId, targetConcurrency: number): () => void {
     const [from, to] = [this.nodeOf(caller), this.nodeOf(target)];
@@ -36,7 +36,7 @@ export class ActiveCalls {
     );
   }
 
-  private nodeOf({ name, version }: ModelId): Node {
+  private nodeOf({ name, version }: ModelId): CallNode {
     const key = `${version}/${name}`;
     const node = this.nodes.get(key) ?? { name, targets: new Map(), waitingWorkers: new Map() };
     this.nodes.set(key, node);
@@ -50,7 +50,7 @@ function adjust<Key>(counts: Map<Key, number>, key: Key, change: number): void {
   else counts.delete(key);
 }
 
-function pathBetween(from: Node, to: Node, visited: Set<Node>): Node[] | undefined {
+function pathBetween(from: CallNode, to: CallNode, visited: Set<CallNode>): CallNode[] | undefined {
   if (from === to) return [to];
   visited.add(from);
   for (const [next, count] of from.targets) {

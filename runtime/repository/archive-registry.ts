@@ -5,26 +5,26 @@ import { selectOrThrow } from '../../core/checks/preflight';
 import { ServingError } from '../../core/errors';
 import { type OpenedModel, openModel } from '../../core/packing/unpack';
 import { quote } from '../../core/text';
-import { shrinkHeapWhenQuiet } from '../base/heap';
+import { collectGarbageWhenIdle } from '../base/heap';
 import type { Logger } from '../base/logger';
 import type { Resources } from '../pool/resources';
 import { LoadedArchive } from './loaded-archive';
 import { MemoryGuard } from './memory-guard';
 
 export interface RegisteredArchive {
-  /** The platform's opaque key, which is not the TargetModel. */
+  /** SageMaker's opaque key for the archive, which differs from the TargetModel. */
   readonly name: string;
   readonly url: string;
   readonly archive: LoadedArchive;
   readonly opened: OpenedModel;
 }
 
-/** The archives of a multi-model endpoint. The platform decides what is loaded, and learns of a lack of room by a 507. */
+/** The archives of a multi-model endpoint. SageMaker decides what is loaded, and a 507 tells it that memory is full. */
 export class ArchiveRegistry {
   readonly guard: MemoryGuard;
   private readonly loaded = new Map<string, RegisteredArchive>();
-  /** The last load or unload of each name. They run in turn, so that one never meets the other half done. */
-  private readonly changes = new Map<string, Promise<unknown>>();
+  /** The latest load or unload for each name. Operations on one name are chained, so that they never overlap. */
+  private readonly operations = new Map<string, Promise<unknown>>();
 
   constructor(
     private readonly root: string,
@@ -44,9 +44,9 @@ export class ArchiveRegistry {
     return found;
   }
 
-  /** `label` names the archive in logs. */
+  /** Loads the archive in the folder `url`. `label` is its name in logs and metrics. */
   load(name: string, url: string, label: string): Promise<void> {
-    return this.inTurn(name, async () => {
+    return this.serialize(name, async () => {
       if (this.loaded.has(name)) throw new ServingError('MODEL_ALREADY_LOADED', `${quote(name)} is already loaded`);
       const opened = await openModel(this.folderAt(url));
       const { loads } = this.resources.metrics;
@@ -63,28 +63,28 @@ export class ArchiveRegistry {
     });
   }
 
-  /** Resolves once its requests are answered and its memory is free. */
+  /** Resolves once the archive's requests have finished and its memory is free. */
   unload(name: string): Promise<void> {
-    return this.inTurn(name, async () => {
+    return this.serialize(name, async () => {
       const { archive, opened } = this.get(name);
       this.loaded.delete(name);
       await this.guard.trackUnload(archive.stop());
       await opened.close();
       this.resources.metrics.evictions.inc();
-      shrinkHeapWhenQuiet();
+      collectGarbageWhenIdle();
     });
   }
 
   async stop(): Promise<void> {
-    await Promise.allSettled(this.changes.values());
+    await Promise.allSettled(this.operations.values());
     await Promise.all(this.list().map(({ name }) => this.unload(name)));
   }
 
-  private inTurn(name: string, change: () => Promise<void>): Promise<void> {
-    const result = (this.changes.get(name) ?? Promise.resolve()).then(change, change).finally(() => {
-      if (this.changes.get(name) === result) this.changes.delete(name);
+  private serialize(name: string, operation: () => Promise<void>): Promise<void> {
+    const result = (this.operations.get(name) ?? Promise.resolve()).then(operation, operation).finally(() => {
+      if (this.operations.get(name) === result) this.operations.delete(name);
     });
-    this.changes.set(name, result);
+    this.operations.set(name, result);
     return result;
   }
 

@@ -9,7 +9,7 @@ import { describeFinding } from '../../core/findings';
 import { quote } from '../../core/text';
 import type { Logger } from '../base/logger';
 import { EnsembleModel } from '../ensembles/ensemble-model';
-import { type Caller, type Model, type Namespace, type Trace, withinTrace } from '../model/model';
+import { type Caller, type Model, type Namespace, type RequestContext, waitForLoad } from '../model/model';
 import { servedConfig } from '../model/served-config';
 import type { Resources } from '../pool/resources';
 import { BackendModel } from '../scheduling/backend-model';
@@ -19,11 +19,11 @@ export interface ArchiveOptions {
   readonly root: string;
   readonly description: ArchiveDescription;
   readonly entry: ModelDescription;
-  /** What to load beside the entry model and its steps. */
+  /** The models to load at once, in addition to the entry model and its steps. */
   readonly preload: readonly ModelDescription[];
-  /** Its name in logs and metrics. Absent where the server holds no other archive. */
+  /** The archive's name in logs and metrics. It is absent on a single-model endpoint. */
   readonly label?: string;
-  /** Aborts if the load must be given up. */
+  /** Aborting this signal cancels the load. */
   readonly signal?: AbortSignal;
   readonly resources: Resources;
   readonly log: Logger;
@@ -31,13 +31,13 @@ export interface ArchiveOptions {
 
 /** An archive's models, as a namespace of their own: steps and calls never reach into another archive. */
 export class LoadedArchive implements Namespace {
-  /** Resolves once the entry model and the preloaded ones can answer. A failure leaves nothing running. */
+  /** Resolves once the entry model and the preloaded ones are ready. A failure leaves nothing running. */
   static async load(options: ArchiveOptions): Promise<LoadedArchive> {
     const { entry, preload, description, log } = options;
     for (const found of description.findings)
       log[found.severity === 'info' ? 'debug' : 'warn']({ event: 'notice', code: found.code }, describeFinding(found));
     const archive = new LoadedArchive(options, [entry, ...preload]);
-    options.signal?.addEventListener('abort', () => archive.abandoned.abort(), { once: true });
+    options.signal?.addEventListener('abort', () => archive.stopping.abort(), { once: true });
     try {
       await Promise.all(
         [entry, ...preload].flatMap(({ name, versions }) => [
@@ -58,8 +58,8 @@ export class LoadedArchive implements Namespace {
   private readonly loading = new Map<ModelVersion, Promise<Model>>();
   private readonly calls = new ActiveCalls();
   private readonly ready = new Map<ModelVersion, Model>();
-  private readonly loneModel?: ModelDescription;
-  private readonly abandoned = new AbortController();
+  private readonly onlyModel?: ModelDescription;
+  private readonly stopping = new AbortController();
   private requestsInFlight = 0;
   private onDrained?: () => void;
 
@@ -67,17 +67,17 @@ export class LoadedArchive implements Namespace {
     private readonly options: ArchiveOptions,
     initial: readonly ModelDescription[],
   ) {
-    setMaxListeners(0, this.abandoned.signal);
+    setMaxListeners(0, this.stopping.signal);
     this.log = options.log;
     this.entryName = options.entry.name;
     this.description = options.description;
     const used = new Set(initial.flatMap((model) => [model, ...modelsCalledBy(options.description, model)]));
-    const working = [...used].filter((model) => model.backend !== 'ensemble');
-    if (options.label === undefined && working.length === 1 && working[0]?.versions.length === 1)
-      this.loneModel = working[0];
+    const backendModels = [...used].filter((model) => model.backend !== 'ensemble');
+    if (options.label === undefined && backendModels.length === 1 && backendModels[0]?.versions.length === 1)
+      this.onlyModel = backendModels[0];
   }
 
-  /** Why one of its loaded models cannot answer at present, if one cannot. */
+  /** The reason why one of the loaded models cannot serve requests, or undefined if all are healthy. */
   get outage(): string | undefined {
     for (const { outage, config } of this.ready.values()) if (outage) return `model ${quote(config.name)}: ${outage}`;
     return undefined;
@@ -91,7 +91,7 @@ export class LoadedArchive implements Namespace {
     return this.ready.get(this.resolve(name, version)[1]);
   }
 
-  /** Finds a model, loading it on first use. With no version, the newest that is served. */
+  /** Finds a model, loading it on first use. Without a version, it returns the newest that is served. */
   async find(name: string, version?: number): Promise<Model> {
     const [model, served] = this.resolve(name, version);
     return this.loading.get(served) ?? this.startLoading(model, served);
@@ -102,20 +102,20 @@ export class LoadedArchive implements Namespace {
     name: string,
     version: number | undefined,
     work: (model: Model) => Promise<T> | T,
-    trace: Trace = { deadline: Number.POSITIVE_INFINITY },
+    context: RequestContext = { deadline: Number.POSITIVE_INFINITY },
   ): Promise<T> {
     const [, served] = this.resolve(name, version);
     const ready = this.ready.get(served);
-    // A model that is still loading can run nothing, so a cycle through it never ends.
+    // A model that is still loading has a concurrency of 0, because a cycle through it could never finish.
     const end = this.calls.begin(caller, { name, version: served.version }, ready?.concurrency ?? 0);
     try {
-      return await work(ready ?? (await withinTrace(trace, this.find(name, version))));
+      return await work(ready ?? (await waitForLoad(context, this.find(name, version))));
     } finally {
       end();
     }
   }
 
-  /** Counts a caller's request, for which `stop` waits until it has left. */
+  /** Registers a request in flight. `stop` waits until `leave` has been called for each. */
   enter(): this {
     this.requestsInFlight++;
     return this;
@@ -131,7 +131,7 @@ export class LoadedArchive implements Namespace {
         this.onDrained = resolve;
       });
     }
-    this.abandoned.abort();
+    this.stopping.abort();
     await Promise.allSettled(this.loading.values());
     await Promise.all(this.loadedModels.map((model) => model.stop()));
     const { resources, label } = this.options;
@@ -153,12 +153,13 @@ export class LoadedArchive implements Namespace {
   }
 
   private startLoading(model: ModelDescription, version: ModelVersion): Promise<Model> {
-    if (this.abandoned.signal.aborted)
+    if (this.stopping.signal.aborted)
       throw new ServingError('MODEL_UNAVAILABLE', `model ${quote(model.name)} is being unloaded`);
     assertLoadable(this.description, model);
     const [loading, startedAt] = [this.loadModel(model, version), performance.now()];
     this.loading.set(version, loading);
-    // A later call may try again: the cause may have been a lack of memory or of network.
+    // A failed load is forgotten so that a later request can retry, since memory or the network may have been the
+    // cause.
     loading.then(
       (loaded) => {
         loaded.statistics.loadSeconds = (performance.now() - startedAt) / 1000;
@@ -190,10 +191,10 @@ export class LoadedArchive implements Namespace {
         ...tune(model, resources.settings),
         root,
         version,
-        isAlone: model === this.loneModel,
+        isOnlyModel: model === this.onlyModel,
         namespace: this,
         archive: this.options.label,
-        signal: this.abandoned.signal,
+        signal: this.stopping.signal,
         resources,
         log,
       });

@@ -7,19 +7,19 @@ import { Statistics } from '../metrics/statistics';
 import { checkRequest, selectOutputs } from '../model/check-tensors';
 import { Job } from '../model/job';
 import { readLabels } from '../model/labels';
-import type { Emit, Model, Trace } from '../model/model';
-import { type PoolRequest, type StartedPool, startPool } from '../pool/start-pool';
+import type { Emit, Model, RequestContext } from '../model/model';
+import { type PoolOptions, type StartedPool, startPool } from '../pool/start-pool';
 import { isFree, type WorkerPool } from '../pool/worker-pool';
 import type { ModelRequest } from '../tensors/inference';
 import { QueueScheduler } from './queue-scheduler';
 import { SequenceInputs } from './sequence-inputs';
 import { SequenceScheduler } from './sequence-scheduler';
 
-const READINESS_EVERY_MS = 1000;
+const READINESS_INTERVAL_MS = 1000;
 
-/** A model that runs in workers. */
+/** A model that runs on a backend. It connects a scheduler to a pool of workers, and limits the size of the queue. */
 export class BackendModel implements Model {
-  static async load(request: PoolRequest): Promise<BackendModel> {
+  static async load(request: PoolOptions): Promise<BackendModel> {
     const started = await startPool(request);
     try {
       const model = new BackendModel(request, started);
@@ -39,12 +39,12 @@ export class BackendModel implements Model {
   private readonly labels: ReadonlyMap<string, readonly string[]>;
   private readonly scheduler: { submit(job: Job): void };
   private readonly settings: Settings;
-  /** Of the requests that wait or run. */
-  private readonly held = { count: 0, bytes: 0 };
+  /** The number and total size of the requests that are queued or running. */
+  private readonly inFlight = { count: 0, bytes: 0 };
   private readinessTimer?: NodeJS.Timeout;
-  private saysNotReady = false;
+  private reportsNotReady = false;
 
-  private constructor({ root, model, version, resources }: PoolRequest, { pool, config, growth }: StartedPool) {
+  private constructor({ root, model, version, resources }: PoolOptions, { pool, config, limits }: StartedPool) {
     const directory = join(root, model.directory);
     this.version = version.version;
     this.settings = resources.settings;
@@ -55,11 +55,11 @@ export class BackendModel implements Model {
     const sequences = config.sequence_batching;
     this.scheduler = sequences
       ? new SequenceScheduler(config, sequences, new SequenceInputs(config, sequences, directory), pool)
-      : new QueueScheduler(config, pool, growth);
+      : new QueueScheduler(config, pool, limits);
     pool.onBatch = () => this.statistics.executions++;
     pool.onDeath = () => resources.metrics.restarts.inc({ model: config.name });
-    this.statistics.countWaiting = () =>
-      pool.runners.reduce((left, { openJobs }) => Math.max(left - openJobs, 0), this.held.count);
+    this.statistics.countQueued = () =>
+      pool.runners.reduce((queued, { activeJobs }) => Math.max(queued - activeJobs, 0), this.inFlight.count);
   }
 
   get concurrency(): number {
@@ -67,23 +67,23 @@ export class BackendModel implements Model {
   }
 
   get outage(): string | undefined {
-    return this.pool.outage ?? (this.saysNotReady ? 'its is_ready() does not return True' : undefined);
+    return this.pool.outage ?? (this.reportsNotReady ? 'its is_ready() does not return True' : undefined);
   }
 
-  run(unchecked: ModelRequest, trace: Trace, emit: Emit): Promise<void> {
-    const { config, statistics, held } = this;
+  run(unchecked: ModelRequest, context: RequestContext, emit: Emit): Promise<void> {
+    const { config, statistics, inFlight } = this;
     return new Promise((resolve, reject) => {
       const request = checkRequest(config, unchecked);
-      const job = new Job(config, request, trace, ({ tensors, parameters }) =>
+      const job = new Job(config, request, context, ({ tensors, parameters }) =>
         emit({ tensors: selectOutputs(config, request.outputs, tensors), parameters }),
       );
       const bytes = request.tensors.reduce((sum, tensor) => sum + tensor.bytes.length, 0);
       const refusal = this.refusalOf(bytes);
-      held.count++;
-      held.bytes += bytes;
+      inFlight.count++;
+      inFlight.bytes += bytes;
       job.onEnd((error) => {
-        held.count--;
-        held.bytes -= bytes;
+        inFlight.count--;
+        inFlight.bytes -= bytes;
         statistics.record(job.rows, job.queuedAt, job.startedAt ?? job.queuedAt, error !== undefined);
         if (error) reject(error.within(`model ${quote(config.name)}`));
         else resolve();
@@ -94,7 +94,7 @@ export class BackendModel implements Model {
   }
 
   private refusalOf(moreBytes: number): ServingError | undefined {
-    const [{ count, bytes }, { maxQueueSize, maxQueueMb }] = [this.held, this.settings];
+    const [{ count, bytes }, { maxQueueSize, maxQueueMb }] = [this.inFlight, this.settings];
     const isFull = count >= maxQueueSize;
     if (!isFull && (count === 0 || bytes + moreBytes <= maxQueueMb * 2 ** 20)) return undefined;
     const limit = variableOf(isFull ? 'maxQueueSize' : 'maxQueueMb');
@@ -113,12 +113,14 @@ export class BackendModel implements Model {
     clearTimeout(this.readinessTimer);
   }
 
-  /** Asks the idle workers, since a busy one cannot answer and a health check must not wait for it. */
+  /**
+   * Polls the model's own readiness check. Only idle workers are asked, so that a health check never waits for a batch.
+   */
   private async checkReadiness(): Promise<void> {
     if (!this.pool.runners.some(({ report }) => report.checksReadiness) && !this.readinessTimer) return;
-    const answers = await Promise.all(this.pool.slots.filter(isFree).map(({ runner }) => runner.isReady()));
-    if (answers.length > 0) this.saysNotReady = answers.includes(false);
+    const results = await Promise.all(this.pool.slots.filter(isFree).map(({ runner }) => runner.isReady()));
+    if (results.length > 0) this.reportsNotReady = results.includes(false);
     if (this.pool.slots.length > 0)
-      this.readinessTimer = setTimeout(() => this.checkReadiness(), READINESS_EVERY_MS).unref();
+      this.readinessTimer = setTimeout(() => this.checkReadiness(), READINESS_INTERVAL_MS).unref();
   }
 }

@@ -3,9 +3,9 @@ import type { BatchTiming } from '../../core/config/types';
 /** What the batcher needs to know of a queued request. */
 export interface Batchable {
   readonly rows: number;
-  /** Equal for requests that can run together. */
+  /** Requests can share a batch only if their signatures are equal. */
   readonly signature: string;
-  /** On the clock of `performance.now()`. */
+  /** The `performance.now()` time at which the request was queued. */
   readonly queuedAt: number;
 }
 
@@ -13,8 +13,9 @@ export interface Batchable {
 export type BatchDecision = { readonly take: number } | { readonly waitMs: number };
 
 /**
- * Forms a batch as Triton does. Requests are taken whole and in order. The largest preferred size goes at once, as
- * does a batch that has passed it or cannot grow; any other waits until its oldest request has queued for the configured delay.
+ * Forms a dynamic batch as Triton does, taking requests whole and in order. A batch is sent at once if it has a
+ * preferred size, exceeds the largest one, or cannot grow. Otherwise it waits until its oldest request has been queued
+ * for the maximum delay.
  */
 export function decideBatch(
   queue: Iterable<Batchable>,

@@ -1,25 +1,25 @@
 import type { DynamicBatching, QueuePolicy } from '../../core/config/types';
 import { ServingError } from '../../core/errors';
-import { Line } from '../base/linked-list';
+import { LinkedList } from '../base/linked-list';
 import { type Job, MAX_TIMER_MS } from '../model/job';
 
-interface Level {
+interface PriorityLevel {
   readonly priority: number;
-  readonly waiting: Line<Job>;
-  /** Jobs that ran past their queue timeout under DELAY. They go behind the others. */
-  readonly delayed: Line<Job>;
+  readonly waiting: LinkedList<Job>;
+  /** The jobs that exceeded their queue timeout under the DELAY action. They run after the level's other jobs. */
+  readonly delayed: LinkedList<Job>;
 }
 
 /** A model's waiting jobs, in the order that its priorities and queue policies give. */
 export class JobQueue {
-  /** Those that a worker had and did not run. They go first. */
-  private readonly returned = new Line<Job>();
-  private readonly levels: Level[] = [];
+  /** The jobs that were sent to a worker and must run again. They come before all others. */
+  private readonly requeued = new LinkedList<Job>();
+  private readonly levels: PriorityLevel[] = [];
 
   constructor(private readonly batching: DynamicBatching | undefined) {}
 
   get size(): number {
-    let size = this.returned.size;
+    let size = this.requeued.size;
     for (const { waiting, delayed } of this.levels) size += waiting.size + delayed.size;
     return size;
   }
@@ -28,8 +28,8 @@ export class JobQueue {
     return this.batching?.default_queue_policy !== undefined || (this.batching?.priority_levels ?? 0) > 0;
   }
 
-  putBack(job: Job): void {
-    job.moveTo(this.returned.join(job));
+  requeue(job: Job): void {
+    job.moveTo(this.requeued.append(job));
   }
 
   /** Queues the job, or ends it if its queue is full. */
@@ -45,44 +45,44 @@ export class JobQueue {
       );
       return;
     }
-    const place = level.waiting.join(job);
+    const entry = level.waiting.append(job);
     const timer = policy && this.watchTimeout(job, level, policy);
-    const leave = () => {
+    const remove = () => {
       clearTimeout(timer);
-      place.leave();
+      entry.remove();
     };
-    job.moveTo(timer ? { leave } : place);
+    job.moveTo(timer ? { remove } : entry);
   }
 
-  /** The jobs at its head. Each leaves the queue when a worker takes it, or when it ends. */
-  first(count: number): Job[] {
-    const jobs = this.returned.list(count);
-    for (const { waiting, delayed } of this.levels) delayed.list(count, waiting.list(count, jobs));
+  /** Returns the next jobs without removing them. A job leaves the queue when a worker takes it, or when it ends. */
+  peek(count: number): Job[] {
+    const jobs = this.requeued.toArray(count);
+    for (const { waiting, delayed } of this.levels) delayed.toArray(count, waiting.toArray(count, jobs));
     return jobs;
   }
 
-  private levelOf({ request }: Job): Level {
+  private levelOf({ request }: Job): PriorityLevel {
     const priority =
       request.priority && request.priority <= (this.batching?.priority_levels ?? 0)
         ? request.priority
         : (this.batching?.default_priority_level ?? 0);
     const known = this.levels.find((level) => level.priority === priority);
     if (known) return known;
-    const level = { priority, waiting: new Line<Job>(), delayed: new Line<Job>() };
+    const level = { priority, waiting: new LinkedList<Job>(), delayed: new LinkedList<Job>() };
     this.levels.push(level);
     this.levels.sort((a, b) => a.priority - b.priority);
     return level;
   }
 
-  /** A request's own timeout can only shorten the policy's. */
-  private watchTimeout(job: Job, level: Level, policy: QueuePolicy): NodeJS.Timeout | undefined {
+  /** Starts the job's queue timeout, if it has one. A request's own timeout can only shorten the policy's. */
+  private watchTimeout(job: Job, level: PriorityLevel, policy: QueuePolicy): NodeJS.Timeout | undefined {
     const requested = policy.allow_timeout_override ? job.request.timeoutMicroseconds : 0;
     const timeoutMs =
       Math.min(policy.default_timeout_microseconds || Number.POSITIVE_INFINITY, requested || Number.POSITIVE_INFINITY) /
       1000;
     if (timeoutMs > MAX_TIMER_MS) return undefined;
     return setTimeout(() => {
-      if (policy.timeout_action === 'DELAY') job.moveTo(level.delayed.join(job));
+      if (policy.timeout_action === 'DELAY') job.moveTo(level.delayed.append(job));
       else
         job.end(
           new ServingError('QUEUE_REFUSED', `the request's queue timeout of ${timeoutMs} ms expired; try again later`),

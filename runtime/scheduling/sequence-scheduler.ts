@@ -3,9 +3,9 @@ import { ServingError } from '../../core/errors';
 import { quote } from '../../core/text';
 import { Job, MAX_TIMER_MS } from '../model/job';
 import { isFree, type Slot, type WorkerPool } from '../pool/worker-pool';
-import type { SequenceMark } from '../tensors/inference';
+import type { SequenceInfo } from '../tensors/inference';
 import { type Batchable, decideBatch } from './batching';
-import { Sequence, type Turn } from './sequence';
+import { Sequence, type SequenceRequest } from './sequence';
 import type { SequenceInputs } from './sequence-inputs';
 
 const DEFAULT_IDLE_MICROSECONDS = 1_000_000;
@@ -14,9 +14,11 @@ const DEFAULT_IDLE_MICROSECONDS = 1_000_000;
 export class SequenceScheduler {
   /** Every sequence that has not finished, in order of arrival. */
   private readonly sequences = new Set<Sequence>();
-  /** Those that still take requests. One leaves when its last request arrives, so that its id can be used again. */
+  /**
+   * The sequences that still accept requests. One is removed when its last request arrives, so its id can be reused.
+   */
   private readonly byKey = new Map<string, Sequence>();
-  private readonly seatsPerWorker: number;
+  private readonly maxSequencesPerWorker: number;
   private batchTimer?: NodeJS.Timeout;
   private lastAutomaticId = 0;
 
@@ -26,36 +28,36 @@ export class SequenceScheduler {
     private readonly inputs: SequenceInputs,
     private readonly pool: WorkerPool,
   ) {
-    this.seatsPerWorker = batching.oldest?.max_candidate_sequences || Math.max(config.max_batch_size, 1);
+    this.maxSequencesPerWorker = batching.oldest?.max_candidate_sequences || Math.max(config.max_batch_size, 1);
     pool.onChange = () => this.dispatch();
   }
 
   submit(job: Job): void {
     try {
-      const mark = this.markOf(job);
-      const sequence = this.sequenceFor(mark);
-      const turn = { job, request: job.request, mark };
+      const info = this.sequenceInfoOf(job);
+      const sequence = this.sequenceFor(info);
+      const entry = { job, request: job.request, info };
       const { emit } = job;
-      job.emit = (answer) => {
-        sequence.remember(answer);
-        emit(answer);
+      job.emit = (response) => {
+        sequence.saveState(response);
+        emit(response);
       };
-      if (this.batching.iterative_sequence) job.onReschedule = () => this.repeat(sequence, turn);
+      if (this.batching.iterative_sequence) job.onReschedule = () => this.reschedule(sequence, entry);
       // A model may keep one request's stream open until later ones arrive, unless those need a state from it.
-      if (this.batching.state.length === 0) job.onReleased = () => this.finishTurn(sequence, turn);
-      void job.ended().then((error) => this.finishTurn(sequence, turn, error));
+      if (this.batching.state.length === 0) job.onReleased = () => this.finishRequest(sequence, entry);
+      void job.ended().then((error) => this.finishRequest(sequence, entry, error));
       clearTimeout(sequence.idleTimer);
-      sequence.turns.push(turn);
-      if (this.isLast(turn)) this.byKey.delete(sequence.key);
+      sequence.queue.push(entry);
+      if (this.isLast(entry)) this.byKey.delete(sequence.key);
       this.dispatch();
     } catch (error) {
       job.end(ServingError.from(error));
     }
   }
 
-  private markOf({ request, rows }: Job): SequenceMark {
+  private sequenceInfoOf({ request, rows }: Job): SequenceInfo {
     if (rows !== 1) throw invalid(`a request of a sequence must have one row, got ${rows}`);
-    const mark = this.batching.iterative_sequence
+    const info = this.batching.iterative_sequence
       ? {
           idIsText: false,
           ...request.sequence,
@@ -64,14 +66,14 @@ export class SequenceScheduler {
           end: false,
         }
       : request.sequence;
-    if (!mark?.id)
+    if (!info?.id)
       throw invalid('it keeps sequences, so each request needs a sequence_id parameter that is not 0 or empty');
     // This throws for an id that the model's control tensor cannot hold.
-    this.inputs.controls(mark);
-    return mark;
+    this.inputs.controls(info);
+    return info;
   }
 
-  private sequenceFor({ id, idIsText, start }: SequenceMark): Sequence {
+  private sequenceFor({ id, idIsText, start }: SequenceInfo): Sequence {
     const key = JSON.stringify([id, idIsText]);
     const known = this.byKey.get(key);
     if (known) return known;
@@ -92,24 +94,25 @@ export class SequenceScheduler {
   }
 
   /** An iterative sequence is one request, run as many times as the model asks. */
-  private isLast({ mark }: Turn): boolean {
-    return mark.end || this.batching.iterative_sequence;
+  private isLast({ info }: SequenceRequest): boolean {
+    return info.end || this.batching.iterative_sequence;
   }
 
-  private repeat(sequence: Sequence, turn: Turn): void {
-    sequence.turns.unshift({ ...turn, mark: { ...turn.mark, start: false } });
+  private reschedule(sequence: Sequence, entry: SequenceRequest): void {
+    sequence.queue.unshift({ ...entry, info: { ...entry.info, start: false } });
     sequence.running = undefined;
   }
 
-  private finishTurn(sequence: Sequence, turn: Turn, error?: ServingError): void {
-    const index = sequence.turns.findIndex(({ job }) => job === turn.job);
-    if (index >= 0) sequence.turns.splice(index, 1);
-    else if (sequence.running === turn.job) sequence.running = undefined;
+  private finishRequest(sequence: Sequence, entry: SequenceRequest, error?: ServingError): void {
+    const index = sequence.queue.findIndex(({ job }) => job === entry.job);
+    if (index >= 0) sequence.queue.splice(index, 1);
+    else if (sequence.running === entry.job) sequence.running = undefined;
     else return;
-    // Going on without a request that never ran, or whose state was never read, would give later ones wrong answers.
+    // A sequence cannot go on after a request that never ran or whose state was lost, since later outputs would be
+    // wrong.
     const wasAbandoned = index >= 0 || error?.code === 'CANCELLED' || error?.code === 'TIMEOUT';
-    if (wasAbandoned || this.isLast(turn)) this.drop(sequence, 'an earlier request of the sequence did not finish');
-    else if (sequence.turns.length === 0 && this.sequences.has(sequence)) {
+    if (wasAbandoned || this.isLast(entry)) this.drop(sequence, 'an earlier request of the sequence did not finish');
+    else if (sequence.queue.length === 0 && this.sequences.has(sequence)) {
       const expire = () => {
         this.drop(sequence, '');
         this.dispatch();
@@ -119,59 +122,59 @@ export class SequenceScheduler {
     this.dispatch();
   }
 
-  /** Frees the sequence's seat, and fails any requests that it still has. */
+  /** Frees the sequence's row, and fails any requests that it still has queued. */
   private drop(sequence: Sequence, reason: string): void {
     clearTimeout(sequence.idleTimer);
     this.sequences.delete(sequence);
     if (this.byKey.get(sequence.key) === sequence) this.byKey.delete(sequence.key);
-    for (const { job } of sequence.turns.splice(0))
+    for (const { job } of sequence.queue.splice(0))
       job.end(new ServingError('MODEL_UNAVAILABLE', `${reason}; start it again`));
   }
 
   private dispatch(): void {
     clearTimeout(this.batchTimer);
-    const waits = [...this.assignSeats()].flatMap(([slot, seated]) =>
-      isFree(slot) ? (this.feed(slot, seated) ?? []) : [],
+    const waits = [...this.assignSequences()].flatMap(([slot, assigned]) =>
+      isFree(slot) ? (this.runBatch(slot, assigned) ?? []) : [],
     );
     if (waits.length > 0) this.batchTimer = setTimeout(() => this.dispatch(), Math.min(...waits));
   }
 
-  /** Gives waiting sequences a seat on the worker that has the fewest, and returns each worker's sequences. */
-  private assignSeats(): Map<Slot, Sequence[]> {
+  /** Assigns each waiting sequence to the least loaded worker, and returns the sequences of each worker. */
+  private assignSequences(): Map<Slot, Sequence[]> {
     const { outage } = this.pool;
-    const seated = new Map(
+    const assigned = new Map(
       this.pool.slots.filter(({ runner }) => runner?.worker.isAlive).map((slot): [Slot, Sequence[]] => [slot, []]),
     );
     const waiting: Sequence[] = [];
     for (const sequence of this.sequences) {
-      const { seat } = sequence;
+      const { assignment } = sequence;
       if (outage) this.drop(sequence, outage);
-      else if (!seat) waiting.push(sequence);
-      else if (seat.runner.worker.isAlive) seated.get(seat.slot)?.push(sequence);
+      else if (!assignment) waiting.push(sequence);
+      else if (assignment.runner.worker.isAlive) assigned.get(assignment.slot)?.push(sequence);
       else this.restartOrDrop(sequence, waiting);
     }
     for (const sequence of waiting) {
-      const [slot, others] = [...seated].sort(([, a], [, b]) => a.length - b.length)[0] ?? [];
-      if (!slot?.runner || !others || others.length >= this.seatsPerWorker) break;
+      const [slot, others] = [...assigned].sort(([, a], [, b]) => a.length - b.length)[0] ?? [];
+      if (!slot?.runner || !others || others.length >= this.maxSequencesPerWorker) break;
       let row = 0;
-      while (others.some(({ seat }) => seat?.row === row)) row++;
-      sequence.seat = { slot, row, runner: slot.runner };
+      while (others.some(({ assignment }) => assignment?.row === row)) row++;
+      sequence.assignment = { slot, row, runner: slot.runner };
       others.push(sequence);
     }
-    return seated;
+    return assigned;
   }
 
-  /** What the model remembered of a sequence went with its worker, so only one that is about to start can go on. */
+  /** A sequence's state is lost with its worker, so it can move to another only if its next request is a start. */
   private restartOrDrop(sequence: Sequence, waiting: Sequence[]): void {
-    if (sequence.turns[0]?.mark.start && !sequence.running) {
-      sequence.seat = undefined;
+    if (sequence.queue[0]?.info.start && !sequence.running) {
+      sequence.assignment = undefined;
       waiting.push(sequence);
     } else this.drop(sequence, "the sequence's worker died");
   }
 
   /** Runs a batch on a free worker. Returns how long to wait instead, if the batch should grow first. */
-  private feed(slot: Slot, seated: readonly Sequence[]): number | undefined {
-    const ready = seated
+  private runBatch(slot: Slot, assigned: readonly Sequence[]): number | undefined {
+    const ready = assigned
       .flatMap((sequence): (Batchable & { sequence: Sequence })[] => {
         const { next } = sequence;
         return next ? [{ ...next, sequence }] : [];
@@ -181,8 +184,8 @@ export class SequenceScheduler {
 
     const { oldest } = this.batching;
     if (!oldest) {
-      const alike = ready.filter(({ signature }) => signature === ready[0]?.signature);
-      this.pool.run(slot, this.byRow(alike.map(({ sequence }) => sequence)));
+      const compatible = ready.filter(({ signature }) => signature === ready[0]?.signature);
+      this.pool.run(slot, this.byRow(compatible.map(({ sequence }) => sequence)));
       return undefined;
     }
     const decision = decideBatch(ready, Math.max(this.config.max_batch_size, 1), oldest, performance.now());
@@ -194,13 +197,18 @@ export class SequenceScheduler {
     return undefined;
   }
 
-  /** A batch in which each sequence has its own row. The rows between are filled, if the model can tell them apart. */
+  /** Builds a batch in which each sequence keeps its own row. Gaps are filled if the model can recognise empty rows. */
   private byRow(sequences: readonly Sequence[]): Job[] {
-    const jobs = new Map(sequences.map((sequence) => [sequence.seat?.row ?? 0, sequence.begin().job]));
+    const jobs = new Map(sequences.map((sequence) => [sequence.assignment?.row ?? 0, sequence.begin().job]));
     if (!this.inputs.marksEmptyRows) return [...jobs].sort(([a], [b]) => a - b).map(([, job]) => job);
-    const [pattern] = [...jobs.values()] as [Job];
+    const [template] = [...jobs.values()] as [Job];
     const emptyRow = () =>
-      new Job(this.config, this.inputs.emptyRowLike(pattern.request), { deadline: pattern.trace.deadline }, () => {});
+      new Job(
+        this.config,
+        this.inputs.emptyRowLike(template.request),
+        { deadline: template.context.deadline },
+        () => {},
+      );
     return Array.from({ length: Math.max(...jobs.keys()) + 1 }, (_, row) => jobs.get(row) ?? emptyRow());
   }
 }

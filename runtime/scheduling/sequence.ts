@@ -3,25 +3,25 @@ import { quote } from '../../core/text';
 import type { Job } from '../model/job';
 import type { Runner } from '../pool/runner';
 import type { Slot } from '../pool/worker-pool';
-import type { Answer, ModelRequest, SequenceMark } from '../tensors/inference';
+import type { ModelRequest, ModelResponse, SequenceInfo } from '../tensors/inference';
 import type { RawTensor } from '../tensors/tensor';
 import type { Batchable } from './batching';
 import type { SequenceInputs } from './sequence-inputs';
 
-/** A request of a sequence that waits for its turn. */
-export interface Turn {
+/** A request that is queued within its sequence. */
+export interface SequenceRequest {
   readonly job: Job;
-  /** As the caller sent it. */
+  /** The request as the caller sent it, without control tensors or state. */
   readonly request: ModelRequest;
-  readonly mark: SequenceMark;
+  readonly info: SequenceInfo;
 }
 
-/** One caller's run of related requests. They go to one worker, one at a time and in order. */
+/** A series of related requests to a stateful model. They go to one worker, one at a time and in order. */
 export class Sequence {
-  readonly turns: Turn[] = [];
-  /** Its place in the batches of one worker. It has none while it waits for one. */
-  seat?: { readonly slot: Slot; readonly row: number; readonly runner: Runner };
-  /** The job whose turn it is. */
+  readonly queue: SequenceRequest[] = [];
+  /** The worker that runs the sequence, and its row in that worker's batches. It is absent while the sequence waits. */
+  assignment?: { readonly slot: Slot; readonly row: number; readonly runner: Runner };
+  /** The job that is running now, which must finish before the next can start. */
   running?: Job;
   idleTimer?: NodeJS.Timeout;
   private state: ReadonlyMap<string, RawTensor>;
@@ -33,39 +33,39 @@ export class Sequence {
     this.state = inputs.initialState;
   }
 
-  /** How its next request would batch. The state counts, since that may differ in shape between sequences. */
+  /** Describes the next request to the batcher. The signature includes the state, whose shape can vary by sequence. */
   get next(): Batchable | undefined {
-    const [turn] = this.turns;
-    if (!turn || this.running) return undefined;
-    const state = [...(turn.mark.start ? this.inputs.initialState : this.state).values()];
+    const [entry] = this.queue;
+    if (!entry || this.running) return undefined;
+    const state = [...(entry.info.start ? this.inputs.initialState : this.state).values()];
     return {
       rows: 1,
-      queuedAt: turn.job.queuedAt,
-      signature: [turn.job.signature, ...state.map(({ shape }) => shape)].join(';'),
+      queuedAt: entry.job.queuedAt,
+      signature: [entry.job.signature, ...state.map(({ shape }) => shape)].join(';'),
     };
   }
 
-  /** Takes the next turn, with its job's request completed by the control tensors and the state. */
-  begin(): Turn {
-    const turn = this.turns.shift() as Turn;
-    const { job, request, mark } = turn;
+  /** Dequeues the next request, and adds the control tensors and the state to its job. */
+  begin(): SequenceRequest {
+    const entry = this.queue.shift() as SequenceRequest;
+    const { job, request, info } = entry;
     this.running = job;
-    if (mark.start) this.state = this.inputs.initialState;
+    if (info.start) this.state = this.inputs.initialState;
     job.request = {
       ...request,
-      sequence: mark,
-      tensors: [...request.tensors, ...this.inputs.controls(mark), ...this.state.values()],
+      sequence: info,
+      tensors: [...request.tensors, ...this.inputs.controls(info), ...this.state.values()],
       outputs: [...new Set([...request.outputs, ...this.state.keys()])],
     };
-    return turn;
+    return entry;
   }
 
-  /** Keeps the state outputs of an answer for the next request. */
-  remember({ tensors }: Answer): void {
+  /** Saves a response's state outputs as the inputs of the next request. */
+  saveState({ tensors }: ModelResponse): void {
     const entries = [...this.state].map(([output, { name }]): [string, RawTensor] => {
       const tensor = tensors.find((candidate) => candidate.name === output);
       if (!tensor) throw new ServingError('OUTPUT_INVALID', `it did not return its state output ${quote(output)}`);
-      // A copy, so that a small state does not keep the whole batch's frame in memory.
+      // The bytes are copied so that a small state does not keep the whole batch's frame in memory.
       return [output, { ...tensor, name, bytes: Buffer.from(tensor.bytes) }];
     });
     this.state = new Map(entries);

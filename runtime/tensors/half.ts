@@ -1,6 +1,6 @@
 import { bufferOf, dataOf, type RawTensor } from './tensor';
 
-/** An FP16 or BF16 tensor as FP32, which holds each value exactly. Any other is returned as it is. */
+/** Converts an FP16 or BF16 tensor to FP32, which holds each value exactly. Any other tensor is returned as it is. */
 export function widenHalves(tensor: RawTensor): RawTensor {
   if (tensor.datatype !== 'FP16' && tensor.datatype !== 'BF16') return tensor;
   const bits = dataOf(tensor) as Uint16Array;

@@ -1,16 +1,16 @@
 import type { ErrorData } from '../../core/errors';
 import type { RawTensor } from './tensor';
 
-/** A number as it was written, where JavaScript would lose something: a long integer's digits, or the point of 2.0. */
-export interface WrittenNumber {
+/** A number's original text, for values that JavaScript would change: a long integer, or 2.0 as opposed to 2. */
+export interface NumberLiteral {
   readonly digits: string;
 }
 
-export type Parameters = Readonly<Record<string, string | number | boolean | WrittenNumber>>;
+export type Parameters = Readonly<Record<string, string | number | boolean | NumberLiteral>>;
 
-/** A request's place in a sequence. */
-export interface SequenceMark {
-  /** Empty where the request has flags but no id. */
+/** The sequence that a request belongs to, and whether the request starts or ends it. */
+export interface SequenceInfo {
+  /** This is empty if the request has sequence flags but no id. */
   readonly id: string;
   /** The number 1 and the text "1" are different sequences. */
   readonly idIsText: boolean;
@@ -25,14 +25,14 @@ export interface ModelRequest {
   /** The outputs to compute. Empty means all, until the request has been checked against a model. */
   readonly outputs: readonly string[];
   readonly parameters: Parameters;
-  readonly sequence?: SequenceMark;
-  /** 1 is the highest, and 0 the model's default. */
+  readonly sequence?: SequenceInfo;
+  /** The queue priority, where 1 is the highest and 0 is the model's default. */
   readonly priority?: number;
-  /** How long it may queue, where the model's queue policy allows a request to say. */
+  /** The maximum time in the queue. It applies only if the model's queue policy allows an override. */
   readonly timeoutMicroseconds?: number;
 }
 
-/** The same request with other tensors. Spelt out, since a spread with changes is many times slower. */
+/** Copies a request with other tensors. The fields are listed because a spread with overrides is many times slower. */
 export function withTensors(
   { id, parameters, sequence: own, priority, timeoutMicroseconds }: Omit<ModelRequest, 'tensors' | 'outputs'>,
   tensors: readonly RawTensor[],
@@ -42,12 +42,12 @@ export function withTensors(
   return { id, tensors, outputs, parameters, sequence, priority, timeoutMicroseconds };
 }
 
-export interface Answer {
+export interface ModelResponse {
   readonly tensors: readonly RawTensor[];
   readonly parameters?: Parameters;
 }
 
-/** What a backend gives for one request: an answer, or an error with no tensors. */
-export interface ModelResult extends Answer {
+/** What a backend returns for one request: a response, or an error with no tensors. */
+export interface ModelResult extends ModelResponse {
   readonly error?: ErrorData;
 }

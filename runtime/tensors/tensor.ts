@@ -4,8 +4,8 @@ import { ARRAY_TYPES, type Datatype, type FixedDatatype, type TensorData } from 
 const LENGTH_BYTES = 4;
 
 /**
- * A tensor as it travels: row-major and little-endian, with each BYTES element led by its 32-bit length. This is
- * also KServe's binary form, so binary requests pass through without conversion.
+ * A tensor in its wire format: row-major and little-endian, with each BYTES element prefixed by its 32-bit length. This
+ * is also KServe's binary format, so binary requests pass through without conversion.
  */
 export interface RawTensor {
   readonly name: string;
@@ -34,7 +34,7 @@ export function toBytes(data: TensorData[Datatype]): Buffer {
   return bytes;
 }
 
-/** A tensor's elements. They share its memory where that is aligned for the datatype. */
+/** Returns a tensor's elements as an array. It shares the tensor's memory if that is aligned for the datatype. */
 export function dataOf({ datatype, bytes }: Pick<RawTensor, 'datatype' | 'bytes'>): TensorData[Datatype] {
   if (datatype === 'BYTES') return splitElements(bytes) ?? [];
   const ArrayType = ARRAY_TYPES[datatype];
@@ -42,7 +42,7 @@ export function dataOf({ datatype, bytes }: Pick<RawTensor, 'datatype' | 'bytes'
   return new ArrayType(aligned.buffer as ArrayBuffer, aligned.byteOffset, bytes.length / ArrayType.BYTES_PER_ELEMENT);
 }
 
-/** The elements of a BYTES tensor, or undefined where a length runs past the end. */
+/** Returns the elements of a BYTES tensor, or undefined if a length prefix runs past the end. */
 export function splitElements(bytes: Buffer): Buffer[] | undefined {
   const elements: Buffer[] = [];
   for (let offset = 0; offset < bytes.length; ) {
@@ -55,7 +55,7 @@ export function splitElements(bytes: Buffer): Buffer[] | undefined {
   return elements;
 }
 
-/** The same check, with nothing allocated: a body of zeros has millions of elements. */
+/** Counts and validates elements as `splitElements` does, but without allocating, since a body can have millions. */
 export function countElements(bytes: Buffer): number | undefined {
   let [count, offset] = [0, 0];
   for (; offset + LENGTH_BYTES <= bytes.length; count++) offset += LENGTH_BYTES + bytes.readUInt32LE(offset);
@@ -69,7 +69,7 @@ export function joinRows(all: readonly [RawTensor, ...RawTensor[]]): RawTensor {
   return { name, datatype, shape: shape.with(0, rows), bytes: joinBytes(all.map((tensor) => tensor.bytes)) };
 }
 
-/** With no copy where they lie end to end, as those of one frame often do. */
+/** Concatenates buffers. No copy is made if they are already adjacent, as those from one frame often are. */
 function joinBytes(pieces: readonly Buffer[]): Buffer {
   const [first] = pieces as [Buffer];
   let end = first.byteOffset;

@@ -1,4 +1,4 @@
-// What passes between threads.
+// Defines the messages between the main thread and its helper threads, and how their buffers are passed.
 import type { ErrorData } from '../../core/errors';
 import { bufferOf } from '../tensors/tensor';
 
@@ -12,8 +12,8 @@ export interface TaskResult {
   readonly error?: ErrorData;
 }
 
-/** Below this, a copy costs less than a transfer. Small buffers also share their memory with others. */
-const TRANSFER_FROM_BYTES = 64 * 1024;
+/** Smaller buffers are copied, which costs less than a transfer and is safe when they share Node's buffer pool. */
+const MIN_TRANSFER_BYTES = 64 * 1024;
 
 type Container = Record<string, unknown>;
 
@@ -25,7 +25,7 @@ function forEachBytes(value: unknown, visit: (owner: Container, key: string, byt
   }
 }
 
-/** A Buffer arrives as a plain Uint8Array. */
+/** Restores the Buffers in a message, which arrive from another thread as plain Uint8Arrays. */
 export function reviveBuffers<T>(message: T): T {
   forEachBytes(message, (owner, key, bytes) => {
     owner[key] = bufferOf(bytes);
@@ -33,12 +33,12 @@ export function reviveBuffers<T>(message: T): T {
   return message;
 }
 
-/** The memory of the large buffers in a message, for a sender that has no further use for them. */
+/** Lists the large buffers of a message, so that they are transferred and not copied. The sender then loses them. */
 export function transferablesOf(message: unknown): ArrayBuffer[] {
   const found = new Set<ArrayBuffer>();
   forEachBytes(
     message,
-    (_owner, _key, { buffer, length }) => length >= TRANSFER_FROM_BYTES && found.add(buffer as ArrayBuffer),
+    (_owner, _key, { buffer, length }) => length >= MIN_TRANSFER_BYTES && found.add(buffer as ArrayBuffer),
   );
   return [...found];
 }

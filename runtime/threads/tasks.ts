@@ -1,4 +1,4 @@
-// The work that would hold up health checks and other requests, if the front's own thread did it.
+// These tasks run on helper threads, because on the main thread they would delay health checks and other requests.
 import { type DescribeOptions, describeArchive } from '../../core/archive/describe';
 import type { ArchiveDescription } from '../../core/archive/description';
 import { ModelFiles } from '../../core/archive/files';

@@ -1,4 +1,4 @@
-// The program of a helper thread. It loads no native code, so nothing in it can take the front down.
+// The entry point of a helper thread. It loads no native code, so nothing in it can crash the front process.
 import { parentPort } from 'node:worker_threads';
 import { ServingError } from '../../core/errors';
 import { reviveBuffers, type TaskCall, type TaskResult, transferablesOf } from './messages';

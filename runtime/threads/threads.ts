@@ -5,9 +5,9 @@ import { BUNDLE_DIRECTORY } from '../base/bundle';
 import { reviveBuffers, type TaskCall, type TaskResult, transferablesOf } from './messages';
 import type { Tasks } from './tasks';
 
-/** The front cannot feed more than these. */
-const MOST_THREADS = 16;
-const RETIRE_AFTER_MS = 60_000;
+/** The main thread cannot keep more helper threads than this busy. */
+const MAX_THREADS = 16;
+const IDLE_TIMEOUT_MS = 60_000;
 
 interface Task {
   readonly call: TaskCall;
@@ -18,21 +18,23 @@ interface Task {
 
 interface Thread {
   readonly worker: Worker;
-  readonly retirement: NodeJS.Timeout;
+  readonly idleTimer: NodeJS.Timeout;
   task?: Task;
 }
 
-/** Helper threads, which are started as the work demands, up to one for each vCPU. */
+/** A pool of helper threads, which are started on demand up to one per vCPU. */
 export class Threads {
   private readonly threads = new Set<Thread>();
-  private readonly waiting: Task[] = [];
+  private readonly queue: Task[] = [];
 
   constructor(private readonly vcpus: number) {}
 
-  /** If the first argument is a large buffer, it is handed over, and is then empty here. */
+  /**
+   * Runs a task on a helper thread. If the first argument is a large buffer, it is transferred and becomes empty here.
+   */
   run<Name extends keyof Tasks>(name: Name, ...args: Parameters<Tasks[Name]>): Promise<ReturnType<Tasks[Name]>> {
     return new Promise((resolve, reject) => {
-      this.waiting.push({
+      this.queue.push({
         call: { name, args },
         transfers: args[0] instanceof Uint8Array ? transferablesOf([args[0]]) : [],
         resolve: resolve as Task['resolve'],
@@ -43,25 +45,25 @@ export class Threads {
   }
 
   private dispatch(): void {
-    while (this.waiting.length > 0) {
-      const isFull = this.threads.size >= Math.min(this.vcpus, MOST_THREADS);
+    while (this.queue.length > 0) {
+      const isFull = this.threads.size >= Math.min(this.vcpus, MAX_THREADS);
       const thread = [...this.threads].find(({ task }) => !task) ?? (isFull ? undefined : this.start());
-      const task = thread && this.waiting.shift();
+      const task = thread && this.queue.shift();
       if (!thread || !task) return;
       thread.task = task;
-      thread.retirement.refresh();
+      thread.idleTimer.refresh();
       thread.worker.postMessage(task.call, task.transfers);
     }
   }
 
   private start(): Thread {
     const worker = new Worker(join(BUNDLE_DIRECTORY, 'thread.js'), { resourceLimits: { maxYoungGenerationSizeMb: 6 } });
-    const retire = () => {
+    const stopIfIdle = () => {
       if (thread.task || this.threads.size === 1) return;
       this.threads.delete(thread);
       void worker.terminate();
     };
-    const thread: Thread = { worker, retirement: setInterval(retire, RETIRE_AFTER_MS).unref() };
+    const thread: Thread = { worker, idleTimer: setInterval(stopIfIdle, IDLE_TIMEOUT_MS).unref() };
     const finish = ({ value, error }: TaskResult) => {
       if (error) thread.task?.reject(ServingError.fromData(error));
       else thread.task?.resolve(value);
@@ -73,7 +75,7 @@ export class Threads {
       this.threads.delete(thread);
       finish({ error: { code: 'INTERNAL', message: `a helper thread failed: ${messageOf(error)}` } });
     });
-    worker.on('exit', () => clearInterval(thread.retirement));
+    worker.on('exit', () => clearInterval(thread.idleTimer));
     this.threads.add(thread);
     return thread;
   }

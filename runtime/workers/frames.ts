@@ -7,7 +7,7 @@ const SIZES_BYTES = 8;
 const ALIGNMENT = 8;
 const PADDING = Buffer.alloc(ALIGNMENT);
 
-/** Below this, one copy costs less than a write of several pieces. */
+/** Below this size, copying the tensors into the frame costs less than writing them as separate pieces. */
 const COPY_LIMIT_BYTES = 32 * 1024;
 
 interface Part {
@@ -31,7 +31,7 @@ export function writeFrame(stream: Writable, message: Framed): void {
     contentBytes += padded(bytes.length);
     return { name, datatype, shape, size: bytes.length };
   };
-  // A plain copy is cheap, and one that is made with changes is not.
+  // The message is copied and then changed, because a spread with overrides is many times slower.
   const head: { parts?: readonly object[] } = { ...message };
   head.parts = message.parts?.map((part) => {
     const copy: { tensors: readonly object[] } = { ...part };
@@ -42,7 +42,7 @@ export function writeFrame(stream: Writable, message: Framed): void {
   const jsonBytes = Buffer.byteLength(json);
   const isCopied = contentBytes < COPY_LIMIT_BYTES;
 
-  // Its padding is never read.
+  // The buffer need not be cleared, because its padding is never read.
   const frame = Buffer.allocUnsafe(SIZES_BYTES + padded(jsonBytes) + (isCopied ? contentBytes : 0));
   frame.writeUInt32LE(jsonBytes, 0);
   frame.writeUInt32LE(padded(jsonBytes) + contentBytes, 4);
@@ -65,20 +65,22 @@ export function writeFrame(stream: Writable, message: Framed): void {
   stream.uncork();
 }
 
-/** Takes a stream's chunks, cut anywhere, and delivers each whole message. */
+/** Reassembles messages from a stream's chunks, which may be split at any byte. */
 export class FrameReader<Message extends Framed> {
-  /** What is being filled across chunks: a frame, or until its size is known, its sizes. */
+  /** The buffer for a frame that spans chunks. Until the frame's size is known, it holds only the two sizes. */
   private partial: Buffer | undefined = undefined;
   private filled = 0;
 
   constructor(private readonly deliver: (message: Message) => void) {}
 
-  /** Where the rest of an unfinished frame goes. A chunk that was read to there is not copied. */
-  get room(): Buffer | undefined {
+  /** The unfilled part of the current frame. A socket can read straight into it, which avoids a copy. */
+  get remaining(): Buffer | undefined {
     return this.partial?.subarray(this.filled);
   }
 
-  /** `isBorrowed` says that the chunk's memory is used again after the call. */
+  /**
+   * Consumes a chunk. `isBorrowed` means that its memory is reused after the call, so frames must be copied out of it.
+   */
   read(chunk: Buffer, isBorrowed = false): void {
     for (let offset = 0; offset < chunk.length; ) {
       if (!this.partial) {

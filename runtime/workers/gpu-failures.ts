@@ -1,6 +1,6 @@
-// How the frameworks word the two failures of a GPU that the server must act on.
+// Recognises, from frameworks' error messages, the two GPU failures that the server must act on.
 
-/** Each is from a framework's own library, and none is said of main memory alone. */
+/** Each pattern comes from a framework's own message, and none matches a lack of host memory. */
 const OUT_OF_MEMORY = [
   // CUDA and its libraries, through any framework.
   /CUDA.{0,40}out of memory|CUDA_ERROR_OUT_OF_MEMORY|cudaErrorMemoryAllocation|ALLOC(ATION)?_FAILED/is,
@@ -15,7 +15,10 @@ const OUT_OF_MEMORY = [
   /Can't allocate \d+ bytes on device/,
 ];
 
-/** After one of these, every CUDA call of the process fails. Each is by its description and by its two names. */
+/**
+ * After any of these errors, every CUDA call in the process fails. Each is matched by its description, and by its names
+ * in the driver API and the runtime API.
+ */
 const FATAL = [
   /device-side assert triggered|CUDA_ERROR_ASSERT|cudaErrorAssert/,
   /an illegal (memory access|instruction) was encountered|CUDA_ERROR_ILLEGAL_|cudaErrorIllegal(Address|Instruction)/,
@@ -25,7 +28,7 @@ const FATAL = [
   /CUDA_ERROR_(HARDWARE_STACK_ERROR|INVALID_PC|INVALID_ADDRESS_SPACE)|cudaError(HardwareStackError|InvalidPc|InvalidAddressSpace)/,
 ];
 
-/** It completes "its worker ...". */
+/** This text completes the message "its worker ...". */
 export const LOST_CUDA = 'can no longer use CUDA, and is being replaced';
 
 export function isGpuOutOfMemory(message: string): boolean {
@@ -33,8 +36,8 @@ export function isGpuOutOfMemory(message: string): boolean {
 }
 
 /**
- * A model that passes on the failure of one that it called is itself unharmed, and so is one whose error only quotes
- * the `inputs`. If its CUDA is dead all the same, the next request shows that.
+ * Checks whether an error shows that CUDA is unusable in the worker that raised it. It does not if it only relays
+ * another model's failure or quotes the request's `inputs`. If CUDA is lost anyway, the next request reveals that.
  */
 export function isFatalToCuda(message: string, inputs: () => readonly Buffer[] = () => []): boolean {
   if (message.includes(LOST_CUDA)) return false;

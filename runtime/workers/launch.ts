@@ -1,4 +1,5 @@
-// How a worker's process is started, and the spares that a multi-model endpoint keeps started.
+// Starts worker processes. A multi-model endpoint also keeps spare ones running, so that a load need not wait for an
+// interpreter to start.
 import { join } from 'node:path';
 import { CUDA_FOLDER } from '../../core/image/settings';
 import { variableOf } from '../../core/settings';
@@ -20,13 +21,13 @@ const THREAD_VARIABLES = [
 /** Node would let each worker's young garbage grow to 200 MB. */
 const NODE_FLAGS = ['--max-semi-space-size=4'];
 
-/** After the load that took a spare, so that starting the next does not slow that load's first answer. */
+/** A used spare is replaced after this delay, so that starting the next does not slow the new model's first request. */
 const REPLENISH_AFTER_MS = 100;
 
 export interface ProcessOptions {
   /** The interpreter, for a model that runs in Python. */
   readonly python?: Python;
-  /** Whether the model may live in a process with others. */
+  /** True if the model may share a process with other models. */
   readonly mayShare: boolean;
 }
 
@@ -36,7 +37,7 @@ interface Launch {
 }
 
 export class Launcher {
-  /** One for each language, like the last that was needed. */
+  /** There is at most one spare per language, started with the same command and environment as the last process. */
   private readonly spares = new Map<string, { readonly launch: string; readonly process: WorkerProcess }>();
 
   constructor(
@@ -59,7 +60,7 @@ export class Launcher {
     return new WorkerProcess(launch.command, launch.env, log);
   }
 
-  /** Returns the spares, for the caller to end. */
+  /** Stops replacing spares, and returns the current ones for the caller to kill. */
   close(): WorkerProcess[] {
     this.keepsSpares = false;
     return this.spareProcesses;
@@ -73,7 +74,7 @@ export class Launcher {
         process: new WorkerProcess(launch.command, launch.env, this.log),
       });
     } catch {
-      // The next load says why, if it cannot start one either.
+      // The error is ignored, because the next load reports it if that cannot start a process either.
     }
   }
 }
@@ -83,7 +84,7 @@ function launchOf(
   { python, mayShare }: ProcessOptions,
   isMultiModel: boolean,
 ): Launch {
-  // A worker loads these at once, so that a spare has done it.
+  // The process imports these as it starts, so that a spare has already done so when a model needs it.
   const preloaded = packages['onnxruntime-node'] ? [packages['onnxruntime-node']] : [];
   const command = python
     ? [python.executable, join(BUNDLE_DIRECTORY, 'python', 'smserve_main.py')]
@@ -95,13 +96,13 @@ function launchOf(
     PYTHONUNBUFFERED: '1',
     PYTHONDONTWRITEBYTECODE: '1',
     PYTHONIOENCODING: 'utf-8:backslashreplace',
-    // TensorFlow would take all of a GPU's memory, and fill the log with its start-up.
+    // By default TensorFlow would reserve all of a GPU's memory, and fill the log as it starts.
     TF_FORCE_GPU_ALLOW_GROWTH: 'true',
     TF_CPP_MIN_LOG_LEVEL: '1',
     // torch would compile a kernel for some common operations, with a C compiler that the image lacks.
     TORCH_DISABLE_NATIVE_JIT: '1',
-    // Where models come and go, glibc must give back the weights of those that go. Elsewhere it had better keep the
-    // memory of one request for the next, which spares a page fault for every 4 KB of every tensor.
+    // On a multi-model endpoint, glibc must return the weights of unloaded models to the system. Elsewhere it should
+    // keep one request's memory for the next, which avoids a page fault for every 4 KB of every tensor.
     MALLOC_MMAP_THRESHOLD_: String(mayShare && isMultiModel ? 2 ** 20 : 2 ** 25),
     MALLOC_TRIM_THRESHOLD_: String(isMultiModel ? 2 ** 23 : 2 ** 27),
     ...process.env,

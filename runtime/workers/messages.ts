@@ -1,19 +1,19 @@
-// What the front and its workers say to each other. python/smserve_worker speaks the same messages.
+// Defines the messages between the front process and its worker processes. python/smserve_worker implements the same.
 import type { Signature } from '../../core/config/signature';
 import type { ModelConfig } from '../../core/config/types';
 import type { ErrorData } from '../../core/errors';
 import type { ModelSpec } from '../backends/backend';
 import type { ModelRequest, ModelResult } from '../tensors/inference';
 
-/** The file descriptor of a worker's socket. Its own, so that nothing a model prints can disturb it. */
+/** The file descriptor of a worker's socket. It is not stdout, so that nothing a model prints can corrupt a message. */
 export const CHANNEL_FD = 3;
 
-/** `key` is what the worker names a request by, when it answers or asks about it later. */
+/** A request with the `key` by which the worker refers to it in later messages. */
 export interface KeyedRequest extends ModelRequest {
   readonly key: number;
 }
 
-/** With only what a worker needs. */
+/** Copies the fields of a request that a worker needs, and adds its key. */
 export function withKey(
   { id, tensors, outputs, parameters, sequence, timeoutMicroseconds }: ModelRequest,
   key: number,
@@ -22,36 +22,36 @@ export function withKey(
 }
 
 export interface Outcome extends ModelResult {
-  /** It is answered by `Delivery` messages, or is not finished. */
+  /** True if the request is not finished, and its responses come in `Delivery` messages. */
   readonly deferred?: boolean;
-  /** The model wants the same request again. */
+  /** True if the model asks to be given the same request again. */
   readonly reschedule?: boolean;
 }
 
-/** `copy` tells apart the models that share one process. */
+/** `copy` is the id of the worker that a command is for, since several can share one process. */
 export type Command =
   | { readonly kind: 'load'; readonly copy: number; readonly spec: ModelSpec }
   | { readonly kind: 'execute'; readonly copy: number; readonly parts: readonly KeyedRequest[] }
   | { readonly kind: 'ready'; readonly copy: number }
   | { readonly kind: 'unload'; readonly copy: number };
 
-/** Answers the command or call that has the same `id`. Each side numbers its own. */
+/** The reply to the command or call that has the same `id`. Each side numbers its own messages. */
 export interface Reply {
   readonly kind: 'reply';
   readonly id: number;
   readonly parts?: readonly Outcome[];
   /** More replies to the same call will follow. */
   readonly more?: boolean;
-  /** The answer to a question, or to `ready`. */
+  /** The result of `ready`, `isCancelled`, `isModelReady` or a metric read. */
   readonly value?: boolean | number;
   readonly error?: ErrorData;
   /** The command's `startBy` had passed, so it was not performed. */
   readonly isLate?: boolean;
-  /** How long a batch took. */
+  /** After a batch: the time that it took to run. */
   readonly microseconds?: number;
-  /** After a batch: the error that has ended CUDA for the process, by the driver's own word. */
+  /** After a batch: the fatal error that the CUDA driver reports for the process. */
   readonly cudaError?: string;
-  /** After a batch: the driver says that CUDA works, whatever an error's text may suggest. */
+  /** After a batch: true if the driver reports that CUDA works, whatever an error's text may suggest. */
   readonly cudaWorks?: boolean;
   /** After a load: the completed config, if the backend changed it. */
   readonly config?: ModelConfig;
@@ -61,11 +61,11 @@ export interface Reply {
   readonly openedGpu?: boolean;
   /** After a load: whether the model has a readiness check of its own. */
   readonly checksReadiness?: boolean;
-  /** After a load or an unload. */
+  /** After a load or an unload: the resident memory of the process. */
   readonly residentBytes?: number;
 }
 
-/** A model calls another. With `streams`, it takes any number of answers. */
+/** A call from one model to another. With `streams`, it accepts any number of responses. */
 export interface Call {
   readonly kind: 'call';
   readonly id: number;
@@ -75,7 +75,7 @@ export interface Call {
   readonly parts: readonly [ModelRequest];
 }
 
-/** One answer to a request, or none, sent apart from the reply to its batch. */
+/** A response that is sent separately from its batch's reply. One with no parts only marks the request as finished. */
 export interface Delivery {
   readonly kind: 'delivery';
   readonly key: number;
@@ -83,7 +83,7 @@ export interface Delivery {
   readonly parts: readonly ModelResult[];
 }
 
-/** A change to one of a model's own metrics. With an `id`, it asks for the value. */
+/** An update to one of a model's custom metrics. If it has an `id`, the reply carries the new value. */
 export interface MetricUpdate {
   readonly kind: 'metric';
   readonly id?: number;
@@ -95,11 +95,11 @@ export interface MetricUpdate {
   readonly labels: Readonly<Record<string, string>>;
   readonly buckets: readonly number[];
   readonly action: 'create' | 'add' | 'set' | 'observe' | 'read';
-  /** As text, because JSON has no NaN. */
+  /** The value is a string because JSON cannot represent NaN. */
   readonly value: string;
 }
 
-/** What a model's own code asks of the front. */
+/** The messages that a model's own code can send to the front process. */
 export type ModelMessage =
   | Call
   | Delivery
@@ -114,7 +114,10 @@ export interface LogLine {
   readonly text: string;
 }
 
-/** `startBy` is in milliseconds since 1970. After it, the front may have given the same work to another worker. */
+/**
+ * `startBy` is a Unix time in milliseconds. A command that has not started by then must be skipped, because the front
+ * process may have sent the same batch to another worker.
+ */
 export type NumberedCommand = Command & { readonly id: number; readonly startBy?: number };
 
 export type ToWorker = NumberedCommand | Reply;

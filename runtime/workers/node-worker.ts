@@ -1,4 +1,4 @@
-// The program of a Node worker: it loads models and runs their batches, as the front tells it to.
+// The entry point of a Node worker process. It loads models and runs their batches on the front process's commands.
 import { Socket } from 'node:net';
 import { ServingError } from '../../core/errors';
 import type { Backend, CallModel, LoadedModel } from '../backends/backend';
@@ -20,9 +20,9 @@ const BACKENDS: Readonly<Record<string, Backend>> = {
 };
 
 const frames = new FrameReader(receive);
-const inbox = Buffer.allocUnsafe(2 ** 16);
+const readBuffer = Buffer.allocUnsafe(2 ** 16);
 const onread = {
-  buffer: () => frames.room ?? inbox,
+  buffer: () => frames.remaining ?? readBuffer,
   callback: (size: number, buffer: Buffer) => {
     frames.read(buffer.subarray(0, size), true);
     return true;
@@ -31,7 +31,7 @@ const onread = {
 const channelOptions = { fd: CHANNEL_FD, onread };
 const channel = new Socket(channelOptions);
 const commands: NumberedCommand[] = [];
-const copies = new Map<number, LoadedModel>();
+const models = new Map<number, LoadedModel>();
 const waitingCalls = new Map<number, (result: ModelResult) => void>();
 let lastCallId = 0;
 
@@ -51,10 +51,10 @@ async function perform(command: Command): Promise<Partial<Reply>> {
     const load = BACKENDS[command.spec.backend];
     if (!load) throw new Error(`a Node worker cannot run the ${command.spec.backend} backend`);
     const model = await load(command.spec);
-    copies.set(command.copy, model);
+    models.set(command.copy, model);
     return { config: model.config, residentBytes: process.memoryUsage.rss() };
   }
-  const model = copies.get(command.copy);
+  const model = models.get(command.copy);
   if (command.kind === 'ready') return { value: model !== undefined };
   if (command.kind === 'execute') {
     if (!model) throw new Error('the model is not loaded in this worker');
@@ -62,7 +62,7 @@ async function perform(command: Command): Promise<Partial<Reply>> {
     const parts = await model.execute(command.parts, callModel);
     return { parts, microseconds: Math.round((performance.now() - started) * 1000) };
   }
-  copies.delete(command.copy);
+  models.delete(command.copy);
   await model?.unload();
   return { residentBytes: process.memoryUsage.rss() };
 }
@@ -71,11 +71,13 @@ function receive(message: ToWorker): void {
   if (message.kind === 'reply') {
     waitingCalls.get(message.id)?.(message.parts?.[0] ?? { tensors: [], error: message.error });
     waitingCalls.delete(message.id);
-  } else if (commands.push(message) === 1) void performInTurn();
+  } else if (commands.push(message) === 1) void drainCommands();
 }
 
-/** Each reply is out before the next command begins, which is how the front knows whose a crash is. */
-async function performInTurn(): Promise<void> {
+/**
+ * Each reply is flushed before the next command starts, so that the front process can tell which one caused a crash.
+ */
+async function drainCommands(): Promise<void> {
   for (let command = commands[0]; command; command = commands[0]) {
     const { id, kind, startBy = Number.POSITIVE_INFINITY } = command;
     const reply =
@@ -91,7 +93,7 @@ function failure(error: unknown, kind: Command['kind']): Partial<Reply> {
   return { error: ServingError.from(error, kind === 'load' ? 'LOAD_FAILED' : 'MODEL_FAILED').toData() };
 }
 
-// A signal to the whole container may reach this too, and the front still needs it to finish the requests in flight.
+// Signals are ignored: one sent to the whole container arrives here too, while requests are still being drained.
 for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => {});
 channel.on('error', () => process.exit(0));
 channel.on('end', () => process.exit(0));
@@ -101,6 +103,6 @@ for (const entry of process.argv.slice(2)) {
   try {
     loadOnnxRuntime(entry);
   } catch {
-    // The load that needs it says why.
+    // The error is ignored here, because the load that needs the package reports it.
   }
 }

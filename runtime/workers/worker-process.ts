@@ -2,7 +2,7 @@ import type { ChildProcess } from 'node:child_process';
 import type { Duplex, Readable } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type ErrorData, messageOf, ServingError } from '../../core/errors';
-import type { Place } from '../base/linked-list';
+import type { ListEntry } from '../base/linked-list';
 import type { Logger } from '../base/logger';
 import { describeExit, spawnTethered } from '../base/spawn';
 import { Sweeper } from '../base/sweeper';
@@ -11,21 +11,21 @@ import { isFatalToCuda, LOST_CUDA } from './gpu-failures';
 import { CHANNEL_FD, type Command, type FromWorker, type ModelMessage, type Reply, type ToWorker } from './messages';
 import { readLines } from './worker-output';
 
-const REMEMBERED_LINES = 5;
+const MAX_STDERR_LINES = 5;
 const EXIT_GRACE_MS = 2000;
 
-/** How long a dead worker's output may take to arrive. A process that it started can hold the pipes open for ever. */
-const LAST_WORDS_MS = 100;
+/** How long to wait for a dead process's last output. A child of its own could keep the pipes open forever. */
+const OUTPUT_DRAIN_MS = 100;
 
-/** A command that was sent ahead must start within this time, or it goes back to its queue. */
+/** A prefetched batch must start within this time, or the worker skips it and it is requeued. */
 const START_WITHIN_MS = 25;
-/** Beyond that, for a worker that began it at the last moment. */
+/** The front process waits this much longer before it requeues, in case the batch started at the last moment. */
 const RECALL_MARGIN_MS = 25;
 
 export type MessageListener = (message: ModelMessage, reply: (reply: Reply) => void) => void;
 
-/** The command had no effect, so it can be given to another worker. */
-export class NotRun extends ServingError {
+/** The command did not run or had no lasting effect, so it is safe to send it to another worker. */
+export class NotRunError extends ServingError {
   constructor(reason: string) {
     super('WORKER_DIED', reason);
   }
@@ -35,33 +35,33 @@ interface Pending {
   readonly id: number;
   readonly command: Command;
   readonly limitMs: number;
-  /** For one that was sent ahead. */
+  /** For a prefetched batch, the time after which it is requeued if it is still waiting. */
   readonly recallAt?: number;
   resolve(reply: Reply): void;
   reject(error: ServingError): void;
 }
 
-/** The front's end of one child process, Node or Python. That performs commands one at a time, in order. */
+/** The handle of one Node or Python child process, which runs commands one at a time and in order. */
 export class WorkerProcess {
   private static readonly sweeper = new Sweeper<WorkerProcess>((each, now) => each.check(now));
 
   /** Resolves, with the reason, once the process is gone. */
   readonly ended: Promise<string>;
-  /** As of its last load or unload. */
+  /** The resident memory that the process reported after its last load or unload. */
   residentBytes = 0;
-  /** The copy whose command it was performing when it died. */
+  /** The id of the worker whose command was running when the process died. */
   suspectId?: number;
-  /** How long a batch of one copy may hold up that of another, in a process that they share. */
+  /** In a shared process, the maximum time that one worker's batch may block another worker's command. */
   maxBlockingMs = Number.POSITIVE_INFINITY;
   onMessage?: MessageListener;
   private readonly child: ChildProcess;
   private readonly channel: Duplex;
   private pending: Pending[] = [];
-  private watch?: Place;
+  private sweeperEntry?: ListEntry;
   private readonly lastErrorLines: string[] = [];
   private busySince = 0;
   private lastId = 0;
-  private killed?: { readonly reason: string; readonly mayRepeat: boolean };
+  private killed?: { readonly reason: string; readonly isRetryable: boolean };
   private failure?: string;
   hasLostCuda = false;
 
@@ -84,7 +84,7 @@ export class WorkerProcess {
         this.kill(`sent a damaged message (${messageOf(error)})`);
       }
     });
-    // A broken socket means a dead worker, and its exit says why.
+    // The error is ignored, because a broken socket means that the process died, and its exit gives the reason.
     this.channel.on('error', () => {});
     this.ended = this.watchExit();
   }
@@ -97,33 +97,38 @@ export class WorkerProcess {
     return this.child.exitCode === null && this.child.signalCode === null && !this.child.killed;
   }
 
-  /** Whether what it is doing began so lately that more can be sent ahead. */
-  isBrisk(now: number): boolean {
+  /** True if the current command started recently enough that a prefetched batch is likely to start in time. */
+  canPrefetch(now: number): boolean {
     return now - this.busySince < START_WITHIN_MS;
   }
 
-  /** A model cannot be interrupted, so a command that runs past `limitMs` costs the process its life. */
-  request(command: Command, limitMs: number, isAhead = false): Promise<Reply> {
-    if (this.failure) return Promise.reject(new NotRun(this.failure));
+  /**
+   * Sends a command and resolves with its reply. A model cannot be interrupted, so past `limitMs` the process is
+   * killed.
+   */
+  request(command: Command, limitMs: number, isPrefetch = false): Promise<Reply> {
+    if (this.failure) return Promise.reject(new NotRunError(this.failure));
     return new Promise((resolve, reject) => {
       const id = ++this.lastId;
-      if (this.pending.length === 0) this.noteProgress();
-      this.watch ??= WorkerProcess.sweeper.add(this);
-      const recallAt = isAhead ? performance.now() + START_WITHIN_MS + RECALL_MARGIN_MS : undefined;
-      // First, so that a command which cannot be written is not waited for.
-      this.send(Object.assign({ id, startBy: isAhead ? Date.now() + START_WITHIN_MS : undefined }, command));
+      if (this.pending.length === 0) this.resetTimeLimit();
+      this.sweeperEntry ??= WorkerProcess.sweeper.add(this);
+      const recallAt = isPrefetch ? performance.now() + START_WITHIN_MS + RECALL_MARGIN_MS : undefined;
+      // The command is sent before it is recorded, so that one which fails to serialise is not left pending.
+      this.send(Object.assign({ id, startBy: isPrefetch ? Date.now() + START_WITHIN_MS : undefined }, command));
       this.pending.push({ id, command, limitMs, recallAt, resolve, reject });
     });
   }
 
-  /** Starts the time limit anew. */
-  noteProgress(): void {
+  /** Restarts the timeout of the command that is running. */
+  resetTimeLimit(): void {
     this.busySince = performance.now();
   }
 
-  /** `reason` completes "its worker ...". With `mayRepeat`, even the command that it is performing counts as not run. */
-  kill(reason: string, mayRepeat = false): void {
-    this.killed ??= { reason, mayRepeat };
+  /**
+   * Kills the process. `reason` completes "its worker ...". With `isRetryable`, the running command counts as not run.
+   */
+  kill(reason: string, isRetryable = false): void {
+    this.killed ??= { reason, isRetryable };
     this.child.kill('SIGKILL');
   }
 
@@ -134,7 +139,7 @@ export class WorkerProcess {
     clearTimeout(timer);
   }
 
-  /** All that is sent in one turn goes out in one write. */
+  /** Sends a message. All messages of one event loop tick share a single write. */
   private send(message: ToWorker): void {
     const { channel } = this;
     if (!channel.writableCorked) {
@@ -149,18 +154,21 @@ export class WorkerProcess {
     else if (this.hasLostCuda || this.endIfCudaIsLost(message)) return;
     else if (message.kind !== 'reply') this.onMessage?.(message, (reply) => this.send(reply));
     else {
-      // Replies come in order, but that to a command which was recalled finds nobody waiting.
+      // Replies come in order, but the reply to a batch that has been requeued matches no pending command.
       const pending = this.pending[0]?.id === message.id ? this.pending.shift() : undefined;
-      this.noteProgress();
+      this.resetTimeLimit();
       if (this.lastErrorLines.length > 0) this.lastErrorLines.length = 0;
       this.residentBytes = message.residentBytes ?? this.residentBytes;
-      if (message.isLate) pending?.reject(new NotRun('its worker was busy'));
+      if (message.isLate) pending?.reject(new NotRunError('its worker was busy'));
       else if (message.error) pending?.reject(ServingError.fromData(message.error));
       else pending?.resolve(message);
     }
   }
 
-  /** It then fails as if it had crashed: the batch at fault gets the reason, and those behind it go to another worker. */
+  /**
+   * Kills the process if a message shows a fatal CUDA error. As after a crash, the batch at fault fails and those
+   * behind it are requeued.
+   */
   private endIfCudaIsLost(message: FromWorker): boolean {
     const command = message.kind === 'reply' ? this.pending[0]?.command : undefined;
     const batch = command?.kind === 'execute' ? command.parts : undefined;
@@ -168,34 +176,35 @@ export class WorkerProcess {
     const { cudaError, cudaWorks, error, parts } = message as Partial<Reply>;
     if (cudaWorks) return false;
     const inputs = () => batch?.flatMap(({ tensors }) => tensors.map(({ bytes }) => bytes)) ?? [];
-    const tellsOfIt = (failure?: ErrorData) => failure && (cudaError || isFatalToCuda(failure.message, inputs));
-    const said = tellsOfIt(error) ? error : parts?.find((part) => tellsOfIt(part.error))?.error;
-    if (!cudaError && !said) return false;
+    const showsCudaLoss = (failure?: ErrorData) => failure && (cudaError || isFatalToCuda(failure.message, inputs));
+    const reported = showsCudaLoss(error) ? error : parts?.find((part) => showsCudaLoss(part.error))?.error;
+    if (!cudaError && !reported) return false;
     this.hasLostCuda = true;
-    this.kill(`${LOST_CUDA}: ${[cudaError, said?.message].filter(Boolean).join(', after ')}`);
+    this.kill(`${LOST_CUDA}: ${[cudaError, reported?.message].filter(Boolean).join(', after ')}`);
     return true;
   }
 
   private check(now: number): void {
     const [current, ...waiting] = this.pending;
     if (!current) {
-      this.watch?.leave();
-      this.watch = undefined;
+      this.sweeperEntry?.remove();
+      this.sweeperEntry = undefined;
       return;
     }
     const [{ command, limitMs }, busyMs] = [current, now - this.busySince];
-    const isInTheWay = command.kind === 'execute' && waiting.some((other) => other.command.copy !== command.copy);
+    const isBlockingOthers = command.kind === 'execute' && waiting.some((other) => other.command.copy !== command.copy);
     if (busyMs > limitMs) this.kill(`was stopped after running for ${limitMs / 1000} s`);
-    else if (isInTheWay && busyMs > this.maxBlockingMs) this.kill('held up the other models in its process', true);
+    else if (isBlockingOthers && busyMs > this.maxBlockingMs)
+      this.kill('held up the other models in its process', true);
     const recalled = waiting.filter(({ recallAt = now }) => now > recallAt);
     this.pending = this.pending.filter((each) => !recalled.includes(each));
-    for (const { reject } of recalled) reject(new NotRun('its worker was busy'));
+    for (const { reject } of recalled) reject(new NotRunError('its worker was busy'));
   }
 
   private relay(output: Readable, stream: 'stdout' | 'stderr'): void {
     readLines(output, (line) => {
       this.log.info({ stream }, line);
-      if (stream === 'stderr' && this.lastErrorLines.push(line.slice(0, 200)) > REMEMBERED_LINES)
+      if (stream === 'stderr' && this.lastErrorLines.push(line.slice(0, 200)) > MAX_STDERR_LINES)
         this.lastErrorLines.shift();
     });
   }
@@ -206,16 +215,17 @@ export class WorkerProcess {
       this.child.once('exit', (code, signal) => resolve(describeExit(code, signal)));
       this.child.on('error', (error) => resolve(`could not start (${error.message})`));
     });
-    await Promise.race([closed, sleep(LAST_WORDS_MS)]);
+    await Promise.race([closed, sleep(OUTPUT_DRAIN_MS)]);
     for (const stream of this.child.stdio) stream?.destroy();
 
-    const lastWords = this.lastErrorLines.length > 0 ? `; its last output was:\n${this.lastErrorLines.join('\n')}` : '';
-    const failure = `its worker ${this.killed?.reason ?? exit}${lastWords}`;
+    const lastOutput =
+      this.lastErrorLines.length > 0 ? `; its last output was:\n${this.lastErrorLines.join('\n')}` : '';
+    const failure = `its worker ${this.killed?.reason ?? exit}${lastOutput}`;
     const [current, ...waiting] = this.pending;
     [this.failure, this.suspectId] = [failure, current?.command.copy];
     this.pending = [];
-    current?.reject(this.killed?.mayRepeat ? new NotRun(failure) : new ServingError('WORKER_DIED', failure));
-    for (const { reject } of waiting) reject(new NotRun(failure));
+    current?.reject(this.killed?.isRetryable ? new NotRunError(failure) : new ServingError('WORKER_DIED', failure));
+    for (const { reject } of waiting) reject(new NotRunError(failure));
     return failure;
   }
 }

@@ -13,19 +13,24 @@ import type { Death, WorkerProcesses } from './worker-processes';
 
 const UNLOAD_LIMIT_MS = 10_000;
 
-/** Below this for each request, joining a batch's rows costs the front less than sending them one by one. */
-const JOINED_BELOW_BYTES = 8192;
+/**
+ * For tensors below this size, merging a batch in the front process costs less than sending its requests separately.
+ */
+const MAX_MERGED_TENSOR_BYTES = 8192;
 
 export interface LoadReport {
-  /** With what the backend derived from the model. */
+  /** The complete config, including what the backend derived from the model file. */
   readonly config: ModelConfig;
   readonly openedGpu: boolean;
   readonly checksReadiness: boolean;
-  /** The memory that loading it took. */
+  /** The memory that the load took, which is the estimate for another worker of the same model. */
   readonly costBytes: number;
 }
 
-/** One copy of a model, in a process that it may share with other models. It runs one batch at a time, in order. */
+/**
+ * One loaded copy of a model, which Triton calls an instance. It runs one batch at a time, in a worker process that it
+ * may share with the workers of other small models.
+ */
 export class Worker {
   private static lastId = 0;
 
@@ -33,14 +38,14 @@ export class Worker {
   readonly id = ++Worker.lastId;
   private readonly process: WorkerProcess;
   private readonly deathListeners: ((death: Death) => void)[] = [];
-  /** An engine in Python leaves it to us to join a batch's rows and to share out the answer. */
+  /** True for an engine in Python, which relies on the front process to merge a batch and to split its outputs. */
   private readonly takesOneRequest: boolean;
   private readonly isEngine: boolean;
   private isLoaded = false;
-  /** How long its recent batches took. */
-  meanMs = Number.POSITIVE_INFINITY;
-  /** How long all its batches took. */
-  workedMs = 0;
+  /** An exponential moving average of the time that a batch takes. */
+  meanBatchMs = Number.POSITIVE_INFINITY;
+  /** The total time that the worker has spent running batches. */
+  totalBatchMs = 0;
 
   constructor(
     private readonly processes: WorkerProcesses,
@@ -53,7 +58,7 @@ export class Worker {
     const { isEngine, python, takesBodies } = traitsOf(spec.backend);
     this.isEngine = Boolean(isEngine && !takesBodies);
     this.takesOneRequest = this.isEngine && Boolean(python);
-    // Only users' code sends messages, and that never shares a process.
+    // Only user code sends messages of its own, and it never shares a process, so one listener is enough.
     if (!options.mayShare) this.process.onMessage = listener;
   }
 
@@ -85,18 +90,20 @@ export class Worker {
     return { config, openedGpu, checksReadiness, costBytes: Math.max(process.residentBytes - before, 1) };
   }
 
-  /** Ends a load that is no longer wanted. A small model in a shared process is left to finish. */
+  /**
+   * Cancels a load by killing the process. In a shared process the load is left to finish, to spare the other models.
+   */
   abandon(): void {
     if (!this.processes.isShared(this.process)) this.process.kill('was stopped as it loaded');
   }
 
-  /** `isAhead` sends it while an earlier batch is still running. */
-  execute(parts: readonly KeyedRequest[], limitMs: number, isAhead: boolean): Promise<readonly Outcome[]> {
-    const isSmall = () => parts[0]?.tensors.every(({ bytes }) => bytes.length < JOINED_BELOW_BYTES);
+  /** Runs a batch. `isPrefetch` means that it is being sent while an earlier batch is still running. */
+  execute(parts: readonly KeyedRequest[], limitMs: number, isPrefetch: boolean): Promise<readonly Outcome[]> {
+    const isSmall = () => parts[0]?.tensors.every(({ bytes }) => bytes.length < MAX_MERGED_TENSOR_BYTES);
     if (!(this.takesOneRequest || (this.isEngine && parts.length > 1 && isSmall())))
-      return this.executeParts(parts, limitMs, isAhead);
+      return this.executeParts(parts, limitMs, isPrefetch);
     return executeMerged(parts, async (tensors, outputs) => {
-      const [outcome] = await this.executeParts([{ key: 0, tensors, outputs, parameters: {} }], limitMs, isAhead);
+      const [outcome] = await this.executeParts([{ key: 0, tensors, outputs, parameters: {} }], limitMs, isPrefetch);
       if (outcome?.error) throw ServingError.fromData(outcome.error);
       return [...(outcome?.tensors ?? [])];
     });
@@ -105,23 +112,23 @@ export class Worker {
   private async executeParts(
     parts: readonly KeyedRequest[],
     limitMs: number,
-    isAhead: boolean,
+    isPrefetch: boolean,
   ): Promise<readonly Outcome[]> {
     const { process, id: copy } = this;
-    const reply = await process.request({ kind: 'execute', copy, parts }, limitMs, isAhead);
+    const reply = await process.request({ kind: 'execute', copy, parts }, limitMs, isPrefetch);
     const ms = (reply.microseconds ?? 0) / 1000;
-    this.workedMs += ms;
-    this.meanMs = Number.isFinite(this.meanMs) ? this.meanMs + (ms - this.meanMs) / 8 : ms;
+    this.totalBatchMs += ms;
+    this.meanBatchMs = Number.isFinite(this.meanBatchMs) ? this.meanBatchMs + (ms - this.meanBatchMs) / 8 : ms;
     return reply.parts ?? [];
   }
 
-  isBrisk(now: number): boolean {
-    return this.process.isBrisk(now);
+  canPrefetch(now: number): boolean {
+    return this.process.canPrefetch(now);
   }
 
-  /** Starts the time limit anew, for a model that is streaming answers. */
-  noteProgress(): void {
-    this.process.noteProgress();
+  /** Restarts the timeout of the running batch, for a model that is streaming responses. */
+  resetTimeLimit(): void {
+    this.process.resetTimeLimit();
   }
 
   /** Runs the model's own readiness check. */

@@ -22,8 +22,8 @@ function post(values: number[], more = '') {
 const PING = 'GET /ping HTTP/1.1\r\nHost: a\r\n\r\n';
 const LAST = 'GET /ping HTTP/1.1\r\nHost: a\r\nConnection: close\r\n\r\n';
 
-/** Sends the pieces on one connection, and gives each answer's status and first value once the server has closed it. */
-async function converse(pieces: string[]) {
+/** Sends the pieces on one connection. Once the server closes it, returns each response's status and first value. */
+async function sendPieces(pieces: string[]) {
   const socket = connect({ host: '127.0.0.1', port: Number(new URL(server.url).port), noDelay: true });
   onCleanup(() => socket.destroy());
   let text = '';
@@ -40,10 +40,10 @@ async function converse(pieces: string[]) {
   await closed;
   return text
     .split(/(?=HTTP\/1\.1 \d)/)
-    .map((answer) => `${answer.slice(9, 12)} ${/"data":\[(\d+)/.exec(answer)?.[1] ?? ''}`.trim());
+    .map((response) => `${response.slice(9, 12)} ${/"data":\[(\d+)/.exec(response)?.[1] ?? ''}`.trim());
 }
 
-test('requests of any kind on one connection are answered in order, wherever the bytes are cut', async () => {
+test('requests of any kind on one connection get their responses in order, wherever the bytes are cut', async () => {
   const chunked = (body: string) =>
     `POST /invocations HTTP/1.1\r\nHost: a\r\nTransfer-Encoding: chunked\r\n\r\n${body.length.toString(16)}\r\n${body}\r\n0\r\n\r\n`;
   const kinds: Record<string, (x: number) => [string, string]> = {
@@ -56,12 +56,15 @@ test('requests of any kind on one connection are answered in order, wherever the
   const kind = fc.constantFrom('plain', 'plain', 'large', ...Object.keys(kinds));
   const cuts = fc.array(fc.double({ min: 0, max: 1, noNaN: true }), { maxLength: 6 });
   await fc.assert(
-    fc.asyncProperty(fc.array(kind, { maxLength: 6 }), cuts, async (names, shares) => {
-      const turns = names.map((name, index) => kinds[name](index + 1));
-      const text = turns.map(([request]) => request).join('') + LAST;
-      const ends = [...shares.map((share) => Math.floor(share * text.length)).sort((a, b) => a - b), text.length];
+    fc.asyncProperty(fc.array(kind, { maxLength: 6 }), cuts, async (names, fractions) => {
+      const exchanges = names.map((name, index) => kinds[name](index + 1));
+      const text = exchanges.map(([request]) => request).join('') + LAST;
+      const ends = [
+        ...fractions.map((fraction) => Math.floor(fraction * text.length)).sort((a, b) => a - b),
+        text.length,
+      ];
       const pieces = ends.map((end, index) => text.slice(ends[index - 1] ?? 0, end));
-      expect(await converse(pieces)).toEqual([...turns.map(([, answer]) => answer), '200']);
+      expect(await sendPieces(pieces)).toEqual([...exchanges.map(([, response]) => response), '200']);
     }),
     { numRuns: 60 },
   );
@@ -69,8 +72,8 @@ test('requests of any kind on one connection are answered in order, wherever the
 
 test('large bodies that come at once each keep their own values, though their memory is reused', async () => {
   const call = async (caller: number) => {
-    for (let turn = 0; turn < 8; turn++) {
-      const values = new Float32Array(40_000 + 1000 * turn).fill(caller * 100 + turn);
+    for (let round = 0; round < 8; round++) {
+      const values = new Float32Array(40_000 + 1000 * round).fill(caller * 100 + round);
       const input = { name: 'x', datatype: 'FP32', shape: [1, values.length] };
       const head = JSON.stringify({ inputs: [{ ...input, parameters: { binary_data_size: values.byteLength } }] });
       const reply = await server.invoke(Buffer.concat([Buffer.from(head), Buffer.from(values.buffer)]), {
@@ -87,12 +90,12 @@ test.each([
   ['a length and chunks', 'Transfer-Encoding: chunked\r\n', ['400']],
   ['a space before a colon', 'X-A : 1\r\n', ['400']],
   ['a bare line feed', 'X-A: 1\nX-B: 2\r\n', ['400']],
-  ['a wish to close', 'Connection: close\r\n', ['200 2']],
-  ['a wish for leave to send', 'Expect: 100-continue\r\n', ['100', '200 2', '200']],
+  ['Connection: close', 'Connection: close\r\n', ['200 2']],
+  ['Expect: 100-continue', 'Expect: 100-continue\r\n', ['100', '200 2', '200']],
   ['a header twice, and loose spaces', 'X-A: 1\r\nX-A:2 \r\n', ['200 2', '200']],
-])('a head with %s is left to Node', async (_name, more, answers) => {
+])('a head with %s is left to Node', async (_name, more, responses) => {
   expect(readPlainHead(Buffer.from(post([1], more)))).toBeUndefined();
-  expect(await converse([post([1], more) + (answers.length > 1 ? LAST : '')])).toEqual(answers);
+  expect(await sendPieces([post([1], more) + (responses.length > 1 ? LAST : '')])).toEqual(responses);
 });
 
 test('the head that SageMaker sends is plain', () => {

@@ -19,7 +19,7 @@ async function holdPort() {
   };
 }
 
-test('/ping answers while a model loads, with 200 only once it can answer', async () => {
+test('/ping responds while a model loads, with 200 only once it can serve requests', async () => {
   const gate = folder();
   const server = await new Server(pythonModel('slow', 'return x', X_TO_Y, waitForFile(join(gate, 'open')))).until(
     'listening',
@@ -82,7 +82,7 @@ class TritonPythonModel:
     expect(server.loaded('slow').pids.filter(isRunning)).toEqual([]);
   });
 
-  test('SIGTERM does not cut short an answer that the client is slow to read', async () => {
+  test('SIGTERM does not cut short a response that the client is slow to read', async () => {
     const server = await serve(pythonModel('m', 'return np.zeros((1, 8_000_000), np.float32)'));
     const body = JSON.stringify({ ...row(1), parameters: { binary_data_output: true } });
     const response = await fetch(`${server.url}/invocations`, { method: 'POST', body });
@@ -173,6 +173,6 @@ test.each([
     "warm-up sample 'w': 'x' has dims [2147483647], and may have 67108864 elements",
   ],
   ['/no/such/model', {}, '/no/such/model does not exist'],
-])('a failed start exits 1, with the cause as its last words: %#', async (model, env, message) => {
+])('a failed start exits 1, with the cause as its last log record: %#', async (model, env, message) => {
   expect(await startFailure(model, env)).toContain(message);
 });

@@ -11,7 +11,7 @@ import { forModel, row, serve } from '../support/server';
 const ALONE = X_TO_Y + ONE_WORKER;
 const ASSERT = 'CUDA error: device-side assert triggered';
 
-/** As CUDA does, it fails for good once it has met a negative number. */
+/** Like CUDA after a fatal error, this model fails on every request once it has seen a negative number. */
 const POISONED = `
 self.is_dead = getattr(self, "is_dead", False) or x[0, 0] < 0
 if self.is_dead: raise RuntimeError("${ASSERT}")`;
@@ -34,7 +34,7 @@ describe('a worker whose CUDA is dead', () => {
     expect((await server.invoke(row(1))).outputs).toEqual({ y: [1] });
   });
 
-  test("is not inferred from an error that quotes the caller's own words", async () => {
+  test("is not inferred from an error that quotes the caller's own input", async () => {
     const server = await serve(answering('float(body)'), { SAGEMAKER_MODEL_SERVER_WORKERS: '1' });
     expect((await server.invoke(ASSERT, { 'content-type': 'text/csv' })).failure).toMatch(
       /^500 MODEL_FAILED: .*device-side assert/,
@@ -55,7 +55,7 @@ describe('a worker whose CUDA is dead', () => {
     expect((await generate(5)).events).toMatchObject([{ y: 5 }]);
   });
 
-  test('does not take the model that called it along', async () => {
+  test('does not kill the model that called it', async () => {
     const server = await serve({
       ...pythonModel('caller', `${callFromPython('"m"')}\nreturn reply`, ALONE),
       ...pythonModel('m', `${POISONED}\nreturn x`, ALONE),
@@ -66,14 +66,14 @@ describe('a worker whose CUDA is dead', () => {
   });
 });
 
-describe.runIf(process.platform === 'linux')('where the driver is loaded, its word counts', () => {
+describe.runIf(process.platform === 'linux')('where the CUDA driver is loaded, its status takes precedence', () => {
   const cwd = folder({ 'driver.c': 'int status; int cuStreamQuery(void *stream) { return status; }' });
   const load = `import ctypes; self.status = ctypes.c_int.in_dll(ctypes.CDLL("${join(cwd, 'libcuda.so.1')}"), "status")`;
   beforeAll(async () => {
     await output(['cc', '-shared', '-fPIC', '-Wl,-soname,libcuda.so.1', 'driver.c', '-o', 'libcuda.so.1'], { cwd });
   });
 
-  test('over a model that hides the error and answers', async () => {
+  test('over a model that hides the error and succeeds', async () => {
     const server = await serve(pythonModel('m', 'if x[0, 0] < 0: self.status.value = 700\nreturn x', ALONE, load));
     expect((await server.invoke(row(-1))).failure).toMatch(/^500 WORKER_DIED: .*CUDA_ERROR_ILLEGAL_ADDRESS/);
     expect((await server.invoke(row(1))).outputs).toEqual({ y: [1] });

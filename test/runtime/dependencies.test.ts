@@ -1,4 +1,4 @@
-// Requirements that are installed at load, with the real uv.
+// Tests the installation of requirements at load time, with the real uv.
 import { existsSync, readdirSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import { describe, expect, test } from 'vitest';
@@ -58,7 +58,7 @@ test("wheels and source folders of the archive are installed, and the archive's 
   expect(readdirSync(root, { recursive: true })).toEqual(before);
 });
 
-test('archives load side by side, each with its own requirements, while /ping answers', async () => {
+test('archives load concurrently, each with its own requirements, while /ping responds', async () => {
   let open: (value?: unknown) => void;
   const gate = new Promise((resolve) => {
     open = resolve;
@@ -87,8 +87,8 @@ test('archives load side by side, each with its own requirements, while /ping an
   expect((await server.request('GET', '/ping')).status).toBe(200);
   open();
   expect((await loads).map(({ text }) => text)).toEqual(['', '', '']);
-  const answers = await Promise.all(names.map((name) => server.request('POST', `/models/${name}/invoke`, '')));
-  expect(answers.map(({ json }) => json)).toEqual([[1], [2], [1]]);
+  const responses = await Promise.all(names.map((name) => server.request('POST', `/models/${name}/invoke`, '')));
+  expect(responses.map(({ json }) => json)).toEqual([[1], [2], [1]]);
   expect(readdirSync(join(env.SMSERVE_CACHE_DIR, 'python'))).toHaveLength(2);
   expect(server.stdout).not.toContain('s3cret');
 });
@@ -101,7 +101,7 @@ test('two servers that install the same at once both get it', async () => {
 });
 
 describe('a failed download changes no version', () => {
-  /** An index that has a later torch than the default, and answers for the default's wheel with `status`. */
+  /** Serves an index that has a later torch than the default, and responds with `status` for the default's wheel. */
   async function indexWith(status: number | undefined) {
     const wheels = new Map([
       await wheel('torch', '2.16.0', 16),
@@ -124,14 +124,14 @@ describe('a failed download changes no version', () => {
     expect(await startFailure(script, await indexWith(status))).toMatch(failure);
   });
 
-  test('where Python cannot be had', async () => {
+  test('when the Python version is unavailable', async () => {
     const env = { SMSERVE_PYTHON_VERSION: '3.99', UV_PYTHON_DOWNLOADS: 'never' };
     expect(await startFailure(needsSix, env)).toMatch(/Python 3.99 is not installed and could not be downloaded/);
   });
 });
 
 test.runIf(existsSync(OLD_PYTHON))(
-  'a default that this Python cannot have gives way to the nearest, and says so',
+  'a default that this Python cannot have is replaced by the nearest version, with a warning',
   async () => {
     const PATH = [process.env.PATH, join(OLD_PYTHON, 'bin')].join(delimiter);
     const server = await serve(needsSix, { SMSERVE_PYTHON_VERSION: '3.8', PATH, SMSERVE_CACHE_DIR: folder() });

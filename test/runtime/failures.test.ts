@@ -29,7 +29,7 @@ describe('a worker that fails', () => {
     expect(await server.ping()).toBe(200);
   });
 
-  test('by exiting gives its last words, and the queued request is answered', async () => {
+  test('by exiting reports its last output, and the queued request succeeds', async () => {
     const server = await serve(
       pythonModel(
         'm',
@@ -110,7 +110,7 @@ describe.runIf(process.arch === 'x64')('a native crash', () => {
 describe('a model that keeps dying', () => {
   const mortal = pythonModel('m', 'if x[0, 0] < 0: os._exit(1)\nreturn x', ALONE);
 
-  test('turns /ping unhealthy, until it answers again', async () => {
+  test('turns /ping unhealthy, until a request succeeds again', async () => {
     const server = await serve(mortal);
     for (let death = 0; death < 5; death++) expect((await server.invoke(row(-1))).status).toBe(500);
     expect(await server.ping()).toBe(503);
@@ -127,7 +127,7 @@ describe('a model that keeps dying', () => {
   });
 });
 
-test('a model that cannot load ends the server, with its own traceback as the last words', async () => {
+test('a model that cannot load ends the server, with its own traceback as the last log record', async () => {
   const server = new Server(pythonModel('m', 'return x', X_TO_Y, 'json.loads("{")'));
   expect(await server.exit).toBe(1);
   expect(server.logs.at(-1)).toMatchObject({
@@ -166,7 +166,7 @@ describe('the deadline', () => {
   });
 });
 
-test('a request whose caller has gone is never run', async () => {
+test('a request whose client has disconnected is never run', async () => {
   const gate = folder();
   const server = await serve(
     pythonModel('m', `print("ran", int(x[0, 0]))\n${waitForFile(join(gate, 'open'))}\nreturn x`, ALONE),

@@ -1,7 +1,7 @@
 import { chmodSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { freeInControlGroup } from '../../runtime/base/memory';
+import { freeBytesInCgroup } from '../../runtime/base/memory';
 import { folder, onnx, under, write } from '../support/files';
 import { onnxModel, pythonModel, X_TO_Y } from '../support/models';
 import { serveMany } from '../support/server';
@@ -83,8 +83,8 @@ test.each([
     },
   ],
   ['no limit', Number.POSITIVE_INFINITY, { 'proc/self/cgroup': '0::/\n', 'sys/fs/cgroup/memory.max': 'max\n' }],
-])('a control group counts its page cache as free: %s', (_, free, files) => {
-  expect(freeInControlGroup(folder(files))).toBe(free);
+])('a cgroup counts its page cache as free: %s', (_, free, files) => {
+  expect(freeBytesInCgroup(folder(files))).toBe(free);
 });
 
 // These check our own decisions on what nvidia-smi reports. Nothing here runs on a GPU.

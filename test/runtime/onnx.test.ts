@@ -41,7 +41,7 @@ test('FP16 passes as binary', async () => {
   expect(reply.bytes.subarray(-4)).toEqual(Buffer.from(new Uint16Array([0x4000, 0x4400]).buffer));
 });
 
-test('an FP16 array is answered in binary, which smserve invoke can show', async () => {
+test('an FP16 array is returned in binary, which smserve invoke can show', async () => {
   const header = Buffer.from("\x93NUMPY\x01\x00\x36\x00{'descr': '<f2', 'shape': (1, 2)}".padEnd(64), 'latin1');
   const array = Buffer.concat([header, Buffer.from(new Uint16Array([0xbe00, 0x0001]).buffer)]);
   const reply = await server.invoke(array, { 'content-type': 'application/x-npy', ...forModel('half') });

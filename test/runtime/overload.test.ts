@@ -10,7 +10,7 @@ import { forModel, input, row, type Server, serve } from '../support/server';
 
 const zeros = (count: number) => ({ inputs: [input('x', 'FP32', [1, count], Array(count).fill(0))] });
 
-/** A server whose model `held` is busy with one request until `open` is called. */
+/** Starts a server whose model `held` is busy with one request until `open` is called. */
 async function serveHeld(env: Record<string, string>) {
   const gate = folder();
   const held = pythonModel(
@@ -29,7 +29,7 @@ async function serveHeld(env: Record<string, string>) {
   return { server, running, untilWaiting, open: () => write(gate, { open: '' }) };
 }
 
-/** Sends the headers alone. */
+/** Sends the headers of a request, and none of the body that they declare. */
 function declareBody(server: Server, bytes: number) {
   const sent = request(`${server.url}/invocations`, { method: 'POST', headers: { 'content-length': bytes } });
   sent.on('error', () => {}).flushHeaders();
@@ -77,7 +77,7 @@ test('bodies are limited, each and together, by what they declare', async () => 
   expect(bomb.failure).toMatch(/^413 REQUEST_TOO_LARGE: the body expands/);
 });
 
-test('JSON large enough for a helper thread gets the same answers and the same errors', async () => {
+test('JSON large enough for a helper thread gets the same responses and the same errors', async () => {
   const server = await serve(onnxModel('m', 'double'));
   const data = Array.from({ length: 100_000 }, (_, index) => Math.fround(Math.sin(index)));
   const body = (values: unknown[]) => ({ id: 'mine', inputs: [input('x', 'FP32', [1, data.length], values)] });

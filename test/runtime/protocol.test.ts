@@ -222,7 +222,7 @@ test.each([
   expect((await server.invoke(body, forModel('divide'))).failure).toContain(`400 ${message}`);
 });
 
-test('an unknown route and a malformed address are answered in the same form', async () => {
+test('an unknown route and a malformed address get errors in the same format', async () => {
   expect((await server.request('POST', '/predict', 'x')).failure).toMatch(/^404 ROUTE_NOT_FOUND: .*POST \/invocations/);
   expect((await server.request('GET', '/%zz')).failure).toMatch(/^400 REQUEST_MALFORMED/);
 });

@@ -75,7 +75,7 @@ test.each([
   expect((await call(model)).failure).toMatch(message);
 });
 
-test('calls from several threads each get their own answer', async () => {
+test('calls from several threads each get their own response', async () => {
   const values = Array.from({ length: 64 }, (_, index) => index);
   expect((await call('threaded', row(...values))).outputs.y).toEqual(values.map((value) => value * 20));
 });

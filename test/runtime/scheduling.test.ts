@@ -61,7 +61,7 @@ describe('dynamic batching', () => {
     ]);
   });
 
-  test('a lone request goes when the delay is over', async () => {
+  test('a single request is dispatched when the queue delay ends', async () => {
     expect((await column('patient', 'INT32', [7])).outputs).toEqual({ y: [7], rows: [1] });
   });
 
@@ -85,7 +85,7 @@ describe('dynamic batching', () => {
 describe('ensembles', () => {
   let server: Server;
   beforeAll(async () => {
-    // Each branch waits until the other has begun, so they finish only if they run side by side.
+    // Each branch waits until the other has begun, so they finish only if they run concurrently.
     const meeting = folder();
     const branch = (own: string, other: string, result: string) =>
       pythonModel(own, `${meet(meeting, own, other)}\nreturn ${result}`);
@@ -120,7 +120,7 @@ describe('ensembles', () => {
     server = await serve(models, { SMSERVE_DEFAULT_MODEL: 'diamond' });
   });
 
-  test('steps run when their inputs exist, whatever their order, and branches run side by side', async () => {
+  test('steps run when their inputs exist, whatever their order, and branches run concurrently', async () => {
     expect((await server.invoke(row(1, 2))).outputs).toEqual({ y: [12, 23] });
   });
 

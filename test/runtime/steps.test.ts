@@ -197,7 +197,7 @@ describe('the image step', () => {
     ['text', Buffer.from('hello')],
     ['a file that is cut short', readFileSync(join(SAMPLES, '0.png')).subarray(0, 100)],
     ['SVG', Buffer.from('<svg xmlns="http://www.w3.org/2000/svg" width="1" height="1"/>')],
-  ])('answers 400 to %s', async (_title, body) => {
+  ])('responds with 400 to %s', async (_title, body) => {
     expect((await server.invoke(body, { 'content-type': 'image/png' })).failure).toMatch(
       /^400 .*input 'x' takes a JPEG, PNG/,
     );

@@ -50,7 +50,7 @@ describe('placement', () => {
 });
 
 describe('worker counts', () => {
-  test('a lone model takes the whole budget at start, and every worker gets requests', async () => {
+  test('a single model takes the whole budget at start, and every worker gets requests', async () => {
     const gate = folder();
     const body = `print("worker", os.getpid())\n${waitForFile(join(gate, 'open'))}\nreturn x`;
     const server = await serve(pythonModel('m', body), budgetOf(3));
@@ -61,7 +61,7 @@ describe('worker counts', () => {
     expect((await Promise.all(replies)).map((reply) => reply.outputs.y[0])).toEqual([1, 2, 3]);
   });
 
-  test('a count in the config wins, and memory holds an open count back', async () => {
+  test('a count in the config wins, and memory limits the default count', async () => {
     expect(
       (await serve(pythonModel('m', 'return x', `${X_TO_Y} instance_group { count: 2 }`), budgetOf(4))).loaded('m')
         .workers,

@@ -10,7 +10,7 @@ import { row, serveMany } from '../support/server';
 import { asset, stackWith } from '../support/stacks';
 import { footprint, report, spread } from './tools';
 
-/** Long enough for the spare workers to have started, and for the front to have collected its garbage. */
+/** This is long enough for the spare processes to start, and for the front process to collect its garbage. */
 const SETTLE_MS = 3000;
 
 test('1,000 loads and unloads leave nothing behind', async () => {
@@ -28,7 +28,7 @@ test('1,000 loads and unloads leave nothing behind', async () => {
   const [kinds, temporary] = [Object.keys(archives), folder()];
   const root = folder(Object.assign({}, ...kinds.map((kind) => under(kind, archives[kind]))));
   const { server, load, unload, invoke } = await serveMany(root, { TMPDIR: temporary });
-  // It keeps the shared process alive, so that a leak in there would show.
+  // This model keeps the shared process alive, so that a leak in that process would show.
   await load('resident', 'small');
 
   const cycles = async (from: number, to: number) => {

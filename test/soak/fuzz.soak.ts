@@ -12,7 +12,7 @@ import { forModel, input, row, serve, serveMany } from '../support/server';
 import { post, randomSource, report, SEED, spread, tally } from './tools';
 
 let { below, pick } = randomSource();
-// So that a test gets the same inputs when it runs alone.
+// The generator is reseeded so that a test gets the same inputs when it runs alone.
 beforeEach(() => {
   ({ below, pick } = randomSource());
 });
@@ -26,14 +26,14 @@ const WORDS = [
 
 const NUMBERS = '-1 0 1 2 3 7 64 100000 2147483647'.split(' ');
 
-/** Another name of the same kind. */
+/** Returns another name of the same kind, so that a mutated input often stays valid. */
 function sibling(name: string): string {
   if (name.startsWith('KIND_')) return pick(['KIND_AUTO', 'KIND_GPU', 'KIND_MODEL']);
   const datatype = pick('BOOL UINT8 INT8 INT32 INT64 UINT64 FP16 BF16 FP32 FP64 STRING BYTES'.split(' '));
   return name.startsWith('TYPE_') ? `TYPE_${datatype}` : datatype;
 }
 
-/** A few changes, each to a byte, a stretch, or a whole word or number, so that many results still parse. */
+/** Makes a few changes, each to a byte, a range, or a whole word or number, so that many results still parse. */
 function mutate(original: Buffer, words: readonly string[] = WORDS): Buffer {
   let text = original.toString('latin1');
   for (let changes = 1 + below(2); changes > 0; changes--) {
@@ -171,7 +171,7 @@ test('5,000 mutated configs are loaded, called and unloaded with no harm to the 
     const loaded = await load('a');
     const replies = loaded.status === 200 ? [loaded, await invoke('a', row(1, 2)), await unload('a')] : [loaded];
     statuses.add(loaded.status);
-    // A config that is valid but wrong for its model fails as that model's load or answer.
+    // A config that is valid but wrong for its model fails that model's load or request.
     for (const reply of replies)
       if (reply.status >= 500 && !/^(LOAD_FAILED|OUT_OF_MEMORY|OUTPUT_INVALID|TIMEOUT)$/.test(reply.json.code))
         faults.set(reply.failure, String(config));

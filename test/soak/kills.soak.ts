@@ -8,7 +8,7 @@ import { post, randomSource, report, spread, tally } from './tools';
 const REQUESTS = 100_000;
 const KILL_EVERY_MS = 300;
 
-const ANSWERS: Record<string, (x: number) => number> = {
+const EXPECTED: Record<string, (x: number) => number> = {
   double: (x) => 2 * x,
   batched: (x) => 3 * x,
   increment: (x) => x + 1,
@@ -18,7 +18,7 @@ const ANSWERS: Record<string, (x: number) => number> = {
   batcher: (x) => 2 * x + 1,
 };
 
-test('every request gets its own answer while workers are killed at random', async () => {
+test('every request gets its own response while workers are killed at random', async () => {
   const batching = `${X_TO_Y} dynamic_batching {}`;
   const server = await serve(
     {
@@ -31,8 +31,8 @@ test('every request gets its own answer while workers are killed at random', asy
   );
   const { below, pick } = randomSource();
   const [outcomes, wrong] = [tally(), [] as string[]];
-  for (const model of Object.keys(ANSWERS))
-    expect((await server.invoke(row(1), forModel(model))).outputs.y).toEqual([ANSWERS[model](1)]);
+  for (const model of Object.keys(EXPECTED))
+    expect((await server.invoke(row(1), forModel(model))).outputs.y).toEqual([EXPECTED[model](1)]);
 
   const killOne = () => {
     try {
@@ -40,12 +40,12 @@ test('every request gets its own answer while workers are killed at random', asy
       process.kill(pick(descendantsOf(server.child.pid).filter(isWorker)), 'SIGKILL');
       outcomes.add('kills');
     } catch {
-      // It had gone already.
+      // The process had already exited.
     }
   };
   const killer = setInterval(killOne, KILL_EVERY_MS);
   await spread(REQUESTS, 32, async (index) => {
-    const model = pick(Object.keys(ANSWERS));
+    const model = pick(Object.keys(EXPECTED));
     const values = Array.from({ length: below(200) === 0 ? 30_000 : 1 + below(3) }, (_, offset) => index + offset);
     const isMistaken = below(20) === 0;
     const body = JSON.stringify({ id: String(index), ...row(...values) });
@@ -56,12 +56,12 @@ test('every request gets its own answer while workers are killed at random', asy
     );
     const isRight =
       reply.status === 200
-        ? !isMistaken && reply.json.id === String(index) && `${reply.outputs.y}` === `${values.map(ANSWERS[model])}`
+        ? !isMistaken && reply.json.id === String(index) && `${reply.outputs.y}` === `${values.map(EXPECTED[model])}`
         : isMistaken
           ? reply.status === 400
           : reply.status >= 500 && reply.text.includes('SIGKILL');
     if (!isRight) wrong.push(`${model} ${index}: ${reply.text.slice(0, 200)}`);
-    outcomes.add(reply.status === 200 ? 'answered' : reply.json.code);
+    outcomes.add(reply.status === 200 ? 'succeeded' : reply.json.code);
   }).finally(() => clearInterval(killer));
 
   report(`${REQUESTS} requests`, { ...outcomes.counts, wrong: wrong.length });

@@ -33,7 +33,7 @@ const WORK: Record<string, (platform: Platform) => Promise<void>> = {
 };
 
 // The times are reported, not asserted.
-test.each(Object.keys(WORK))('/ping answers during %s', async (name) => {
+test.each(Object.keys(WORK))('/ping responds during %s', async (name) => {
   const platform = await serveMany(root, { SMSERVE_CACHE_DIR: folder() });
   const times: number[] = [];
   const work = WORK[name](platform).then(() => true);

@@ -6,12 +6,15 @@ import { Reply, type Server } from '../support/server';
 
 export const SEED = Number(process.env.SOAK_SEED ?? 1);
 
-/** Far beyond any deadline of these servers, so that only a lost request meets it. */
+/** This is far beyond any deadline of these servers, so only a lost request reaches it. */
 const LOST_AFTER_MS = 90_000;
 
 const agent = new Agent({ keepAlive: true });
 
-/** Lighter than `fetch`, which would take most of two cores. A second answer on a connection fails its next request. */
+/**
+ * Sends a request with less overhead than `fetch`, which would take most of two cores. A duplicate response on a
+ * connection fails that connection's next request.
+ */
 export function post(url: string, body: Buffer | string, headers: Record<string, string> = {}): Promise<Reply> {
   return new Promise((resolve, reject) => {
     const sent = request(url, { method: 'POST', agent, headers, timeout: LOST_AFTER_MS }, (response) => {
@@ -23,7 +26,7 @@ export function post(url: string, body: Buffer | string, headers: Record<string,
   });
 }
 
-/** Runs `work` for each number below `count`, so many at a time. */
+/** Runs `work` for each number below `count`, with `atOnce` calls in flight. */
 export async function spread(count: number, atOnce: number, work: (index: number) => Promise<unknown>) {
   let next = 0;
   const loop = async () => {
@@ -32,7 +35,7 @@ export async function spread(count: number, atOnce: number, work: (index: number
   await Promise.all(Array.from({ length: atOnce }, loop));
 }
 
-/** Whole numbers below a bound, the same for each seed. */
+/** Returns a seeded generator of whole numbers below a bound. */
 export function randomSource(seed = SEED) {
   let state = seed;
   const below = (bound: number) => {
@@ -50,7 +53,10 @@ export function tally() {
   return { counts, add };
 }
 
-/** What the server and all its processes hold. Memory is the proportional set size, so shared pages count once. */
+/**
+ * Counts the server's processes, descriptors and memory. Memory is the proportional set size, so shared pages count
+ * once.
+ */
 export function footprint({ child }: Server) {
   const pids = [child.pid, ...descendantsOf(child.pid)];
   const sum = (measure: (pid: number) => number) => pids.reduce((total, pid) => total + measure(pid), 0);
@@ -63,6 +69,6 @@ export function footprint({ child }: Server) {
   };
 }
 
-export function report(title: string, figures: object) {
-  process.stdout.write(`\n${title}: ${JSON.stringify(figures)}\n`);
+export function report(title: string, metrics: object) {
+  process.stdout.write(`\n${title}: ${JSON.stringify(metrics)}\n`);
 }

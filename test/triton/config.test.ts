@@ -190,7 +190,7 @@ describe('nothing is ignored silently', () => {
     expect(support(config)).toEqual([expect.stringContaining(`info: ${field} has no effect`)]);
   });
 
-  test('what is acted on gets neither', () => {
+  test('a supported field gets neither an error nor a notice', () => {
     const config = `optimization { graph { level: 1 } } dynamic_batching {} response_cache { enable: false } ${ONE_WORKER} ${parameter('intra_op_thread_count', '1')}`;
     expect(support(config)).toEqual([]);
   });

@@ -18,7 +18,7 @@ async function replay(suite: string, env = {}) {
   expect(stdout).toBe(`${count} passed, 0 failed`);
 }
 
-test.each(suites)("a real Triton's recorded answers: %s", (suite) => replay(suite));
+test.each(suites)("a real Triton's recorded responses: %s", (suite) => replay(suite));
 
 describe.runIf(existsSync(OLD_PYTHON))('on Python 3.8 with NumPy 1', () => {
   test.each(['bls', 'datatypes', 'python-context', 'python-errors', 'sequence', 'stream'])('%s', (suite) =>

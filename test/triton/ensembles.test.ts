@@ -39,7 +39,7 @@ beforeAll(async () => {
   server = await serve(models, { SMSERVE_DEFAULT_MODEL: 'asked' });
 });
 
-test('a batch dimension of 1 comes and goes between steps of which only one batches', async () => {
+test('a batch dimension of 1 is added or dropped between a step that batches and one that does not', async () => {
   const call = async (model: string, shape: number[]) =>
     (await server.invoke({ inputs: [input('x', 'FP32', shape, [1, 2, 3])] }, forModel(model))).json.outputs[0];
   expect(await call('gains', [3])).toMatchObject({ shape: [3], data: [4, 6, 8] });

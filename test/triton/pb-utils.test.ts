@@ -15,13 +15,13 @@ import {
 import { output } from '../support/processes';
 import { forModel, input, row, type Server, serve, startFailure } from '../support/server';
 
-/** Answers with the `repr` of the expression that it is sent, or with the error that this raises. */
+/** This model returns the `repr` of the expression that it is sent, or the error that the expression raises. */
 const PROBE = pythonModel(
   'probe',
   `T, Request = pb_utils.Tensor, pb_utils.InferenceRequest
-try: answer = repr(eval(x[0].decode(), {**globals(), **locals()}))
-except Exception as error: answer = f"{type(error).__name__}: {error}"
-return np.array([answer])`,
+try: result = repr(eval(x[0].decode(), {**globals(), **locals()}))
+except Exception as error: result = f"{type(error).__name__}: {error}"
+return np.array([result])`,
   declare('input', 'x', 'STRING') + declare('output', 'y', 'STRING') + ONE_WORKER,
 );
 const evaluate = async (server: Server, expression: string) =>
@@ -197,7 +197,7 @@ test('a model may call itself for as long as it has workers, and another version
   expect((await server.invoke(row(1), forModel('versioned'))).outputs).toEqual({ y: [2] });
 });
 
-test('a caller that leaves cancels its request, and the call that this made', async () => {
+test('a client that disconnects cancels its request, and the call that this made', async () => {
   const waits = 'print("waiting")\nwhile not request.is_cancelled(): time.sleep(0.01)\nprint("cancelled")\nreturn x';
   const server = await serve({
     ...pythonModel('outer', `${callFromPython('"inner"')}\nreturn reply`),

@@ -18,7 +18,7 @@ fc.configureGlobal({ seed: 20_261_225, numRuns: 500 });
 
 const config = configFrom({});
 
-/** Every bit pattern of every datatype. */
+/** Generates tensor bytes that cover every bit pattern of the datatype. */
 function bytesOf(datatype: string, count: number): fc.Arbitrary<Buffer> {
   const exactly = (length: number) => ({ minLength: length, maxLength: length });
   if (datatype === 'BOOL') return fc.uint8Array({ ...exactly(count), max: 1 }).map(bufferOf);
@@ -46,11 +46,11 @@ const anyTensor: fc.Arbitrary<RawTensor> = fc
   .chain((head) => bytesOf(head.datatype, elementCount(head.shape)).map((bytes) => ({ ...head, bytes })));
 const anyTensors = fc.uniqueArray(anyTensor, { selector: ({ name }) => name, maxLength: 4 });
 
-/** A response has the form of a request, but for the name of its list. */
+/** Encodes tensors as a request by reusing the response encoder, since the two differ only in the name of one list. */
 function asRequest(tensors: RawTensor[], binary: boolean[]) {
   const listed = tensors.map(({ name }, index) => ({ name, binary: binary[index] || undefined }));
-  const answered = { modelName: 'm', version: 1, hasRows: false, labels: [], answer: { tensors } };
-  const { contentType, ...encoded } = encodeResponse(answered, { listed, others: {} });
+  const responseData = { modelName: 'm', version: 1, isBatched: false, labels: [], response: { tensors } };
+  const { contentType, ...encoded } = encodeResponse(responseData, { listed, others: {} });
   const body = Buffer.from(encoded.body);
   body.write(' "inputs"', body.indexOf('"outputs"'));
   return { body, contentType };

@@ -14,7 +14,10 @@ import {
 import { forModel, row, type Server, serve, startFailure } from '../support/server';
 
 describe('the queue policy', () => {
-  /** A model that is stuck on its first request until released, and answers each with its place in the order. */
+  /**
+   * Serves a model that blocks on its first request until released, and returns each request's position in the run
+   * order.
+   */
   async function stuck(batching: string) {
     const gate = folder();
     const body = `print("running")\n${waitForFile(join(gate, 'open'))}\nself.count += 1\nreturn x * 0 + self.count`;
@@ -80,7 +83,7 @@ describe('sequences', () => {
   const PATIENT = 'max_sequence_idle_microseconds: 100000000';
   const state = (initial = '') =>
     `state { input_name: "before" output_name: "after" data_type: TYPE_FP32 dims: [1] ${initial} }`;
-  /** Answers with what it saw of the whole batch. */
+  /** This model returns what it saw of the whole batch. */
   const REPORT = `seen = [{t.name(): t.as_numpy().item() for t in r.inputs()} for r in self.batch]
 return np.array([[json.dumps({"batch": seen, "id": str(request.correlation_id()), "flags": request.flags(), "pid": os.getpid()})]])`;
   const reporting = (name: string, batching: string, workers = 1) =>

@@ -46,9 +46,9 @@ class TritonPythonModel:
 import threading
 class TritonPythonModel:
     def execute(self, requests):
-        threading.Timer(0.05, self.answer, requests).start()
+        threading.Timer(0.05, self.respond, requests).start()
 
-    def answer(self, request):
+    def respond(self, request):
         x = request.inputs()[0].as_numpy()
         ${callFromPython('"double"')}
         request.get_response_sender().send(reply, flags=1)
@@ -116,7 +116,7 @@ class TritonPythonModel:
     ['shaped', { x: [1, 2], stop: ['a'] }, "400 REQUEST_MALFORMED: parameter 'stop' of the request must be a string"],
     ['shaped', { x: [1, 2], triton_x: 1 }, 'which is reserved'],
     ['shaped', row(1), 'this is a generate route'],
-    ['count', { x: 2 }, "400 MODEL_STREAMS: model 'count' gave 2 answers, and generate takes one"],
+    ['count', { x: 2 }, "400 MODEL_STREAMS: model 'count' gave 2 responses, and generate takes one"],
   ])('generate on %s fails on %j', async (model, body, message) => {
     expect((await post(model, 'generate', body)).failure).toContain(message);
   });
@@ -129,7 +129,7 @@ class TritonPythonModel:
     ]);
   });
 
-  test('a decoupled model is refused where one answer is expected', async () => {
+  test('a decoupled model is refused where one response is expected', async () => {
     expect((await server.invoke(row(1))).failure).toMatch(/^400 MODEL_STREAMS: .*generate_stream/);
     expect((await server.invoke(row(1), forModel('flagless'))).failure).toContain('exec(decoupled=True)');
   });
@@ -140,7 +140,7 @@ class TritonPythonModel:
     expect(await streamed('dies', 1)).toEqual([1, expect.stringContaining('exited with code 1')]);
   });
 
-  test('a model sees that its caller has gone', async () => {
+  test('a model sees that its client has disconnected', async () => {
     const response = await fetch(`${server.url}/v2/models/endless/generate_stream`, {
       method: 'POST',
       body: '{"x": 7}',
@@ -149,13 +149,13 @@ class TritonPythonModel:
     await expect.poll(() => server.stdout).toContain('cancelled 7');
   });
 
-  test('async calls overlap in one worker, and a thread may answer and call after execute has returned', async () => {
+  test('async calls overlap in one worker, and a thread may respond and call after execute has returned', async () => {
     expect(await Promise.all([streamed('overlapping', 1), streamed('overlapping', 2)])).toEqual([[1], [2]]);
     expect((await post('overlapping', 'generate_stream', { x: -1 })).failure).toContain('ValueError: negative');
     expect(await Promise.all([streamed('threaded', 1), streamed('threaded', 2)])).toEqual([[2], [4]]);
   });
 
-  test('the rest of an ensemble runs for each answer of a decoupled step, in order', async () => {
+  test('the rest of an ensemble runs for each response of a decoupled step, in order', async () => {
     expect(await streamed('piped', 2)).toEqual([5, 6, 7, 8]);
     expect(await streamed('twice', 3)).toEqual([1, 1, 2, 1, 2, 3]);
     expect(await streamed('breaks', 3)).toEqual([1, expect.stringContaining('not 2')]);
@@ -174,7 +174,7 @@ class TritonPythonModel:
   });
 });
 
-test('the time limit of a stream is on silence', async () => {
+test('the timeout of a stream applies to the gap between responses', async () => {
   const models = {
     ...streamingModel('slow', 'for n in range(30):\n    send(x)\n    time.sleep(0.1)\ntime.sleep(99)'),
     ...onnxModel('double', 'double', X_TO_Y),
@@ -209,7 +209,7 @@ class TritonPythonModel:
   expect((await first.text()).match(/"y":\d/g)).toEqual(['"y":1', '"y":2', '"y":3']);
 });
 
-test('decoupled steps side by side are refused by name', async () => {
+test('parallel decoupled steps are refused by name', async () => {
   const both = ensemble(
     'e',
     [
@@ -271,7 +271,7 @@ print(b"".join(event["PayloadPart"]["Bytes"] for event in reply["Body"]).decode(
       expect(printed.match(/"y":\d/g)).toEqual(['"y":1', '"y":2', '"y":3']);
   });
 
-  test('a caller that leaves cancels the request', async () => {
+  test('a client that disconnects cancels the request', async () => {
     const leaving = new AbortController();
     await open('endless', '{"x": 5}', leaving.signal);
     leaving.abort();
