@@ -5,7 +5,7 @@ import { isError } from '../core/base/findings';
 import { plural } from '../core/base/text';
 import { INDEX_SECRET } from '../core/settings/image-settings';
 import { variableOf } from '../core/settings/settings';
-import { BUNDLE_DIRECTORY } from '../runtime/bundle';
+import { BUNDLE_DIRECTORY } from '../runtime/base/bundle';
 import { CONTEXT_ENTRIES, DOCKER_OUTPUT, writeBuildContext } from '../toolchain/image/context';
 import { declaredBackendFindings, type ImageOptions, type KnownArchive, planImage } from '../toolchain/image/plan';
 import { storeRecipes } from '../toolchain/image/recipe-store';

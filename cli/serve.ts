@@ -1,8 +1,8 @@
 import { ServingError } from '../core/base/errors';
 import { readImageSettings } from '../core/settings/image-settings';
 import { readSettings, type Settings } from '../core/settings/settings';
-import { BUNDLE_DIRECTORY } from '../runtime/bundle';
-import { createLogger } from '../runtime/logger';
+import { BUNDLE_DIRECTORY } from '../runtime/base/bundle';
+import { createLogger } from '../runtime/base/logger';
 import { Server } from '../runtime/serve';
 import { stopSignal } from './shared/signals';
 

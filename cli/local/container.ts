@@ -8,8 +8,8 @@ import { buffer } from 'node:stream/consumers';
 import { ServingError } from '../../core/base/errors';
 import { FIGURES_EVENT } from '../../core/base/model-metrics';
 import { visible } from '../../core/base/text';
-import { BUNDLE_DIRECTORY } from '../../runtime/bundle';
-import { describeExit, spawnTethered } from '../../runtime/workers/spawn';
+import { BUNDLE_DIRECTORY } from '../../runtime/base/bundle';
+import { describeExit, spawnTethered } from '../../runtime/base/spawn';
 
 export interface ContainerRequest {
   readonly method: string;

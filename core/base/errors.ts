@@ -103,8 +103,8 @@ export class ServingError extends Error {
   }
 }
 
-export function invalidConfig(message: string): ServingError {
-  return new ServingError('CONFIG_INVALID', message);
+export function invalidConfig(message: string, options?: ErrorOptions): ServingError {
+  return new ServingError('CONFIG_INVALID', message, options);
 }
 
 export function messageOf(error: unknown): string {

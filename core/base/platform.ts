@@ -44,3 +44,6 @@ export function binaryContentType(jsonSize: number): string {
 export function logGroupOf(endpointName: string): string {
   return `/aws/sagemaker/Endpoints/${endpointName}`;
 }
+
+/** Named apart from the other settings, so that a Node worker can mention it without bundling every format. */
+export const GPU_FALLBACK_VARIABLE = 'SMSERVE_GPU_FALLBACK';

@@ -84,6 +84,15 @@ export function handlerFormatOf(model: { readonly backend: string }): HandlerFor
   return format.takes === 'bodies' ? format : undefined;
 }
 
+/** Picks the values of the variables that a model's own format declares, which are all that its adapter may read. */
+export function formatSettingsOf(
+  model: { readonly backend: string },
+  settings: FormatSettings,
+): Partial<FormatSettings> {
+  const declared = handlerFormatOf(model)?.variables.settings ?? {};
+  return Object.fromEntries(Object.entries(settings).filter(([name]) => name in declared));
+}
+
 export function isEnsemble(model: { readonly backend: string }): boolean {
   return formatOf(model).adapter.runsIn === 'front';
 }

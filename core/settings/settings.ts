@@ -1,5 +1,5 @@
 import { ServingError } from '../base/errors';
-import { PROGRAM_VARIABLE } from '../base/platform';
+import { GPU_FALLBACK_VARIABLE, PROGRAM_VARIABLE } from '../base/platform';
 import type { Environment, Setting, SettingTable, ValuesOf, ValueType } from '../base/setting';
 import {
   anyText,
@@ -63,7 +63,7 @@ export const SETTINGS = {
   loadTimeoutSeconds: { variables: ['SMSERVE_LOAD_TIMEOUT_SECONDS'], type: positiveUpTo(86_400), fallback: 3600 },
   figuresSeconds: { variables: ['SMSERVE_FIGURES_SECONDS'], type: positiveUpTo(86_400), fallback: 60 },
   logLevel: { variables: ['SMSERVE_LOG_LEVEL'], type: oneOf('debug', 'info', 'warn', 'error'), fallback: 'info' },
-  gpuFallback: { variables: ['SMSERVE_GPU_FALLBACK'], type: trueOrFalse, fallback: false },
+  gpuFallback: { variables: [GPU_FALLBACK_VARIABLE], type: trueOrFalse, fallback: false },
   modelRevision: { variables: ['SMSERVE_MODEL_REVISION'], type: anyText },
   host: { variables: ['SMSERVE_HOST'], type: anyText, fallback: '127.0.0.1' },
   port: { variables: ['SAGEMAKER_BIND_TO_PORT'], type: portNumber, fallback: 8080 },

@@ -2,10 +2,10 @@ import { isUtf8 } from 'node:buffer';
 import { createRequire } from 'node:module';
 import type * as Ort from 'onnxruntime-common';
 import { messageOf, ServingError } from '../../core/base/errors';
+import { GPU_FALLBACK_VARIABLE } from '../../core/base/platform';
 import { quote } from '../../core/base/text';
 import { completeConfig, type TensorSignature } from '../../core/config/signature';
 import { parametersOf } from '../../core/config/types';
-import { variableOf } from '../../core/settings/settings';
 import { configTypeOf, type Datatype } from '../tensors/datatypes';
 import { bufferOf, dataOf, type RawTensor, toBytes } from '../tensors/tensor';
 import type { Backend, ModelSpec } from './backend';
@@ -29,17 +29,17 @@ const ORT_TYPES = {
 } as const;
 
 const DATATYPES = new Map<string, Datatype>(
-  Object.entries(ORT_TYPES).map(([ours, theirs]) => [theirs, ours as Datatype]),
+  Object.entries(ORT_TYPES).map(([datatype, ortType]) => [ortType, datatype as Datatype]),
 );
 
-/** Triton's `optimization.graph.level`. */
+/** Maps Triton's `optimization.graph.level` to ONNX Runtime's optimisation levels. */
 const GRAPH_LEVELS: Readonly<Record<number, 'basic' | 'extended' | 'disabled'>> = {
   [-1]: 'basic',
   1: 'extended',
   2: 'disabled',
 };
 
-/** Failures that the values of a request cause, such as a token id beyond the vocabulary. */
+/** Matches the failures that a request's values cause, such as a token id beyond the vocabulary. */
 const CALLER_AT_FAULT = /out of data bounds|Got invalid dimensions|Invalid rank for input/;
 
 export function loadOnnxRuntime(entry: string): typeof Ort {
@@ -79,13 +79,16 @@ export const loadOnnx: Backend = async (spec) => {
 function explainGpuFailure(error: unknown): unknown {
   const [, number, description] = /CUDA failure (\d+): ([^;]+?) *;/.exec(messageOf(error)) ?? [];
   if (description)
-    return new ServingError('LOAD_FAILED', `ONNX Runtime cannot use the GPU: CUDA error ${number}, ${description}`);
+    return new ServingError('LOAD_FAILED', `ONNX Runtime cannot use the GPU: CUDA error ${number}, ${description}`, {
+      cause: error,
+    });
   if (!/Provider_Cuda|providers_(cuda|shared)/i.test(messageOf(error))) return error;
   const [reason = messageOf(error).trim()] = /\S+: cannot open shared object file/.exec(messageOf(error)) ?? [];
   return new ServingError(
     'LOAD_FAILED',
     `ONNX Runtime cannot use the GPU (${reason}); it needs NVIDIA's driver and an image for CUDA 13, or outside one ` +
-      `onnxruntime-node installed with its script, or ${variableOf('gpuFallback')}=true to run on the CPU`,
+      `onnxruntime-node installed with its script, or ${GPU_FALLBACK_VARIABLE}=true to run on the CPU`,
+    { cause: error },
   );
 }
 
@@ -101,7 +104,8 @@ function sessionOptions({ config, device, threads }: ModelSpec): Ort.InferenceSe
     enableCpuMemArena: isOn('enable_mem_arena'),
     enableMemPattern: isOn('enable_mem_pattern'),
     graphOptimizationLevel: GRAPH_LEVELS[config.optimization?.graph?.level ?? 0] ?? 'all',
-    // Threads spin between the operators of a run. After it, they would take the cores from the front and other models.
+    // Threads busy-wait between the operators of a run. They must stop after it, or they would take CPU from the front
+    // process and from other models.
     extra: { session: { force_spinning_stop: '1' } },
   };
 }
@@ -124,7 +128,7 @@ function toOrt(ort: typeof Ort, tensor: RawTensor): Ort.Tensor {
   if (!Array.isArray(data)) {
     return new ort.Tensor(ORT_TYPES[tensor.datatype as keyof typeof ORT_TYPES], data, tensor.shape);
   }
-  // The binding would silently cut or mangle these.
+  // The binding would silently truncate a string at a NUL, and corrupt one that is not UTF-8.
   if (data.some((element) => element.includes(0) || !isUtf8(element))) {
     throw new ServingError(
       'INPUT_DATA',

@@ -5,8 +5,8 @@ import { join } from 'node:path';
 import { ServingError } from '../../core/base/errors';
 import type { RuntimePackage } from '../../core/model/description';
 import { manifestWith, readRuntimeManifest } from '../../core/settings/runtime-manifest';
-import { BUNDLE_DIRECTORY } from '../bundle';
-import type { Logger } from '../logger';
+import { BUNDLE_DIRECTORY } from '../base/bundle';
+import type { Logger } from '../base/logger';
 import { installOnce, run } from './install';
 
 /**

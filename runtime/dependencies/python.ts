@@ -8,8 +8,8 @@ import { type PythonNeeds, recipeId, writeRecipe } from '../../core/python/needs
 import { cacheDirectory } from '../../core/settings/cache';
 import { ENVIRONMENTS_FOLDER, readImageSettings } from '../../core/settings/image-settings';
 import { type Settings, variableOf } from '../../core/settings/settings';
-import { BUNDLE_DIRECTORY } from '../bundle';
-import type { Logger } from '../logger';
+import { BUNDLE_DIRECTORY } from '../base/bundle';
+import type { Logger } from '../base/logger';
 import { cudaVariablesOfEnvironment } from './cuda-libraries';
 import { createEnvironment, type EnvironmentTarget, satisfies } from './environment';
 import { installOnce, run } from './install';
@@ -39,8 +39,8 @@ const probed = new Map<string, Promise<Interpreter>>();
 const satisfying = new Map<string, Promise<string | undefined>>();
 
 /**
- * Finds the interpreter for a model. The first that there is serves: the one that the user named, one of the image's,
- * `python3` if NumPy is all that is needed, and one that is made in the cache.
+ * Finds the Python interpreter for a model. In order of preference: the one that the user named, an environment built
+ * into the image, `python3` if only NumPy is needed, and a new environment in the cache.
  */
 export async function locatePython(needs: PythonNeeds, root: string, target: Target, log: Logger): Promise<Python> {
   if (target.python) return activated(await chosenInterpreter(target.python));
@@ -81,7 +81,7 @@ export async function locatePython(needs: PythonNeeds, root: string, target: Tar
   ).catch((error: unknown) => {
     if (!readImageSettings(BUNDLE_DIRECTORY)) throw error;
     const advice = "To have it in the image, name it in the runtime's backends and requirements.";
-    throw new ServingError('INSTALL_FAILED', `${messageOf(error)}\n${advice}`);
+    throw new ServingError('INSTALL_FAILED', `${messageOf(error)}\n${advice}`, { cause: error });
   });
   return activatedWithCuda(directory);
 }
@@ -92,7 +92,7 @@ async function findBaked(
   withRecipe: (work: (recipe: string) => Promise<string | undefined>) => Promise<string | undefined>,
 ): Promise<string | undefined> {
   if (existsSync(join(BAKED, id))) return join(BAKED, id);
-  // An archive that the build did not see.
+  // The image was built without this archive, but one of its environments may satisfy the requirements anyway.
   return withRecipe(async (recipe) => {
     for (const name of readdirSync(BAKED))
       if (await satisfies(join(BAKED, name), recipe, target)) return join(BAKED, name);
@@ -100,7 +100,7 @@ async function findBaked(
   });
 }
 
-/** Models start the programs that their packages install, by name. */
+/** Puts the interpreter's folder on the PATH, because models run the programs of their packages by name. */
 function activated(executable: string): Python {
   return { executable, variables: { PATH: [dirname(executable), process.env.PATH].filter(Boolean).join(delimiter) } };
 }
@@ -128,13 +128,14 @@ function probe(command: string): Promise<Interpreter> {
 }
 
 async function inspect(command: string): Promise<Interpreter> {
-  const unusable = (reason: string) =>
+  const unusable = (reason: string, options?: ErrorOptions) =>
     new ServingError(
       'INSTALL_FAILED',
       `Python models need Python 3.8 or later, but ${reason}; install one, or set ${variableOf('python')} to one`,
+      options,
     );
   const output = await run(command, ['-c', PROBE]).catch((error: unknown) => {
-    throw unusable(messageOf(error));
+    throw unusable(messageOf(error), { cause: error });
   });
   const interpreter: Interpreter = JSON.parse(output.trim().split('\n').at(-1) ?? '');
   if (interpreter.version[1] < 8) throw unusable(`${command} is ${interpreter.version.join('.')}`);

@@ -1,7 +1,7 @@
-// The program of a helper thread. It loads no native code, so nothing in it can take the front down.
+// The entry point of a helper thread. It loads no native code, so nothing in it can crash the front process.
 import { parentPort } from 'node:worker_threads';
 import { ServingError } from '../../core/base/errors';
-import { reviveBuffers, type TaskCall, type TaskResult, transferablesOf } from './crossing';
+import { reviveBuffers, type TaskCall, type TaskResult, transferablesOf } from './messages';
 import { TASKS, type Tasks } from './tasks';
 
 function perform({ name, args }: TaskCall): TaskResult {

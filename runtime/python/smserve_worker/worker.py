@@ -20,19 +20,6 @@ from smserve_worker.model import Model
 
 _CHANNEL_FD = 3
 
-#: The module and class of each backend's adapter. They are imported lazily, since each imports its framework.
-_ADAPTERS = {
-    "python": ("triton_model", "TritonModel"),
-    "tensorflow": ("engines.tensorflow_model", "TensorflowModel"),
-    "pytorch": ("engines.torchscript", "TorchscriptModel"),
-    "tensorrt": ("engines.tensorrt_plan", "TensorrtModel"),
-    "dali": ("engines.dali_pipeline", "DaliModel"),
-    "tensorflow_serving": ("handlers.tfs_server", "TensorflowServer"),
-    "tensorflow_handler": ("handlers.tfs_script", "TensorflowScript"),
-    "pytorch_toolkit": ("handlers.toolkit", "ToolkitModel"),
-    "torchserve": ("handlers.torchserve", "TorchserveModel"),
-}
-
 
 class Worker:
     _model: Model
@@ -41,8 +28,10 @@ class Worker:
         if "startBy" in command and time.time() * 1000 > command["startBy"]:
             return {"isLate": True}
         if command["kind"] == "load":
-            module, name = _ADAPTERS[command["spec"]["backend"]]
-            self._model = getattr(importlib.import_module(f"smserve_worker.{module}"), name)(command["spec"])
+            # Only this model's adapter is imported, since each one imports its framework.
+            adapter = command["spec"]["adapter"]
+            module = importlib.import_module(f"smserve_worker.{adapter['module']}")
+            self._model = getattr(module, adapter["className"])(command["spec"])
             return {
                 "config": self._model.config,
                 "signature": self._model.signature,

@@ -1,0 +1,50 @@
+import { type ChildProcess, type SpawnOptions, spawn } from 'node:child_process';
+import type { Socket } from 'node:net';
+
+/**
+ * A shell script that kills our children's process groups if we die. Each line of its input lists the live groups, and
+ * the input closes when this process ends, even by SIGKILL.
+ */
+const REAPER =
+  'trap "" INT TERM; while read -r line; do groups=$line; done; for group in $groups; do kill -s KILL -- "-$group"; done';
+
+const groups = new Set<number>();
+let reaper: ChildProcess | undefined;
+
+/**
+ * Starts a child in a process group of its own, which ends when the child or this process does. Closing a socket could
+ * not stop a child that is stuck in native code, nor what it has started.
+ */
+export function spawnTethered([program = '', ...args]: readonly string[], options: SpawnOptions): ChildProcess {
+  const child = spawn(program, args, { ...options, detached: true });
+  const { pid } = child;
+  if (pid === undefined) return child;
+  groups.add(pid);
+  notifyReaper();
+  child.once('exit', () => {
+    groups.delete(pid);
+    notifyReaper();
+    try {
+      process.kill(-pid, 'SIGKILL');
+    } catch {
+      // The group has no processes left.
+    }
+  });
+  return child;
+}
+
+function notifyReaper(): void {
+  if (reaper?.exitCode !== null || reaper.signalCode !== null) {
+    reaper = spawn('/bin/sh', ['-c', REAPER], { stdio: ['pipe', 'ignore', 'ignore'], detached: true }).on(
+      'error',
+      () => {},
+    );
+    reaper.unref();
+    (reaper.stdin as Socket | null)?.on('error', () => {}).unref();
+  }
+  reaper.stdin?.write(`${[...groups].join(' ')}\n`);
+}
+
+export function describeExit(code: number | null, signal: string | null): string {
+  return signal ? `was killed by ${signal}` : `exited with code ${code}`;
+}

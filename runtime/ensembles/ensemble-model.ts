@@ -1,0 +1,98 @@
+import { ServingError } from '../../core/base/errors';
+import { quote } from '../../core/base/text';
+import { checkEnsemble } from '../../core/config/ensemble';
+import { type ModelConfig, stepsOf } from '../../core/config/types';
+import { validateConfig } from '../../core/config/validate';
+import { Statistics } from '../metrics/statistics';
+import { checkRequest, rowsOf, selectOutputs } from '../model/check-tensors';
+import { readLabels } from '../model/labels';
+import type { Emit, Model, ModelId, Namespace, RequestContext } from '../model/model';
+import type { ModelRequest } from '../tensors/inference';
+import { EnsembleGraph } from './ensemble-graph';
+import { EnsembleRun } from './ensemble-run';
+
+/**
+ * A data-flow graph of other models. A step runs as soon as its inputs exist, so independent steps run concurrently.
+ */
+export class EnsembleModel implements Model {
+  static async load(
+    config: ModelConfig,
+    version: number,
+    directory: string,
+    namespace: Namespace,
+  ): Promise<EnsembleModel> {
+    validateConfig(config);
+    const steps = await Promise.all(
+      stepsOf(config).map(async (step) => ({
+        ...step,
+        model: await namespace.call(
+          { name: config.name, version },
+          step.model_name,
+          step.model_version > 0 ? step.model_version : undefined,
+          (model) => model,
+        ),
+      })),
+    );
+    checkEnsemble(config, (step) => steps[stepsOf(config).indexOf(step)]?.model.config);
+    return new EnsembleModel(
+      config,
+      version,
+      new EnsembleGraph(config.name, steps),
+      readLabels(config, directory),
+      namespace,
+    );
+  }
+
+  readonly config: ModelConfig;
+  readonly isDecoupled: boolean;
+  readonly concurrency = Number.POSITIVE_INFINITY;
+  readonly statistics = new Statistics();
+  private readonly id: ModelId;
+
+  private constructor(
+    config: ModelConfig,
+    readonly version: number,
+    private readonly graph: EnsembleGraph,
+    private readonly labels: ReadonlyMap<string, readonly string[]>,
+    private readonly namespace: Namespace,
+  ) {
+    this.id = { name: config.name, version };
+    this.isDecoupled = graph.decoupledSteps.length > 0;
+    this.config = { ...config, model_transaction_policy: this.isDecoupled ? { decoupled: true } : undefined };
+  }
+
+  get outage(): string | undefined {
+    const step = this.graph.steps.find(({ model }) => model.outage);
+    return step && `step ${quote(step.model_name)}: ${step.model.outage}`;
+  }
+
+  async run(unchecked: ModelRequest, context: RequestContext, emit: Emit): Promise<void> {
+    const { config, graph, namespace } = this;
+    const request = checkRequest(config, unchecked);
+    const [{ statistics }, arrivedAt] = [this, performance.now()];
+    statistics.executions++;
+    try {
+      const run = new EnsembleRun({
+        id: this.id,
+        config,
+        graph,
+        namespace,
+        request,
+        context,
+        plan: graph.planFor(request.outputs),
+      });
+      await run.execute((tensors) => emit({ tensors: selectOutputs(config, request.outputs, tensors) }));
+      statistics.record(rowsOf(config, request), arrivedAt, arrivedAt, false);
+    } catch (error) {
+      statistics.record(0, arrivedAt, arrivedAt, true);
+      throw ServingError.from(error).within(`ensemble ${quote(config.name)}`);
+    }
+  }
+
+  labelsOf(output: string): readonly string[] {
+    const source = this.graph.sources.get(output);
+    return this.labels.get(output) ?? source?.step.model.labelsOf(source.output) ?? [];
+  }
+
+  async stop(): Promise<void> {}
+}

@@ -1,0 +1,59 @@
+import { MEMORY_SHARE_FOR_WORKERS, type Settings } from '../../core/settings/settings';
+import type { Logger } from '../base/logger';
+import type { Machine } from '../base/machine';
+import { Memory } from '../base/memory';
+import { Metrics } from '../metrics/metrics';
+import { Threads } from '../threads/threads';
+import { WorkerProcesses } from '../workers/worker-processes';
+
+/** The processes, threads, memory and metrics that all models of a server share. */
+export class Resources {
+  readonly processes: WorkerProcesses;
+  readonly threads: Threads;
+  readonly memory: Memory;
+  readonly metrics: Metrics;
+  /** The maximum number of workers for a CPU model, if no other model competes for the vCPUs. */
+  readonly cpuBudget: number;
+  private extraWorkers = 0;
+  private reservedBytes = 0;
+
+  constructor(
+    readonly settings: Settings,
+    readonly machine: Machine,
+    log: Logger,
+  ) {
+    this.processes = new WorkerProcesses(settings, log);
+    this.threads = new Threads(machine.vcpus);
+    this.memory = new Memory(machine.memoryBytes, () => this.processes.all);
+    this.metrics = new Metrics(this.memory, machine.gpus, log);
+    this.cpuBudget = Math.max(1, Math.round(settings.workersPerVcpu * machine.vcpus));
+  }
+
+  get timeoutMs(): number {
+    return this.settings.timeoutSeconds * 1000;
+  }
+
+  /**
+   * Starts an extra worker if the CPU budget and memory allow, and returns undefined otherwise. A model's first worker
+   * is always started and is not counted. Call `releaseExtraWorker` when a worker that takes a vCPU has stopped.
+   */
+  startExtraWorker<T>(costBytes: number, takesVcpu: boolean, start: () => Promise<T>): Promise<T> | undefined {
+    if (takesVcpu && this.extraWorkers >= this.cpuBudget - 1) return undefined;
+    const wouldBeFree = this.memory.freeBytes - this.reservedBytes - costBytes;
+    if (wouldBeFree < this.memory.limitBytes * (1 - MEMORY_SHARE_FOR_WORKERS)) return undefined;
+    if (takesVcpu) this.extraWorkers++;
+    this.reservedBytes += costBytes;
+    return start()
+      .catch((error: unknown) => {
+        if (takesVcpu) this.releaseExtraWorker();
+        throw error;
+      })
+      .finally(() => {
+        this.reservedBytes -= costBytes;
+      });
+  }
+
+  releaseExtraWorker(): void {
+    this.extraWorkers--;
+  }
+}
