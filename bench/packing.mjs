@@ -7,7 +7,7 @@ import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 
 const CHUNK_BYTES = 2 ** 26;
-const PACKER = fileURLToPath(new URL('../dist/core/packing/child.js', import.meta.url));
+const PACKER = fileURLToPath(new URL('../dist/toolchain/packing/child.js', import.meta.url));
 const REPORT_MEMORY = 'data:text/javascript,process.on("exit",()=>console.log("\\n"+process.resourceUsage().maxRSS))';
 
 const scratch = mkdtempSync(join(tmpdir(), 'smserve-bench-'));

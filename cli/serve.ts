@@ -3,7 +3,7 @@ import { readImageSettings } from '../core/settings/image-settings';
 import { readSettings, type Settings } from '../core/settings/settings';
 import { BUNDLE_DIRECTORY } from '../runtime/base/bundle';
 import { createLogger } from '../runtime/base/logger';
-import { Server } from '../runtime/serve';
+import { Server } from '../runtime/server/server';
 import { stopSignal } from './shared/signals';
 
 export type ServeOptions = Partial<Pick<Settings, 'multiModel' | 'host' | 'port'>>;

@@ -12,8 +12,12 @@ import ts from 'typescript';
 const FOLDERS = {
   core: { imports: [], layers: 'base files config python gpu model formats settings triton serving checks archive' },
   toolchain: { imports: ['core'], layers: 'deployment diagnosis samples preflight image aws-containers packing' },
-  runtime: { imports: ['core'], layers: '' },
-  lib: { imports: ['toolchain', 'core'], layers: '' },
+  runtime: {
+    imports: ['core'],
+    layers:
+      'base tensors . protocol threads backends dependencies image workers metrics model ensembles pool scheduling repository http server',
+  },
+  lib: { imports: ['toolchain', 'core'], layers: 'common endpoint monitoring model hosting updates deploy patterns .' },
   lambda: { imports: ['toolchain', 'core'], layers: '.' },
   cli: { imports: ['runtime', 'toolchain', 'core'], layers: 'shared local check .' },
 };

@@ -1,25 +1,42 @@
-import { getBOMEncoding } from '@exodus/bytes/encoding-lite.js';
+import { getBOMEncoding, normalizeEncoding, TextDecoder } from '@exodus/bytes/encoding.js';
 import { ServingError } from '../../core/base/errors';
-import { decodeText, quote } from '../../core/base/text';
+import { quote } from '../../core/base/text';
 import { mediaTypeOf } from './content-type';
 
 const CHARSET = /\s*;\s*charset="?([^;"\s]*)"?/i;
 const TABULAR_OR_JSON = /^(application\/json(lines|s)?|text\/csv)$/;
 
-/** A body's text. A byte order mark decides its encoding, then the content type's charset, and then it is UTF-8. */
+/** The encoding that a content type declares, by its WHATWG name. It is UTF-8 where there is no charset. */
+export function declaredEncoding(contentType: string): string {
+  const charset = CHARSET.exec(contentType)?.[1];
+  const encoding = charset ? normalizeEncoding(charset) : 'utf-8';
+  // WHATWG maps the labels that it considers unsafe, such as iso-2022-kr, to an encoding that decodes nothing.
+  if (encoding && encoding !== 'replacement') return encoding;
+  throw new ServingError('MEDIA_TYPE_UNSUPPORTED', `the charset ${quote(charset ?? '')} is unknown; send UTF-8`);
+}
+
+/** Decodes a body. As in WHATWG's "decode", a byte order mark overrides the charset. Invalid text is refused. */
 export function textOf(body: Buffer, contentType: string): string {
-  const [, charset = 'utf-8'] = CHARSET.exec(contentType) ?? [];
-  if (/^utf-?8$/i.test(charset) || getBOMEncoding(body)) return decodeText(body);
+  const encoding = getBOMEncoding(body) ?? declaredEncoding(contentType);
   try {
-    return new TextDecoder(charset).decode(body);
-  } catch {
-    throw new ServingError('MEDIA_TYPE_UNSUPPORTED', `the charset ${quote(charset)} is unknown; send UTF-8`);
+    return new TextDecoder(encoding, { fatal: true }).decode(body);
+  } catch (error) {
+    const fix = "send UTF-8, or name its encoding in the content type, as in '; charset=windows-1252'";
+    throw new ServingError('REQUEST_MALFORMED', `the body is not valid ${encoding.toUpperCase()}; ${fix}`, {
+      cause: error,
+    });
   }
 }
 
-/** JSON and CSV as scripts expect them: UTF-8 with no byte order mark, under a type that they compare with `==`. */
+/**
+ * Gives a script JSON and CSV as it expects them: UTF-8 with no byte order mark, under a content type that it can
+ * compare with `==`. A body that already claims to be such is passed on as it came, since a script may take raw bytes.
+ */
 export function asPlainUtf8(body: Buffer, contentType: string | undefined): { body: Buffer; contentType?: string } {
   if (!contentType || !TABULAR_OR_JSON.test(mediaTypeOf(contentType))) return { body, contentType };
-  if (!CHARSET.test(contentType) && !getBOMEncoding(body)) return { body, contentType };
-  return { body: Buffer.from(textOf(body, contentType)), contentType: contentType.replace(CHARSET, '') };
+  const isPlain = !getBOMEncoding(body) && declaredEncoding(contentType) === 'utf-8';
+  return {
+    body: isPlain ? body : Buffer.from(textOf(body, contentType)),
+    contentType: contentType.replace(CHARSET, ''),
+  };
 }

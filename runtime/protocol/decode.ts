@@ -1,10 +1,11 @@
+import { isUtf8 } from 'node:buffer';
 import { NPY_MEDIA_TYPE } from '../../core/base/content-type';
 import { ServingError } from '../../core/base/errors';
-import { decodeText, quote, quoteAll } from '../../core/base/text';
+import { quote, quoteAll } from '../../core/base/text';
 import type { ModelConfig } from '../../core/config/types';
 import type { RawTensor } from '../tensors/tensor';
 import { readFileTensor, readNpyTensor, readRawTensor } from './bare-request';
-import { textOf } from './charset';
+import { declaredEncoding, textOf } from './charset';
 import { jsonSizeOf, mediaTypeOf } from './content-type';
 import { ExtractedArrays } from './extracted-arrays';
 import { type DecodedRequest, decodeKserveRequest } from './kserve-request';
@@ -21,11 +22,10 @@ const NO_BYTES = Buffer.alloc(0);
 export function decodeRequest(body: Buffer, contentType: string, config: ModelConfig): DecodedRequest {
   const jsonSize = jsonSizeOf(contentType, body.length);
   if (jsonSize === 0) return bareRequest(readRawTensor(body, config), true);
-  if (jsonSize !== undefined)
-    return (
-      tryFastPath(body.subarray(0, jsonSize), body.subarray(jsonSize)) ??
-      decodeKserveRequest(decodeText(body.subarray(0, jsonSize)), body.subarray(jsonSize))
-    );
+  if (jsonSize !== undefined) {
+    const [json, binary] = [body.subarray(0, jsonSize), body.subarray(jsonSize)];
+    return tryFastPath(json, binary, contentType) ?? decodeKserveRequest(textOf(json, contentType), binary);
+  }
   if (body.length === 0) {
     const inputs = quoteAll(config.input.map((input) => input.name));
     throw new ServingError('REQUEST_MALFORMED', `the body is empty; send the model's inputs: ${inputs}`);
@@ -36,8 +36,7 @@ export function decodeRequest(body: Buffer, contentType: string, config: ModelCo
   if (mediaType.startsWith('image/') || mediaType === 'application/x-image') {
     return bareRequest(readFileTensor(body, mediaType, config));
   }
-  const decoded =
-    mediaType === 'text/plain' || /charset=(?!"?utf-?8)/i.test(contentType) ? undefined : tryFastPath(body, NO_BYTES);
+  const decoded = mediaType === 'text/plain' ? undefined : tryFastPath(body, NO_BYTES, contentType);
   if (decoded) return decoded;
   const text = textOf(body, contentType);
   // Many HTTP clients label any string as plain text, JSON included.
@@ -58,11 +57,12 @@ export function decodeRequest(body: Buffer, contentType: string, config: ModelCo
 }
 
 /** Decodes with the number scanner. On any problem it returns undefined, and the general decoder reports the error. */
-function tryFastPath(json: Buffer, binary: Buffer): DecodedRequest | undefined {
-  if (json.length < FAST_PATH_MIN_BYTES) return undefined;
+function tryFastPath(json: Buffer, binary: Buffer, contentType: string): DecodedRequest | undefined {
+  if (json.length < FAST_PATH_MIN_BYTES || !isUtf8(json)) return undefined;
   const extracted = new ExtractedArrays(json);
   if (extracted.isFullyRead) return undefined;
   try {
+    if (declaredEncoding(contentType) !== 'utf-8') return undefined;
     const decoded = decodeKserveRequest(extracted.skeleton, binary, extracted);
     return extracted.isFullyRead ? decoded : undefined;
   } catch {

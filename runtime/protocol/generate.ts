@@ -1,19 +1,20 @@
 // Implements Triton's generate extension, in which the request and each response are flat JSON objects.
 
 import { ServingError } from '../../core/base/errors';
-import { decodeText, plural, quote } from '../../core/base/text';
+import { plural, quote } from '../../core/base/text';
 import { elementCount, formatShape, wireShape } from '../../core/config/shapes';
 import type { InputConfig, ModelConfig } from '../../core/config/types';
 import { datatypeOf } from '../tensors/datatypes';
 import type { ModelRequest, ModelResponse } from '../tensors/inference';
 import type { RawTensor } from '../tensors/tensor';
+import { textOf } from './charset';
 import { exactText, expected, isObject, parseJson } from './json';
 import { readJsonData, writeJsonData } from './json-data';
 import { readParameters, readScheduling, writeParameters } from './parameters';
 
 /** Keys that name an input become tensors, and the rest parameters. Both may also stand under `parameters`. */
-export function decodeGenerateRequest(body: Buffer, config: ModelConfig): ModelRequest {
-  const json = parseJson(decodeText(body), true);
+export function decodeGenerateRequest(body: Buffer, contentType: string, config: ModelConfig): ModelRequest {
+  const json = parseJson(textOf(body, contentType), true);
   if (!isObject(json)) throw expected('a generate request', "a JSON object with the model's inputs as keys", json);
   const { parameters: nested = {}, ...top } = json;
   if (!isObject(nested)) throw expected('"parameters"', 'an object', nested);

@@ -118,7 +118,7 @@ describe('model files', () => {
     ],
     [
       'cut short',
-      { 'model.onnx': onnx('large').subarray(0, 5000) },
+      { 'model.onnx': onnx('batch_size').subarray(0, 100) },
       'error FILE_DAMAGED model.onnx: this is not a whole ONNX model: it is cut short',
     ],
     [

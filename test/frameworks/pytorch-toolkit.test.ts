@@ -24,6 +24,13 @@ describe('a TorchScript file with no script', () => {
     expect((await server.invoke(body, typed(type))).text).toBe(answer);
   });
 
+  test('refuses invalid text alike with and without a charset', async () => {
+    const send = async (type: string) => (await server.invoke(Buffer.from('1,\xe9', 'latin1'), typed(type))).json;
+    const refusal = await send('text/csv');
+    expect(refusal.code).toBe('REQUEST_MALFORMED');
+    expect(await send('text/csv; charset=utf-8')).toEqual(refusal);
+  });
+
   test('answers as CSV, and as .npy of 64-bit numbers', async () => {
     const csv = await server.invoke([[1, 2]], { accept: 'text/html, text/csv;q=0.9' });
     expect([csv.headers.get('content-type'), csv.text]).toEqual(['text/csv', '2.0,4.0\n']);

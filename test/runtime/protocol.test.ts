@@ -69,6 +69,54 @@ describe('JSON', () => {
       expect((await server.invoke(Buffer.from(text, encoding))).outputs).toEqual({ y: [2] });
   });
 
+  describe('text that is not valid in its encoding', () => {
+    const latin1 = (json: object) => Buffer.from(JSON.stringify(json), 'latin1');
+    const small = latin1({ id: 'café', ...row(1) });
+    // Long enough for the number scanner, and then for a helper thread.
+    const [scanned, large] = [1000, 100_000].map((size) => latin1({ id: 'café', ...row(...Array(size).fill(1)) }));
+    const refusal = {
+      code: 'REQUEST_MALFORMED',
+      error: expect.stringContaining('not valid UTF-8; send UTF-8, or name'),
+    };
+
+    test.each([
+      ['small JSON', small, 'application/json', '/invocations'],
+      ['scanned JSON', scanned, 'application/json', '/invocations'],
+      ['large JSON', large, 'application/json', '/invocations'],
+      ['the JSON of a binary request', small, BINARY + small.length, '/invocations'],
+      ['plain text', Buffer.from('café', 'latin1'), 'text/plain', '/invocations'],
+      ['a generate request', latin1({ id: 'café', x: [1] }), 'application/json', '/v2/models/double/generate'],
+    ])('is refused alike with and without a charset: %s', async (_name, body, type, path) => {
+      const send = (charset: string) =>
+        fetch(server.url + path, { method: 'POST', body, headers: { 'content-type': type + charset } });
+      for (const charset of ['', '; charset=utf-8', ';charset="UTF8"']) {
+        const response = await send(charset);
+        expect([response.status, await response.json()]).toEqual([400, refusal]);
+      }
+      if (type !== 'text/plain') expect(await (await send('; charset=latin1')).json()).toMatchObject({ id: 'café' });
+    });
+
+    test('is refused in other encodings too, and an unknown one is a 415', async () => {
+      const send = (body: Buffer, charset: string) =>
+        server.invoke(body, { 'content-type': `application/json; charset=${charset}` });
+      const cut = Buffer.from(JSON.stringify(row(1)), 'utf16le').subarray(0, -1);
+      expect((await send(cut, 'utf-16le')).json.error).toContain('not valid UTF-16LE');
+      for (const charset of ['utf-9', 'iso-2022-kr']) expect((await send(small, charset)).status).toBe(415);
+    });
+
+    test.each([
+      ['utf-8', Buffer.from('\ufffd'), '\ufffd'],
+      ['windows-1252', Buffer.of(0x80), '€'],
+      ['shift_jis', Buffer.of(0x93, 0xfa), '日'],
+    ])('is told apart from valid %s', async (charset, body, text) => {
+      const reply = await server.invoke(body, {
+        'content-type': `text/plain; charset=${charset}`,
+        ...forModel('echo'),
+      });
+      expect(reply.outputs).toEqual({ y: [text] });
+    });
+  });
+
   test('64-bit integers, NaN and the infinities pass exactly', async () => {
     const longs = '9007199254740993,-9223372036854775808';
     const exact = await server.invoke(

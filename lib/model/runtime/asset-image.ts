@@ -70,6 +70,6 @@ function topStackOf(scope: Construct): Stack {
 }
 
 /** Later releases of aws-cdk-lib deprecate `addDependency` for a method that the oldest supported one lacks. */
-function dependOn(stack: Stack, target: Stack, reason: string): void {
+function dependOn(stack: Stack & { addStackDependency?: Stack['addDependency'] }, target: Stack, reason: string): void {
   (stack.addStackDependency ?? stack.addDependency).call(stack, target, reason);
 }
