@@ -2,6 +2,7 @@ import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join, resolve } from 'node:path';
 
+export const BUNDLE = resolve('dist/smserve');
 export const MODELS = resolve('.cache/models/bench');
 
 /** These Python environments are created by scripts/setup.mjs. */

@@ -6,6 +6,7 @@ import { join } from 'node:path';
 import { parseArgs } from 'node:util';
 import { MODELS, PYTHON } from './files';
 import { loadCost, tensorCost } from './growth';
+import { showOptimisations } from './optimisations';
 import { chart, DETAILS, details, heading, type Result, ratios, row } from './report';
 import { compare } from './throughput';
 import { hasOnnxBackend } from './triton-backends';
@@ -13,7 +14,7 @@ import { WORKLOADS } from './workloads';
 
 const text = { type: 'string' } as const;
 const { values } = parseArgs({ options: { triton: text, only: text, rounds: text, seconds: text, chart: text } });
-const names = [...WORKLOADS.map(({ name }) => name), 'loads', 'growth'];
+const names = [...WORKLOADS.map(({ name }) => name), 'loads', 'growth', 'optimisations'];
 const chosen = values.only?.split(',') ?? names;
 const { triton } = values;
 
@@ -74,6 +75,7 @@ async function main(): Promise<void> {
   if (values.chart) writeFileSync(values.chart, chart(results));
   if (chosen.includes('loads')) await compareLoads(tritonLacksOnnx);
   if (chosen.includes('growth')) await showGrowth();
+  if (chosen.includes('optimisations')) await showOptimisations(options);
 }
 
 process.env.ORT_DISABLE_TELEMETRY = '1';

@@ -5,7 +5,7 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { type AddressInfo, createServer } from 'node:net';
 import { delimiter, join, resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { newFolder, TORCH, writeFiles } from './files';
+import { BUNDLE, newFolder, TORCH, writeFiles } from './files';
 
 const MICROSECONDS_PER_TICK = 10_000;
 
@@ -102,9 +102,9 @@ async function freePort(): Promise<number> {
   return port;
 }
 
-export async function startOurs(folder: string, env: NodeJS.ProcessEnv = {}): Promise<Server> {
+export async function startOurs(folder: string, env: NodeJS.ProcessEnv = {}, bundle = BUNDLE): Promise<Server> {
   const port = await freePort();
-  const command = [process.execPath, resolve('dist/smserve/smserve.js'), 'serve', folder, '--port', String(port)];
+  const command = [process.execPath, join(bundle, 'smserve.js'), 'serve', folder, '--port', String(port)];
   const variables = {
     SMSERVE_CACHE_DIR: resolve('.cache/smserve'),
     SMSERVE_PYTHON: resolve('.cache/python'),

@@ -25,7 +25,7 @@ export interface Entry extends Partial<LoadMetrics> {
 }
 
 /** On busy cores, smserve takes this long to JIT-compile its code and scale up its worker pools. */
-const WARM_UP_SECONDS = 10;
+export const WARM_UP_SECONDS = 10;
 
 type Start = () => Promise<Server>;
 

@@ -32,14 +32,19 @@ function jsonRequest(datatype: string, shape: number[], data: unknown[], name = 
   return { body: Buffer.from(JSON.stringify({ inputs: [{ name, datatype, shape, data }] })), headers: AS_JSON };
 }
 
-function binaryRequest(datatype: string, shape: number[], tensors: Record<string, ArrayBufferView>): Request {
+function binaryRequest(
+  datatype: string,
+  shape: number[],
+  tensors: Record<string, ArrayBufferView>,
+  binaryOutput = true,
+): Request {
   const inputs = Object.entries(tensors).map(([name, { byteLength }]) => ({
     name,
     datatype,
     shape,
     parameters: { binary_data_size: byteLength },
   }));
-  const json = Buffer.from(JSON.stringify({ inputs, parameters: { binary_data_output: true } }));
+  const json = Buffer.from(JSON.stringify({ inputs, parameters: { binary_data_output: binaryOutput } }));
   return {
     body: Buffer.concat([json, ...Object.values(tensors).map(({ buffer }) => Buffer.from(buffer))]),
     headers: { 'content-type': 'application/octet-stream', 'inference-header-content-length': String(json.length) },
@@ -49,6 +54,11 @@ function binaryRequest(datatype: string, shape: number[], tensors: Record<string
 export function imageRequest(form: 'binary' | 'json', height = 224): Request {
   const [shape, x] = [[1, 3, height, 224], floats(3 * height * 224)];
   return form === 'binary' ? binaryRequest('FP32', shape, { x }) : jsonRequest('FP32', shape, [...x]);
+}
+
+/** A request in the binary format whose response is JSON, so that the server's time goes into writing numbers. */
+export function echoRequest(length: number): Request {
+  return binaryRequest('FP32', [1, length], { x: floats(length) }, false);
 }
 
 export const SMALL_REQUEST = jsonRequest('FP32', [1, 16], [...floats(16)]);

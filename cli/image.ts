@@ -11,7 +11,7 @@ import { declaredBackendFindings, type ImageOptions, type KnownArchive, planImag
 import { storeRecipes } from '../toolchain/image/recipe-store';
 import { listFindings } from '../toolchain/preflight/report';
 import { shellWord } from './shared/shell-word';
-import { withSoundArchive } from './shared/with-archive';
+import { withValidArchive } from './shared/with-archive';
 
 export interface ImageCommandOptions
   extends Pick<ImageOptions, 'pythonVersion' | 'pythonIndexUrl' | 'cudaVersion' | 'nodeImage' | 'baseImage'> {
@@ -43,7 +43,7 @@ export async function image(models: readonly string[], options: ImageCommandOpti
   const archives: KnownArchive[] = [];
   for (const model of models) {
     archives.push(
-      await withSoundArchive(model, { ...chosen, gpu }, async ({ files, description }) => ({
+      await withValidArchive(model, { ...chosen, gpu }, async ({ files, description }) => ({
         description,
         recipes: await storeRecipes(description, files.root),
       })),

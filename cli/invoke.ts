@@ -40,9 +40,9 @@ export async function invoke(endpoint: string, file: string | undefined, options
     const { Body, ContentType } = await client.send(
       new InvokeEndpointCommand({ ...input, TargetModel: options.targetModel }),
     );
-    const answer = { body: bufferOf(Body ?? new Uint8Array()), contentType: ContentType ?? '' };
-    if (options.output) await writeFile(options.output, answer.body);
-    else console.log(printable(answer));
+    const response = { body: bufferOf(Body ?? new Uint8Array()), contentType: ContentType ?? '' };
+    if (options.output) await writeFile(options.output, response.body);
+    else console.log(printable(response));
   } catch (error) {
     throw error instanceof ServingError ? error : new ServingError('USAGE', explain(error, url), { cause: error });
   } finally {
@@ -52,7 +52,7 @@ export async function invoke(endpoint: string, file: string | undefined, options
 
 function explain(error: unknown, url: string | undefined): string {
   if (error instanceof ModelError && error.OriginalStatusCode) {
-    return `the endpoint answered ${error.OriginalStatusCode}: ${containerMessage(error.OriginalMessage ?? '')}`;
+    return `the endpoint responded with ${error.OriginalStatusCode}: ${containerMessage(error.OriginalMessage ?? '')}`;
   }
   if (systemCode(error) === 'ECONNREFUSED' && url) return `nothing is listening at ${url}; start smserve local first`;
   const message = messageOf(error);

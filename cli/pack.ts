@@ -6,7 +6,7 @@ import { packEntries } from '../core/files/entries';
 import { isInside } from '../core/files/model-files';
 import { withProgress } from '../toolchain/packing/progress';
 import { writeArchive } from '../toolchain/packing/write-archive';
-import { withSoundArchive } from './shared/with-archive';
+import { withValidArchive } from './shared/with-archive';
 
 export async function pack(model: string, { output }: { readonly output: string }): Promise<void> {
   if (isInside(resolve(model), resolve(output))) {
@@ -16,7 +16,7 @@ export async function pack(model: string, { output }: { readonly output: string 
     );
   }
   // A version mismatch only warns, because the archive may be meant for a Triton release that has the plan's TensorRT.
-  await withSoundArchive(model, { onlyWarnsOf: ['TENSORRT_VERSION'] }, async ({ files, description: { models } }) => {
+  await withValidArchive(model, { onlyWarnsOf: ['TENSORRT_VERSION'] }, async ({ files, description: { models } }) => {
     try {
       mkdirSync(dirname(output), { recursive: true });
       await withProgress(`Packing ${model}`, packEntries(files), (entries) => writeArchive(entries, output));

@@ -37,7 +37,7 @@ function createProgram(): Command {
     .option('--json', 'print the models and findings as JSON')
     .option('--run', 'also install what it needs, load it, and send it a request')
     .option('--request <FILE>', 'the request for --run, in place of a made-up one')
-    .option('--default-model <NAME>', 'the model that answers, where more than one could')
+    .option('--default-model <NAME>', 'the model that handles requests, where more than one could')
     .option('--instance-type <TYPE>', 'also check it against an instance type, such as ml.g5.xlarge')
     .action(async (model, options) => (await import('./check.js')).check(model, options));
 
@@ -67,7 +67,7 @@ function createProgram(): Command {
     .option('--target-model <NAME>', 'the archive to call, on a multi-model endpoint')
     .option('--model <NAME>', 'the model to call inside the archive')
     .addOption(
-      new Option('--stream', 'print the answer as it arrives, through the response stream API').conflicts([
+      new Option('--stream', 'print the response as it arrives, through the response stream API').conflicts([
         'targetModel',
         'output',
       ]),
@@ -75,7 +75,7 @@ function createProgram(): Command {
     .option('--local', `call smserve local, on port ${LOCAL_PORT}`)
     .option('--endpoint-url <URL>', 'call the SageMaker Runtime API at this address')
     .option('--region <REGION>', 'the AWS region')
-    .option('-o, --output <FILE>', 'write the answer to a file, byte for byte')
+    .option('-o, --output <FILE>', 'write the response to a file, byte for byte')
     .action(async (endpoint, file, options) => (await import('./invoke.js')).invoke(endpoint, file, options));
 
   program

@@ -70,7 +70,7 @@ function section(node) {
     ? []
     : (node.heritageClauses ?? []).flatMap(({ types }) => types.map((type) => type.getText()));
   const linked = bases.map((base) =>
-    /^(I[A-Z]|Construct$)/.test(base) ? `\`${base}\`` : `[${base}](#${base.toLowerCase()})`,
+    /^(I[A-Z]|(Construct|Resource)$)/.test(base) ? `\`${base}\`` : `[${base}](#${base.toLowerCase()})`,
   );
   const built = members.some(ts.isConstructorDeclaration) ? [`\`new ${name}(scope, id, props: ${name}Props)\``] : [];
   const rows = members

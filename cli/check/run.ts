@@ -73,7 +73,7 @@ function loadFailure(message: string, { models }: ArchiveDescription): Finding {
   const model = models.find((each) => message.includes(`model '${each.name}' failed`));
   const file = model?.code?.sources.find((source) => `/${source.file}`.endsWith(`/${name}`))?.file;
   const place = file ? { file, line: Number(line) } : { file: model?.versions.at(-1)?.file };
-  return finding('RUN_LOAD_FAILED', place, message, 'mend what it names; the log above has any traceback');
+  return finding('RUN_LOAD_FAILED', place, message, 'fix what it names; the log above has any traceback');
 }
 
 async function send(
@@ -93,11 +93,11 @@ async function send(
   const findings = [request.body, body].flatMap(({ length }, index) => {
     const limit = isGiven && payloadLimitOn(length);
     if (!limit) return [];
-    const cause = `the ${index ? 'answer' : 'request'} is ${plural(length, 'byte')}, ${limit.clause}`;
+    const cause = `the ${index ? 'response' : 'request'} is ${plural(length, 'byte')}, ${limit.clause}`;
     return finding('PAYLOAD_TOO_LARGE', {}, cause, 'send less, or use binary tensors', limit.severity);
   });
   if (status < 400)
-    return [findings, `, and answered with ${byteCount(body.length)} in ${Math.ceil(performance.now() - started)} ms`];
+    return [findings, `, and responded with ${byteCount(body.length)} in ${Math.ceil(performance.now() - started)} ms`];
   // A model may rightly refuse zeros, but nothing should kill or hang its worker.
   const isError = isGiven || /"code":"(WORKER_DIED|TIMEOUT)"/.test(String(body));
   const cause = `${isGiven ? 'the' : 'a made-up'} request got status ${status}: ${String(body).slice(0, 2000)}`;
@@ -108,7 +108,7 @@ async function send(
         'RUN_REQUEST_FAILED',
         {},
         cause,
-        isGiven ? 'mend the request or the model' : giveOne,
+        isGiven ? 'fix the request or the model' : giveOne,
         isError ? 'error' : 'warning',
       ),
     ],

@@ -10,14 +10,14 @@ import { COMMAND_NAME } from '../shared/command-name';
 import { shellWord } from '../shared/shell-word';
 
 /** A sample with more elements than this is too long for a command line, so it goes in a file. */
-const MOST_PASTED = 64;
+const MAX_PASTED = 64;
 
 function invoke(...words: string[]): string {
   return [`${COMMAND_NAME} invoke ENDPOINT`, ...words.map(shellWord), '--local'].join(' ');
 }
 
 function isShort(inputs: readonly SampleInput[]): boolean {
-  return inputs.reduce((sum, { shape }) => sum + elementCount(shape), 0) <= MOST_PASTED;
+  return inputs.reduce((sum, { shape }) => sum + elementCount(shape), 0) <= MAX_PASTED;
 }
 
 function saveZeros({ datatype, shape }: SampleInput, file: string): string {

@@ -5,7 +5,7 @@ import { type FastifyInstance, type FastifyReply, type FastifyRequest, fastify }
 import { messageOf } from '../../core/base/errors';
 import {
   CUSTOM_ATTRIBUTES_HEADER,
-  MOST_PAYLOAD_BYTES,
+  MAX_PAYLOAD_BYTES,
   payloadLimitOn,
   TARGET_MODEL_HEADER,
 } from '../../core/base/platform';
@@ -27,16 +27,16 @@ type Named = { Params: { name: string } };
 
 /** The SageMaker Runtime API. Requests may be signed with any credentials, or not at all. */
 export function createApi(endpointNamed: (name: string) => LocalEndpoint, timeLimitMs: number): FastifyInstance {
-  const app = fastify({ frameworkErrors: answerError });
+  const app = fastify({ frameworkErrors: sendError });
   // The route reads the body itself, so that fastify refuses no content type on the way.
   app.addHttpMethod('POST', { hasBody: false, overrideExisting: true });
   app.addHook('onRequest', async (_request, reply) => void reply.header('x-amzn-RequestId', randomUUID()));
-  app.setErrorHandler(answerError);
+  app.setErrorHandler(sendError);
   app.setNotFoundHandler(() => {
     throw new PlatformError(
       'UnknownOperationException',
       404,
-      'smserve local answers InvokeEndpoint and InvokeEndpointWithResponseStream',
+      'smserve local serves InvokeEndpoint and InvokeEndpointWithResponseStream',
     );
   });
 
@@ -56,7 +56,7 @@ export function createApi(endpointNamed: (name: string) => LocalEndpoint, timeLi
     warnOfSize(endpoint, 'request', invocation.body);
     const { status, headers, body } = await endpoint.invoke(invocation);
     if (status >= 400) throw PlatformError.model(status, body.toString());
-    if (body.length > MOST_PAYLOAD_BYTES)
+    if (body.length > MAX_PAYLOAD_BYTES)
       throw PlatformError.model(413, `The response is ${body.length} bytes, ${payloadLimitOn(body.length)?.clause}.`);
     warnOfSize(endpoint, 'response', body);
     for (const name of ['content-type', CUSTOM_ATTRIBUTES_HEADER])
@@ -69,16 +69,16 @@ export function createApi(endpointNamed: (name: string) => LocalEndpoint, timeLi
     const invocation = await readInvocation(request, timeLimitMs * PLATFORM_STREAM_TIME_FACTOR);
     const endpoint = route(request, reply);
     warnOfSize(endpoint, 'request', invocation.body);
-    const answer = await endpoint.stream(invocation);
-    const status = answer.statusCode ?? 0;
-    if (status >= 400) throw PlatformError.model(status, await text(answer));
+    const response = await endpoint.stream(invocation);
+    const status = response.statusCode ?? 0;
+    if (status >= 400) throw PlatformError.model(status, await text(response));
     // Closing the connection is how the container learns that its client has disconnected.
-    reply.raw.once('close', () => answer.destroy());
-    if (answer.headers['content-type'])
-      void reply.header('X-Amzn-SageMaker-Content-Type', answer.headers['content-type']);
+    reply.raw.once('close', () => response.destroy());
+    if (response.headers['content-type'])
+      void reply.header('X-Amzn-SageMaker-Content-Type', response.headers['content-type']);
     return reply
       .type('application/vnd.amazon.eventstream')
-      .send(Readable.from(payloadEvents(answer, invocation.signal)));
+      .send(Readable.from(payloadEvents(response, invocation.signal)));
   });
   return app;
 }
@@ -88,7 +88,7 @@ function warnOfSize({ options }: LocalEndpoint, what: string, { length }: Buffer
   if (limit) options.print(`warning: a ${what} is ${length} bytes, ${limit.clause}`);
 }
 
-function answerError(cause: unknown, _request: FastifyRequest, reply: FastifyReply): void {
+function sendError(cause: unknown, _request: FastifyRequest, reply: FastifyReply): void {
   const isCallersFault = ((cause as { statusCode?: number }).statusCode ?? 500) < 500;
   const fallback = isCallersFault
     ? PlatformError.validation(messageOf(cause))
@@ -119,9 +119,9 @@ async function readWithinLimit(stream: Readable): Promise<Buffer> {
   let size = 0;
   for await (const chunk of stream) {
     size += chunk.length;
-    if (size <= MOST_PAYLOAD_BYTES) chunks.push(chunk);
+    if (size <= MAX_PAYLOAD_BYTES) chunks.push(chunk);
   }
-  if (size > MOST_PAYLOAD_BYTES) {
+  if (size > MAX_PAYLOAD_BYTES) {
     const message = `The request body is ${size} bytes, ${payloadLimitOn(size)?.clause}. Send fewer rows, or binary tensors in place of JSON.`;
     throw PlatformError.validation(message, 413);
   }

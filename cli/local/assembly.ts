@@ -111,7 +111,7 @@ function defineEndpoint(
         ? [`the bundled runtime stands in here for AWS's ${metadata.awsContainer} container`]
         : []),
       ...(config?.Properties?.AsyncInferenceConfig
-        ? ['it is asynchronous on AWS, and here answers InvokeEndpoint']
+        ? ['it is asynchronous on AWS, and here serves InvokeEndpoint']
         : []),
     ],
     environment: { ...metadata.imageVariables, ...Object.fromEntries(variables) },

@@ -6,7 +6,7 @@ import { createInterface } from 'node:readline';
 import type { Readable } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
 import { ServingError } from '../../core/base/errors';
-import { FIGURES_EVENT } from '../../core/base/model-metrics';
+import { METRICS_EVENT } from '../../core/base/model-metrics';
 import { visible } from '../../core/base/text';
 import { BUNDLE_DIRECTORY } from '../../runtime/base/bundle';
 import { describeExit, spawnTethered } from '../../runtime/base/spawn';
@@ -35,7 +35,7 @@ interface LogRecord {
 }
 
 /** `smserve local` reports these events itself, so they are not printed again for each container. */
-const QUIET_EVENTS = ['listening', 'ready', 'stopping', 'failed', FIGURES_EVENT];
+const QUIET_EVENTS = ['listening', 'ready', 'stopping', 'failed', METRICS_EVENT];
 
 /** One run of `smserve serve`: the program that the image runs, as a child process on loopback. */
 export class Container {

@@ -118,7 +118,7 @@ export class LocalEndpoint {
     } catch (error) {
       if (error instanceof PlatformError) throw error;
       const timedOut = 'Your invocation timed out while waiting for a response from container primary.';
-      throw PlatformError.model(0, signal.aborted ? timedOut : `The container gave no answer: ${messageOf(error)}`);
+      throw PlatformError.model(0, signal.aborted ? timedOut : `The container gave no response: ${messageOf(error)}`);
     }
   }
 

@@ -12,9 +12,9 @@ function encode(headers: Record<string, string>, body: Uint8Array): Uint8Array {
 }
 
 /** Turns a container's response into the events of InvokeEndpointWithResponseStream. `limit` aborts at the timeout. */
-export async function* payloadEvents(answer: AsyncIterable<Buffer>, limit: AbortSignal): AsyncGenerator<Uint8Array> {
+export async function* payloadEvents(response: AsyncIterable<Buffer>, limit: AbortSignal): AsyncGenerator<Uint8Array> {
   try {
-    for await (const chunk of answer) {
+    for await (const chunk of response) {
       yield encode(
         { ':message-type': 'event', ':event-type': 'PayloadPart', ':content-type': 'application/octet-stream' },
         chunk,

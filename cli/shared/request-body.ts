@@ -76,7 +76,7 @@ export function printable({ body, contentType }: EncodedBody): string {
   } catch (cause) {
     throw new ServingError(
       'USAGE',
-      `the answer is ${body.length} bytes that cannot be shown as text; save it with --output FILE`,
+      `the response is ${body.length} bytes that cannot be shown as text; save it with --output FILE`,
       { cause },
     );
   }

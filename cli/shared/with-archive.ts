@@ -26,7 +26,7 @@ export async function withArchive<T>(
 }
 
 /** Like `withArchive`, but refuses an archive that has errors, whichever its entry model is. Warnings are printed. */
-export async function withSoundArchive<T>(
+export async function withValidArchive<T>(
   path: string,
   options: SoundnessOptions,
   work: (archive: ReadArchive) => Promise<T>,

@@ -15,15 +15,15 @@ export const MOUNTED_PATH = /^\/opt\/ml\/model(\/|$)/;
 export const PLATFORM_PAYLOAD_BYTES = 6_291_456;
 
 /** The maximum payload according to SageMaker's developer guide. A size between the two limits may be accepted. */
-export const MOST_PAYLOAD_BYTES = 25 * 2 ** 20;
+export const MAX_PAYLOAD_BYTES = 25 * 2 ** 20;
 
 /**
  * Judges a payload's size, and returns undefined if it certainly fits. `clause` continues a message that gives the
  * size.
  */
 export function payloadLimitOn(bytes: number): { severity: 'error' | 'warning'; clause: string } | undefined {
-  if (bytes > MOST_PAYLOAD_BYTES)
-    return { severity: 'error', clause: `and SageMaker allows ${MOST_PAYLOAD_BYTES} at most` };
+  if (bytes > MAX_PAYLOAD_BYTES)
+    return { severity: 'error', clause: `and SageMaker allows ${MAX_PAYLOAD_BYTES} at most` };
   if (bytes <= PLATFORM_PAYLOAD_BYTES) return undefined;
   return {
     severity: 'warning',

@@ -133,7 +133,7 @@ export interface Tuning {
   readonly model: ModelDescription;
   /** The total number of workers, where the user set one. */
   readonly workers?: number;
-  readonly mostWorkers?: number;
+  readonly maxWorkers?: number;
   readonly timeoutSeconds?: number;
 }
 

@@ -88,7 +88,7 @@ export function entryModel(archive: ArchiveDescription, howToChoose: string): Mo
   const tie = only
     ? `nothing calls any of ${names(uncalled)}`
     : `${names(archive.models)} are all called by one another`;
-  return failWith('ENTRY_AMBIGUOUS', {}, `cannot tell which model should answer: ${tie}`, howToChoose);
+  return failWith('ENTRY_AMBIGUOUS', {}, `cannot tell which model should handle requests: ${tie}`, howToChoose);
 }
 
 /** Every model of the archive that `start` calls, directly or through others, nearest first. */

@@ -9,13 +9,13 @@ import { variableOf } from '../settings/settings';
 const LARGE_MODEL_BYTES = 16 * 2 ** 20;
 
 /** Beyond these counts, one inference gains little from another thread. */
-const MOST_THREADS = { large: 16, small: 4 };
+const MAX_THREADS = { large: 16, small: 4 };
 
 /** A worker that waits for the models it calls uses no vCPU, so more of them than vCPUs keep those models busy. */
-const MOST_WAITING_WORKERS = 8;
+const MAX_WAITING_WORKERS = 8;
 
 /** The limit on `instance_group.count`, which is more than any instance has vCPUs. */
-const MOST_COUNT = 512;
+const MAX_COUNT = 512;
 
 export interface Device {
   /** MODEL means that the model's own code chooses. */
@@ -39,7 +39,7 @@ export interface PlacementInput {
   readonly cpuOnly: boolean;
   /** The total number of workers, and below it their maximum, where an environment variable sets them. */
   readonly workers?: number;
-  readonly mostWorkers?: number;
+  readonly maxWorkers?: number;
 }
 
 export interface Placement {
@@ -48,7 +48,7 @@ export interface Placement {
   /** How many more workers may be added under load, where the config sets no count. */
   readonly extraWorkers: number;
   /** The maximum number of workers if they mostly wait for other models, and so need no vCPU of their own. */
-  readonly mostWaitingWorkers: number;
+  readonly maxBlockedWorkers: number;
   readonly threads: number;
   readonly sharesProcess: boolean;
 }
@@ -83,15 +83,15 @@ export function place(input: PlacementInput): Placement {
   assertCanRun(input);
   const groups = groupsOf(model);
   const asked = groups.reduce((sum, { count }) => sum + count, 0);
-  if (asked > MOST_COUNT) {
+  if (asked > MAX_COUNT) {
     const cause = `its instance_group has a count of ${asked}, and each is a process`;
-    failWith('CONFIG_INVALID', {}, cause, `use ${MOST_COUNT} at most, or leave count out`);
+    failWith('CONFIG_INVALID', {}, cause, `use ${MAX_COUNT} at most, or leave count out`);
   }
   const offered = groups.flatMap((group) =>
     devicesOf(group, input).flatMap((device): Device[] => new Array(Math.max(group.count, 1)).fill(device)),
   );
-  const { workers: fixedCount, mostWorkers = Number.POSITIVE_INFINITY } = input;
-  const length = fixedCount ?? Math.min(offered.length, mostWorkers);
+  const { workers: fixedCount, maxWorkers = Number.POSITIVE_INFINITY } = input;
+  const length = fixedCount ?? Math.min(offered.length, maxWorkers);
   const [first = CPU, ...others] = Array.from({ length }, (_, index) => offered[index % offered.length] as Device);
   const { isEngine } = formatOf(model);
   const isLarge = isEngine && input.sizeBytes >= LARGE_MODEL_BYTES;
@@ -102,18 +102,17 @@ export function place(input: PlacementInput): Placement {
   } as const;
   const threadsFor = (workers: number) => {
     const share = Math.max(1, Math.floor(machine.vcpus / workers));
-    return isEngine ? Math.min(share, isLarge ? MOST_THREADS.large : MOST_THREADS.small) : share;
+    return isEngine ? Math.min(share, isLarge ? MAX_THREADS.large : MAX_THREADS.small) : share;
   };
 
   const countIsOpen =
     first.kind === 'CPU' && !fixedCount && groups.length === 1 && groups.every((group) => group.count < 1);
-  if (!countIsOpen)
-    return { ...common, extraWorkers: 0, mostWaitingWorkers: 0, threads: threadsFor(1 + others.length) };
-  const workers = Math.min(cpuBudget, mostWorkers, isLarge ? Math.ceil(machine.vcpus / MOST_THREADS.large) : cpuBudget);
+  if (!countIsOpen) return { ...common, extraWorkers: 0, maxBlockedWorkers: 0, threads: threadsFor(1 + others.length) };
+  const workers = Math.min(cpuBudget, maxWorkers, isLarge ? Math.ceil(machine.vcpus / MAX_THREADS.large) : cpuBudget);
   return {
     ...common,
     extraWorkers: workers - 1,
-    mostWaitingWorkers: Math.min(MOST_WAITING_WORKERS, mostWorkers),
+    maxBlockedWorkers: Math.min(MAX_WAITING_WORKERS, maxWorkers),
     threads: threadsFor(workers),
   };
 }

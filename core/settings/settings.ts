@@ -61,7 +61,7 @@ export const SETTINGS = {
   maxQueueSize: { variables: ['SMSERVE_MAX_QUEUE_SIZE'], type: integerUpTo(1_000_000), fallback: 1024 },
   maxQueueMb: { variables: ['SMSERVE_MAX_QUEUE_MB'], type: positiveUpTo(2 ** 20), fallback: 256 },
   loadTimeoutSeconds: { variables: ['SMSERVE_LOAD_TIMEOUT_SECONDS'], type: positiveUpTo(86_400), fallback: 3600 },
-  figuresSeconds: { variables: ['SMSERVE_FIGURES_SECONDS'], type: positiveUpTo(86_400), fallback: 60 },
+  metricsSeconds: { variables: ['SMSERVE_FIGURES_SECONDS'], type: positiveUpTo(86_400), fallback: 60 },
   logLevel: { variables: ['SMSERVE_LOG_LEVEL'], type: oneOf('debug', 'info', 'warn', 'error'), fallback: 'info' },
   gpuFallback: { variables: [GPU_FALLBACK_VARIABLE], type: trueOrFalse, fallback: false },
   modelRevision: { variables: ['SMSERVE_MODEL_REVISION'], type: anyText },

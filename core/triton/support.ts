@@ -87,7 +87,7 @@ function* refusedFor(config: ModelConfig, format: TensorFormat): Generator<Rule>
   if (config.runtime.endsWith('.py')) yield ['runtime', 'make that file the model.py of a Python model'];
   if (format.isEngine)
     yield ['input.*.allow_ragged_batch', 'remove it, and only requests of one shape will share a batch'];
-  yield* unlessActedOn(format, 'model_transaction_policy.decoupled', 'only a Python model can give several answers');
+  yield* unlessActedOn(format, 'model_transaction_policy.decoupled', 'only a Python model can send several responses');
   yield* unlessActedOn(format, 'sequence_batching.iterative_sequence', 'only a Python model can reschedule a request');
 }
 

@@ -3,7 +3,7 @@ import { Token } from 'aws-cdk-lib';
 import { contentTypeOfFile } from '../../core/base/content-type';
 import { messageOf } from '../../core/base/errors';
 import { type Finding, finding } from '../../core/base/findings';
-import { MOST_PAYLOAD_BYTES, payloadLimitOn } from '../../core/base/platform';
+import { MAX_PAYLOAD_BYTES, payloadLimitOn } from '../../core/base/platform';
 import type { Settings } from '../../core/settings/settings';
 import type { SmokePlan, SmokeRequest } from '../../toolchain/deployment/smoke-plan';
 import { guessRequest } from '../../toolchain/samples/guess-request';
@@ -100,9 +100,9 @@ function readSample(sample: SampleRequest, prop: string): SmokeRequest {
   if (tolerance !== undefined && !(tolerance >= 0))
     throw new Error(`${prop}.tolerance is ${tolerance}; it must be 0 or more`);
   const content = file === undefined ? Buffer.from(body ?? '') : read(file, prop);
-  if (content.length > MOST_PAYLOAD_BYTES)
+  if (content.length > MAX_PAYLOAD_BYTES)
     throw new Error(
-      `${prop} is ${content.length} bytes, and a sample may have ${MOST_PAYLOAD_BYTES}; give a smaller one`,
+      `${prop} is ${content.length} bytes, and a sample may have ${MAX_PAYLOAD_BYTES}; give a smaller one`,
     );
   const contentType = sample.contentType ?? contentTypeOfFile(file ?? '', content);
   if (!contentType) throw new Error(`${prop} is not JSON, .npy, text or a known image format; give its contentType`);

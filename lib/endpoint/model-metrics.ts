@@ -1,6 +1,6 @@
 import { Duration } from 'aws-cdk-lib';
 import { Metric, type MetricOptions } from 'aws-cdk-lib/aws-cloudwatch';
-import { FIGURES, LONE_ARCHIVE } from '../../core/base/model-metrics';
+import { LONE_ARCHIVE, METRIC_FIELDS } from '../../core/base/model-metrics';
 import { quote, suggest } from '../../core/base/text';
 
 /** The namespace of the per-model metrics, which come from the container's log and not from SageMaker. */
@@ -15,8 +15,8 @@ export function modelMetric(
   Archive = LONE_ARCHIVE,
   options?: MetricOptions,
 ): Metric {
-  if (!Object.hasOwn(FIGURES, metricName))
-    throw new Error(`a model has no metric ${quote(metricName)}; ${suggest(metricName, Object.keys(FIGURES))}`);
+  if (!Object.hasOwn(METRIC_FIELDS, metricName))
+    throw new Error(`a model has no metric ${quote(metricName)}; ${suggest(metricName, Object.keys(METRIC_FIELDS))}`);
   const dimensionsMap = { Archive, Model };
   return new Metric({
     namespace: namespaceOf(endpointName),

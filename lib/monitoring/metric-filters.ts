@@ -1,6 +1,6 @@
 import { CfnMetricFilter } from 'aws-cdk-lib/aws-logs';
 import type { Construct } from 'constructs';
-import { FIGURES, FIGURES_EVENT } from '../../core/base/model-metrics';
+import { METRIC_FIELDS, METRICS_EVENT } from '../../core/base/model-metrics';
 import { logGroupOf } from '../../core/base/platform';
 import { namespaceOf } from '../endpoint/model-metrics';
 
@@ -9,14 +9,14 @@ import { namespaceOf } from '../endpoint/model-metrics';
  * but its output still reaches CloudWatch Logs.
  */
 export function filterModelMetrics(scope: Construct, endpointName: string, logGroupCreator: Construct): void {
-  for (const [metricName, field] of Object.entries(FIGURES)) {
+  for (const [metricName, field] of Object.entries(METRIC_FIELDS)) {
     const dimensions = [
       { key: 'Archive', value: '$.archive' },
       { key: 'Model', value: '$.model' },
     ];
     new CfnMetricFilter(scope, `Model${metricName}`, {
       logGroupName: logGroupOf(endpointName),
-      filterPattern: `{ $.event = "${FIGURES_EVENT}" }`,
+      filterPattern: `{ $.event = "${METRICS_EVENT}" }`,
       metricTransformations: [
         { metricNamespace: namespaceOf(endpointName), metricName, metricValue: `$.${field}`, dimensions },
       ],

@@ -1,6 +1,6 @@
 // Publishes the server's metrics: to Prometheus under Triton's names, and to CloudWatch as log records.
 import { Counter, Gauge, Registry } from 'prom-client';
-import { FIGURES_EVENT, type Figures, LONE_ARCHIVE } from '../../core/base/model-metrics';
+import { LONE_ARCHIVE, METRICS_EVENT, type ModelMetrics } from '../../core/base/model-metrics';
 import type { Logger } from '../base/logger';
 import { type Memory, readGpuMemory } from '../base/memory';
 import { CustomMetrics } from './custom-metrics';
@@ -30,7 +30,7 @@ const GAUGES: readonly MetricDefinition[] = [
   ['nv_model_load_duration_secs', 'Time that the load took', ({ loadSeconds }) => loadSeconds],
 ];
 
-const ZERO_TOTALS: Figures = { requests: 0, failures: 0, queueMs: 0, computeMs: 0 };
+const ZERO_TOTALS: ModelMetrics = { requests: 0, failures: 0, queueMs: 0, computeMs: 0 };
 
 export class Metrics {
   /** The metrics that Python models define for themselves. */
@@ -42,7 +42,7 @@ export class Metrics {
   ]);
   readonly evictions = this.counter('smserve_archive_evictions_total', 'Archives that the platform unloaded', []);
   readonly restarts = this.counter('smserve_worker_restarts_total', 'Workers that died', ['model']);
-  private readonly models = new Map<MeasuredModel, { readonly archive?: string; logged: Figures }>();
+  private readonly models = new Map<MeasuredModel, { readonly archive?: string; logged: ModelMetrics }>();
 
   constructor(
     memory: Memory,
@@ -93,11 +93,19 @@ export class Metrics {
     const watched = this.models.get(model);
     const { success, failure, queue, compute } = model.statistics;
     const [queueMs, computeMs] = [Math.round(queue.ns / 1e6), Math.round(compute.ns / 1e6)];
-    const totals: Figures = { requests: success.count + failure.count, failures: failure.count, queueMs, computeMs };
+    const totals: ModelMetrics = {
+      requests: success.count + failure.count,
+      failures: failure.count,
+      queueMs,
+      computeMs,
+    };
     if (!watched || totals.requests === watched.logged.requests) return;
-    const deltas = Object.entries(totals).map(([key, total]) => [key, total - watched.logged[key as keyof Figures]]);
+    const deltas = Object.entries(totals).map(([key, total]) => [
+      key,
+      total - watched.logged[key as keyof ModelMetrics],
+    ]);
     watched.logged = totals;
-    const record = { event: FIGURES_EVENT, archive: watched.archive ?? LONE_ARCHIVE, model: model.config.name };
+    const record = { event: METRICS_EVENT, archive: watched.archive ?? LONE_ARCHIVE, model: model.config.name };
     this.log.info({ ...record, ...Object.fromEntries(deltas) }, 'metrics since the last record');
   }
 

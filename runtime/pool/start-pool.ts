@@ -172,7 +172,7 @@ async function startPlaced(options: PoolOptions, starterFor: StarterFor, cpuOnly
       ? pool.slots.length
       : placement.devices.length + placement.extraWorkers;
     logLoaded(options, pool, { ...placement, threads: conservative.threads }, maxWorkers);
-    return { pool, config: first.config, limits: { maxWorkers, maxBlockedWorkers: placement.mostWaitingWorkers } };
+    return { pool, config: first.config, limits: { maxWorkers, maxBlockedWorkers: placement.maxBlockedWorkers } };
   } catch (error) {
     await pool.stop();
     throw error;

@@ -50,7 +50,7 @@ export class Server {
     const app = createApp(settings, log, router, invoker);
     this.listener = new Listener(app, { router, invoker });
     app.get('/metrics', () => metrics.render());
-    setInterval(() => metrics.logTotals(), settings.figuresSeconds * 1000).unref();
+    setInterval(() => metrics.logTotals(), settings.metricsSeconds * 1000).unref();
     if (settings.multiModel) {
       this.registry = new ArchiveRegistry(this.path, this.resources, log);
       modeRouter = addMultiModelRoutes(app, this.registry, invoker, log);

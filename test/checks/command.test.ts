@@ -165,11 +165,11 @@ describe('--run', () => {
 
   test('makes up an image for a pipeline that takes one, and instances for a SavedModel', async () => {
     expect(await output(smserve('check', join(EXAMPLE_MODELS, 'pipeline'), '--run'))).toContain(
-      'It loaded, and answered',
+      'It loaded, and responded',
     );
     expect(
       await output(smserve('check', folder(savedModel('1', 'mixed')), '--run'), { env: WITH_TENSORFLOW }),
-    ).toContain('It loaded, and answered');
+    ).toContain('It loaded, and responded');
   });
 
   test("a made-up request may be refused, and the user's own may not", async () => {

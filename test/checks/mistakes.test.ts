@@ -229,7 +229,7 @@ describe('calls', () => {
     [
       'a tie, beside a mistake that is not its cause',
       { ...onnxModel('a', 'double'), 'b/1/model.onnx': '' },
-      "error ENTRY_AMBIGUOUS cannot tell which model should answer: nothing calls any of 'a', 'b'",
+      "error ENTRY_AMBIGUOUS cannot tell which model should handle requests: nothing calls any of 'a', 'b'",
       'error FILE_EMPTY b/1/model.onnx',
     ],
   ]);

@@ -112,7 +112,7 @@ describe('smserve invoke', () => {
   test.each([
     [
       ['Digits', '--text', 'hello'],
-      "the endpoint answered 400: ensemble 'digits': model 'decode': input 'image' takes a JPEG",
+      "the endpoint responded with 400: ensemble 'digits': model 'decode': input 'image' takes a JPEG",
     ],
     [['Digit', '7.png'], "did you mean 'Digits'?"],
     [['Digits'], 'give exactly one of FILE'],

@@ -202,7 +202,7 @@ describe('a multi-model endpoint', () => {
     [{ models: { 'a.tar.gz': ModelSource.fromBucket(bucket, 'a.tar.gz') } }, 'reads all its archives from one prefix'],
     [
       { models: { 'a.tar.gz': tie } },
-      "cannot tell which model should answer: nothing calls any of 'left', 'right'; set defaultModels: { 'a.tar.gz'",
+      "cannot tell which model should handle requests: nothing calls any of 'left', 'right'; set defaultModels: { 'a.tar.gz'",
     ],
     [{ models: { 'a.tar.gz': tie }, defaultModels: { 'a.tar.gz': 'lefft' } }, "did you mean 'left'?"],
     [{ models: { 'a.tar.gz': tie }, defaultModels: { 'a.targz': 'left' } }, "did you mean 'a.tar.gz'?"],

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { FIGURES_EVENT } from '../../core/base/model-metrics';
+import { METRICS_EVENT } from '../../core/base/model-metrics';
 import { folder, under } from '../support/files';
 import { onnxModel, pythonModel } from '../support/models';
 import { forModel, input, row, serve, serveMany } from '../support/server';
@@ -28,7 +28,7 @@ test("metrics have Triton's names and the archive as a label, and leave with the
 
 test('the records for CloudWatch count each request once, the last at an unload', async () => {
   const { server, load, unload, invoke } = await serveMany(root, { SMSERVE_FIGURES_SECONDS: '1' });
-  const records = () => server.logs.filter(({ event }) => event === FIGURES_EVENT);
+  const records = () => server.logs.filter(({ event }) => event === METRICS_EVENT);
   await load('a');
   await invoke('a');
   await expect.poll(() => records().length).toBe(1);

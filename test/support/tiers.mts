@@ -7,7 +7,8 @@ export interface Tier {
   readonly needs: readonly string[];
 }
 
-const EVERYTHING = ['build', 'image-node', 'python', 'aws', 'tensorflow', 'torch'];
+const BUILT = ['build', 'image-node', 'python'];
+const EVERYTHING = [...BUILT, 'aws', 'tensorflow', 'torch'];
 
 /** A file is in the first tier that matches it. The last tier matches all, so every file is in exactly one. */
 export const TIERS: readonly Tier[] = [
@@ -24,17 +25,29 @@ export const TIERS: readonly Tier[] = [
     needs: EVERYTHING,
   },
   {
+    // These need no framework, but wait out timeouts or start a process for each case. They run with the slow tier, to
+    // keep `npm test` under six minutes.
+    name: 'slow-integration',
+    files: [
+      'test/checks/gpu.test.ts',
+      'test/cli/local.test.ts',
+      'test/lib/{image,runtimes,updates}.test.ts',
+      'test/runtime/{cuda-failures,failures,memory,overload}.test.ts',
+    ],
+    needs: BUILT,
+  },
+  {
     // Tests that import the sources, and start neither the built code nor Python.
     name: 'unit',
     files: ['test/{core,toolchain}/**/*.test.ts', 'test/checks/mistakes.test.ts'],
     needs: [],
   },
-  { name: 'integration', files: ['test/**/*.test.ts'], needs: ['build', 'image-node', 'python'] },
+  { name: 'integration', files: ['test/**/*.test.ts'], needs: BUILT },
 ];
 
 /** The long runs, by the `--mode` that chooses each. They are in no tier, and each has the machine to itself. */
 export const LONG_RUNS: Record<string, Tier> = {
-  soak: { name: 'soak', files: ['test/soak/*.soak.ts'], needs: ['build', 'image-node', 'python'] },
+  soak: { name: 'soak', files: ['test/soak/*.soak.ts'], needs: BUILT },
   'cuda-image': { name: 'cuda-image', files: ['test/cuda-image/*.slow.ts'], needs: EVERYTHING },
 };
 

@@ -1,6 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { parseConfig } from '../../core/config/parse';
 import { NO_SOURCE } from '../../core/config/source';
+import { onnx as onnxFormat } from '../../core/formats/onnx';
 import { supportFindings } from '../../core/triton/support';
 import { readTritonFlags } from '../../core/triton/variables';
 import { onnx } from '../support/files';
@@ -162,7 +163,7 @@ class TritonPythonModel:
 
 describe('nothing is ignored silently', () => {
   const support = (config: string) =>
-    supportFindings(parseConfig(X_TO_Y + config, ''), 'onnxruntime', NO_SOURCE).map(
+    supportFindings(parseConfig(X_TO_Y + config, ''), onnxFormat, NO_SOURCE).map(
       ({ severity, message }) => `${severity}: ${message}`,
     );
 

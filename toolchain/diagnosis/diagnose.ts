@@ -78,7 +78,7 @@ function inOwnWords(record: readonly LogLine[]): Diagnosis {
     container: 'bundled',
     cause,
     evidence: record.slice(0, FRAME_DISTANCE).map(({ number, text }) => ({ number, text })),
-    fix: fix.join('; ') || 'mend what it names; smserve check --run MODEL repeats the load on your machine',
+    fix: fix.join('; ') || 'fix what it names; smserve check --run MODEL repeats the load on your machine',
   };
 }
 

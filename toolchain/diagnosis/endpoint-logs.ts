@@ -11,10 +11,10 @@ import { logGroupOf } from '../../core/base/platform';
 import { type Diagnosis, diagnose } from './diagnose';
 
 /** Each instance has a stream, and a rollback adds healthy ones after those that failed. */
-const MOST_STREAMS_READ = 10;
-const MOST_STREAMS_LISTED = 500;
+const MAX_STREAMS_READ = 10;
+const MAX_STREAMS_LISTED = 500;
 /** The maximum number of events to read from each end of a stream. */
-const MOST_EVENTS = 10_000;
+const MAX_EVENTS = 10_000;
 
 /** The instances of one deployment start together, and a rollback's within hours of them. */
 const ONE_FLEET_MS = 2 * 60_000;
@@ -68,7 +68,7 @@ async function newestStreams(client: CloudWatchLogsClient, logGroupName: string)
   try {
     for await (const { logStreams = [] } of paginateDescribeLogStreams({ client }, { ...query })) {
       streams.push(...logStreams);
-      if (streams.length >= MOST_STREAMS_LISTED) break;
+      if (streams.length >= MAX_STREAMS_LISTED) break;
     }
   } catch (error) {
     if (error instanceof ResourceNotFoundException) return undefined;
@@ -78,7 +78,7 @@ async function newestStreams(client: CloudWatchLogsClient, logGroupName: string)
   return streams
     .filter(({ logStreamName }) => !logStreamName?.endsWith('/data-log'))
     .sort((a, b) => (b.creationTime ?? 0) - (a.creationTime ?? 0))
-    .slice(0, MOST_STREAMS_READ);
+    .slice(0, MAX_STREAMS_READ);
 }
 
 /** Reads both ends of a stream, because a startup failure is at its head and a failed request at its tail. */
@@ -91,7 +91,7 @@ async function readEnds(
   const read = async (startFromHead: boolean) => {
     const pages: string[][] = [];
     let nextToken: string | undefined;
-    for (let count = 0; count < MOST_EVENTS; ) {
+    for (let count = 0; count < MAX_EVENTS; ) {
       const command = new GetLogEventsCommand({ logGroupName, logStreamName, startTime, startFromHead, nextToken });
       const { events = [], nextForwardToken, nextBackwardToken } = await client.send(command);
       pages.push(events.map(({ message = '' }) => message));
@@ -104,7 +104,7 @@ async function readEnds(
     return (startFromHead ? pages : pages.reverse()).flat();
   };
   const head = await read(true);
-  return head.length < MOST_EVENTS ? head : [...head, ...(await read(false))];
+  return head.length < MAX_EVENTS ? head : [...head, ...(await read(false))];
 }
 
 function silence(group: string, hasGroup: boolean): Diagnosis {

@@ -123,7 +123,7 @@ export const RULES: readonly Rule[] = [
   ),
   // This comes before the memory rule, because gunicorn blames memory for the kill that follows a timeout.
   rule('WORKER_TIMEOUT', [/WORKER TIMEOUT/, /Backend worker did not respond in given time/], () => [
-    'a worker took longer than its time limit to load or to answer',
+    'a worker took longer than its time limit to load or to respond',
     'raise SAGEMAKER_GUNICORN_TIMEOUT_SECONDS for TensorFlow, or SAGEMAKER_MODEL_SERVER_TIMEOUT for PyTorch',
   ]),
   rule(
@@ -186,7 +186,7 @@ export const RULES: readonly Rule[] = [
       name
         ? `the default or preloaded model ${quote(name)} is not a folder at the top of the archive`
         : 'the archive has several folders, and no default model is set',
-      'set defaultModel, or SAGEMAKER_TRITON_DEFAULT_MODEL_NAME, to the folder of the model that answers',
+      'set defaultModel, or SAGEMAKER_TRITON_DEFAULT_MODEL_NAME, to the folder of the entry model',
     ],
   ),
   rule('CONFIG_SYNTAX', [/Error parsing text-format inference\.ModelConfig: (.*)/], ([reason]) => [
@@ -233,7 +233,7 @@ export const LAST_RESORTS: readonly Rule[] = [
     ],
     ([name = '', reason]) => [
       `model ${quote(name)} failed to load: ${reason}`,
-      'mend what it names; smserve check --run MODEL repeats the load on your machine',
+      'fix what it names; smserve check --run MODEL repeats the load on your machine',
     ],
   ),
   rule(
@@ -241,7 +241,7 @@ export const LAST_RESORTS: readonly Rule[] = [
     [/(?:^|- |: )(?!java\.|org\.|io\.|[\w.]*ModelError)((?:\w+\.)*[A-Z]\w*(?:Error|Exception): .*)/],
     ([error]) => [
       `an exception was raised: ${error}`,
-      'mend the code; smserve check --run MODEL repeats the load on your machine',
+      'fix the code; smserve check --run MODEL repeats the load on your machine',
     ],
   ),
   rule(

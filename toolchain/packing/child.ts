@@ -12,7 +12,7 @@ async function run({ requests, directory }: StageJob): Promise<StageOutcome[]> {
       const staged = await stageModel(request, directory);
       outcomes.push({ staged, findings: staged.findings });
     } catch (error) {
-      const unexpected = finding('ARCHIVE_UNREADABLE', {}, messageOf(error), 'mend that, and synthesise again');
+      const unexpected = finding('ARCHIVE_UNREADABLE', {}, messageOf(error), 'fix that, and synthesise again');
       outcomes.push({ findings: error instanceof FindingError ? error.findings : [unexpected] });
     }
   }

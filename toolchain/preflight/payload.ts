@@ -13,7 +13,7 @@ const JSON_BYTES_PER_FLOAT = 10;
  * The minimum size of some tensors: one row, with 1 for each dynamic dimension. A string takes at least its 4-byte
  * length.
  */
-function leastBytes(tensors: readonly TensorConfig[], bytesEach = binarySize): number {
+function minimumBytes(tensors: readonly TensorConfig[], bytesEach = binarySize): number {
   return tensors.reduce((sum, tensor) => sum + Math.abs(elementCount(tensor.dims)) * bytesEach(tensor), 0);
 }
 
@@ -26,9 +26,9 @@ export function* payloadFindings({ name, versions, source, config: written }: Mo
   const config = versions.at(-1)?.config ?? written;
   const report = reporterFor(source.file ? source : { ...source, file: versions.at(-1)?.file });
   const required = config.input.filter(({ optional }) => !optional);
-  const asJson = leastBytes(required, ({ data_type }) => (data_type.includes('FP') ? JSON_BYTES_PER_FLOAT : 2));
-  const [request, answer] = [leastBytes(required), leastBytes(config.output)];
-  const [onRequest, onJson, onAnswer] = [request, asJson, answer].map(payloadLimitOn);
+  const asJson = minimumBytes(required, ({ data_type }) => (data_type.includes('FP') ? JSON_BYTES_PER_FLOAT : 2));
+  const [request, response] = [minimumBytes(required), minimumBytes(config.output)];
+  const [onRequest, onJson, onResponse] = [request, asJson, response].map(payloadLimitOn);
 
   if (onRequest) {
     const cause = `the smallest request to ${quote(name)} is ${request} bytes even in binary, ${onRequest.clause}`;
@@ -38,8 +38,8 @@ export function* payloadFindings({ name, versions, source, config: written }: Mo
     const cause = `as JSON, a request to ${quote(name)} is about ${asJson} bytes, ${onJson.clause}`;
     yield report('PAYLOAD_TOO_LARGE', 'input', cause, 'send it as binary or as .npy, which fits', 'info');
   }
-  if (onAnswer) {
-    const cause = `the smallest whole answer of ${quote(name)} is ${answer} bytes even in binary, ${onAnswer.clause}`;
+  if (onResponse) {
+    const cause = `the smallest complete response of ${quote(name)} is ${response} bytes even in binary, ${onResponse.clause}`;
     const fix = 'ask for only some outputs, or add a step that makes less of them';
     yield report('PAYLOAD_TOO_LARGE', 'output', cause, fix, 'warning');
   }

@@ -35,7 +35,7 @@ export function tuneAsTorchserve(model: ModelDescription, settings: PytorchSetti
   return {
     model: withBatching(model, batchSize ?? settings.torchBatchSize, delayMs * 1000, settings.torchQueueSize),
     workers: minWorkers || settings.torchWorkers || undefined,
-    mostWorkers: maxWorkers || settings.torchMaxWorkers || undefined,
+    maxWorkers: maxWorkers || settings.torchMaxWorkers || undefined,
     timeoutSeconds: responseTimeout,
   };
 }

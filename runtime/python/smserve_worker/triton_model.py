@@ -81,7 +81,7 @@ class TritonModel(Model):
         if response is not None:
             return response_to_wire(response)
         if not (reschedule or self._is_decoupled or request._sender_was_taken):
-            raise TritonModelException("execute() returned None for a request that it did not answer with a sender")
+            raise TritonModelException("execute() returned None for a request that it did not respond to with a sender")
         return {"tensors": [], "deferred": True, "reschedule": reschedule}
 
     def _call_if_defined(self, name: str, *arguments: Any) -> Any:
