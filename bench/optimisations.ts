@@ -22,12 +22,15 @@ const named = (name: string) => WORKLOADS.find((workload) => workload.name === n
 
 const tensor = (kind: string, name: string) => `${kind} { name: "${name}" data_type: TYPE_FP32 dims: [-1, -1] }`;
 
-const EMBEDDING: Load = {
-  title: '768 floats returned as JSON',
-  connections: 32,
-  request: echoRequest(768),
+/** V8 caches the text of recent numbers, so with a short output, repeating one request would measure only that cache. */
+const FLOATS_AS_JSON: Load = {
+  title: '100,000 floats returned as JSON',
+  connections: 8,
+  request: echoRequest(100_000),
   write: (folder) =>
-    writeFiles(folder, { 'm/config.pbtxt': `backend: "identity" ${tensor('input', 'x')} ${tensor('output', 'y')}` }),
+    writeFiles(folder, {
+      'm/config.pbtxt': `backend: "identity" ${tensor('input', 'INPUT0')} ${tensor('output', 'OUTPUT0')}`,
+    }),
 };
 
 const OPTIMISATIONS: readonly Optimisation[] = [
@@ -40,32 +43,22 @@ const OPTIMISATIONS: readonly Optimisation[] = [
       ['.transfer?.(0);', ';'],
     ],
   },
-  { title: 'Float writer', load: EMBEDDING, edits: [['return floatsAsText(data);', 'return data.join(",");']] },
+  { title: 'Float writer', load: FLOATS_AS_JSON, edits: [['return floatsAsText(data);', 'return data.join(",");']] },
   {
-    title: "V8 flag: the front process's young generation",
-    load: named('tiny'),
-    edits: [['"--semi-space-growth-factor=1"', '""']],
-  },
-  {
-    title: "V8 flag: a Node worker's young generation",
-    load: named('tiny'),
+    title: 'A 4 MB semi-space in Node workers',
+    load: named('ensemble'),
     edits: [['["--max-semi-space-size=4"]', '[]']],
-  },
-  {
-    title: "V8 flag: a thread's young generation",
-    load: named('json'),
-    edits: [['maxYoungGenerationSizeMb: 6', '']],
   },
 ];
 
 function bundleWithout({ title, edits }: Optimisation): string {
   return newFolder((folder) => {
     cpSync(BUNDLE, folder, { recursive: true });
-    const file = join(folder, 'smserve.js');
+    const files = ['smserve.js', 'thread.js'].map((name) => join(folder, name));
     for (const [from, to] of edits) {
-      const code = readFileSync(file, 'utf8');
-      if (!code.includes(from)) throw new Error(`the built server has no '${from}'; update the edits of '${title}'`);
-      writeFileSync(file, code.replace(from, to));
+      const affected = files.filter((file) => readFileSync(file, 'utf8').includes(from));
+      if (affected.length === 0) throw new Error(`the built server has no '${from}'; update the edits of '${title}'`);
+      for (const file of affected) writeFileSync(file, readFileSync(file, 'utf8').replace(from, to));
     }
   });
 }

@@ -58,7 +58,7 @@ export function imageRequest(form: 'binary' | 'json', height = 224): Request {
 
 /** A request in the binary format whose response is JSON, so that the server's time goes into writing numbers. */
 export function echoRequest(length: number): Request {
-  return binaryRequest('FP32', [1, length], { x: floats(length) }, false);
+  return binaryRequest('FP32', [1, length], { INPUT0: floats(length) }, false);
 }
 
 export const SMALL_REQUEST = jsonRequest('FP32', [1, 16], [...floats(16)]);

@@ -9,7 +9,6 @@ import { readImageSettings } from '../../core/settings/image-settings';
 import { type Settings, unusedFrameworkVariables } from '../../core/settings/settings';
 import { readTritonFlags } from '../../core/triton/variables';
 import { BUNDLE_DIRECTORY } from '../base/bundle';
-import { keepHeapSmall } from '../base/heap';
 import type { Logger } from '../base/logger';
 import { detectMachine } from '../base/machine';
 import { createApp } from '../http/app';
@@ -69,7 +68,6 @@ export class Server {
 
   /** Listens before it loads the models, so that health checks get a response in the meantime. */
   async start(): Promise<void> {
-    keepHeapSmall(this.settings.multiModel);
     const { host } = this.settings;
     const port = await this.listener.open(host, this.settings.port);
     const { vcpus, memoryBytes, gpus } = this.resources.machine;

@@ -57,7 +57,7 @@ export class Threads {
   }
 
   private start(): Thread {
-    const worker = new Worker(join(BUNDLE_DIRECTORY, 'thread.js'), { resourceLimits: { maxYoungGenerationSizeMb: 6 } });
+    const worker = new Worker(join(BUNDLE_DIRECTORY, 'thread.js'));
     const stopIfIdle = () => {
       if (thread.task || this.threads.size === 1) return;
       this.threads.delete(thread);

@@ -18,7 +18,7 @@ const THREAD_VARIABLES = [
   'TF_NUM_INTRAOP_THREADS',
 ];
 
-/** Node would let each worker's young garbage grow to 200 MB. */
+/** A small young generation saves each worker memory at no cost in throughput. docs/performance.md has the measurements. */
 const NODE_FLAGS = ['--max-semi-space-size=4'];
 
 /** A used spare is replaced after this delay, so that starting the next does not slow the new model's first request. */
