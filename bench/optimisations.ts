@@ -40,15 +40,12 @@ const OPTIMISATIONS: readonly Optimisation[] = [
     load: named('binary'),
     edits: [
       ['POOL_LIMITS = { minBytes: 2 ** 16', 'POOL_LIMITS = { minBytes: Infinity'],
-      ['.transfer?.(0);', ';'],
+      ['byteLength) freeNow(', 'byteLength) void ('],
     ],
   },
   { title: 'Float writer', load: FLOATS_AS_JSON, edits: [['return floatsAsText(data);', 'return data.join(",");']] },
-  {
-    title: 'A 4 MB semi-space in Node workers',
-    load: named('ensemble'),
-    edits: [['["--max-semi-space-size=4"]', '[]']],
-  },
+  { title: 'Helper threads free each body', load: named('json'), edits: [['(call)) freeNow(', '(call)) void (']] },
+  { title: "Helper threads' heap limit", load: FLOATS_AS_JSON, edits: [['maxYoungGenerationSizeMb: 6', '']] },
 ];
 
 function bundleWithout({ title, edits }: Optimisation): string {

@@ -19,3 +19,11 @@ export function collectGarbageWhenIdle(): void {
     session.post('HeapProfiler.collectGarbage', () => setImmediate(() => session.disconnect()));
   }, IDLE.ms).unref();
 }
+
+/**
+ * Frees a buffer's memory without waiting for garbage collection, and leaves every view of it empty. It needs
+ * `ArrayBuffer.transfer`, so on Node 20 it does nothing.
+ */
+export function freeNow(buffer: ArrayBufferLike): void {
+  (buffer as { transfer?(size: number): void }).transfer?.(0);
+}

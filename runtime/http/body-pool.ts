@@ -1,5 +1,6 @@
 // Large request bodies reuse their memory, because V8 responds to a stream of large buffers with one full garbage
 // collection after another. docs/performance.md has the measurements.
+import { freeNow } from '../base/heap';
 
 const POOL_LIMITS = { minBytes: 2 ** 16, maxBytes: 2 ** 24, maxTotalBytes: 2 ** 26 };
 const IDLE_TIMEOUT_MS = 5000;
@@ -33,10 +34,7 @@ export class BodyPool {
   }
 }
 
-/**
- * Frees a socket chunk that has been copied, without waiting for garbage collection. The pool gains nothing without
- * this. It needs `ArrayBuffer.transfer`, so on Node 20 it does nothing.
- */
+/** Frees a socket chunk that has been copied, unless it shares its memory. The pool gains nothing without this. */
 export function freeChunk({ buffer, length }: Buffer): void {
-  if (length === buffer.byteLength) (buffer as { transfer?(size: number): void }).transfer?.(0);
+  if (length === buffer.byteLength) freeNow(buffer);
 }

@@ -1,6 +1,7 @@
 // The entry point of a helper thread. It loads no native code, so nothing in it can crash the front process.
 import { parentPort } from 'node:worker_threads';
 import { ServingError } from '../../core/base/errors';
+import { freeNow } from '../base/heap';
 import { reviveBuffers, type TaskCall, type TaskResult, transferablesOf } from './messages';
 import { TASKS, type Tasks } from './tasks';
 
@@ -15,4 +16,6 @@ function perform({ name, args }: TaskCall): TaskResult {
 parentPort?.on('message', (call: TaskCall) => {
   const result = perform(reviveBuffers(call));
   parentPort?.postMessage(result, transferablesOf(result));
+  // A thread makes too little other garbage to trigger collections, so the bodies that it has parsed would pile up.
+  for (const buffer of transferablesOf(call)) freeNow(buffer);
 });

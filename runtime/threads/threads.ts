@@ -9,6 +9,9 @@ import type { Tasks } from './tasks';
 const MAX_THREADS = 16;
 const IDLE_TIMEOUT_MS = 60_000;
 
+/** Large JSON makes much short-lived garbage. This limit saves memory at no cost: see docs/performance.md. */
+const RESOURCE_LIMITS = { maxYoungGenerationSizeMb: 6 };
+
 interface Task {
   readonly call: TaskCall;
   readonly transfers: readonly ArrayBuffer[];
@@ -57,7 +60,7 @@ export class Threads {
   }
 
   private start(): Thread {
-    const worker = new Worker(join(BUNDLE_DIRECTORY, 'thread.js'));
+    const worker = new Worker(join(BUNDLE_DIRECTORY, 'thread.js'), { resourceLimits: RESOURCE_LIMITS });
     const stopIfIdle = () => {
       if (thread.task || this.threads.size === 1) return;
       this.threads.delete(thread);

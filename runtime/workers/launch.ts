@@ -18,9 +18,6 @@ const THREAD_VARIABLES = [
   'TF_NUM_INTRAOP_THREADS',
 ];
 
-/** A small young generation saves each worker memory at no cost in throughput. docs/performance.md has the measurements. */
-const NODE_FLAGS = ['--max-semi-space-size=4'];
-
 /** A used spare is replaced after this delay, so that starting the next does not slow the new model's first request. */
 const REPLENISH_AFTER_MS = 100;
 
@@ -88,7 +85,7 @@ function launchOf(
   const preloaded = packages['onnxruntime-node'] ? [packages['onnxruntime-node']] : [];
   const command = python
     ? [python.executable, join(BUNDLE_DIRECTORY, 'python', 'smserve_main.py')]
-    : [process.execPath, ...NODE_FLAGS, join(BUNDLE_DIRECTORY, 'node-worker.js'), ...preloaded];
+    : [process.execPath, join(BUNDLE_DIRECTORY, 'node-worker.js'), ...preloaded];
   // Each math library would otherwise start a thread for every core, in every worker.
   const count = process.env.OMP_NUM_THREADS || String(threads);
   const env = {

@@ -148,6 +148,12 @@ describe('binary', () => {
     expect(reply.bytes.subarray(size)).toEqual(floats(2, 4));
   });
 
+  test.each([2, 50_000])('%i floats outlive the body that a helper thread parsed and freed', async (count) => {
+    const data = Array.from({ length: count }, (_, index) => index);
+    const header = { id: 'x'.repeat(200_000), inputs: [sized('FP32', [1, count], 4 * count)] };
+    expect((await binary(header, floats(...data))).outputs.y).toEqual(data.map((value) => 2 * value));
+  });
+
   test('bytes that are not text need a binary output', async () => {
     const element = Buffer.from([2, 0, 0, 0, 0xff, 0]);
     const request = { inputs: [sized('BYTES', [1, 1], 6)] };
