@@ -8,7 +8,8 @@ import { parametersOf } from '../config/types';
 import { isPointer, pointerFinding } from '../files/content';
 import type { ModelFiles } from '../files/model-files';
 import type { ModelDescription } from '../model/description';
-import { MAX_PARSED_BYTES } from '../python/scan';
+import { VENDORED } from '../python/imports';
+import { MAX_PARSED_BYTES, scanFile } from '../python/scan';
 
 const WEIGHTS = /\.(bin|ckpt|h5|joblib|keras|msgpack|npy|npz|onnx|ot|pb|pkl|pth?|safetensors)$/;
 
@@ -79,17 +80,24 @@ export function* namedFileFindings(
   }
 }
 
-/** Names a script that was too large to parse, because the packages that it imports are then not installed for it. */
-export function unparsedFindings(files: ModelFiles, { code }: ModelDescription): Finding[] {
-  return (code?.sources ?? [])
-    .filter(({ file }) => files.sizeOf(file) > MAX_PARSED_BYTES)
-    .map(({ file }) =>
-      finding(
+/** Names the code that could not be parsed, because the packages that it imports are then not installed for it. */
+export function* unparsedFindings(files: ModelFiles, { code }: ModelDescription): Generator<Finding> {
+  for (const { file } of code?.sources ?? []) {
+    if (files.sizeOf(file) > MAX_PARSED_BYTES)
+      yield finding(
         'CHECK_SKIPPED',
         { file },
         `the script is larger than ${megabytes(MAX_PARSED_BYTES)}, so its imports and functions were not checked`,
         'move its data to a file of its own, or list all that it imports in requirements.txt',
         'warning',
-      ),
-    );
+      );
+    for (const line of VENDORED.test(file) ? [] : scanFile(files, file).uncheckedLines)
+      yield finding(
+        'CHECK_SKIPPED',
+        { file, line },
+        'the statement that starts here could not be parsed, so the imports in it were not checked',
+        'if it is valid Python, list what it imports in requirements.txt',
+        'warning',
+      );
+  }
 }

@@ -2,7 +2,7 @@
 
 import type { ClassDef, ExprNode, StmtNode } from 'py-ast';
 import type { ModelFiles } from '../files/model-files';
-import { lastNameOf, parseStatements } from './syntax-tree';
+import { lastNameOf, parseModule } from './syntax-tree';
 
 export interface PythonImport {
   /** The dotted name, led by a dot for each level of a relative import. */
@@ -22,9 +22,11 @@ export interface PythonScan {
   readonly functions: ReadonlyMap<string, { readonly hasParameters: boolean }>;
   /** The module's classes that inherit nothing, each with the names of its members. */
   readonly plainClasses: ReadonlyMap<string, readonly string[]>;
+  /** The first line of each top-level statement that could not be parsed and may hold an import. */
+  readonly uncheckedLines: readonly number[];
 }
 
-/** Where a statement stands. */
+/** The kind of block that a statement is in. */
 interface Scope {
   readonly when: PythonImport['when'];
   /** Whether the names that it binds belong to the module, and not to a function or a class. */
@@ -33,7 +35,7 @@ interface Scope {
 
 type Statement<Type extends StmtNode['nodeType']> = Extract<StmtNode, { nodeType: Type }>;
 
-/** The syntax tree takes about 70 times the size of its source in memory, so a larger file is not parsed. */
+/** A larger file is not read at all, because the parser holds several copies of its text. */
 export const MAX_PARSED_BYTES = 16 * 2 ** 20;
 
 /** What is assumed of a file that is too large to parse: it may define anything. */
@@ -42,6 +44,7 @@ const UNPARSED: PythonScan = {
   definitions: new Map([['*', 1]]),
   functions: new Map(),
   plainClasses: new Map(),
+  uncheckedLines: [],
 };
 
 const scans = new WeakMap<ModelFiles, Map<string, PythonScan>>();
@@ -62,13 +65,14 @@ export function definesAny(files: ModelFiles, path: string, names: readonly stri
 }
 
 export function scanPython(source: string): PythonScan {
+  const { statements, skipped } = parseModule(source);
   const scanner = new Scanner();
-  scanner.visitAll(parseStatements(source), { when: 'always', isModule: true });
-  return scanner;
+  scanner.visitAll(statements, { when: 'always', isModule: true });
+  return { ...scanner, uncheckedLines: skipped.flatMap(({ text, line }) => (/\bimport\b/.test(text) ? line : [])) };
 }
 
 /** Walks statements only, so that a huge literal costs no more than parsing it. */
-class Scanner implements PythonScan {
+class Scanner {
   readonly imports: PythonImport[] = [];
   readonly definitions = new Map<string, number>();
   readonly functions = new Map<string, { hasParameters: boolean }>();

@@ -1,29 +1,75 @@
 import { type ASTNodeUnion, type ExprNode, iterChildNodes, parse, type StmtNode } from 'py-ast';
 import { lineAt } from '../base/text';
 
-/** The start of a line at which a new top-level definition or import must begin. */
-const BEFORE_DEFINITION = /^(?=(?:async def|def|class|import|from) )/m;
-
-/**
- * Parses a module into the statements of CPython's `ast`. Source with a syntax error is parsed one top-level
- * definition at a time, so that the archive is still recognised, and CPython's own message can name the mistake.
- */
-export function parseStatements(source: string): StmtNode[] {
-  // CPython reads every kind of line ending as a line feed, and ignores form feeds.
-  const text = source.replace(/\r\n?/g, '\n').replaceAll('\f', '');
-  return tryParse(text) ?? parsePieces(text);
+/** A top-level statement that was left out of the syntax tree. */
+export interface SkippedStatement {
+  readonly text: string;
+  readonly line: number;
 }
 
-function parsePieces(text: string): StmtNode[] {
-  let linesBefore = 0;
-  return text.split(BEFORE_DEFINITION).flatMap((piece) => {
-    const [, defined] = /^(?:async def|def|class) (\w+)/.exec(piece) ?? [];
-    const firstLine = defined ? `${defined} = None` : piece.slice(0, piece.indexOf('\n'));
-    const statements = tryParse(piece) ?? tryParse(firstLine) ?? [];
-    for (const node of nodesOf(statements)) if (node.lineno) node.lineno += linesBefore;
-    linesBefore += lineAt(piece, piece.length) - 1;
-    return statements;
-  });
+export interface ParsedModule {
+  readonly statements: readonly StmtNode[];
+  /** The statements with a syntax error, with syntax that is newer than the parser, or with too many elements. */
+  readonly skipped: readonly SkippedStatement[];
+}
+
+/**
+ * Where source that cannot be parsed whole is split: first before definitions and imports, then before any statement.
+ * The second comes last because the lines of a long string can look like statements.
+ */
+const BOUNDARIES = [
+  /^(?<!^@.*\n)(?=@|(?:async def|def|class|import|from) )/m,
+  /^(?<!^@.*\n)(?=[\p{L}_@])(?!(?:else|elif|except|finally)\b)/mu,
+];
+
+/**
+ * How many punctuation marks of one file are parsed. The tree takes up to a kilobyte for each, so a table of weights in
+ * the source would take gigabytes. Bytes are the wrong measure, because a long string costs next to nothing.
+ */
+const MAX_PUNCTUATION = 200_000;
+
+/**
+ * Parses a module into the statements of CPython's `ast`. A top-level statement that cannot be parsed is reduced to the
+ * name that it defines, so that the archive is still recognised, and CPython's own message can name any mistake.
+ */
+export function parseModule(source: string): ParsedModule {
+  const skipped: SkippedStatement[] = [];
+  let allowance = MAX_PUNCTUATION;
+
+  function parsePiece(text: string, line: number, [boundary, ...finer]: readonly RegExp[]): StmtNode[] {
+    const cost = text.replace(/[\w\s]+/g, '').length;
+    const statements = cost <= allowance ? tryParse(text) : undefined;
+    if (statements) {
+      allowance -= cost;
+      return startingAt(line, statements);
+    }
+    if (!boundary) {
+      skipped.push({ text, line });
+      return outlineOf(text, line);
+    }
+    let nextLine = line;
+    return text.split(boundary).flatMap((piece) => {
+      const parsed = parsePiece(piece, nextLine, finer);
+      nextLine += lineAt(piece, piece.length) - 1;
+      return parsed;
+    });
+  }
+
+  // CPython reads every kind of line ending as a line feed, and ignores form feeds.
+  return { statements: parsePiece(source.replace(/\r\n?/g, '\n').replaceAll('\f', ''), 1, BOUNDARIES), skipped };
+}
+
+/** What the first line of a skipped statement shows: the name that it defines, or the import that it is. */
+function outlineOf(text: string, line: number): StmtNode[] {
+  const found = /^(?:(?:async def|def|class) (\w+)|(\w+) *=|(?:import|from) .{1,200}$)/m.exec(text);
+  if (!found) return [];
+  const name = found[1] ?? found[2];
+  return startingAt(line + lineAt(text, found.index) - 1, tryParse(name ? `${name} = None` : found[0]) ?? []);
+}
+
+function startingAt(line: number, statements: StmtNode[]): StmtNode[] {
+  if (line > 1) for (const node of nodesOf(statements)) if (node.lineno) node.lineno += line - 1;
+  return statements;
 }
 
 function tryParse(text: string): StmtNode[] | undefined {

@@ -61,7 +61,10 @@ export function withSyntaxChecked(
         ),
       ];
     });
-    return { ...model, findings: [...model.findings, ...found] };
+    // CPython's message says why the file could not be parsed, so the warning about that adds nothing.
+    const isExplained = ({ code, file }: Finding) =>
+      code === 'CHECK_SKIPPED' && found.some((each) => each.file === file);
+    return { ...model, findings: [...model.findings.filter((each) => !isExplained(each)), ...found] };
   });
   return { ...archive, models };
 }

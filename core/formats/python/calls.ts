@@ -1,58 +1,47 @@
 // Finds the `pb_utils.InferenceRequest(model_name=...)` calls of a Python model.
 
-import type { ASTNodeUnion, ExprNode } from 'py-ast';
+import type { ASTNodeUnion } from 'py-ast';
 import type { CallScan, CallSyntax } from '../../model/calls';
-import { lastNameOf, nodesOf, parseStatements } from '../../python/syntax-tree';
+import { lastNameOf, nodesOf, parseModule } from '../../python/syntax-tree';
+import { type PossibleValues, Variables } from './variables';
+
+const KEYWORD = 'InferenceRequest';
 
 export const PYTHON_CALLS: CallSyntax = {
   sourceFiles: /\.py$/,
-  keyword: 'InferenceRequest',
+  keyword: KEYWORD,
   isCertain: true,
   isPython: true,
   scan: scanCalls,
 };
 
 function scanCalls(source: string): CallScan {
-  const nodes = [...nodesOf(parseStatements(source))];
-  const bindings = bindingsIn(nodes);
+  const { statements, skipped } = parseModule(source);
+  const nodes = [...nodesOf(statements)];
+  const variables = new Variables(nodes);
   const targets = nodes.flatMap((node) => {
-    if (node.nodeType !== 'Call' || lastNameOf(node.func) !== 'InferenceRequest') return [];
+    if (node.nodeType !== 'Call' || lastNameOf(node.func) !== KEYWORD) return [];
     const argument = node.keywords.find(({ arg }) => arg === 'model_name')?.value;
-    const values = (argument && bindings.get(dottedNameOf(argument) ?? '')) ?? [argument];
-    return values.map((value) => {
-      const name = value && literalOf(value);
-      return value && name !== undefined ? { name, line: value.lineno } : undefined;
-    });
+    return argument ? targetsOf(variables.valuesOf(argument)) : [undefined];
   });
+  // A syntax error must not make the models that are called around it look unused.
+  const quotedInSkipped = skipped.flatMap(({ text }) => text.match(/(?<=["'])[^"'\n]+(?=["'])/g) ?? []);
   return {
     targets: targets.filter((target) => target !== undefined),
-    hasComputedTarget: targets.includes(undefined),
-    strings: nodes.flatMap((node) => literalOf(node) ?? []),
+    hasComputedTarget: targets.includes(undefined) || skipped.some(({ text }) => text.includes(KEYWORD)),
+    strings: [...nodes.flatMap((node) => literalOf(node) ?? []), ...quotedInSkipped],
   };
 }
 
-/** The values that each variable is given. A parameter, a loop or any other way of binding it counts as undefined. */
-function bindingsIn(nodes: readonly ASTNodeUnion[]): Map<string, (ExprNode | undefined)[]> {
-  const assigned = new Map<ASTNodeUnion, ExprNode | undefined>();
-  const bindings = new Map<string, (ExprNode | undefined)[]>();
-  for (const node of nodes) {
-    if (node.nodeType === 'Assign') for (const target of node.targets) assigned.set(target, node.value);
-    if (node.nodeType === 'AnnAssign') assigned.set(node.target, node.value);
-    const name =
-      node.nodeType === 'Arg' ? node.arg : 'ctx' in node && node.ctx.nodeType === 'Store' && dottedNameOf(node);
-    if (name) bindings.set(name, [...(bindings.get(name) ?? []), assigned.get(node)]);
-  }
-  // A name is a certain target only if every binding is a literal, since any other may replace it before the call.
-  for (const [name, values] of bindings)
-    if (values.some((value) => !value || literalOf(value) === undefined)) bindings.set(name, [undefined]);
-  return bindings;
-}
-
-/** The dotted name of a variable such as `self.target`. */
-function dottedNameOf(node: ASTNodeUnion): string | undefined {
-  if (node.nodeType === 'Name') return node.id;
-  const owner = node.nodeType === 'Attribute' && dottedNameOf(node.value);
-  return owner ? `${owner}.${node.attr}` : undefined;
+/** The models that a `model_name` argument may name. Undefined stands for one that is computed at run time. */
+function targetsOf({ values, isParameter }: PossibleValues): (CallScan['targets'][number] | undefined)[] {
+  const targets = values.map((value) => {
+    const name = value && literalOf(value);
+    return value && name !== undefined ? { name, line: value.lineno } : undefined;
+  });
+  // A literal is a certain target only if every value is one, since any other may replace it before the call.
+  if (targets.includes(undefined)) return [undefined];
+  return isParameter ? [...targets, undefined] : targets;
 }
 
 /** The content of a string literal, which may be an f-string with no value in it. */
