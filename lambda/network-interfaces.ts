@@ -53,7 +53,7 @@ async function interfacesIn(client: EC2Client, network: Network, staying?: Netwo
   for await (const page of paginateDescribeNetworkInterfaces({ client, pageSize: 1000 }, { Filters }))
     found.push(...(page.NetworkInterfaces ?? []));
   return found
-    .filter((each) => isIn(network, each) && !(staying && isIn(staying, each)) && maybeOfSageMaker(each))
+    .filter((each) => isIn(network, each) && !(staying && isIn(staying, each)) && mayBelongToSageMaker(each))
     .map((each) => each.NetworkInterfaceId ?? '');
 }
 
@@ -68,7 +68,7 @@ function isIn({ SubnetIds, SecurityGroupIds }: Network, { SubnetId = '', Groups 
  * AWS does not document what SageMaker's interfaces look like, so only those that clearly belong to something else are
  * ignored.
  */
-function maybeOfSageMaker(found: NetworkInterface): boolean {
+function mayBelongToSageMaker(found: NetworkInterface): boolean {
   const { Description, RequesterId, RequesterManaged, Attachment, InterfaceType = 'interface' } = found;
   // The deploy function may share the network, and its interfaces are named after the stack, whose name may say
   // SageMaker.

@@ -5,7 +5,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 
-/** Those that need no download first. */
+/** These examples can be deployed without downloading a model first. */
 const DEFAULT_EXAMPLES = ['digits', 'tensorflow-serving', 'many-saved-models'];
 
 const USAGE = `This creates SageMaker endpoints in your AWS account, which cost money until it has removed them.

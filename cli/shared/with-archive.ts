@@ -6,7 +6,7 @@ import { type Deployment, preflight } from '../../toolchain/preflight/preflight'
 import { type ReadArchive, type ReadOptions, readArchive } from '../../toolchain/preflight/read-archive';
 import { listFindings } from '../../toolchain/preflight/report';
 
-interface SoundnessOptions extends ReadOptions, Pick<Deployment, 'requirements' | 'frameworkVersions' | 'gpu'> {
+interface ArchiveCheckOptions extends ReadOptions, Pick<Deployment, 'requirements' | 'frameworkVersions' | 'gpu'> {
   /** The finding codes that are only warnings for this command. */
   readonly onlyWarnsOf?: readonly FindingCode[];
 }
@@ -28,7 +28,7 @@ export async function withArchive<T>(
 /** Like `withArchive`, but refuses an archive that has errors, whichever its entry model is. Warnings are printed. */
 export async function withValidArchive<T>(
   path: string,
-  options: SoundnessOptions,
+  options: ArchiveCheckOptions,
   work: (archive: ReadArchive) => Promise<T>,
 ): Promise<T> {
   const refuse = (findings: readonly Finding[]): never => {

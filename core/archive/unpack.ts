@@ -42,11 +42,15 @@ export async function openModel(path: string, scratch: string = tmpdir()): Promi
   const close = () => rm(temporary, { recursive: true, force: true, maxRetries: 3 });
   try {
     const folder = isFolder ? resolve(path) : join(temporary, 'model');
-    const oddities = isFolder ? [] : await openFile(path, folder);
+    const deviations = isFolder ? [] : await openFile(path, folder);
     const marFiles = findMarFiles(folder);
-    if (marFiles.length > 0) oddities.push(`unpacked ${quoteAll(marFiles.map((file) => basename(file)))}`);
+    if (marFiles.length > 0) deviations.push(`unpacked ${quoteAll(marFiles.map((file) => basename(file)))}`);
     const directory = marFiles.length > 0 ? await openStore(marFiles, join(temporary, 'store')) : folder;
-    return { directory, repairs: oddities.map((oddity) => repair('REPAIR_ARCHIVE_FORMAT', undefined, oddity)), close };
+    return {
+      directory,
+      repairs: deviations.map((deviation) => repair('REPAIR_ARCHIVE_FORMAT', undefined, deviation)),
+      close,
+    };
   } catch (error) {
     await close();
     throw error;

@@ -22,9 +22,11 @@ export function pointerFindings(files: ModelFiles, { versions, handler }: ModelD
   const paths = versions
     .filter(({ sizeBytes }) => !handler || sizeBytes > 0)
     .flatMap(({ directory }) => files.filesUnder(directory).map(({ path }) => path));
-  const hollow = paths.filter((path) => isPointer(files, path) || (WEIGHTS.test(path) && files.sizeOf(path) === 0));
-  const hasWeights = paths.some((path) => WEIGHTS.test(path) && !hollow.includes(path));
-  return hollow.map((path) =>
+  const withoutContent = paths.filter(
+    (path) => isPointer(files, path) || (WEIGHTS.test(path) && files.sizeOf(path) === 0),
+  );
+  const hasWeights = paths.some((path) => WEIGHTS.test(path) && !withoutContent.includes(path));
+  return withoutContent.map((path) =>
     isPointer(files, path)
       ? pointerFinding(path, WEIGHTS.test(path) && !hasWeights)
       : finding(

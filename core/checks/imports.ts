@@ -8,7 +8,7 @@ import { packageNameOf } from '../python/requirements';
 import { isStandardModule } from '../python/standard-library';
 
 /** The dependencies of these packages differ from version to version, so we know them only for our default version. */
-const CHANGEABLE = ['tensorflow', 'torch'];
+const VERSION_DEPENDENT_PACKAGES = ['tensorflow', 'torch'];
 
 /** Reports the imports that nothing is known to provide. `extra` is the requirements that every environment gets. */
 export function* importFindings(
@@ -22,7 +22,7 @@ export function* importFindings(
   const packages = [...python.packages, ...lines].flatMap((line) => packageNameOf(line) ?? []);
   const open = lines.filter((line) => {
     const name = packageNameOf(line) ?? '';
-    return !hasKnownDependencies(name) || CHANGEABLE.includes(name) || /^[\w.-]+\s*\[/.test(line);
+    return !hasKnownDependencies(name) || VERSION_DEPENDENT_PACKAGES.includes(name) || /^[\w.-]+\s*\[/.test(line);
   });
   const list =
     python.requirements.files[0] ??

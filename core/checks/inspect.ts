@@ -40,9 +40,9 @@ function inspectModel(files: ModelFiles, described: ModelDescription): ModelDesc
     ...unparsedFindings(files, model),
   ];
   // Code may read any of its model's files, so each is checked, unless a finding names it already.
-  const hollow = format.runsCode ? pointerFindings(files, model) : [];
+  const pointers = format.runsCode ? pointerFindings(files, model) : [];
   return {
     ...model,
-    findings: [...findings, ...hollow.filter(({ file }) => !findings.some((other) => other.file === file))],
+    findings: [...findings, ...pointers.filter(({ file }) => !findings.some((other) => other.file === file))],
   };
 }

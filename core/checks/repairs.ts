@@ -42,13 +42,14 @@ export function* repairsOf(files: ModelFiles, top: string, models: readonly Mode
       label_filename ? posix.join(model.directory, label_filename) : [],
     );
     for (const file of [model.source.file, ...labels, ...(model.python?.requirements.files ?? [])]) {
-      const oddity = file && files.has(file) && !files.isDirectory(file) ? oddityOf(files.readBytes(file)) : undefined;
-      if (oddity) yield repair('REPAIR_ENCODING', file, `read although it ${oddity}`);
+      const deviation =
+        file && files.has(file) && !files.isDirectory(file) ? encodingDeviationOf(files.readBytes(file)) : undefined;
+      if (deviation) yield repair('REPAIR_ENCODING', file, `read although it ${deviation}`);
     }
   }
 }
 
-function oddityOf(bytes: Buffer): string | undefined {
+function encodingDeviationOf(bytes: Buffer): string | undefined {
   const marked = getBOMEncoding(bytes);
   if (marked) return marked === 'utf-8' ? 'begins with a byte order mark' : 'is UTF-16';
   return bytes.includes('\r\n') ? 'has Windows line endings' : undefined;

@@ -22,7 +22,7 @@ interface Token {
 const STRING = String.raw`"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'`;
 const TEMPLATE = String.raw`\$\{[^{}\n]*\}|\{\{[^{}\n:"']*\}\}`;
 const TOKEN = new RegExp(String.raw`\n|#.*|${STRING}|${TEMPLATE}|[<{][\w -]+[>}]|[$@%]?[\w.+-]+|\S`, 'g');
-const STANDS_IN = new RegExp(String.raw`^(${TEMPLATE}|[<{][\w -]*\w[\w -]*[>}]|[$@%]\w+)$`);
+const PLACEHOLDER_TOKEN = new RegExp(String.raw`^(${TEMPLATE}|[<{][\w -]*\w[\w -]*[>}]|[$@%]\w+)$`);
 const OPENERS = /^[{<[]$/;
 const CLOSERS = /^[}>\]]$/;
 
@@ -82,7 +82,7 @@ class OutlineReader {
     let key: string | undefined;
     for (let token = this.next(); token && !CLOSERS.test(token.text); token = this.next()) {
       const name = token.text;
-      if (STANDS_IN.test(name)) this.reportPlaceholder(token, name);
+      if (PLACEHOLDER_TOKEN.test(name)) this.reportPlaceholder(token, name);
       if (!/^[a-z_]\w*$/i.test(name) || !/^[:{<[]/.test(this.peek())) continue;
       if (this.peek() === ':') this.next();
       const field = Object.hasOwn(fields, name) ? fields[name] : undefined;
@@ -142,14 +142,15 @@ class OutlineReader {
   private checkScalar(token: Token, path: string, isEnum: boolean): void {
     const { text } = token;
     if (!/^["']/.test(text)) {
-      const isShouted = !isEnum && /^[A-Z][A-Z\d_]+$/.test(text) && !/^(TRUE|FALSE|INF|NAN)$/.test(text);
-      if (isShouted || STANDS_IN.test(text)) this.reportPlaceholder(token, text);
+      const isUpperCaseName = !isEnum && /^[A-Z][A-Z\d_]+$/.test(text) && !/^(TRUE|FALSE|INF|NAN)$/.test(text);
+      if (isUpperCaseName || PLACEHOLDER_TOKEN.test(text)) this.reportPlaceholder(token, text);
       return;
     }
     // A parameter is free text, and may be a prompt template with placeholders of its own, or a token such as <unk>.
     const [content, isParameter] = [text.slice(1, -1), path.startsWith('parameters.')];
     const inside =
-      new RegExp(TEMPLATE).exec(content)?.[0] ?? (!isParameter && STANDS_IN.test(content) ? content : undefined);
+      new RegExp(TEMPLATE).exec(content)?.[0] ??
+      (!isParameter && PLACEHOLDER_TOKEN.test(content) ? content : undefined);
     if (inside === undefined || (isParameter && inside !== content && inside.startsWith('{'))) return;
     this.reportPlaceholder(
       token,

@@ -57,7 +57,7 @@ export class ModelFiles {
     );
   }
 
-  /** Those of a folder and its direct subfolders that hold `file`. */
+  /** Looks for `file` in a folder and its direct subfolders, and returns the folders that have it. */
   foldersHolding(directory: string, file: string): string[] {
     const folders = [directory, ...this.subfolders(directory).map((name) => posix.join(directory, name))];
     return folders.filter((folder) => this.has(posix.join(folder, file)));

@@ -44,7 +44,7 @@ const PYPI_TORCH: readonly [torch: string, cuda: string][] = [
 export const FIRST_TENSORFLOW_ON_WHEELS = '2.5';
 
 /** The advice for two packages whose CUDA libraries cannot share an environment. */
-export const WAYS_APART =
+export const CUDA_CONFLICT_FIX =
   'give each a model and a requirements.txt of its own, or list tensorflow-cpu, or a +cpu build of torch, for the one that can do without the GPU';
 
 /** The CUDA libraries that a package loads at run time. */
@@ -59,8 +59,8 @@ export interface CudaNeeds {
   readonly extra?: string;
 }
 
-const OF_ONNX_RUNTIME = ['cublas', 'cudart', 'cufft', 'curand', 'nvrtc'];
-const OF_ARRAYS = [...OF_ONNX_RUNTIME, 'cusolver', 'cusparse'];
+const ONNX_RUNTIME_LIBRARIES = ['cublas', 'cudart', 'cufft', 'curand', 'nvrtc'];
+const ARRAY_PACKAGE_LIBRARIES = [...ONNX_RUNTIME_LIBRARIES, 'cusolver', 'cusparse'];
 const [CUDNN_8, CUDNN_9] = ['>=8.9,<9', '>=9,<10'];
 
 /** Returns undefined for a package that needs no CUDA library, or that declares its own dependencies, as torch does. */
@@ -68,10 +68,10 @@ export function cudaNeedsOf(name: string, version: string): CudaNeeds | undefine
   if (TENSORFLOW_WITH_CUDA.test(name)) return tensorflowNeeds(version);
   const [, dali, cupy] = /^(?:nvidia-dali-cuda(\d\d)0|cupy-cuda(\d\d)x)$/.exec(name) ?? [];
   if (dali) return { cuda: dali, parts: ['cufft', 'npp'] };
-  if (cupy) return { cuda: cupy, parts: OF_ARRAYS };
+  if (cupy) return { cuda: cupy, parts: ARRAY_PACKAGE_LIBRARIES };
   if (name === 'onnxruntime-gpu') {
     const cuda = isAtLeast(version, '1.27') ? '13' : isAtLeast(version, '1.19') ? '12' : '11';
-    return { cuda, parts: OF_ONNX_RUNTIME, cudnn: cuda === '11' ? CUDNN_8 : CUDNN_9 };
+    return { cuda, parts: ONNX_RUNTIME_LIBRARIES, cudnn: cuda === '11' ? CUDNN_8 : CUDNN_9 };
   }
   if (name === 'ctranslate2' && isAtLeast(version, '4'))
     return { cuda: '12', parts: ['cublas'], cudnn: isAtLeast(version, '4.5') ? CUDNN_9 : CUDNN_8 };
@@ -81,14 +81,14 @@ export function cudaNeedsOf(name: string, version: string): CudaNeeds | undefine
 function tensorflowNeeds(version: string): CudaNeeds | undefined {
   if (isAtLeast(version, '2.16')) return { cuda: '12', parts: [], cudnn: CUDNN_9, extra: 'and-cuda' };
   // Earlier versions have no `and-cuda` extra, or one that depends on a TensorRT which cannot be installed.
-  const parts = [...OF_ARRAYS, 'cupti', 'nvcc'];
+  const parts = [...ARRAY_PACKAGE_LIBRARIES, 'cupti', 'nvcc'];
   if (isAtLeast(version, '2.15')) return { cuda: '12.2.2', parts, cudnn: CUDNN_8 };
   return isAtLeast(version, FIRST_TENSORFLOW_ON_WHEELS) ? { cuda: '11.8.0', parts, cudnn: CUDNN_8 } : undefined;
 }
 
 /** The libraries that ONNX Runtime's provider links or opens. */
 export function onnxProviderRequirements(cudaVersion: string): string[] {
-  return [`cuda-toolkit[${OF_ONNX_RUNTIME}]==${cudaVersion}`, ONNX_PROVIDER_CUDNN];
+  return [`cuda-toolkit[${ONNX_RUNTIME_LIBRARIES}]==${cudaVersion}`, ONNX_PROVIDER_CUDNN];
 }
 
 /** Suggests a release in place of a version that NVIDIA has not published. Returns undefined for one that may exist. */

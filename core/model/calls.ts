@@ -32,7 +32,7 @@ export interface CallSyntax {
   scan(source: string): CallScan;
 }
 
-/** Where a model stands in its archive. */
+/** What reading a model's code needs to know about the rest of the archive. */
 export interface CodeScope {
   /** The names of all the archive's models. */
   readonly siblings: readonly string[];

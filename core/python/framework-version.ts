@@ -19,7 +19,7 @@ const PACKAGES: Readonly<Record<Framework, RegExp>> = {
 };
 
 /** Matches a requirement that pins its package, or gives it an upper bound. */
-export const HOLDS_BACK = /==|~=|<|@|\.whl/;
+export const PIN_OR_UPPER_BOUND = /==|~=|<|@|\.whl/;
 
 /** Each version of these packages is built against one version of torch. */
 export const NEEDS_ITS_OWN_TORCH = /^(torch|torchvision|torchaudio|torchtext|xformers)$/;
@@ -44,7 +44,7 @@ export function frameworkVersionIn(framework: Framework, needs: PythonNeeds, cho
   if (chosen) return chosen;
 
   const all = [...lines, ...needs.requirements.constraints];
-  const held = all.filter((line) => HOLDS_BACK.test(line));
+  const held = all.filter((line) => PIN_OR_UPPER_BOUND.test(line));
   const line = lineOf(framework, held);
   if (line) return pinOf(line);
   if (framework === 'torch' && held.some((each) => NEEDS_ITS_OWN_TORCH.test(packageNameOf(each) ?? '')))

@@ -24,7 +24,7 @@ export function isFramework(name: string): name is Framework {
 }
 
 /** Packages that install the same files under different names, so that an environment can hold only one of each. */
-const TWINS = [
+const EQUIVALENT_PACKAGES = [
   /^(tensorflow(-cpu|-gpu|-macos|-cpu-aws)?|tf-nightly(-cpu)?)$/,
   /^tensorrt(-cu\d+)?$/,
   /^nvidia-dali(-nightly|-weekly)?-cuda\d+$/,
@@ -32,8 +32,8 @@ const TWINS = [
   /^pillow(-simd)?$/,
 ];
 
-export function areTwins(a: string, b: string): boolean {
-  return a !== b && TWINS.some((family) => family.test(a) && family.test(b));
+export function areEquivalentPackages(a: string, b: string): boolean {
+  return a !== b && EQUIVALENT_PACKAGES.some((family) => family.test(a) && family.test(b));
 }
 
 /** The packages of TensorFlow that can use a GPU. */

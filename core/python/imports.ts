@@ -9,7 +9,7 @@ export interface ExternalImport extends PythonImport {
 
 type When = PythonImport['when'];
 
-const SUREST_FIRST: readonly When[] = ['always', 'deferred', 'guarded'];
+const MOST_CERTAIN_FIRST: readonly When[] = ['always', 'deferred', 'guarded'];
 
 export interface Program {
   /** The entry files and all that they import from the archive, each with how certain it is to run. */
@@ -39,11 +39,11 @@ export function readProgram(files: ModelFiles, entries: readonly string[], impor
   for (const [level, queue] of queues.entries()) {
     for (const file of queue) {
       if (sources.has(file) || (files.sizeOf(file) > MAX_SOURCE_BYTES && !entries.includes(file))) continue;
-      sources.set(file, SUREST_FIRST[level] as When);
+      sources.set(file, MOST_CERTAIN_FIRST[level] as When);
       const source = files.readText(file);
       if (EXTENDS_PATH.test(source) && !VENDORED.test(file)) added.push(...foldersMeantBy(files, file, source));
       for (const found of scanFile(files, file).imports) {
-        const ownLevel = Math.max(level, SUREST_FIRST.indexOf(found.when));
+        const ownLevel = Math.max(level, MOST_CERTAIN_FIRST.indexOf(found.when));
         if (ownLevel > 0 && VENDORED.test(file)) continue;
         const [, dots = '', dotted = ''] = /^(\.*)(.*)$/.exec(found.module) ?? [];
         const parts = dotted.split('.').filter(Boolean);
@@ -54,7 +54,7 @@ export function readProgram(files: ModelFiles, entries: readonly string[], impor
         // A module that may be on an extended `sys.path` is read, but an installed package of that name may still be
         // the one meant.
         const likely = base ?? (dots || isStandardModule(first) ? undefined : holder(added));
-        if (base === undefined) imports.push({ ...found, file, when: SUREST_FIRST[ownLevel] as When });
+        if (base === undefined) imports.push({ ...found, file, when: MOST_CERTAIN_FIRST[ownLevel] as When });
         if (likely !== undefined) queues[ownLevel]?.push(...sourcesOf(files, likely, parts, found.names));
       }
     }

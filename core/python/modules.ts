@@ -37,7 +37,7 @@ const PACKAGES_OF_MODULE: Readonly<Record<string, string>> = {
  * The packages whose dependencies are all known, each with the modules that those dependencies provide, apart from
  * NumPy.
  */
-const BRINGS: Readonly<Record<string, string>> = {
+const TRANSITIVE_MODULES: Readonly<Record<string, string>> = {
   boto3: 'botocore dateutil jmespath s3transfer six urllib3',
   captum: 'contourpy cycler dateutil fontTools kiwisolver matplotlib mpl_toolkits packaging PIL pyparsing six tqdm',
   'cuda-bindings': '',
@@ -87,12 +87,13 @@ export function packageOfModule(module: string): string {
 }
 
 export function provides(name: string, module: string): boolean {
-  if (wordsOf(PACKAGES_OF_MODULE, module).includes(name) || wordsOf(BRINGS, name).includes(module)) return true;
+  if (wordsOf(PACKAGES_OF_MODULE, module).includes(name) || wordsOf(TRANSITIVE_MODULES, name).includes(module))
+    return true;
   // Many packages add to their module's name, as faiss-cpu, psycopg2-binary and google-cloud-storage do.
   const plain = module.toLowerCase().replaceAll('_', '-');
   return [plain, `py${plain}`, `python-${plain}`].some((stem) => name === stem || name.startsWith(`${stem}-`));
 }
 
 export function hasKnownDependencies(name: string): boolean {
-  return Object.hasOwn(BRINGS, name);
+  return Object.hasOwn(TRANSITIVE_MODULES, name);
 }

@@ -1,3 +1,6 @@
+// Reads requirements files line by line, and leaves each requirement's own syntax to the installer. A parser such as
+// pip-requirements-js rejects forms that pip accepts, and so would refuse archives that work.
+
 import { posix } from 'node:path';
 import { type Finding, failWith, finding, findingsOf, type Place, placeOf } from '../base/findings';
 import { MOUNTED_PATH } from '../base/platform';

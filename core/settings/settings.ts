@@ -23,7 +23,7 @@ export const TRITON_PREFIX = 'SAGEMAKER_TRITON_';
  */
 export const MEMORY_SHARE_FOR_WORKERS = 0.8;
 
-const BODIES_IN_A_QUEUE = 2;
+const MIN_BODIES_PER_QUEUE = 2;
 
 const frameworkVersions: ValueType<FrameworkVersions> = {
   expected: `versions such as torch=2.5.1, for any of ${FRAMEWORKS.join(', ')}, separated by commas`,
@@ -131,7 +131,7 @@ export function readSettings(environment: Environment): Settings {
   const settings = Object.fromEntries(entries) as Settings;
   if (variablesSet('maxQueueMb', environment).length > 0) return settings;
   // A user who raises the maximum body size expects two such requests to fit in a queue.
-  return { ...settings, maxQueueMb: Math.max(settings.maxQueueMb, BODIES_IN_A_QUEUE * settings.maxBodyMb) };
+  return { ...settings, maxQueueMb: Math.max(settings.maxQueueMb, MIN_BODIES_PER_QUEUE * settings.maxBodyMb) };
 }
 
 function isContainerVariable(variable: string): boolean {

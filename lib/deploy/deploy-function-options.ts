@@ -34,7 +34,7 @@ export interface DeployFunctionOptions {
 
   /**
    * The KMS key that encrypts the function's environment variables and its own log group, but not the endpoint's log
-   * group. CloudWatch Logs is added to the key's policy, unless the key is imported.
+   * group. CloudWatch Logs is added to the key's policy, unless the key is imported. An alias is refused.
    * @default - keys that AWS manages
    */
   readonly encryptionKey?: IKey;

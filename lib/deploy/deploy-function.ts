@@ -196,12 +196,16 @@ export class DeployFunction extends Construct {
     // As a policy of its own, this outlasts the update that takes the function out of the VPC, which still needs it.
     const wildcardReason = 'Lambda makes and names the network interfaces, and Describe actions take no resource';
     this.handler.node.addDependency(this.role.allow('VpcAccess', [VPC_STATEMENT], wildcardReason));
-    routeToServices(this, network, {
+    const callers = {
       s3: this.handler,
       logs: this.preparation,
       'sagemaker.api': this.props.steppedUpdate ? this.preparation : this.smokeTest,
       'sagemaker.runtime': this.smokeTest,
       ec2: interfaceWaiter,
+    };
+    routeToServices(this, network, callers, {
+      cfnEndpoint: this.props.resources.cfnEndpoint,
+      smokeTest: this.smokeTest,
     });
   }
 

@@ -23,6 +23,10 @@ function logsServiceOf(scope: Construct): string {
  * CloudWatch Logs refuses to create an encrypted log group unless the key's own policy lets the service use the key.
  */
 export function allowLogsToUseKey(scope: Construct, key: IKey): void {
+  if ('aliasName' in key)
+    throw new Error(
+      'deployFunction.encryptionKey is an alias, and an IAM policy cannot grant a key by the ARN of its alias; give the key itself, as from Key.fromLookup(scope, id, { aliasName })',
+    );
   // CloudFormation names the log group, which depends on the key, so the key's policy cannot name that group alone.
   const logGroups = Stack.of(scope).formatArn({
     service: 'logs',

@@ -21,19 +21,30 @@ type Service = keyof typeof SERVICES;
 /** The first resource to call each service, or undefined for a service that this function never calls. */
 export type ServiceCallers = Readonly<Record<Service, Construct | undefined>>;
 
+/** The SageMaker endpoint, and the resource that tests it once it exists. */
+export interface Tested {
+  readonly cfnEndpoint: CfnResource;
+  readonly smokeTest?: Construct;
+}
+
 /**
  * Makes each caller depend on the VPC endpoints that it goes through, so that they are created before it and deleted
  * after it, and warns of a service that there is no route to. It uses an aspect, as VPC endpoints may be added later.
  */
-export function routeToServices(scope: Construct, network: FunctionNetwork, callers: ServiceCallers): void {
+export function routeToServices(
+  scope: Construct,
+  network: FunctionNetwork,
+  callers: ServiceCallers,
+  tested: Tested,
+): void {
   Aspects.of(scope).add({
     visit: (node) => {
-      if (node === scope) checkRoutes(scope, network, callers);
+      if (node === scope) checkRoutes(scope, network, callers, tested);
     },
   });
 }
 
-function checkRoutes(scope: Construct, network: FunctionNetwork, callers: ServiceCallers): void {
+function checkRoutes(scope: Construct, network: FunctionNetwork, callers: ServiceCallers, tested: Tested): void {
   const resources = stageOf(scope).node.findAll().filter(CfnResource.isCfnResource);
   const ofType = <T>(type: string) => resources.filter(({ cfnResourceType }) => cfnResourceType === type) as T[];
   const vpcEndpoints = ofType<CfnVPCEndpoint>('AWS::EC2::VPCEndpoint').filter(
@@ -46,9 +57,13 @@ function checkRoutes(scope: Construct, network: FunctionNetwork, callers: Servic
   for (const [service, caller] of Object.entries(callers) as [Service, Construct | undefined][]) {
     if (!caller) continue;
     const candidates = vpcEndpoints.filter((each) => isFor(service, each));
-    // A VPC endpoint in any third stack is left alone, because that stack may depend on this one.
-    for (const each of candidates)
-      if ([Stack.of(scope), network.vpc.stack].includes(each.stack)) caller.node.addDependency(withRules(each));
+    for (const each of candidates) {
+      // A VPC endpoint in any third stack is left alone, because that stack may depend on this one.
+      if (![Stack.of(scope), network.vpc.stack].includes(each.stack)) continue;
+      // One whose policy names the endpoint is created after it. Only updates call SageMaker's API earlier than that.
+      const isLater = service === 'sagemaker.api' && policyNames(each, tested.cfnEndpoint);
+      (isLater ? tested.smokeTest : caller)?.node.addDependency(withRules(each));
+    }
     if (!isolated.every((subnet) => candidates.some((each) => serves(each, subnet))))
       unreachable.push(SERVICES[service]);
   }
@@ -80,6 +95,11 @@ function withRules(vpcEndpoint: CfnVPCEndpoint): Construct {
 /** The service's name resolves to a string or an `Fn::Join`, and in JSON either has the suffix before a quote. */
 function isFor(service: Service, vpcEndpoint: CfnVPCEndpoint): boolean {
   return JSON.stringify(vpcEndpoint.stack.resolve(vpcEndpoint.serviceName ?? '')).includes(`.${service}"`);
+}
+
+function policyNames(vpcEndpoint: CfnVPCEndpoint, { stack, logicalId }: CfnResource): boolean {
+  const policy = JSON.stringify(vpcEndpoint.stack.resolve(vpcEndpoint.policyDocument) ?? {});
+  return vpcEndpoint.stack === stack && policy.includes(`"${stack.resolve(logicalId)}"`);
 }
 
 /** A gateway endpoint serves only its route tables. An interface endpoint serves the whole VPC, through private DNS. */

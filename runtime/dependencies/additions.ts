@@ -1,7 +1,7 @@
 // Chooses the packages that the server adds to a model's own requirements, and their versions.
 import { tensorrtPackageName, tensorrtPackageVersion } from '../../core/gpu/tensorrt-releases';
-import { type Choices, HOLDS_BACK, linesOf, NEEDS_ITS_OWN_TORCH } from '../../core/python/framework-version';
-import { areTwins, DEFAULT_VERSIONS, isFramework } from '../../core/python/frameworks';
+import { type Choices, linesOf, NEEDS_ITS_OWN_TORCH, PIN_OR_UPPER_BOUND } from '../../core/python/framework-version';
+import { areEquivalentPackages, DEFAULT_VERSIONS, isFramework } from '../../core/python/frameworks';
 import type { PythonNeeds } from '../../core/python/needs';
 import { packageNameOf } from '../../core/python/requirements';
 import { majorOf, pinOf } from '../../core/python/versions';
@@ -25,7 +25,7 @@ export function additionsFor(needs: PythonNeeds, target: AddedPackageTarget): Ad
   const { packages, requirements } = needs;
   const lines = linesOf(needs, target);
   const namesOf = (some: readonly string[]) => some.flatMap((line) => packageNameOf(line) ?? []);
-  const constrained = namesOf([...lines, ...requirements.constraints].filter((line) => HOLDS_BACK.test(line)));
+  const constrained = namesOf([...lines, ...requirements.constraints].filter((line) => PIN_OR_UPPER_BOUND.test(line)));
   const torchIsConstrained = constrained.some((name) => NEEDS_ITS_OWN_TORCH.test(name));
 
   return packages.flatMap((line): AddedPackage[] => {
@@ -35,7 +35,7 @@ export function additionsFor(needs: PythonNeeds, target: AddedPackageTarget): Ad
     const version = exact ?? pinOf(line);
     const plain = isFramework(key) || key === 'cuda-bindings' ? requirementFor(key, version, target) : line;
     const name = packageNameOf(plain) ?? plain;
-    const twin = namesOf(lines).find((other) => areTwins(name, other));
+    const twin = namesOf(lines).find((other) => areEquivalentPackages(name, other));
     if (twin)
       return exact || (version && !constrained.includes(twin))
         ? [{ name: twin, requirement: `${twin}==${version}` }]

@@ -2,7 +2,7 @@
 import { existsSync, readdirSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import { messageOf } from '../../core/base/errors';
-import { type CudaNeeds, cudaNeedsOf, WAYS_APART } from '../../core/gpu/cuda-builds';
+import { CUDA_CONFLICT_FIX, type CudaNeeds, cudaNeedsOf } from '../../core/gpu/cuda-builds';
 import { DEFAULT_VERSIONS } from '../../core/python/frameworks';
 import { majorOf } from '../../core/python/versions';
 import type { InstallLog } from './install';
@@ -55,7 +55,7 @@ async function install(
   if (major > majorOf(cudaVersion)) return `it is built for CUDA ${major}, and cudaVersion is ${cudaVersion}`;
   const cudnn = `nvidia-cudnn-cu${major}`;
   const conflicting = needs.cudnn && cudnnsIn(installed).find((name) => name !== cudnn);
-  if (conflicting) return `its ${cudnn} would overwrite the ${conflicting} of another package; ${WAYS_APART}`;
+  if (conflicting) return `its ${cudnn} would overwrite the ${conflicting} of another package; ${CUDA_CONFLICT_FIX}`;
 
   const parts = needs.parts.filter(
     (part) => !installed.has(`nvidia-${WHEEL_OF_PART[part] ?? part}${major < 13 ? `-cu${major}` : ''}`),
@@ -76,7 +76,7 @@ async function install(
     return undefined;
   } catch (error) {
     if (kept.length === 0 || !hasNoSolution(error)) throw error;
-    return `it needs other CUDA libraries than ${kept[0]} does; ${WAYS_APART}\n${messageOf(error)}`;
+    return `it needs other CUDA libraries than ${kept[0]} does; ${CUDA_CONFLICT_FIX}\n${messageOf(error)}`;
   }
 }
 
@@ -88,7 +88,7 @@ function cudnnsIn(installed: Installed): string[] {
 function assertUsable(installed: Installed, cudaVersion: string): void {
   const cudnns = cudnnsIn(installed);
   if (cudnns.length > 1)
-    throw new Error(`the requirements bring ${cudnns.join(' and ')}, which overwrite each other; ${WAYS_APART}`);
+    throw new Error(`the requirements bring ${cudnns.join(' and ')}, which overwrite each other; ${CUDA_CONFLICT_FIX}`);
   const cuda = majorOf(installed.get('nvidia-cuda-runtime') ?? '0');
   if (cuda <= majorOf(cudaVersion)) return;
   const user = installed.has('torch') ? `torch ${installed.get('torch')}` : 'a requirement';

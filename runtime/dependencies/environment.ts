@@ -1,7 +1,7 @@
 import { messageOf } from '../../core/base/errors';
 import { torchIndexFor } from '../../core/gpu/cuda-builds';
 import { frameworkVersionIn } from '../../core/python/framework-version';
-import { areTwins, DEFAULT_VERSIONS } from '../../core/python/frameworks';
+import { areEquivalentPackages, DEFAULT_VERSIONS } from '../../core/python/frameworks';
 import { type PythonNeeds, RECIPE, readRecipe } from '../../core/python/needs';
 import { type Settings, variableOf } from '../../core/settings/settings';
 import { type AddedPackage, additionsFor } from './additions';
@@ -51,11 +51,11 @@ export async function createEnvironment(
   // A requirement may have installed another distribution of one of our packages, such as tensorflow beside
   // tensorflow-cpu. The two overwrite each other's files, so both are removed and the user's is reinstalled.
   const names = [...(await installer.installed()).keys()];
-  const displaced = additions.filter(({ name }) => names.some((other) => areTwins(name, other)));
+  const displaced = additions.filter(({ name }) => names.some((other) => areEquivalentPackages(name, other)));
   if (displaced.length > 0) {
     await installer.pip(
       'uninstall',
-      ...names.filter((name) => displaced.some((ours) => ours.name === name || areTwins(ours.name, name))),
+      ...names.filter((name) => displaced.some((ours) => ours.name === name || areEquivalentPackages(ours.name, name))),
     );
     additions = additions.filter((addition) => !displaced.includes(addition));
     await installAll();

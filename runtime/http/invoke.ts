@@ -148,11 +148,10 @@ export class Invoker {
 
   private async handleGenerate({ http, body, model, modelName, context }: Call, streams: boolean): Promise<void> {
     const { threads, settings } = this.resources;
-    const contentType = http.headers.get('content-type') ?? '';
     const request =
       body.length > HELPER_THREAD_MIN_BYTES
-        ? await threads.run('decodeGenerateRequest', body, contentType, model.config)
-        : decodeGenerateRequest(body, contentType, model.config);
+        ? await threads.run('decodeGenerateRequest', body, model.config)
+        : decodeGenerateRequest(body, model.config);
     const head = { id: request.id, model_name: modelName, model_version: String(model.version) };
     if (streams && http.stream) {
       await sendEvents(http.stream, settings.maxQueueMb * 2 ** 20, (emit) =>

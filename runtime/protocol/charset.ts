@@ -15,13 +15,17 @@ export function declaredEncoding(contentType: string): string {
   throw new ServingError('MEDIA_TYPE_UNSUPPORTED', `the charset ${quote(charset ?? '')} is unknown; send UTF-8`);
 }
 
-/** Decodes a body. As in WHATWG's "decode", a byte order mark overrides the charset. Invalid text is refused. */
-export function textOf(body: Buffer, contentType: string): string {
-  const encoding = getBOMEncoding(body) ?? declaredEncoding(contentType);
+/**
+ * Decodes a body. As in WHATWG's "decode", a byte order mark overrides the charset. Invalid text is refused. A caller
+ * leaves out the content type where the charset does not apply, as for the JSON in front of binary tensors.
+ */
+export function textOf(body: Buffer, contentType?: string): string {
+  const encoding = getBOMEncoding(body) ?? declaredEncoding(contentType ?? '');
   try {
     return new TextDecoder(encoding, { fatal: true }).decode(body);
   } catch (error) {
-    const fix = "send UTF-8, or name its encoding in the content type, as in '; charset=windows-1252'";
+    const orLabel = ", or name its encoding in the content type, as in '; charset=windows-1252'";
+    const fix = `send UTF-8${contentType === undefined ? '' : orLabel}`;
     throw new ServingError('REQUEST_MALFORMED', `the body is not valid ${encoding.toUpperCase()}; ${fix}`, {
       cause: error,
     });

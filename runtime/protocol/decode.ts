@@ -24,7 +24,7 @@ export function decodeRequest(body: Buffer, contentType: string, config: ModelCo
   if (jsonSize === 0) return bareRequest(readRawTensor(body, config), true);
   if (jsonSize !== undefined) {
     const [json, binary] = [body.subarray(0, jsonSize), body.subarray(jsonSize)];
-    return tryFastPath(json, binary, contentType) ?? decodeKserveRequest(textOf(json, contentType), binary);
+    return tryFastPath(json, binary) ?? decodeKserveRequest(textOf(json), binary);
   }
   if (body.length === 0) {
     const inputs = quoteAll(config.input.map((input) => input.name));
@@ -57,7 +57,7 @@ export function decodeRequest(body: Buffer, contentType: string, config: ModelCo
 }
 
 /** Decodes with the number scanner. On any problem it returns undefined, and the general decoder reports the error. */
-function tryFastPath(json: Buffer, binary: Buffer, contentType: string): DecodedRequest | undefined {
+function tryFastPath(json: Buffer, binary: Buffer, contentType = ''): DecodedRequest | undefined {
   if (json.length < FAST_PATH_MIN_BYTES || !isUtf8(json)) return undefined;
   const extracted = new ExtractedArrays(json);
   if (extracted.isFullyRead) return undefined;

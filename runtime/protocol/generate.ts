@@ -13,8 +13,8 @@ import { readJsonData, writeJsonData } from './json-data';
 import { readParameters, readScheduling, writeParameters } from './parameters';
 
 /** Keys that name an input become tensors, and the rest parameters. Both may also stand under `parameters`. */
-export function decodeGenerateRequest(body: Buffer, contentType: string, config: ModelConfig): ModelRequest {
-  const json = parseJson(textOf(body, contentType), true);
+export function decodeGenerateRequest(body: Buffer, config: ModelConfig): ModelRequest {
+  const json = parseJson(textOf(body), true);
   if (!isObject(json)) throw expected('a generate request', "a JSON object with the model's inputs as keys", json);
   const { parameters: nested = {}, ...top } = json;
   if (!isObject(nested)) throw expected('"parameters"', 'an object', nested);

@@ -29,12 +29,12 @@ export interface Outcome extends ModelResult {
   readonly reschedule?: boolean;
 }
 
-/** `copy` is the id of the worker that a command is for, since several can share one process. */
+/** A command names the worker that it is for, since several can share one process. */
 export type Command =
-  | { readonly kind: 'load'; readonly copy: number; readonly spec: ModelSpec }
-  | { readonly kind: 'execute'; readonly copy: number; readonly parts: readonly KeyedRequest[] }
-  | { readonly kind: 'ready'; readonly copy: number }
-  | { readonly kind: 'unload'; readonly copy: number };
+  | { readonly kind: 'load'; readonly workerId: number; readonly spec: ModelSpec }
+  | { readonly kind: 'execute'; readonly workerId: number; readonly parts: readonly KeyedRequest[] }
+  | { readonly kind: 'ready'; readonly workerId: number }
+  | { readonly kind: 'unload'; readonly workerId: number };
 
 /** The reply to the command or call that has the same `id`. Each side numbers its own messages. */
 export interface Reply {

@@ -53,10 +53,10 @@ async function perform(command: Command): Promise<Partial<Reply>> {
     const load = BACKENDS[command.spec.backend];
     if (!load) throw new Error(`a Node worker cannot run the ${command.spec.backend} backend`);
     const model = await load(command.spec);
-    models.set(command.copy, model);
+    models.set(command.workerId, model);
     return { config: model.config, residentBytes: process.memoryUsage.rss() };
   }
-  const model = models.get(command.copy);
+  const model = models.get(command.workerId);
   if (command.kind === 'ready') return { value: model !== undefined };
   if (command.kind === 'execute') {
     if (!model) throw new Error('the model is not loaded in this worker');
@@ -64,7 +64,7 @@ async function perform(command: Command): Promise<Partial<Reply>> {
     const parts = await model.execute(command.parts, callModel);
     return { parts, microseconds: Math.round((performance.now() - started) * 1000) };
   }
-  models.delete(command.copy);
+  models.delete(command.workerId);
   await model?.unload();
   return { residentBytes: process.memoryUsage.rss() };
 }

@@ -192,7 +192,8 @@ export class WorkerProcess {
       return;
     }
     const [{ command, limitMs }, busyMs] = [current, now - this.busySince];
-    const isBlockingOthers = command.kind === 'execute' && waiting.some((other) => other.command.copy !== command.copy);
+    const isBlockingOthers =
+      command.kind === 'execute' && waiting.some((other) => other.command.workerId !== command.workerId);
     if (busyMs > limitMs) this.kill(`was stopped after running for ${limitMs / 1000} s`);
     else if (isBlockingOthers && busyMs > this.maxBlockingMs)
       this.kill('held up the other models in its process', true);
@@ -222,7 +223,7 @@ export class WorkerProcess {
       this.lastErrorLines.length > 0 ? `; its last output was:\n${this.lastErrorLines.join('\n')}` : '';
     const failure = `its worker ${this.killed?.reason ?? exit}${lastOutput}`;
     const [current, ...waiting] = this.pending;
-    [this.failure, this.suspectId] = [failure, current?.command.copy];
+    [this.failure, this.suspectId] = [failure, current?.command.workerId];
     this.pending = [];
     current?.reject(this.killed?.isRetryable ? new NotRunError(failure) : new ServingError('WORKER_DIED', failure));
     for (const { reject } of waiting) reject(new NotRunError(failure));

@@ -80,9 +80,9 @@ export class Worker {
   }
 
   async load(limitMs: number): Promise<LoadReport> {
-    const { process, id: copy } = this;
+    const { process, id: workerId } = this;
     const before = process.residentBytes;
-    const reply = await process.request({ kind: 'load', copy, spec: this.spec }, limitMs);
+    const reply = await process.request({ kind: 'load', workerId, spec: this.spec }, limitMs);
     this.isLoaded = true;
     const { signature, openedGpu = false, checksReadiness = false } = reply;
     const given = reply.config ? configFrom(reply.config) : this.spec.config;
@@ -114,8 +114,8 @@ export class Worker {
     limitMs: number,
     isPrefetch: boolean,
   ): Promise<readonly Outcome[]> {
-    const { process, id: copy } = this;
-    const reply = await process.request({ kind: 'execute', copy, parts }, limitMs, isPrefetch);
+    const { process, id: workerId } = this;
+    const reply = await process.request({ kind: 'execute', workerId, parts }, limitMs, isPrefetch);
     const ms = (reply.microseconds ?? 0) / 1000;
     this.totalBatchMs += ms;
     this.meanBatchMs = Number.isFinite(this.meanBatchMs) ? this.meanBatchMs + (ms - this.meanBatchMs) / 8 : ms;
@@ -133,19 +133,19 @@ export class Worker {
 
   /** Runs the model's own readiness check. */
   async isReady(limitMs: number): Promise<boolean> {
-    const { process, id: copy } = this;
-    return process.request({ kind: 'ready', copy }, limitMs).then(
+    const { process, id: workerId } = this;
+    return process.request({ kind: 'ready', workerId }, limitMs).then(
       (reply) => reply.value === true,
       () => false,
     );
   }
 
   async stop(): Promise<void> {
-    const { process, id: copy } = this;
+    const { process, id: workerId } = this;
     this.deathListeners.length = 0;
     if (process.isAlive && this.isLoaded) {
       await process
-        .request({ kind: 'unload', copy }, UNLOAD_LIMIT_MS)
+        .request({ kind: 'unload', workerId }, UNLOAD_LIMIT_MS)
         .catch((error) => this.log.warn(`unloading failed: ${messageOf(error)}`));
     }
     await this.processes.release(this, process);

@@ -2,7 +2,7 @@ import { json } from 'node:stream/consumers';
 import { App } from 'aws-cdk-lib';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { diagnose } from '../../toolchain/diagnosis/diagnose';
-import { LAST_RESORTS, RULES } from '../../toolchain/diagnosis/rules';
+import { FALLBACK_RULES, RULES } from '../../toolchain/diagnosis/rules';
 import { listen, proxy, putLog, startMoto } from '../support/aws';
 import { folder } from '../support/files';
 import { onnxModel, pythonModel } from '../support/models';
@@ -105,7 +105,7 @@ describe('the rules', () => {
   });
 
   test('each have a case here', () => {
-    expect([...RULES, ...LAST_RESORTS].map(({ code }) => code)).toEqual(CASES.map(([code]) => code));
+    expect([...RULES, ...FALLBACK_RULES].map(({ code }) => code)).toEqual(CASES.map(([code]) => code));
   });
 
   test('find nothing in what healthy containers print', () => {

@@ -74,6 +74,18 @@ describe('with the oldest CDK that we support', () => {
     await expect.poll(() => servers.filter(isRunning)).toEqual([]);
   });
 
+  test("an endpoint is accepted by the CDK's own constructs", async () => {
+    const api = `from aws_cdk import aws_apigateway as gateway
+gateway.RestApi(stack, "Api").root.add_method("POST", gateway.SagemakerIntegration(endpoint))
+app.synth()`;
+    const cwd = newProject(APP.replace('app.synth()', api));
+    cpSync(join(project, 'model'), join(cwd, 'model'), { recursive: true });
+    expect(await cdkSynth(cwd)).toMatchObject({ code: 0 });
+    expect(readFileSync(join(cwd, 'cdk.out/Shop.template.json'), 'utf8')).toContain(
+      ':runtime.sagemaker:path/endpoints/',
+    );
+  });
+
   test('a failed check stops synthesis with its message', async () => {
     const cwd = write(newProject(), { 'model/m/config.pbtxt': 'backend: "onnxruntime" max_batch_sise: 8' });
     const { code, stderr } = await cdkSynth(cwd);

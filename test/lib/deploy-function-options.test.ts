@@ -10,7 +10,7 @@ import {
   Vpc,
 } from 'aws-cdk-lib/aws-ec2';
 import { AnyPrincipal, PolicyStatement, Role, ServicePrincipal } from 'aws-cdk-lib/aws-iam';
-import { Key } from 'aws-cdk-lib/aws-kms';
+import { Alias, Key } from 'aws-cdk-lib/aws-kms';
 import { Bucket } from 'aws-cdk-lib/aws-s3';
 import { describe, expect, test } from 'vitest';
 import { ModelSource, UpdateStrategy } from '../../dist/lib';
@@ -117,6 +117,13 @@ describe('a key', () => {
     expect(functionOf(stack).KmsKeyArn).toEqual({ 'Fn::ImportValue': named('Keys') });
   });
 
+  test.each([
+    ['new', (scope) => new Key(scope, 'K').addAlias('deploy')],
+    ['imported', (scope) => Alias.fromAliasName(scope, 'K', 'alias/deploy')],
+  ])('is refused if it is an alias that is %s', (_title, aliasIn) => {
+    expect(() => deploying((scope) => ({ deployFunction: { encryptionKey: aliasIn(scope) } }))).toThrow('is an alias');
+  });
+
   test('that is imported gets a warning of what its policy must allow', () => {
     const stack = deploying((scope) => ({
       deployFunction: { encryptionKey: Key.fromKeyArn(scope, 'K', 'arn:aws:kms:us-east-1:123456789012:key/k') },
@@ -205,6 +212,20 @@ describe('a VPC', () => {
     });
     expect(ownWarningsOf(apart)).toEqual([]);
   });
+
+  test.each([true, false])(
+    'with a stepped update has no cycle, where the API policy names the endpoint: %s',
+    (names) => {
+      const stack = isolated({ instanceCount: 4, updateStrategy: UpdateStrategy.rolling() });
+      const api = vpcOf(stack).addInterfaceEndpoint('Api', { service: InterfaceVpcEndpointAwsService.SAGEMAKER_API });
+      const resources = [names ? stack.endpoint.endpointArn : '*'];
+      api.addToPolicy(new PolicyStatement({ principals: [new AnyPrincipal()], actions: ['sagemaker:*'], resources }));
+      const dependent = Template.fromStack(stack).findResources(
+        `Custom::Smserve${names ? 'SmokeTest' : 'Preparation'}`,
+      );
+      expect(Object.values(dependent)[0].DependsOn).toContainEqual(named('VpcApi'));
+    },
+  );
 
   test("does not count a VPC endpoint that the function's subnets cannot use", () => {
     const stack = deploying((scope) => {

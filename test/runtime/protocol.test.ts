@@ -83,9 +83,7 @@ describe('JSON', () => {
       ['small JSON', small, 'application/json', '/invocations'],
       ['scanned JSON', scanned, 'application/json', '/invocations'],
       ['large JSON', large, 'application/json', '/invocations'],
-      ['the JSON of a binary request', small, BINARY + small.length, '/invocations'],
       ['plain text', Buffer.from('café', 'latin1'), 'text/plain', '/invocations'],
-      ['a generate request', latin1({ id: 'café', x: [1] }), 'application/json', '/v2/models/double/generate'],
     ])('is refused alike with and without a charset: %s', async (_name, body, type, path) => {
       const send = (charset: string) =>
         fetch(server.url + path, { method: 'POST', body, headers: { 'content-type': type + charset } });
@@ -94,6 +92,20 @@ describe('JSON', () => {
         expect([response.status, await response.json()]).toEqual([400, refusal]);
       }
       if (type !== 'text/plain') expect(await (await send('; charset=latin1')).json()).toMatchObject({ id: 'café' });
+    });
+
+    test.each([
+      ['the JSON of a binary request', small, (size: number) => BINARY + size, '/invocations'],
+      ['a generate request', latin1({ id: 'café', x: [1] }), () => 'application/json', '/v2/models/double/generate'],
+    ])('is refused, and UTF-8 is read, whatever the charset: %s', async (_name, invalid, typeOf, path) => {
+      for (const charset of ['', '; charset=utf-8', '; charset=ISO-8859-1', '; charset=binary']) {
+        const send = async (body: Buffer) => {
+          const headers = { 'content-type': typeOf(body.length) + charset };
+          return (await fetch(server.url + path, { method: 'POST', body, headers })).json();
+        };
+        expect(await send(invalid)).toEqual({ ...refusal, error: expect.stringMatching(/UTF-8; send UTF-8$/) });
+        expect(await send(Buffer.from(invalid.toString('latin1')))).toMatchObject({ id: 'café' });
+      }
     });
 
     test('is refused in other encodings too, and an unknown one is a 415', async () => {

@@ -77,7 +77,7 @@ save(
     [("y", T.INT32, ["n", "m"]), ("rows", T.INT64, ["n", "m"])],
     zero=np.array(0, np.int64),
 )
-# As older exporters wrote them.
+# Older exporters listed a model's weights among its inputs.
 save(
     "listed_weights",
     [("Mul", ["x", "k"], ["y"])],

@@ -11,7 +11,7 @@ export function row(...values: number[]) {
   return { inputs: [input('x', 'FP32', [1, values.length], values)] };
 }
 
-/** For the ONNX model `divide`. */
+/** Builds a request for the ONNX model `divide`. */
 export function division(a: number, b: number) {
   return { inputs: [input('a', 'INT32', [1, 1], [a]), input('b', 'INT32', [1, 1], [b])] };
 }
@@ -46,7 +46,7 @@ export class Reply {
     return [...this.text.matchAll(/^data: (.*)\n\n/gm)].map(([, json]) => JSON.parse(json));
   }
 
-  /** As in "400 INPUT_SHAPE: the message". */
+  /** An error response as one line, such as "400 INPUT_SHAPE: the message". */
   get failure() {
     return `${this.status} ${this.json.code}: ${this.json.error}`;
   }

@@ -20,7 +20,7 @@ export interface SmokePlan {
   readonly calls: readonly { readonly targetModel?: string; readonly request: number }[];
   /** For archives in a bucket: the maximum number to list, and the requests that each gets unless `calls` names it. */
   readonly listing?: { readonly most: number; readonly requests: readonly number[] };
-  /** Set for an asynchronous endpoint that scales to zero, and so may have no instance. */
+  /** Set for an asynchronous endpoint that scales to zero, and so may have no instance. The name is part of a hash in users' templates. */
   readonly maySleep?: boolean;
 }
 

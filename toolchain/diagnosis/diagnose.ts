@@ -1,6 +1,6 @@
 import { visible } from '../../core/base/text';
 import { type LogLine, linesOf } from './log-lines';
-import { type Container, HARMLESS, LAST_RESORTS, RULES, type Rule } from './rules';
+import { type Container, FALLBACK_RULES, HARMLESS, RULES, type Rule } from './rules';
 
 export interface Diagnosis {
   readonly code: string;
@@ -37,8 +37,8 @@ export function diagnose(messages: readonly string[]): Diagnosis | undefined {
   const own = fatal ?? lines.findLast(({ level }) => level === 'error');
   return (
     firstMatch(RULES, lines, container) ??
-    (own ? inOwnWords(all.filter(({ number }) => number === own.number)) : undefined) ??
-    firstMatch(LAST_RESORTS, lines, container) ??
+    (own ? fromServerRecord(all.filter(({ number }) => number === own.number)) : undefined) ??
+    firstMatch(FALLBACK_RULES, lines, container) ??
     stillStarting(all, container)
   );
 }
@@ -71,7 +71,7 @@ function evidenceAt(lines: readonly LogLine[], index: number): Diagnosis['eviden
   return lines.filter((_line, at) => shown.includes(at)).map(({ number, text }) => ({ number, text }));
 }
 
-function inOwnWords(record: readonly LogLine[]): Diagnosis {
+function fromServerRecord(record: readonly LogLine[]): Diagnosis {
   const [cause = '', ...fix] = (record[0]?.text ?? '').split('; ');
   return {
     code: 'RUNTIME_ERROR',
@@ -83,8 +83,8 @@ function inOwnWords(record: readonly LogLine[]): Diagnosis {
 }
 
 function stillStarting(lines: readonly LogLine[], container: Container): Diagnosis | undefined {
-  const hasSaid = (start: string) => lines.some(({ level, text }) => level && text.startsWith(start));
-  if (!hasSaid('listening on') || hasSaid('ready')) return undefined;
+  const hasLogged = (start: string) => lines.some(({ level, text }) => level && text.startsWith(start));
+  if (!hasLogged('listening on') || hasLogged('ready')) return undefined;
   return {
     code: 'START_UNFINISHED',
     container,

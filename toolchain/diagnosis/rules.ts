@@ -222,7 +222,7 @@ export const RULES: readonly Rule[] = [
 ];
 
 /** These rules apply when no known cause is found. Each quotes the reason from the log itself. */
-export const LAST_RESORTS: readonly Rule[] = [
+export const FALLBACK_RULES: readonly Rule[] = [
   rule(
     'LOAD_FAILED',
     [

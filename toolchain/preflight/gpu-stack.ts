@@ -4,12 +4,12 @@ import { type Finding, finding, type Place, type Severity } from '../../core/bas
 import { quote } from '../../core/base/text';
 import { formatOf } from '../../core/formats/registry';
 import {
+  CUDA_CONFLICT_FIX,
   cudaOfTag,
   FIRST_TENSORFLOW_ON_WHEELS,
   ONNX_PROVIDER_CUDA,
   pypiTorchCuda,
   torchIndexFor,
-  WAYS_APART,
 } from '../../core/gpu/cuda-builds';
 import { tensorrtPackageName } from '../../core/gpu/tensorrt-releases';
 import type { ModelDescription } from '../../core/model/description';
@@ -145,7 +145,7 @@ export function* cudaConflictFindings(user: GpuUser, target: GpuTarget): Generat
       'CUDA_CONFLICT',
       place,
       `${subject} has TensorFlow ${tensorflow} and ${torch.name} in one environment, and their two cuDNNs would overwrite each other${failsBuild ? '' : ', so TensorFlow will run on the CPU'}`,
-      WAYS_APART,
+      CUDA_CONFLICT_FIX,
       failsBuild ? 'error' : 'warning',
     );
 }

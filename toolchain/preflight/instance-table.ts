@@ -46,7 +46,7 @@ const IRREGULAR: Readonly<Record<string, [vcpus: number, memoryGib: number]>> = 
   'ml.trn2.48xlarge': [192, 2048],
 };
 
-/** For each size, its GiB of memory and its GPUs. */
+/** Maps each size of an instance family to its memory and its number of GPUs. */
 type GpuSizes = Readonly<Record<number, [memoryGib: number, gpus: number]>>;
 
 const G4DN: GpuSizes = { 1: [16, 1], 2: [32, 1], 4: [64, 1], 8: [128, 1], 12: [192, 4], 16: [256, 1] };

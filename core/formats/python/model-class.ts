@@ -8,7 +8,7 @@ import { scanFile } from '../../python/scan';
 
 export const MODEL_CLASS = 'TritonPythonModel';
 
-/** Whether the model may have `auto_complete_config`. It certainly has not only if its class has no base to inherit one from. */
+/** Whether the model may define `auto_complete_config`. A class with a base may inherit it from code that is not read. */
 export function mayCompleteConfig(files: ModelFiles, { code }: ModelDescription): boolean {
   const sources = code?.sources.map(({ file }) => file).filter((file) => !VENDORED.test(file)) ?? [];
   return (

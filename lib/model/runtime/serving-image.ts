@@ -16,7 +16,7 @@ export interface ServingImage extends ImageLocation {
   readonly variables?: ImagePlan['variables'];
 }
 
-/** What a `Runtime` holds behind its public face. */
+/** The internal state of a `Runtime`, which is kept out of the public API. */
 export interface RuntimeDefinition {
   /** Set only for the bundled runtime, whose image is built to hold what the archives need. */
   readonly buildOptions?: ImageOptions & { readonly inferenceAmiVersion?: string };
