@@ -35,7 +35,7 @@ interface Scope {
 
 type Statement<Type extends StmtNode['nodeType']> = Extract<StmtNode, { nodeType: Type }>;
 
-/** A larger file is not read at all, because the parser holds several copies of its text. */
+/** A larger file is not read at all, because parsing even one long string takes about 50 times its size in memory. */
 export const MAX_PARSED_BYTES = 16 * 2 ** 20;
 
 /** What is assumed of a file that is too large to parse: it may define anything. */

@@ -24,7 +24,7 @@ const BOUNDARIES = [
 
 /**
  * How many punctuation marks of one file are parsed. The tree takes up to a kilobyte for each, so a table of weights in
- * the source would take gigabytes. Bytes are the wrong measure, because a long string costs next to nothing.
+ * the source would take gigabytes. Bytes are the wrong measure, because those of a string cost far less.
  */
 const MAX_PUNCTUATION = 200_000;
 
