@@ -27,5 +27,5 @@ test('a removed method and a new required prop fail the check, each by name', as
   });
   expect(code).toBe(1);
   expect(stderr).toMatch(/ModelSource\.fromBucket: has been removed/);
-  expect(stderr).toMatch(/ArchiveEndpointProps: .*'added'/);
+  expect(stderr).toMatch(/SingleModelEndpointProps: .*'added'/);
 });

@@ -27,9 +27,12 @@ endpoint.grantInvoke(new aws_iam.Role(stack, 'Caller', { assumedBy: new aws_iam.
 let venv: string;
 let project: string;
 
-/** What activating the environment does. The variable hides jsii's banner about an old Node. */
+/** What activating the environment does. */
 const activated = (): RunOptions['env'] => ({
   PATH: [join(venv, 'bin'), process.env.PATH].join(delimiter),
+  // Python would otherwise compile the whole CDK at every synthesis, on a machine that sets this variable.
+  PYTHONDONTWRITEBYTECODE: '',
+  // This hides jsii's banner about an old Node.
   JSII_SILENCE_WARNING_END_OF_LIFE_NODE_VERSION: process.versions.node.split('.')[0],
 });
 const pipInstall = (...args: string[]) => output([join(venv, 'bin/pip'), 'install', '--no-compile', ...args]);
@@ -52,7 +55,7 @@ beforeAll(async () => {
   cpSync(join(EXAMPLE_MODELS, 'pipeline'), join(project, 'model'), { recursive: true });
 }, 900_000);
 
-describe('with the oldest CDK that we support', () => {
+describe('with the oldest CDK that we support', { timeout: 300_000 }, () => {
   test('the wheel declares that version as its minimum', async () => {
     const code = "import importlib.metadata as m; print(*m.requires('cdk-sagemaker-serving'), sep='\\n')";
     const requirements = (await output([join(venv, 'bin/python'), '-c', code])).split('\n');
@@ -102,7 +105,7 @@ app.synth()`;
     expect(first.stderr).toContain('would use only the CPUs of ml.inf2.xlarge');
     expect(first.stderr).toMatch(/Reading .*model: 100%/);
     expect(second.stderr).not.toContain('Reading');
-  }, 300_000);
+  });
 });
 
 describe('the command', () => {
