@@ -8,8 +8,8 @@ from smserve_worker.channel import Channel
 class Context:
     channel: Channel
     model_directory: str = ""
-    #: The root folder of the user's code, which identifies the user's frames in a traceback.
-    code_directory: str | None = None
+    #: The folders of the user's code, which identify the user's frames in a traceback.
+    code_directories: tuple[str, ...] = ()
 
 
 current = Context()

@@ -23,9 +23,7 @@ def report(error: BaseException, code: str = "MODEL_FAILED") -> Message:
     own = [
         frame
         for frame in traceback.extract_tb(error.__traceback__)
-        if current.code_directory
-        and frame.filename.startswith(current.code_directory)
-        and not frame.filename.startswith(_OWN_DIRECTORY)
+        if frame.filename.startswith(current.code_directories) and not frame.filename.startswith(_OWN_DIRECTORY)
     ]
     place = f" ({os.path.basename(own[-1].filename)}, line {own[-1].lineno})" if own else ""
     return {"code": code, "message": f"{type(error).__name__}: {error}{place}{_hint(error)}", "trace": trace}
@@ -39,6 +37,10 @@ def _hint(error: BaseException) -> str:
             if named
             else "; list its package in a requirements.txt"
         )
+    if "ffmpeg was not found" in str(error):
+        return "; install ffmpeg, or for an endpoint add it to the runtime's aptPackages"
+    if "Transformers does not recognize this architecture" in str(error):
+        return "; pin a later transformers in the requirements"
     if "cannot open shared object file" in str(error):
         return "; add the system package that has this library to the runtime's aptPackages"
     if re.search(r"Failed to find C compiler|No working C\+\+ compiler", str(error)):

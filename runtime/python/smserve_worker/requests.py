@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from typing import Any, Awaitable, Iterable, Literal, NamedTuple, Sequence, overload
+from typing import TYPE_CHECKING, Any, Awaitable, Iterable, NamedTuple, Sequence, overload
 
 from smserve_worker.channel import Message
 from smserve_worker.context import current
@@ -11,6 +11,10 @@ from smserve_worker.errors import TritonModelException
 from smserve_worker.parameters import parameters_from_wire, parameters_to_wire
 from smserve_worker.responses import InferenceResponse, InferenceResponseSender, ResponseIterator, response_from_wire
 from smserve_worker.tensors import Tensor, checked_tensors, tensor_from_wire, tensor_to_wire
+
+# Python 3.7 lacks this, and only annotations use it.
+if TYPE_CHECKING:
+    from typing import Literal
 
 SEQUENCE_START, SEQUENCE_END = 1, 2
 RELEASE_ALL, RELEASE_RESCHEDULE = 1, 2

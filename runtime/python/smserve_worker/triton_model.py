@@ -27,7 +27,7 @@ class TritonModel(Model):
 
     def __init__(self, spec: Message) -> None:
         current.model_directory = spec["versionDirectory"]
-        current.code_directory = spec["modelDirectory"]
+        current.code_directories = (spec["modelDirectory"],)
         model_class = _import_model_class(spec)
         self.config = _completed_config(model_class, spec["config"])
         self.checks_readiness = hasattr(model_class, "is_ready")

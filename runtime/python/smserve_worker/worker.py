@@ -17,6 +17,7 @@ from smserve_worker.context import current
 from smserve_worker.cuda_health import CudaHealth
 from smserve_worker.failures import report
 from smserve_worker.model import Model
+from smserve_worker.torch_pickles import whole_models_allowed
 
 _CHANNEL_FD = 3
 
@@ -31,7 +32,8 @@ class Worker:
             # Only this model's adapter is imported, since each one imports its framework.
             adapter = command["spec"]["adapter"]
             module = importlib.import_module(f"smserve_worker.{adapter['module']}")
-            self._model = getattr(module, adapter["className"])(command["spec"])
+            with whole_models_allowed(command["spec"]["modelDirectory"]):
+                self._model = getattr(module, adapter["className"])(command["spec"])
             return {
                 "config": self._model.config,
                 "signature": self._model.signature,

@@ -67,6 +67,6 @@ def tensor_signatures(tensors: Iterable[tuple[str, Any, Iterable[int]]]) -> list
     ]
 
 
-def no_gpu(framework: str) -> Refusal:
+def no_gpu(framework: str, alternative: str = "set KIND_CPU in the config") -> Refusal:
     reason = driver_problem() or "it needs its CUDA build and a driver to suit"
-    return Refusal("LOAD_FAILED", f"{framework} cannot use the GPU: {reason}; fix that, or set KIND_CPU in the config")
+    return Refusal("LOAD_FAILED", f"{framework} cannot use the GPU: {reason}; fix that, or {alternative}")

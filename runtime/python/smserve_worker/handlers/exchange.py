@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import json
-from typing import Any, Callable, NamedTuple
+from typing import Any, Callable, NamedTuple, Sequence
 
 from smserve_worker.channel import Message
+from smserve_worker.errors import Refusal
 from smserve_worker.failures import report
 
 JSON = "application/json"
@@ -46,6 +47,14 @@ def attempt(work: Callable[..., Message], *arguments: Any) -> Message:
         return work(*arguments)
     except Exception as error:
         return {"tensors": [], "error": report(error)}
+
+
+def negotiate(accept: str, choices: Sequence[str], advice: str = "") -> str:
+    """The first type in an Accept header that is one of ``choices``. A wildcard takes the first of those."""
+    for media_type in media_types(accept):
+        if media_type in choices or media_type == "*/*":
+            return choices[0] if media_type == "*/*" else media_type
+    raise Refusal("ACCEPT_UNSUPPORTED", f"Accept is {accept!r}; ask for one of {', '.join(choices)}{advice}")
 
 
 def media_types(header: str | None) -> list[str]:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import io
-import math
+import operator
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,7 @@ def read_npy(body: bytes | bytearray) -> Any:
         if dtype.hasobject:
             raise ValueError("it holds pickled objects")
         # NumPy would allocate the size that the header claims before noticing that the body is too short.
-        if math.prod(shape) * dtype.itemsize > len(body):
+        if functools.reduce(operator.mul, shape, dtype.itemsize) > len(body):
             raise ValueError(f"it is too short for the shape {list(shape)}")
         array = np.load(io.BytesIO(body), allow_pickle=False)
     except Exception as error:

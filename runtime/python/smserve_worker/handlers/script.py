@@ -11,6 +11,9 @@ from types import ModuleType
 from smserve_worker.channel import Message
 from smserve_worker.context import current
 
+#: Our versions of the packages in AWS's containers. They come last on the path, so that an installed one wins.
+_STAND_INS = os.path.join(os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__)))), "stand_ins")
+
 
 def path_of(spec: Message, relative: str) -> str:
     return os.path.normpath(os.path.join(spec["handler"]["root"], relative))
@@ -18,15 +21,15 @@ def path_of(spec: Message, relative: str) -> str:
 
 def import_script(spec: Message) -> ModuleType | None:
     handler, directory = spec["handler"], os.path.normpath(spec["modelDirectory"])
-    current.code_directory = handler["root"]
+    folders = [path_of(spec, folder) for folder in handler["importPath"]]
+    current.model_directory, current.code_directories = directory, (handler["root"], *folders)
     os.chdir(directory)
     # Scripts call logging.info without configuring a handler, and expect to see the output in the log.
     logging.basicConfig(stream=sys.stdout, level=logging.INFO, format="%(levelname)s %(name)s: %(message)s")
 
-    folders = [path_of(spec, folder) for folder in handler["importPath"]]
     # The archive's root goes last unless it holds the script, or a code/__init__.py would shadow Python's `code`.
     leading = [folder for index, folder in enumerate(folders) if index == 0 or folder != directory]
-    sys.path[:] = [*leading, *sys.path, directory]
+    sys.path[:] = [*leading, *sys.path, directory, _STAND_INS]
     if "script" in handler:
         relative = os.path.relpath(path_of(spec, handler["script"]), folders[0])
         return importlib.import_module(os.path.splitext(relative)[0].replace(os.sep, "."))

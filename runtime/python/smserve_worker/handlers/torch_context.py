@@ -74,6 +74,26 @@ class Metrics:
     add_error = add_counter
     add_time = add_size = add_percent = add_metric
 
+    def add_metric_to_cache(
+        self, metric_name: str, unit: str = "", dimension_names: Any = None, metric_type: Any = "counter"
+    ) -> _CachedMetric:
+        return self.get_metric(metric_name, metric_type)
+
+    def get_metric(self, metric_name: str, metric_type: Any = "counter") -> _CachedMetric:
+        """Any name is found, because TorchServe's own cache is filled from a config that is not in the archive."""
+        return _CachedMetric(metric_name, str(getattr(metric_type, "value", metric_type)).lower() == "counter")
+
+
+class _CachedMetric:
+    def __init__(self, metric_name: str, is_counter: bool) -> None:
+        self.metric_name = metric_name
+        self._record = Metrics().add_counter if is_counter else Metrics().add_metric
+
+    def add_or_update(self, value: float, *_details: Any, **_named: Any) -> None:
+        self._record(self.metric_name, value)
+
+    update = add_or_update
+
 
 @functools.lru_cache(maxsize=None)
 def _metric(name: str, kind: str) -> Any:

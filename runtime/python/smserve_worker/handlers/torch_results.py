@@ -40,6 +40,10 @@ def response_from_result(result: Any, processor: RequestProcessor, content_type:
     return to_part(body, {**headers, ":status": int(processor.get_response_status_code())})
 
 
+def chooses_status(error: Exception) -> bool:
+    return any(kind.__name__ in ("BaseInferenceToolkitError", "PredictionException") for kind in type(error).__mro__)
+
+
 def failure_with_status(error: Exception) -> Message:
     """Turns the two exceptions with which a handler chooses a status into a response, and re-raises any other."""
     kinds = {kind.__name__ for kind in type(error).__mro__}
