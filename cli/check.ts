@@ -7,17 +7,20 @@ import { decodeText, quote, suggest } from '../core/base/text';
 import { sortFindings } from '../core/checks/check-archive';
 import { parseConfigAsWritten } from '../core/config/parse';
 import type { ArchiveDescription } from '../core/model/description';
-import { choiceOfVariables } from '../core/serving/call-graph';
+import { choiceOfVariables, modelsCalledBy } from '../core/serving/call-graph';
 import { readSettings } from '../core/settings/settings';
 import { checkConfigFile } from '../toolchain/preflight/config-file';
 import { gpuFindings, type Instance } from '../toolchain/preflight/instance';
 import { INSTANCE_TYPES } from '../toolchain/preflight/instance-table';
 import { type Deployment, preflight } from '../toolchain/preflight/preflight';
+import { type EnvironmentReport, reportEnvironments } from './check/environments';
 import { summarise, summariseFindings } from './check/summary';
+import { type ArchiveFlags, variablesOf } from './shared/archive-flags';
 import { withArchive } from './shared/with-archive';
 
-export interface CheckOptions {
+export interface CheckOptions extends ArchiveFlags {
   readonly json?: boolean;
+  readonly offline?: boolean;
   readonly run?: boolean;
   readonly request?: string;
   readonly defaultModel?: string;
@@ -26,6 +29,7 @@ export interface CheckOptions {
 
 interface Report {
   readonly models: readonly { readonly name: string; readonly config: object | null }[];
+  readonly environments?: readonly EnvironmentReport[];
   readonly findings: readonly Finding[];
   /** The sections of the report that a person reads, as opposed to `--json`. */
   readonly summary: readonly string[];
@@ -33,7 +37,12 @@ interface Report {
 
 /** Reports all that is known of an archive, or of one config. The exit code is 1 if that includes an error. */
 export async function check(path: string, options: CheckOptions): Promise<void> {
-  const { models, findings, summary } = await reportOn(path, options).catch(
+  const {
+    models,
+    environments = [],
+    findings,
+    summary,
+  } = await reportOn(path, options).catch(
     (error: unknown): Report => ({ models: [], findings: findingsOf(error), summary: [] }),
   );
   const listed = findings.map(({ severity, code, file = null, line = null, message, fix }) => ({
@@ -46,7 +55,7 @@ export async function check(path: string, options: CheckOptions): Promise<void> 
   }));
   console.log(
     options.json
-      ? JSON.stringify({ models, findings: listed }, undefined, 2)
+      ? JSON.stringify({ models, environments, findings: listed }, undefined, 2)
       : [...summary, summariseFindings(findings)].join('\n\n'),
   );
   if (findings.some(isError)) process.exitCode = 1;
@@ -55,27 +64,38 @@ export async function check(path: string, options: CheckOptions): Promise<void> 
 async function reportOn(path: string, options: CheckOptions): Promise<Report> {
   assertExists(path);
   if (path.endsWith('.pbtxt') && statSync(path).isFile()) return reportOnConfig(path, options);
-  const settings = readSettings(process.env);
   const deployment = deploymentOf(options);
-  return withArchive(path, { pythonVersion: settings.pythonVersion }, async ({ files, description }) => {
+  const { variables } = deployment;
+  const settings = readSettings(variables);
+  return withArchive(path, { variables }, async ({ files, description }) => {
     const { selection, ...verdict } = preflight(description, deployment);
     const { instance, requirements = [] } = deployment;
+    // An interpreter that the user named has its own packages, and a model that nothing calls is never installed.
+    const used =
+      selection &&
+      [selection.entry, ...selection.preload].flatMap((model) => [model, ...modelsCalledBy(description, model)]);
+    const installed = settings.python ? [] : description.models.filter((model) => !used || used.includes(model));
+    const target = { ...settings, hasGpu: Boolean(instance?.gpus) };
+    const isOffline = options.offline || verdict.findings.some(isError);
+    const { reports: environments, findings } = await reportEnvironments(installed, target, isOffline);
     const known = [
       ...verdict.findings,
+      ...findings,
       ...(instance ? gpuFindings(instance, description.models, settings, requirements) : []),
     ];
     const mayRun = (options.run || options.request !== undefined) && selection && !known.some(isError);
     const trial = mayRun
-      ? await (await import('./check/run.js')).run(files, description, selection, known, options.request)
+      ? await (await import('./check/run.js')).run(files, description, selection, known, { ...options, variables })
       : undefined;
     return {
       models: description.models.map(({ name, source, backend }) => ({
         name,
         config: source.file ? asWritten(join(files.root, source.file)) : { name, backend },
       })),
+      environments,
       findings: sortFindings(trial?.findings ?? known),
       summary: [
-        ...summarise(trial?.description ?? description, selection, deployment, settings),
+        ...summarise(trial?.description ?? description, selection, deployment, settings, environments),
         ...(trial?.lines ?? []),
       ],
     };
@@ -102,16 +122,21 @@ function asWritten(file: string): object | null {
 }
 
 /** The shell's variables stand in for the endpoint's. */
-function deploymentOf({ defaultModel, instanceType }: CheckOptions): Deployment {
-  const choice = choiceOfVariables(process.env);
-  const { requirements, frameworkVersions, cudaVersion, pythonVersion } = readSettings(process.env);
+function deploymentOf({ defaultModel, instanceType, ...flags }: CheckOptions): Deployment {
+  const choice = choiceOfVariables(variablesOf(flags));
+  const { requirements, frameworkVersions, compatibleWith, cudaVersion, pythonVersion } = readSettings(
+    choice.variables,
+  );
   const instance = instanceType === undefined ? undefined : instanceNamed(instanceType);
   return {
     ...choice,
     defaultModel: defaultModel === undefined ? choice.defaultModel : { value: defaultModel, source: '--default-model' },
     howToChoose: 'give --default-model here, and defaultModel on the endpoint',
     instance,
-    gpu: instance?.gpus ? { instance, requirements, frameworkVersions, cudaVersion, pythonVersion } : undefined,
+    gpu: instance?.gpus
+      ? { instance, requirements, frameworkVersions, compatibleWith, cudaVersion, pythonVersion }
+      : undefined,
+    compatibleWith,
     requirements,
     frameworkVersions,
   };

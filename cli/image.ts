@@ -4,17 +4,20 @@ import { ServingError } from '../core/base/errors';
 import { isError } from '../core/base/findings';
 import { plural } from '../core/base/text';
 import { INDEX_SECRET } from '../core/settings/image-settings';
-import { variableOf } from '../core/settings/settings';
+import { readSettings, variableOf } from '../core/settings/settings';
 import { BUNDLE_DIRECTORY } from '../runtime/base/bundle';
-import { CONTEXT_ENTRIES, DOCKER_OUTPUT, writeBuildContext } from '../toolchain/image/context';
+import { CODE_IN_IMAGE, CONTEXT_ENTRIES, DOCKER_OUTPUT, writeBuildContext } from '../toolchain/image/context';
 import { declaredBackendFindings, type ImageOptions, type KnownArchive, planImage } from '../toolchain/image/plan';
 import { storeRecipes } from '../toolchain/image/recipe-store';
+import { readWithoutArchive } from '../toolchain/packing/stage';
 import { listFindings } from '../toolchain/preflight/report';
+import { type ArchiveFlags, variablesOf } from './shared/archive-flags';
 import { shellWord } from './shared/shell-word';
 import { withValidArchive } from './shared/with-archive';
 
 export interface ImageCommandOptions
-  extends Pick<ImageOptions, 'pythonVersion' | 'pythonIndexUrl' | 'cudaVersion' | 'nodeImage' | 'baseImage'> {
+  extends ArchiveFlags,
+    Pick<ImageOptions, 'pythonVersion' | 'resolveAsOf' | 'pythonIndexUrl' | 'cudaVersion' | 'nodeImage' | 'baseImage'> {
   readonly output: string;
   readonly gpu?: boolean;
   readonly backend?: readonly string[];
@@ -40,16 +43,37 @@ export async function image(models: readonly string[], options: ImageCommandOpti
   const findings = gpu ? declaredBackendFindings(chosen, gpu, models.length === 0) : [];
   if (findings.some(isError)) throw new ServingError('USAGE', `the options have ${listFindings(findings)}`);
   if (findings.length > 0) console.error(`The options have ${listFindings(findings)}`);
+  const variables = variablesOf(options);
+  const { program, codeLocation = '' } = readSettings(variables);
+  const codeFolder = statSync(codeLocation, { throwIfNoEntry: false })?.isDirectory()
+    ? resolve(codeLocation)
+    : undefined;
+  if (options.code !== undefined && !codeFolder)
+    throw new ServingError('USAGE', `--code names ${options.code}, which cannot go into an image; give a folder`);
   const archives: KnownArchive[] = [];
   for (const model of models) {
     archives.push(
-      await withValidArchive(model, { ...chosen, gpu }, async ({ files, description }) => ({
+      await withValidArchive(model, { ...chosen, gpu, variables }, async ({ files, description }) => ({
         description,
         recipes: await storeRecipes(description, files.root),
       })),
     );
   }
-  const plan = planImage(chosen, gpu !== undefined, models.length > 0 ? archives : undefined);
+  const deployment = { ...chosen, gpu, variables, howToChoose: '' };
+  const unseen =
+    codeFolder && models.length === 0
+      ? await readWithoutArchive({ ...chosen, path: codeFolder, codeFolder, program, deployment })
+      : undefined;
+  const planned = planImage(chosen, gpu !== undefined, models.length > 0 ? archives : undefined, {
+    codeFolder,
+    unseen,
+  });
+  // The image then serves that code with no variable set on its endpoint.
+  const ofCode = codeFolder && {
+    [variableOf('codeLocation')]: CODE_IN_IMAGE,
+    ...(program && { [variableOf('program')]: program }),
+  };
+  const plan = { ...planned, variables: { ...planned.variables, ...ofCode } };
   mkdirSync(output, { recursive: true });
   writeBuildContext(plan, BUNDLE_DIRECTORY, resolve(output));
 

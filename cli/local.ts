@@ -16,6 +16,7 @@ import { stopSignal } from './shared/signals';
 export interface LocalOptions {
   readonly port: number;
   readonly model?: readonly [endpoint: string, path: string][];
+  readonly code?: readonly [endpoint: string, path: string][];
   readonly timeLimit: number;
 }
 
@@ -51,17 +52,26 @@ export async function local(assembly: string, options: LocalOptions): Promise<vo
 }
 
 function createEndpoints(directory: EndpointDirectory, options: LocalOptions, scratch: string): LocalEndpoint[] {
-  const modelPaths = new Map(
-    options.model?.map(([name, path]) => {
-      const definition = directory.find(name);
-      if (!definition) throw new ServingError('USAGE', `--model: ${directory.explainMissing(name)}`);
-      return [definition, path];
-    }),
-  );
+  const pathsOf = (flag: 'model' | 'code') =>
+    new Map(
+      options[flag]?.map(([name, path]) => {
+        const definition = directory.find(name);
+        if (!definition) throw new ServingError('USAGE', `--${flag}: ${directory.explainMissing(name)}`);
+        return [definition, path];
+      }),
+    );
+  const [modelPaths, codePaths] = [pathsOf('model'), pathsOf('code')];
   return directory.definitions.map((definition) => {
     const name = directory.nameOf(definition);
     const print = (line: string) => console.log(`[${name}] ${line}`);
-    return new LocalEndpoint({ name, definition, modelPath: modelPaths.get(definition), scratch, print });
+    return new LocalEndpoint({
+      name,
+      definition,
+      modelPath: modelPaths.get(definition),
+      codePath: codePaths.get(definition),
+      scratch,
+      print,
+    });
   });
 }
 

@@ -2,13 +2,15 @@ import { mkdirSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
 import { ServingError } from '../core/base/errors';
 import { quoteAll } from '../core/base/text';
-import { packEntries } from '../core/files/entries';
 import { isInside } from '../core/files/model-files';
 import { withProgress } from '../toolchain/packing/progress';
+import { entriesWithCode } from '../toolchain/packing/with-code';
 import { writeArchive } from '../toolchain/packing/write-archive';
+import { type ArchiveFlags, variablesOf } from './shared/archive-flags';
 import { withValidArchive } from './shared/with-archive';
 
-export async function pack(model: string, { output }: { readonly output: string }): Promise<void> {
+export async function pack(model: string, options: ArchiveFlags & { readonly output: string }): Promise<void> {
+  const { output } = options;
   if (isInside(resolve(model), resolve(output))) {
     throw new ServingError(
       'USAGE',
@@ -16,13 +18,18 @@ export async function pack(model: string, { output }: { readonly output: string 
     );
   }
   // A version mismatch only warns, because the archive may be meant for a Triton release that has the plan's TensorRT.
-  await withValidArchive(model, { onlyWarnsOf: ['TENSORRT_VERSION'] }, async ({ files, description: { models } }) => {
-    try {
-      mkdirSync(dirname(output), { recursive: true });
-      await withProgress(`Packing ${model}`, packEntries(files), (entries) => writeArchive(entries, output));
-    } catch (error) {
-      throw ServingError.from(error, 'USAGE').within(`cannot write ${output}`);
-    }
-    console.log(`Wrote ${output} with ${quoteAll(models.map(({ name }) => name))}`);
-  });
+  await withValidArchive(
+    model,
+    { variables: variablesOf(options), onlyWarnsOf: ['TENSORRT_VERSION'] },
+    async (archive) => {
+      const [{ models }, all] = [archive.description, entriesWithCode(archive)];
+      try {
+        mkdirSync(dirname(output), { recursive: true });
+        await withProgress(`Packing ${model}`, all, (entries) => writeArchive(entries, output));
+      } catch (error) {
+        throw ServingError.from(error, 'USAGE').within(`cannot write ${output}`);
+      }
+      console.log(`Wrote ${output} with ${quoteAll(models.map(({ name }) => name))}`);
+    },
+  );
 }

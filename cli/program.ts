@@ -25,16 +25,29 @@ function addItem(text: string, items: readonly string[] = []): string[] {
   return [...items, text];
 }
 
+/** Adds a command with the flags that say how an archive is read. */
+function archiveCommand(program: Command, name: string): Command {
+  return program
+    .command(name)
+    .option('--code <DIR>', 'the inference script and its requirements, kept apart from the weights')
+    .option('--entry-point <FILE>', 'the script, such as score.py, where more than one file could be it')
+    .option(
+      '--compatible-with <IMAGE>',
+      'the AWS image that it was made for, such as sagemaker-xgboost:1.7-1',
+      parserOf(SETTINGS.compatibleWith.type),
+    );
+}
+
 /** Each command is imported only when it runs, so that none pays for another's libraries. */
 function createProgram(): Command {
   const program = new Command('smserve').description('Serve, try and call SageMaker endpoints').version(version);
   program.showHelpAfterError('Add --help for usage.');
 
-  program
-    .command('check')
+  archiveCommand(program, 'check')
     .description('find what would fail a deploy, and show what the archive holds')
     .argument('<MODEL>', 'a folder or archive, or one config.pbtxt')
     .option('--json', 'print the models and findings as JSON')
+    .option('--offline', 'do not ask the package index which versions the requirements resolve to')
     .option('--run', 'also install what it needs, load it, and send it a request')
     .option('--request <FILE>', 'the request for --run, in place of a made-up one')
     .option('--default-model <NAME>', 'the model that handles requests, where more than one could')
@@ -47,6 +60,7 @@ function createProgram(): Command {
     .argument('[CDK_OUT]', 'the folder that cdk synth wrote', 'cdk.out')
     .option('--port <N>', 'the port; 0 takes a free one', parserOf(portNumber), LOCAL_PORT)
     .option('--model <ENDPOINT=PATH>', 'a local copy of models that are in a bucket (repeatable)', addPair)
+    .option('--code <ENDPOINT=DIR>', 'a local copy of code that is in a bucket (repeatable)', addPair)
     .option(
       '--time-limit <SECONDS>',
       'how long an invocation may take',
@@ -89,8 +103,7 @@ function createProgram(): Command {
     .option('--json', 'print the diagnosis as JSON')
     .action(async (endpoint, options) => (await import('./diagnose.js')).diagnose(endpoint, options));
 
-  program
-    .command('serve')
+  archiveCommand(program, 'serve')
     .description("serve a model under SageMaker's container contract")
     .argument(
       '[MODEL]',
@@ -101,15 +114,18 @@ function createProgram(): Command {
     .option('--port <N>', 'the port; 0 takes a free one (default: 8080)', parserOf(portNumber))
     .action(async (model, options) => (await import('./serve.js')).serve(model, options));
 
-  program
-    .command('pack')
+  archiveCommand(program, 'lock')
+    .description('fix the Python and every package version in a file, which the image then follows')
+    .argument('<MODEL>', 'a folder, or with --code an archive')
+    .action(async (model, options) => (await import('./lock.js')).lock(model, options));
+
+  archiveCommand(program, 'pack')
     .description('write a reproducible model.tar.gz')
     .argument('<MODEL>', 'a folder or archive')
     .requiredOption('-o, --output <FILE>', 'the archive to write')
     .action(async (model, options) => (await import('./pack.js')).pack(model, options));
 
-  program
-    .command('image')
+  archiveCommand(program, 'image')
     .description('write the Docker build context for these models, as synthesis does')
     .argument('[MODEL...]', 'folders or archives; with none, name what the image needs with --backend')
     .requiredOption('-o, --output <DIR>', 'the folder to write')
@@ -118,7 +134,11 @@ function createProgram(): Command {
     .option('--requirement <SPEC>', 'add a requirement to every Python environment (repeatable)', addItem)
     .option('--apt <PACKAGE>', 'add a Debian package (repeatable)', addItem)
     .option('--framework <NAME=VERSION>', 'the version of tensorflow, torch, tensorrt or dali (repeatable)', addPair)
-    .option('--python-version <VERSION>', `the version of Python (default: ${DEFAULT_VERSIONS.python})`)
+    .option(
+      '--python-version <VERSION>',
+      `the version of Python (default: ${DEFAULT_VERSIONS.python}, if the pins allow)`,
+    )
+    .option('--resolve-as-of <DAY>', 'resolve what is not pinned as of this day, such as 2023-03-01, or today')
     .option('--cuda-version <VERSION>', `the version of CUDA, which implies --gpu (default: ${DEFAULT_VERSIONS.cuda})`)
     .option('--node-image <IMAGE>', 'the image that Node 24 comes from (default: node:24-bookworm-slim)')
     .option('--base-image <IMAGE>', 'the Debian or Ubuntu image to build on (default: the Node image)')

@@ -4,9 +4,10 @@ import { readSettings, type Settings } from '../core/settings/settings';
 import { BUNDLE_DIRECTORY } from '../runtime/base/bundle';
 import { createLogger } from '../runtime/base/logger';
 import { Server } from '../runtime/server/server';
+import { type ArchiveFlags, variablesOf } from './shared/archive-flags';
 import { stopSignal } from './shared/signals';
 
-export type ServeOptions = Partial<Pick<Settings, 'multiModel' | 'host' | 'port'>>;
+export type ServeOptions = ArchiveFlags & Partial<Pick<Settings, 'multiModel' | 'host' | 'port'>>;
 
 /** Serves until told to stop. If it cannot start, the cause is the last line of its log. */
 export async function serve(model: string | undefined, options: ServeOptions): Promise<never> {
@@ -14,9 +15,10 @@ export async function serve(model: string | undefined, options: ServeOptions): P
   const stopping = stopSignal();
   let server: Server | undefined;
   try {
+    const { code, entryPoint, compatibleWith, ...overrides } = options;
     const settings = {
-      ...readSettings({ ...readImageSettings(BUNDLE_DIRECTORY)?.variables, ...process.env }),
-      ...options,
+      ...readSettings({ ...readImageSettings(BUNDLE_DIRECTORY)?.variables, ...variablesOf(options) }),
+      ...overrides,
     };
     log.level = settings.logLevel;
     server = new Server(model, settings, log);

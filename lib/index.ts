@@ -7,6 +7,7 @@ export * from './hosting/async/async-inference-options';
 export * from './hosting/instances/auto-scaling-options';
 export * from './hosting/instances/instance-type';
 export * from './model/archives/model-source';
+export * from './model/code/model-code';
 export * from './model/runtime/bundled-runtime-options';
 export * from './model/runtime/runtime';
 export * from './model/runtime/runtime-options';

@@ -25,6 +25,7 @@ async function buildServer() {
       smserve: 'bin/smserve.ts',
       thread: 'runtime/threads/thread.ts',
       'node-worker': 'runtime/workers/node-worker.ts',
+      's3-download': 'runtime/repository/s3-download.ts',
       'setup/install-environments': 'runtime/image/install-environments.ts',
     },
   });

@@ -10,12 +10,15 @@ import ts from 'typescript';
  * @type {Record<string, { imports: string[], layers: string }>}
  */
 const FOLDERS = {
-  core: { imports: [], layers: 'base files config python gpu model formats settings triton serving checks archive' },
-  toolchain: { imports: ['core'], layers: 'deployment diagnosis samples preflight image aws-containers packing' },
+  core: {
+    imports: [],
+    layers: 'base files config python gpu model provenance formats settings triton serving checks archive',
+  },
+  toolchain: { imports: ['core'], layers: 'deployment diagnosis samples preflight image aws-containers hub packing' },
   runtime: {
     imports: ['core'],
     layers:
-      'base tensors . protocol threads backends dependencies image workers metrics model ensembles pool scheduling repository http server',
+      'base tensors . protocol threads backends installing resolution dependencies image workers metrics model ensembles pool scheduling repository http server',
   },
   lib: { imports: ['toolchain', 'core'], layers: 'common endpoint monitoring model hosting updates deploy patterns .' },
   lambda: { imports: ['toolchain', 'core'], layers: '.' },

@@ -3,6 +3,7 @@
 import { messageOf } from '../../core/base/errors';
 import { type Finding, finding } from '../../core/base/findings';
 import { payloadLimitOn } from '../../core/base/platform';
+import type { Environment } from '../../core/base/setting';
 import { byteCount, plural } from '../../core/base/text';
 import type { ModelConfig } from '../../core/config/types';
 import type { ModelFiles } from '../../core/files/model-files';
@@ -27,15 +28,15 @@ export async function run(
   archive: ArchiveDescription,
   { entry, preload }: Selection,
   known: readonly Finding[],
-  requestFile?: string,
+  { request: requestFile, variables: given }: { readonly request?: string; readonly variables: Environment },
 ): Promise<Trial> {
-  const given = requestFile === undefined ? undefined : await requestBody(requestFile, {});
+  const sample = requestFile === undefined ? undefined : await requestBody(requestFile, {});
   const variables = {
     [variableOf('defaultModel')]: entry.name,
     [variableOf('gpuFallback')]: 'true',
     [variableOf('multiModel')]: 'false',
   };
-  const container = new Container(files.root, { ...process.env, ...variables }, (line) => console.error(line));
+  const container = new Container(files.root, { ...given, ...variables }, (line) => console.error(line));
   try {
     const failure = await container.ready.catch(messageOf);
     if (failure) return { findings: [...known, loadFailure(failure, archive)], description: archive, lines: [] };
@@ -52,12 +53,12 @@ export async function run(
     );
     const completed = { ...entry, versions: entry.versions.map((version) => ({ ...version, config })) };
     const request =
-      given ??
+      sample ??
       guessRequest(archive, entry, config, {
-        ...readSettings(process.env),
+        ...readSettings(given),
         warmUpData: readWarmUpData(files, archive),
       });
-    const [found, line] = await send(container, request, given !== undefined);
+    const [found, line] = await send(container, request, sample !== undefined);
     return {
       findings: [...known.filter((each) => !isSettled(each)), ...found],
       description: { ...archive, models: archive.models.map((model) => (model === entry ? completed : model)) },

@@ -16,6 +16,7 @@ import { placeOn } from '../../toolchain/preflight/instance';
 import type { Deployment } from '../../toolchain/preflight/preflight';
 import { countFindings } from '../../toolchain/preflight/report';
 import { COMMAND_NAME } from '../shared/command-name';
+import type { EnvironmentReport } from './environments';
 import { commandsToTry } from './try-it';
 
 const IS_COLOURED = process.stdout.isTTY && process.stdout.hasColors();
@@ -52,6 +53,7 @@ export function summarise(
   selection: Selection | undefined,
   deployment: Deployment,
   settings: Settings,
+  environments: readonly EnvironmentReport[] = [],
 ): string[] {
   const rows = archive.models.map((model) => {
     const size = model.versions.reduce((sum, { sizeBytes }) => sum + sizeBytes, 0);
@@ -65,16 +67,18 @@ export function summarise(
       isRun ? workersOf(model, deployment, settings) : '',
     ];
   });
-  const needs = new Set(
-    archive.models.flatMap(({ python }) => [...(python?.packages ?? []), ...(python?.requirements.lines ?? [])]),
-  );
   const entry = archive.models.find(({ name }) => name === selection?.entry.name);
   const graph = entry ? callsOf(archive, entry, [entry]) : [];
   return [
     ...section(deployment.instance ? `Models, on ${deployment.instance.name}` : 'Models', table(rows)),
     ...section('Pipeline', entry && graph.length > 0 ? [entry.name, ...graph] : []),
     ...section(`Tensors of ${entry?.name}`, entry ? table(tensorsOf(entry, settings)) : []),
-    ...section('Python packages', needs.size > 0 ? [abridged([...needs])] : []),
+    ...environments.flatMap(({ models, reason, packages }) =>
+      section(`Python packages${environments.length > 1 ? ` of ${models.join(', ')}` : ''}`, [
+        reason,
+        abridged(packages),
+      ]),
+    ),
     ...section(
       `Try it, after npx cdk synth and ${COMMAND_NAME} local`,
       entry && !entry.problem ? commandsToTry(archive, entry, bestConfigOf(entry), settings) : [],

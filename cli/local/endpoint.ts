@@ -25,6 +25,8 @@ export interface EndpointOptions {
   readonly definition: EndpointDefinition;
   /** A local copy of its models: an archive or folder, or for a multi-model endpoint a folder of archives. */
   readonly modelPath?: string;
+  /** A local copy of code that the endpoint downloads from a bucket. */
+  readonly codePath?: string;
   /** A temporary folder, which the caller removes. */
   readonly scratch: string;
   print(line: string): void;
@@ -56,7 +58,8 @@ export class LocalEndpoint {
   /** The reason why the endpoint cannot run on this machine, or undefined if it can. */
   get obstacle(): string | undefined {
     const { name, definition, modelPath } = this.options;
-    if (modelPath !== undefined || definition.archives.size > 0) return undefined;
+    if (definition.hasOtherServer) return 'its image has a server of its own, which only a container engine can run';
+    if (modelPath !== undefined || definition.archives.size > 0 || !definition.hasModelData) return undefined;
     return `its models are in a bucket; give a local copy with --model ${name}=PATH`;
   }
 
@@ -149,7 +152,7 @@ export class LocalEndpoint {
     const root = await mkdtemp(join(scratch, 'instance-'));
     if (this.isStopped) throw new ServingError('NOT_READY', 'the emulator is stopping');
     const container = new Container(
-      definition.isMultiModel ? root : (this.archives.get('') ?? ''),
+      definition.isMultiModel ? root : (this.archives.get('') ?? (await mkdtemp(join(root, 'no-model-')))),
       this.environment(root),
       print,
     );
@@ -163,11 +166,12 @@ export class LocalEndpoint {
    * removed.
    */
   private environment(root: string): NodeJS.ProcessEnv {
-    const { definition, print } = this.options;
+    const { definition, print, codePath } = this.options;
     const environment: NodeJS.ProcessEnv = { ...process.env, TMPDIR: root };
     for (const variable of Object.keys(environment).filter(isEndpointVariable)) delete environment[variable];
     environment[variableOf('gpuFallback')] = 'true';
-    for (const [variable, value] of Object.entries(definition.environment)) {
+    const given = { ...definition.environment, ...(codePath && { [variableOf('codeLocation')]: resolve(codePath) }) };
+    for (const [variable, value] of Object.entries(given)) {
       environment[variable] = value ?? process.env[variable];
       if (environment[variable] === undefined)
         print(`warn: only a deployment can tell the value of ${variable}; export it to give one`);

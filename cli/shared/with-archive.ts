@@ -1,27 +1,49 @@
-import { openModel } from '../../core/archive/unpack';
+import { codeLocationOf, openCode } from '../../core/archive/code-location';
+import { describeOptionsOf } from '../../core/archive/describe';
+import { type OpenedModel, openModel } from '../../core/archive/unpack';
 import { ServingError } from '../../core/base/errors';
-import { type Finding, type FindingCode, FindingError, isError } from '../../core/base/findings';
-import { readSetting } from '../../core/settings/settings';
+import { type Finding, type FindingCode, FindingError, finding, isError } from '../../core/base/findings';
+import type { Environment } from '../../core/base/setting';
+import { readSettings } from '../../core/settings/settings';
 import { type Deployment, preflight } from '../../toolchain/preflight/preflight';
 import { type ReadArchive, type ReadOptions, readArchive } from '../../toolchain/preflight/read-archive';
 import { listFindings } from '../../toolchain/preflight/report';
 
-interface ArchiveCheckOptions extends ReadOptions, Pick<Deployment, 'requirements' | 'frameworkVersions' | 'gpu'> {
+/** Any option that is given overrides its variable. */
+interface ArchiveOptions extends ReadOptions {
+  readonly variables: Environment;
+}
+
+interface ArchiveCheckOptions extends ArchiveOptions, Pick<Deployment, 'gpu'> {
   /** The finding codes that are only warnings for this command. */
   readonly onlyWarnsOf?: readonly FindingCode[];
 }
 
-/** Reads a folder or an archive. An archive's unpacked files exist only until `work` finishes. */
+/** Reads a folder or an archive, with the code that is kept apart. Unpacked files exist only until `work` finishes. */
 export async function withArchive<T>(
   path: string,
-  options: ReadOptions,
+  options: ArchiveOptions,
   work: (archive: ReadArchive) => Promise<T>,
 ): Promise<T> {
+  const settings = readSettings(options.variables);
+  const location = codeLocationOf(settings);
   const opened = await openModel(path);
+  let code: OpenedModel | undefined;
   try {
-    return await work(readArchive(opened, { program: readSetting('program', process.env), ...options }));
+    code = typeof location === 'string' ? await openCode(location) : undefined;
+    const given = Object.fromEntries(Object.entries(options).filter(([, value]) => value !== undefined));
+    const reading = {
+      ...describeOptionsOf(settings),
+      pythonVersion: settings.pythonVersion,
+      ...given,
+      codeFolder: code?.directory,
+    };
+    const cause = 'the code is in a bucket, so the archive is read without it';
+    const skipped = finding('CHECK_SKIPPED', {}, cause, 'give a local copy with --code', 'warning');
+    const repairs = typeof location === 'object' ? [...opened.repairs, skipped] : opened.repairs;
+    return await work(readArchive({ ...opened, repairs }, reading));
   } finally {
-    await opened.close();
+    await Promise.all([opened.close(), code?.close()]);
   }
 }
 
@@ -35,12 +57,14 @@ export async function withValidArchive<T>(
     throw new ServingError('USAGE', `${path} has ${listFindings(findings)}`);
   };
   return withArchive(path, options, (archive) => {
+    const { requirements, frameworkVersions, compatibleWith, gpu, variables } = options;
     const deployment = {
-      requirements: options.requirements,
-      frameworkVersions: options.frameworkVersions,
-      gpu: options.gpu,
+      requirements,
+      frameworkVersions,
+      compatibleWith,
+      gpu,
+      variables,
       isEntryUnknown: true,
-      variables: process.env,
       howToChoose: '',
     };
     const findings = preflight(archive.description, deployment)

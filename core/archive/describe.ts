@@ -1,24 +1,93 @@
 import { posix } from 'node:path';
+import { FindingError, isError } from '../base/findings';
+import { MOUNTED_PATH } from '../base/platform';
 import { inspectModels } from '../checks/inspect';
-import { MANIFEST_FILE, readManifest } from '../files/manifest';
-import type { ModelFiles } from '../files/model-files';
-import { formatOf, HANDLER_FORMATS } from '../formats/registry';
+import { MANIFEST_FILE, type Manifest, readManifest } from '../files/manifest';
+import { ModelFiles } from '../files/model-files';
+import { type FormatSettings, formatOf, HANDLER_FORMATS } from '../formats/registry';
+import { findUnserved } from '../formats/unserved';
 import type { ArchiveDescription, ArchiveLayout, ModelDescription } from '../model/description';
-import { needsOfPackages } from '../python/needs';
+import type { Choices } from '../python/framework-version';
+import { LOCK_FILE } from '../python/lock';
+import { withPackages } from '../python/needs';
+import { definesAny } from '../python/scan';
+import type { Settings } from '../settings/settings';
 import { CONFIG_FILE } from '../triton/describe-model';
 import { holdsTensorModel, readTritonLayout } from '../triton/layout';
 
-export interface DescribeOptions {
-  /** The value of SAGEMAKER_PROGRAM, which names the inference script. */
-  readonly program?: string;
+/** The settings that decide how an archive is read. */
+export interface DescribeOptions
+  extends Choices,
+    Partial<FormatSettings & Pick<Settings, 'codeLocation' | 'multiModel' | 'program'>> {
+  /** The absolute path of a folder of code that is kept apart from the archive. */
+  readonly codeFolder?: string;
+  /** Set where only that code can be read, because the archive is in a bucket. */
+  readonly isArchiveUnseen?: boolean;
+  /** Reads the archive as if it had no lock, in order to write a new one. */
+  readonly ignoresLock?: boolean;
+  /** What packing is about to write into the archive's manifest. */
+  readonly manifest?: Manifest;
+}
+
+/** Picks the settings that a description depends on, so that a change to any other does not have it made again. */
+export function describeOptionsOf(settings: Settings): DescribeOptions {
+  const { program, codeLocation, multiModel, compatibleWith, requirements, frameworkVersions } = settings;
+  const ofFormats = Object.entries(settings).filter(([name]) =>
+    HANDLER_FORMATS.some((format) => format.layoutSettings?.includes(name)),
+  );
+  return {
+    ...Object.fromEntries(ofFormats),
+    program,
+    codeLocation,
+    multiModel,
+    compatibleWith,
+    requirements,
+    frameworkVersions,
+  };
+}
+
+/** Lists a model folder, together with the code that serves it. Code that many archives share serves only some. */
+export function listArchive(root: string, { codeFolder, multiModel, ignoresLock }: DescribeOptions): ModelFiles {
+  const hidden = ignoresLock ? LOCK_FILE : undefined;
+  const own = codeFolder && !multiModel ? undefined : new ModelFiles(root, undefined, hidden);
+  return own && (!codeFolder || hasOwnCode(own)) ? own : new ModelFiles(root, codeFolder, hidden);
+}
+
+function hasOwnCode(files: ModelFiles): boolean {
+  const hooks = HANDLER_FORMATS.flatMap(({ hooks }) => hooks?.names ?? []);
+  const tops = possibleTops(files, '');
+  const isScript = (path: string) =>
+    path.endsWith('.py') && (tops.includes(posix.dirname(path).replace(/^\.$/, '')) || /(^|\/)code\/[^/]+$/.test(path));
+  return (
+    hasConfig(files, tops) ||
+    files.entries.some(({ path }) => path.endsWith('MAR-INF') || (isScript(path) && definesAny(files, path, hooks)))
+  );
 }
 
 /** Reads a model folder of any supported layout into the one description that everything else works from. */
-export function describeArchive(files: ModelFiles, { program }: DescribeOptions = {}): ArchiveDescription {
-  const { top, models } = readHandlerLayout(files, program) ?? readTritonLayout(files);
-  const manifest = [MANIFEST_FILE, posix.join(top, MANIFEST_FILE)].find((path) => files.has(path));
-  const { defaultModel } = manifest ? readManifest(files, manifest) : {};
-  return { ...inspectModels(files, top, models), defaultModel };
+export function describeArchive(files: ModelFiles, options: DescribeOptions = {}): ArchiveDescription {
+  const tops = possibleTops(files, '');
+  const unserved = hasConfig(files, tops) ? undefined : findUnserved(files, tops);
+  if (!unserved) return describeServed(files, tops, options);
+  // Another server's folder may also hold a script, or a model that is served here whatever lies beside it.
+  try {
+    const archive = describeServed(files, tops, options);
+    const isServed = (model: ModelDescription) =>
+      !model.findings.some(isError) && (!formatOf(model).runsCode || Boolean(model.code?.sources.length));
+    if (!unserved.isDecisive && archive.models.every(isServed)) return archive;
+  } catch (error) {
+    if (!(error instanceof FindingError)) throw error;
+  }
+  throw new FindingError(unserved.finding);
+}
+
+function describeServed(files: ModelFiles, tops: readonly string[], options: DescribeOptions): ArchiveDescription {
+  const manifestIn = (folders: readonly string[]) => {
+    const path = folders.map((folder) => posix.join(folder, MANIFEST_FILE)).find((each) => files.has(each));
+    return { ...(path && readManifest(files, path)), ...options.manifest };
+  };
+  const { top, models } = readHandlerLayout(files, tops, manifestIn(['']), options) ?? readTritonLayout(files);
+  return { ...inspectModels(files, top, models, options), defaultModel: manifestIn(['', top]).defaultModel };
 }
 
 /** The root, and each folder that is alone in the one before: `tar czf model.tar.gz folder` wraps everything in one. */
@@ -32,12 +101,33 @@ function possibleTops(files: ModelFiles, directory: string): string[] {
   return [directory, ...(wraps ? possibleTops(files, posix.join(directory, only)) : [])];
 }
 
+function hasConfig(files: ModelFiles, tops: readonly string[]): boolean {
+  return tops.some((top) => files.foldersHolding(top, CONFIG_FILE).length > 0);
+}
+
 /** Asks each format of AWS's framework containers in turn. A config.pbtxt rules them all out. */
-function readHandlerLayout(files: ModelFiles, program?: string): ArchiveLayout | undefined {
-  const tops = possibleTops(files, '');
-  if (tops.some((top) => files.foldersHolding(top, CONFIG_FILE).length > 0)) return undefined;
+function readHandlerLayout(
+  files: ModelFiles,
+  tops: readonly string[],
+  manifest: Manifest,
+  options: DescribeOptions,
+): ArchiveLayout | undefined {
+  if (hasConfig(files, tops)) return undefined;
+  const { compatibleWith, requirements, isArchiveUnseen = false, multiModel: isOneOfMany = false } = options;
+  const program = programOf(files, options);
+  const common = {
+    files,
+    tops,
+    manifest,
+    program,
+    compatibleWith,
+    requirements,
+    isArchiveUnseen,
+    isOneOfMany,
+    settings: options,
+  };
   for (const top of tops) {
-    const candidate = { files, top, tops, program, holdsTensorModel: holdsTensorModel(files, top) };
+    const candidate = { ...common, top, holdsTensorModel: holdsTensorModel(files, top) };
     for (const { recognise } of HANDLER_FORMATS) {
       const layout = recognise(candidate);
       if (layout) return { ...layout, models: layout.models.map(withAdapterPackages) };
@@ -46,11 +136,15 @@ function readHandlerLayout(files: ModelFiles, program?: string): ArchiveLayout |
   return undefined;
 }
 
+/** The script's name, after its folder where the variables place the code in an unusual folder of the archive. */
+function programOf(files: ModelFiles, { program, codeLocation = '' }: DescribeOptions): string | undefined {
+  const folder = MOUNTED_PATH.test(codeLocation) ? codeLocation.replace(MOUNTED_PATH, '').replace(/\/$/, '') : '';
+  const isUnusual = !['', 'code'].includes(folder) && files.isDirectory(folder) && !MOUNTED_PATH.test(program ?? '');
+  return isUnusual ? posix.join(folder, program ?? 'inference.py') : program;
+}
+
 function withAdapterPackages(model: ModelDescription): ModelDescription {
   const { adapter } = formatOf(model);
   if (!model.python || adapter.runsIn !== 'python') return model;
-  return {
-    ...model,
-    python: needsOfPackages([...adapter.packages, ...model.python.packages], model.python.requirements),
-  };
+  return { ...model, python: withPackages(model.python, adapter.packages) };
 }

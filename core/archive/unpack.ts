@@ -57,6 +57,12 @@ export async function openModel(path: string, scratch: string = tmpdir()): Promi
   }
 }
 
+/** Stands in for an archive that does not exist, or cannot be read here. */
+export async function openEmptyModel(): Promise<OpenedModel> {
+  const directory = realpathSync(await mkdtemp(join(tmpdir(), 'smserve-model-')));
+  return { directory, repairs: [], close: () => rm(directory, { recursive: true, force: true }) };
+}
+
 /** Unpacks an archive, or links a lone model file into the folder under the name that its format expects. */
 async function openFile(file: string, directory: string): Promise<string[]> {
   const name = FORMATS.find(({ loneFile }) => loneFile && file.endsWith(extname(loneFile)))?.loneFile;

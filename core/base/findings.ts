@@ -15,6 +15,10 @@ export const FINDINGS = {
   FILE_EMPTY: ['error', 'ARCHIVE_LAYOUT'],
   FILE_IS_LFS_POINTER: ['error', 'ARCHIVE_LAYOUT'],
   FILE_DAMAGED: ['error'],
+  FORMAT_UNSUPPORTED: ['error', 'CONFIG_UNSUPPORTED'],
+  FORMAT_CHOSEN: ['info'],
+  REVISION_UNPINNED: ['warning'],
+  TASK_UNKNOWN: ['error', 'CONFIG_INVALID'],
 
   // Configs.
   CONFIG_SYNTAX: ['error', 'CONFIG_SYNTAX'],
@@ -48,6 +52,10 @@ export const FINDINGS = {
   IMPORT_MISSING: ['error'],
   IMPORT_UNCERTAIN: ['warning'],
   REQUIREMENTS_INVALID: ['error', 'REQUIREMENTS_INVALID'],
+  REQUIREMENTS_UNRESOLVED: ['error'],
+  LOCK_STALE: ['error', 'REQUIREMENTS_INVALID'],
+  VERSION_CHOSEN: ['info'],
+  VERSION_UNCERTAIN: ['warning'],
 
   // The instance and the endpoint.
   GPU_REQUIRED: ['error', 'CONFIG_UNSUPPORTED'],
@@ -58,6 +66,7 @@ export const FINDINGS = {
   MEMORY_EXCEEDED: ['error'],
   PAYLOAD_TOO_LARGE: ['error'],
   INSTALL_WITHOUT_NETWORK: ['error'],
+  DOWNLOAD_WITHOUT_NETWORK: ['error'],
   ENVIRONMENT_LIMIT: ['error'],
   FEATURE_REFUSED: ['error'],
   RUNTIME_MISMATCH: ['error'],

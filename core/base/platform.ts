@@ -8,6 +8,9 @@ export const CUSTOM_ATTRIBUTES_HEADER = 'x-amzn-sagemaker-custom-attributes';
 /** The environment variable in which the SageMaker SDK names the inference script. */
 export const PROGRAM_VARIABLE = 'SAGEMAKER_PROGRAM';
 
+/** The environment variable in which the SageMaker SDK says where the inference script is. */
+export const CODE_VARIABLE = 'SAGEMAKER_SUBMIT_DIRECTORY';
+
 /** Matches the folder where SageMaker mounts an archive, which scripts and requirements often hard-code. */
 export const MOUNTED_PATH = /^\/opt\/ml\/model(\/|$)/;
 

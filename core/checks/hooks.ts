@@ -50,6 +50,18 @@ export function* hookFindings(files: ModelFiles, model: ModelDescription): Gener
   }
 }
 
+/** Finds code that was given apart from the archive, and that none of its models would run. */
+export function* unusedCodeFindings(files: ModelFiles, models: readonly ModelDescription[]): Generator<Finding> {
+  const script = files.codeFolder && files.filesUnder(files.codeFolder).find(({ path }) => path.endsWith('.py'));
+  if (!script || models.some(({ handler, problem }) => problem || posix.isAbsolute(handler?.script ?? ''))) return;
+  yield finding(
+    'HANDLER_UNUSED',
+    { file: files.codeFolder },
+    `this code would never run, because the archive is served by the ${models[0]?.backend} backend, which calls no hook of it`,
+    'remove the code, or give it the hooks of that kind of archive',
+  );
+}
+
 /** Finds an inference script that the archive's format would never load. */
 export function* strayScriptFindings(
   files: ModelFiles,

@@ -3,7 +3,7 @@ import { type Finding, finding } from '../base/findings';
 import type { Environment } from '../base/setting';
 import { quote, quoteAll } from '../base/text';
 import type { ModelDescription } from '../model/description';
-import { hasKnownDependencies, packageOfModule, provides } from '../python/modules';
+import { hasKnownDependencies, packageOfModule, provides, WORKER_MODULES } from '../python/modules';
 import { packageNameOf } from '../python/requirements';
 import { isStandardModule } from '../python/standard-library';
 
@@ -42,7 +42,7 @@ export function* importFindings(
       yield finding('IMPORT_MISSING', { file, line }, cause, fix);
     }
     if (module === '') continue;
-    const isOurs = module === 'triton_python_backend_utils';
+    const isOurs = WORKER_MODULES.includes(module);
     if (when === 'guarded' || seen.has(module) || isOurs || isStandardModule(module)) continue;
     seen.add(module);
     if (packages.some((name) => provides(name, module))) continue;

@@ -4,9 +4,11 @@ import type { ModelFiles } from '../files/model-files';
 import { formatOf } from '../formats/registry';
 import type { ArchiveDescription, ModelDescription } from '../model/description';
 import { withFindings } from '../model/inspect-versions';
+import { withProvenance } from '../provenance/provenance';
+import type { Choices } from '../python/framework-version';
 import { callFindings } from './calls';
 import { namedFileFindings, pointerFindings, unparsedFindings } from './files';
-import { hookFindings, strayScriptFindings } from './hooks';
+import { hookFindings, strayScriptFindings, unusedCodeFindings } from './hooks';
 import { repairsOf } from './repairs';
 
 /** Runs every check that needs only the archive's files, on the models that a layout gave. */
@@ -14,14 +16,16 @@ export function inspectModels(
   files: ModelFiles,
   top: string,
   described: readonly ModelDescription[],
+  choices: Choices,
 ): ArchiveDescription {
-  const inspected = described.map((model) => inspectModel(files, model));
+  const inspected = described.map((model) => withProvenance(files, inspectModel(files, model), choices));
   const models = inspected.map((model) => {
     const findings = [...model.findings, ...callFindings(model, inspected)];
     const [first, ...others] = findings.filter(stopsLoad);
     return { ...model, findings, problem: first && new FindingError(first, ...others).toData() };
   });
-  return { top, models, findings: [...strayScriptFindings(files, top, models), ...repairsOf(files, top, models)] };
+  const unused = [...strayScriptFindings(files, top, models), ...unusedCodeFindings(files, models)];
+  return { top, models, findings: [...unused, ...repairsOf(files, top, models)] };
 }
 
 function inspectModel(files: ModelFiles, described: ModelDescription): ModelDescription {

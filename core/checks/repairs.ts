@@ -8,6 +8,7 @@ import { MANIFEST_FILE } from '../files/manifest';
 import type { ModelFiles } from '../files/model-files';
 import { handlerFormatOf } from '../formats/registry';
 import type { ModelDescription } from '../model/description';
+import { LOCK_FILE } from '../python/lock';
 import { tritonRepairs } from '../triton/repairs';
 
 export function* repairsOf(files: ModelFiles, top: string, models: readonly ModelDescription[]): Generator<Finding> {
@@ -27,7 +28,7 @@ export function* repairsOf(files: ModelFiles, top: string, models: readonly Mode
     );
 
   const isRepository = models.every(({ directory }) => directory !== top);
-  const known = [...models.map(({ name }) => name), 'requirements.txt', 'code', MANIFEST_FILE];
+  const known = [...models.map(({ name }) => name), 'requirements.txt', 'code', MANIFEST_FILE, LOCK_FILE];
   const extras = isRepository ? files.children(top).filter((name) => !known.includes(name)) : [];
   if (extras[0])
     yield repair(

@@ -12,6 +12,10 @@ const FORMAT = 1;
 
 export interface Manifest {
   readonly defaultModel?: string;
+  /** Set in an archive that was fetched from the Hugging Face Hub: the model's name, `@`, and its commit. */
+  readonly hubModel?: string;
+  /** The task of a Hugging Face model's pipeline. */
+  readonly task?: string;
 }
 
 export function writeManifest(manifest: Manifest): string {
@@ -27,7 +31,7 @@ export function readManifest(files: ModelFiles, path: string): Manifest {
       `it should read ${writeManifest({ defaultModel: 'NAME' }).trim()}`,
       cause,
     );
-  let content: { format?: unknown; defaultModel?: unknown } | null;
+  let content: (Manifest & { format?: unknown }) | null;
   try {
     content = JSON.parse(files.readText(path));
   } catch (error) {
@@ -37,8 +41,9 @@ export function readManifest(files: ModelFiles, path: string): Manifest {
     failWith('ARCHIVE_LAYOUT', { file: path }, `it has format ${content.format}`, 'upgrade cdk-sagemaker-serving');
   }
   if (content?.format !== FORMAT) return invalid('has no valid "format"');
-  const { defaultModel } = content;
-  if (defaultModel !== undefined && typeof defaultModel !== 'string')
-    return invalid('has a "defaultModel" that is not text');
-  return { defaultModel };
+  const { defaultModel, hubModel, task } = content;
+  const manifest = { defaultModel, hubModel, task };
+  for (const [key, value] of Object.entries(manifest))
+    if (value !== undefined && typeof value !== 'string') invalid(`has a "${key}" that is not text`);
+  return manifest;
 }

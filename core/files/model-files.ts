@@ -1,5 +1,14 @@
-import { type BigIntStats, readdirSync, readFileSync, realpathSync, statSync } from 'node:fs';
-import { isAbsolute, join, posix, relative, sep } from 'node:path';
+import {
+  type BigIntStats,
+  closeSync,
+  openSync,
+  readdirSync,
+  readFileSync,
+  readSync,
+  realpathSync,
+  statSync,
+} from 'node:fs';
+import { isAbsolute, join, posix, relative, resolve, sep } from 'node:path';
 import { messageOf, systemCode } from '../base/errors';
 import { failWith } from '../base/findings';
 import { compareText, decodeText, quote } from '../base/text';
@@ -28,17 +37,33 @@ export class ModelFiles {
   private readonly byPath = new Map<string, FileEntry>();
   private readonly childNames = new Map<string, string[]>();
 
-  constructor(readonly root: string) {
+  /**
+   * `codeFolder` is the absolute path of code that is kept apart from the archive. Its files are read by their absolute
+   * paths, which no file of the archive can have. Any file that is called `hiddenName` is left out.
+   */
+  constructor(
+    readonly root: string,
+    readonly codeFolder?: string,
+    private readonly hiddenName?: string,
+  ) {
     this.walk('', []);
+    if (codeFolder) this.walk(codeFolder, []);
   }
 
-  /** Every file and folder, in an order that is the same on every machine. */
+  /** Every file and folder of the archive, in an order that is the same on every machine. */
   get entries(): FileEntry[] {
-    return [...this.byPath.values()];
+    return [...this.byPath.values()].filter(({ path }) => !isAbsolute(path));
+  }
+
+  /** Every folder below the root, and those of the code that is kept apart. */
+  get folders(): string[] {
+    return [...this.byPath.keys(), ...(this.codeFolder ? [this.codeFolder] : [])].filter((path) =>
+      this.isDirectory(path),
+    );
   }
 
   has(path: string): boolean {
-    return this.byPath.has(path);
+    return this.byPath.has(path) || path === this.codeFolder;
   }
 
   isDirectory(path: string): boolean {
@@ -78,15 +103,37 @@ export class ModelFiles {
   }
 
   readBytes(path: string): Buffer {
-    return this.attempt(path, () => readFileSync(join(this.root, path)));
+    return this.attempt(path, () => readFileSync(resolve(this.root, path)));
+  }
+
+  /** Reads up to `length` bytes from the start of a file. */
+  readHead(path: string, length: number): Buffer {
+    return this.readRange(path, 0, length);
+  }
+
+  /** Reads up to `length` bytes from the end of a file. */
+  readTail(path: string, length: number): Buffer {
+    return this.readRange(path, Math.max(this.sizeOf(path) - length, 0), length);
   }
 
   readText(path: string): string {
     return decodeText(this.readBytes(path));
   }
 
+  private readRange(path: string, position: number, length: number): Buffer {
+    return this.attempt(path, () => {
+      const buffer = Buffer.alloc(Math.min(length, this.sizeOf(path)));
+      const descriptor = openSync(resolve(this.root, path), 'r');
+      try {
+        return buffer.subarray(0, readSync(descriptor, buffer, { position }));
+      } finally {
+        closeSync(descriptor);
+      }
+    });
+  }
+
   private walk(directory: string, ancestors: readonly string[]): void {
-    const real = realpathSync(join(this.root, directory));
+    const real = realpathSync(resolve(this.root, directory));
     if (ancestors.includes(real))
       failWith(
         'ARCHIVE_UNREADABLE',
@@ -101,7 +148,7 @@ export class ModelFiles {
       if (isClutter(entry.name)) this.clutter.push(posix.join(directory, entry.name));
       else if (entry.isSymbolicLink()) this.links.push(posix.join(directory, entry.name));
     }
-    const names = listing.map(({ name }) => name).filter((name) => !isClutter(name));
+    const names = listing.map(({ name }) => name).filter((name) => !isClutter(name) && name !== this.hiddenName);
     const children = names.map((name) => {
       const path = posix.join(directory, name);
       const stats = this.attempt(path, () => statSync(join(real, name), { bigint: true }));

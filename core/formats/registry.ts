@@ -2,18 +2,22 @@ import type { ValuesOf } from '../base/setting';
 import type { HandlerFormat, TensorFormat } from '../model/format';
 import { dali } from './dali';
 import { ensemble } from './ensemble';
+import { fil } from './fil';
+import { huggingFace } from './hugging-face';
 import { identity } from './identity';
 import { imageStep } from './image-step';
 import { javascript } from './javascript';
 import { onnx } from './onnx';
 import { python } from './python';
 import { pytorchToolkit } from './pytorch-toolkit';
+import { scikitLearn } from './scikit-learn';
 import { tensorflow } from './tensorflow';
 import { tensorflowServing } from './tensorflow-serving';
 import { tensorrt } from './tensorrt';
 import { tokenizerStep } from './tokenizer-step';
 import { torchscript } from './torchscript';
 import { torchserve } from './torchserve';
+import { xgboost } from './xgboost';
 
 /** Every format that the bundled runtime serves. Where two could match an archive or a file name, the first wins. */
 const REGISTRY = [
@@ -24,11 +28,15 @@ const REGISTRY = [
   python,
   torchscript,
   dali,
+  fil,
   javascript,
   identity,
   imageStep,
   tokenizerStep,
   torchserve,
+  huggingFace,
+  xgboost,
+  scikitLearn,
   pytorchToolkit,
   ...tensorflowServing,
 ] as const;
@@ -91,6 +99,11 @@ export function formatSettingsOf(
 ): Partial<FormatSettings> {
   const declared = handlerFormatOf(model)?.variables.settings ?? {};
   return Object.fromEntries(Object.entries(settings).filter(([name]) => name in declared));
+}
+
+/** The variable that makes a model download its weights as it loads, if one is set. It then needs no archive. */
+export function downloadVariableOf(settings: Partial<FormatSettings>): string | undefined {
+  return HANDLER_FORMATS.map((format) => format.downloadVariable?.(settings)).find(Boolean);
 }
 
 export function isEnsemble(model: { readonly backend: string }): boolean {

@@ -55,7 +55,7 @@ export interface HandlerTuning {
 
 /** The parts of an archive that was made for one of AWS's framework containers. The adapter receives all of them. */
 export interface HandlerLayout {
-  /** The user's script, if there is one. */
+  /** The user's script, if there is one. Its path is absolute where the code is kept apart from the archive. */
   readonly script?: string;
   /** A handler that comes with TorchServe, used in place of a script. */
   readonly module?: string;
@@ -65,6 +65,14 @@ export interface HandlerLayout {
   readonly savedModels?: readonly SavedModel[];
   readonly configFile?: string;
   readonly tuning?: HandlerTuning;
+  /** The files that the format loads itself, where no `model_fn` does. */
+  readonly modelFiles?: readonly string[];
+  /** The number of columns that a tabular model takes, where its file tells. */
+  readonly featureCount?: number;
+  /** The task of a Hugging Face pipeline. */
+  readonly task?: string;
+  /** The name of the model that is downloaded at load, in place of the archive's weights. */
+  readonly download?: string;
 }
 
 export interface ModelDescription {
@@ -79,6 +87,8 @@ export interface ModelDescription {
   /** An ensemble's steps, or the models of the archive that this one's code calls. */
   readonly calls: readonly string[];
   readonly packages: readonly RuntimePackage[];
+  /** The Debian packages that the image needs for it. */
+  readonly aptPackages?: readonly string[];
   /** Set for a model that runs in Python, unless it brings an environment of its own. */
   readonly python?: PythonNeeds;
   /** Set for a model that takes HTTP bodies. */

@@ -3,7 +3,9 @@
 import type { Finding } from '../base/findings';
 import type { SettingTable } from '../base/setting';
 import type { ModelConfig } from '../config/types';
+import type { Manifest } from '../files/manifest';
 import type { ModelFiles } from '../files/model-files';
+import type { AwsRepository } from '../python/aws-images';
 import type { Choices } from '../python/framework-version';
 import type { AwsContainer } from './aws-container';
 import type { CodeScope, ModelCode } from './calls';
@@ -29,6 +31,11 @@ export interface ImageBackend {
   readonly name: string;
   /** The Python packages that such archives usually import, beside the adapter's own. */
   readonly extraPackages?: readonly string[];
+  /** The AWS image that such archives were made for. Naming it in `compatibleWith` declares this backend. */
+  readonly awsRepository?: AwsRepository;
+  /** The versions to prefer for them, where the newest would not do. */
+  readonly pins?: readonly string[];
+  readonly aptPackages?: readonly string[];
 }
 
 /** How an archive is to be served, as far as that decides the version of a framework. */
@@ -95,7 +102,7 @@ export interface TensorFormat extends FormatBase {
 }
 
 /** One place in an archive where a format may find its layout. */
-export interface LayoutCandidate {
+export interface LayoutCandidate<Values = object> extends Pick<Choices, 'compatibleWith' | 'requirements'> {
   readonly files: ModelFiles;
   /** The folder to try as the top of the archive. */
   readonly top: string;
@@ -105,6 +112,13 @@ export interface LayoutCandidate {
   readonly program?: string;
   /** Whether `top` also holds a model in Triton's layout, which a stray weights file must not displace. */
   readonly holdsTensorModel: boolean;
+  /** Set where only the code can be read, because the archive is in a bucket. Its missing files are then no mistake. */
+  readonly isArchiveUnseen: boolean;
+  readonly manifest: Manifest;
+  /** The values of the formats' `layoutSettings`. */
+  readonly settings: Partial<Values>;
+  /** Set on a multi-model endpoint. */
+  readonly isOneOfMany: boolean;
 }
 
 /** The environment variables of the AWS container that a format replaces. */
@@ -161,8 +175,10 @@ export interface SampleRequest {
 export interface HandlerFormat<Values> extends FormatBase {
   readonly takes: 'bodies';
   /** Describes the archive if it has this format's layout. The first format in the registry that does so wins. */
-  readonly recognise: (candidate: LayoutCandidate) => ArchiveLayout | undefined;
+  readonly recognise: (candidate: LayoutCandidate<Values>) => ArchiveLayout | undefined;
   readonly variables: ContainerVariables;
+  /** The names of the settings that `recognise` reads. It is given no others. */
+  readonly layoutSettings?: readonly string[];
   /** Undefined for a format that calls no script's functions by name. */
   readonly hooks: ScriptHooks | undefined;
   /** Lists what was read leniently, where AWS's container would have failed or ignored a file. */
@@ -170,6 +186,8 @@ export interface HandlerFormat<Values> extends FormatBase {
   readonly tune: (model: ModelDescription, settings: Values) => Tuning;
   /** Returns undefined where the archive does not tell what a request looks like. */
   readonly sampleRequest: (model: ModelDescription, settings: Partial<Values>) => SampleRequest | undefined;
+  /** Names the variable that makes a model download its weights as it loads, if that is set. */
+  readonly downloadVariable?: (settings: Partial<Values>) => string | undefined;
   /** Set where each model has a manifest that names its code and requirements, so that an archive may hold several. */
   readonly hasManifest?: true;
   /** The hooks that show a script to be meant for this model, although its file name keeps it from being loaded. */

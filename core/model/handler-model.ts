@@ -8,7 +8,7 @@ import type { ModelDescription } from './description';
 /** The name of the one tensor in a handler's requests and responses, which holds the bytes of an HTTP body. */
 export const BODY_TENSOR = 'body';
 
-type Details = Partial<Pick<ModelDescription, 'code' | 'findings' | 'handler' | 'python' | 'versions'>>;
+type Details = Partial<Pick<ModelDescription, 'aptPackages' | 'code' | 'findings' | 'handler' | 'python' | 'versions'>>;
 
 /** Describes a model that takes HTTP bodies. If `details` throws findings, the model carries them and stays broken. */
 export function describeHandler(
@@ -36,9 +36,10 @@ export function describeHandler(
 }
 
 /** The folders that a script imports from: its own, and those where AWS's containers and SDK put code. */
-export function importPathOf(top: string, script: string): string[] {
+export function importPathOf({ codeFolder }: ModelFiles, top: string, script: string): string[] {
   const own = posix.dirname(script).replace(/^\.$/, '');
-  return [...new Set([own, posix.join(own, 'lib'), posix.join(top, 'code'), posix.join(top, 'code/lib'), top])];
+  const usual = [posix.join(top, 'code'), posix.join(top, 'code/lib'), top];
+  return [...new Set([own, posix.join(own, 'lib'), ...(codeFolder ? [codeFolder] : []), ...usual])];
 }
 
 /** Writes dynamic batching into a handler's config, where the scheduler reads it as it does any other model's. */

@@ -24,10 +24,11 @@ export function* versionRepairs(
 /** Notes a script or a requirements file that is not in `code/`, the only place where AWS's containers look. */
 export function* codePlaceRepairs(top: string, { handler, python }: ModelDescription): Generator<Finding> {
   const usual = (name: string) => posix.join(top, 'code', name);
-  if (handler?.script && handler.script !== usual('inference.py'))
+  // Code that is kept apart from the archive, which has absolute paths, has no usual place.
+  if (handler?.script && !posix.isAbsolute(handler.script) && handler.script !== usual('inference.py'))
     yield repair('REPAIR_CODE_PLACE', handler.script, 'this is taken as the script');
   for (const file of python?.requirements.files ?? []) {
-    if (posix.basename(file) === 'requirements.txt' && file !== usual('requirements.txt'))
+    if (posix.basename(file) === 'requirements.txt' && !posix.isAbsolute(file) && file !== usual('requirements.txt'))
       yield repair('REPAIR_CODE_PLACE', file, "this is installed, although AWS's containers would not look here");
   }
 }

@@ -1,4 +1,5 @@
 // Works out which version of a framework an environment gets, as far as that is known before dependencies are resolved.
+import { awsImageNamed } from './aws-images';
 import { DEFAULT_VERSIONS, type Framework, type FrameworkVersions, TENSORFLOW_WITH_CUDA } from './frameworks';
 import type { PythonNeeds } from './needs';
 import { packageNameOf } from './requirements';
@@ -8,6 +9,8 @@ import { pinOf } from './versions';
 export interface Choices {
   readonly frameworkVersions?: FrameworkVersions;
   readonly requirements?: readonly string[];
+  /** The name of one of AWS's images. */
+  readonly compatibleWith?: string;
 }
 
 /** Matches the names of the packages that provide each framework's GPU build. */
@@ -43,11 +46,17 @@ export function frameworkVersionIn(framework: Framework, needs: PythonNeeds, cho
   const chosen = ours && choices.frameworkVersions?.[framework];
   if (chosen) return chosen;
 
-  const all = [...lines, ...needs.requirements.constraints];
+  const all = [...lines, ...needs.requirements.constraints, ...(needs.lock?.pins ?? [])];
   const held = all.filter((line) => PIN_OR_UPPER_BOUND.test(line));
   const line = lineOf(framework, held);
   if (line) return pinOf(line);
   if (framework === 'torch' && held.some((each) => NEEDS_ITS_OWN_TORCH.test(packageNameOf(each) ?? '')))
     return undefined;
-  return pinOf(ours ?? '') ?? (framework === 'tensorrt' ? undefined : DEFAULT_VERSIONS[framework]);
+  const preferred = lineOf(framework, [
+    ...(awsImageNamed(choices.compatibleWith)?.pins ?? []),
+    ...(needs.hints?.pins ?? []),
+  ]);
+  return (
+    pinOf(ours ?? '') ?? pinOf(preferred ?? '') ?? (framework === 'tensorrt' ? undefined : DEFAULT_VERSIONS[framework])
+  );
 }

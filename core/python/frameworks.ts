@@ -11,6 +11,8 @@ export const DEFAULT_VERSIONS = {
   torch: '2.13.0',
   tensorrt: '11.4.0.106',
   dali: '2.4.0',
+  // This is the version in AWS's last Hugging Face image before transformers 5, which has dropped several pipelines.
+  transformers: '4.51.3',
 } as const;
 
 export const FRAMEWORKS = ['tensorflow', 'torch', 'tensorrt', 'dali'] as const;
@@ -30,6 +32,7 @@ const EQUIVALENT_PACKAGES = [
   /^nvidia-dali(-nightly|-weekly)?-cuda\d+$/,
   /^opencv(-contrib)?-python(-headless)?$/,
   /^pillow(-simd)?$/,
+  /^xgboost(-cpu)?$/,
 ];
 
 export function areEquivalentPackages(a: string, b: string): boolean {

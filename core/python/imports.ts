@@ -68,7 +68,7 @@ export function readProgram(files: ModelFiles, entries: readonly string[], impor
 function foldersMeantBy(files: ModelFiles, file: string, source: string): string[] {
   const words = new Set(source.match(/(?<=["'/])[\w.-]+(?=["'/])/g));
   const isMeant = (path: string) => file.startsWith(`${path}/`) || words.has(posix.basename(path));
-  return [...files.entries.flatMap(({ path }) => (files.isDirectory(path) && isMeant(path) ? path : [])), ''];
+  return [...files.folders.filter(isMeant), ''];
 }
 
 /**

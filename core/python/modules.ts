@@ -17,6 +17,7 @@ const PACKAGES_OF_MODULE: Readonly<Record<string, string>> = {
   fitz: 'pymupdf',
   google: 'protobuf',
   grpc: 'grpcio',
+  imblearn: 'imbalanced-learn',
   jwt: 'pyjwt',
   magic: 'python-magic',
   mpl_toolkits: 'matplotlib',
@@ -44,6 +45,7 @@ const TRANSITIVE_MODULES: Readonly<Record<string, string>> = {
   dali: 'astunparse gast libcst makefun nvidia nvtx optree packaging six typing_extensions wheel yaml',
   h5py: '',
   joblib: 'cloudpickle',
+  lightgbm: 'scipy',
   matplotlib: 'contourpy cycler dateutil fontTools kiwisolver mpl_toolkits packaging PIL pyparsing six',
   numpy: '',
   onnxruntime: 'flatbuffers google mpmath packaging sympy',
@@ -57,6 +59,7 @@ const TRANSITIVE_MODULES: Readonly<Record<string, string>> = {
   pytz: '',
   pyyaml: '',
   requests: 'certifi charset_normalizer idna urllib3',
+  retrying: '',
   safetensors: '',
   'sagemaker-inference': 'boto3 botocore dateutil jmespath psutil retrying s3transfer scipy six urllib3',
   'scikit-learn': 'cloudpickle joblib narwhals scipy threadpoolctl',
@@ -75,7 +78,17 @@ const TRANSITIVE_MODULES: Readonly<Record<string, string>> = {
   tqdm: '',
   'typing-extensions': '',
   urllib3: '',
+  xgboost: 'scipy',
 };
+
+/** The modules that the worker itself provides. All but the first stand in for packages of AWS's containers. */
+export const WORKER_MODULES = [
+  'triton_python_backend_utils',
+  'sagemaker_containers',
+  'sagemaker_huggingface_inference_toolkit',
+  'sagemaker_training',
+  'sagemaker_xgboost_container',
+];
 
 function wordsOf(table: Readonly<Record<string, string>>, key: string): string[] {
   return Object.hasOwn(table, key) ? (table[key]?.split(' ') ?? []) : [];

@@ -1,22 +1,43 @@
 import { createHash } from 'node:crypto';
-import { createWriteStream, readFileSync } from 'node:fs';
+import { createWriteStream, existsSync, readFileSync, statSync } from 'node:fs';
 import { mkdir, writeFile } from 'node:fs/promises';
-import { dirname, join, posix } from 'node:path';
+import { dirname, isAbsolute, join, posix } from 'node:path';
 import { pipeline } from 'node:stream/promises';
+import { finding } from '../base/findings';
 import { compareText } from '../base/text';
 import { hashEntries, type PackEntry, packEntries } from '../files/entries';
 import { ModelFiles } from '../files/model-files';
+import { LOCK_FILE, type Lock, parseLock } from './lock';
 import { localName, NO_REQUIREMENTS, type RequirementSet, readRequirements } from './requirements';
+
+/** What an archive's files and code tell of its age. The user's requirements override all of it. */
+export interface AgeHints {
+  /** The versions that its model files and its code call for, such as `scikit-learn==1.2.1`. */
+  readonly pins?: readonly string[];
+  /** A day, as YYYY-MM-DD, before which its files could not have been written. */
+  readonly notBefore?: string;
+  /** The first NumPy that lacks something which its code uses. */
+  readonly numpyBefore?: string;
+}
 
 /** What a model's Python environment must hold. */
 export interface PythonNeeds {
   /** The packages that the model's format and imports call for, sorted. NumPy is always one of them. */
   readonly packages: readonly string[];
   readonly requirements: RequirementSet;
+  readonly hints?: AgeHints;
+  readonly lock?: Lock;
+  /** The path of the lock's file. */
+  readonly lockFile?: string;
 }
 
-/** The three files of a recipe, which is a folder from which a Python environment can be built without the archive. */
-export const RECIPE = { packages: 'packages.txt', requirements: 'requirements.txt', constraints: 'constraints.txt' };
+/** The files of a recipe, which is a folder from which a Python environment can be built without the archive. */
+export const RECIPE = {
+  packages: 'packages.txt',
+  requirements: 'requirements.txt',
+  constraints: 'constraints.txt',
+  resolution: 'resolution.json',
+};
 
 export interface Recipe {
   readonly id: string;
@@ -26,10 +47,17 @@ export interface Recipe {
 }
 
 export function needsOfPackages(packages: readonly string[], requirements = NO_REQUIREMENTS): PythonNeeds {
-  return { packages: [...new Set(['numpy', ...packages])].sort(compareText), requirements };
+  return withPackages({ packages: ['numpy'], requirements }, packages);
 }
 
-/** Users put `requirements.txt` in any of these places, and the SageMaker SDK moves it to `code/lib`. */
+export function withPackages(needs: PythonNeeds, packages: readonly string[]): PythonNeeds {
+  return { ...needs, packages: [...new Set([...needs.packages, ...packages])].sort(compareText) };
+}
+
+/**
+ * Users put `requirements.txt` in any of these places, and the SageMaker SDK moves it to `code/lib`. One that comes
+ * with code from outside the archive replaces the archive's, as that code replaces the archive's script.
+ */
 export function readNeeds(
   files: ModelFiles,
   top: string,
@@ -37,10 +65,21 @@ export function readNeeds(
   packages: readonly string[],
   otherFiles: readonly string[] = [],
 ): PythonNeeds {
-  const paths = [top, ...folders].flatMap((folder) =>
-    ['', 'code', 'code/lib'].map((place) => posix.join(folder, place, 'requirements.txt')),
-  );
-  return needsOfPackages(packages, readRequirements(files, top, [...paths, ...otherFiles]));
+  const listsIn = (some: readonly string[]) =>
+    some.flatMap((folder) => ['', 'code', 'code/lib'].map((place) => posix.join(folder, place, 'requirements.txt')));
+  const apart = files.codeFolder ? [files.codeFolder] : [];
+  const replacing = listsIn(apart).filter((path) => files.has(path));
+  const lists = replacing.length > 0 ? replacing : [...listsIn([top, ...folders]), ...otherFiles];
+  const requirements = readRequirements(files, top, lists);
+  const lockFile = [...apart, ...folders, top]
+    .flatMap((folder) => [posix.join(folder, LOCK_FILE), posix.join(folder, 'code', LOCK_FILE)])
+    .find((path) => files.has(path));
+  if (!lockFile) return needsOfPackages(packages, requirements);
+  const lock = parseLock(files.readText(lockFile));
+  const cause = 'it must name a Python, and have one NAME==VERSION on each other line';
+  const damage = lock ? [] : [finding('REQUIREMENTS_INVALID', { file: lockFile }, cause, 'run smserve lock again')];
+  const findings = [...requirements.findings, ...damage];
+  return { ...needsOfPackages(packages, { ...requirements, findings }), lock, lockFile };
 }
 
 /**
@@ -75,23 +114,35 @@ export async function writeRecipe(needs: PythonNeeds, root: string, directory: s
 export function readRecipe(directory: string): PythonNeeds {
   const linesOf = (name: string) => readFileSync(join(directory, name), 'utf8').split('\n').filter(Boolean);
   const [lines, constraints] = [linesOf(RECIPE.requirements), linesOf(RECIPE.constraints)];
-  return { packages: linesOf(RECIPE.packages), requirements: { ...NO_REQUIREMENTS, lines, constraints } };
+  const resolution = join(directory, RECIPE.resolution);
+  return {
+    packages: linesOf(RECIPE.packages),
+    requirements: { ...NO_REQUIREMENTS, lines, constraints },
+    ...(existsSync(resolution) && JSON.parse(readFileSync(resolution, 'utf8'))),
+  };
 }
 
-export function recipeTexts({ packages, requirements }: PythonNeeds): Record<string, string> {
+export function recipeTexts({ packages, requirements, hints, lock }: PythonNeeds): Record<string, string> {
   const text = (lines: readonly string[]) => lines.map((line) => `${line}\n`).join('');
   return {
     [RECIPE.packages]: text(packages),
     [RECIPE.requirements]: text(requirements.lines),
     [RECIPE.constraints]: text(requirements.constraints),
+    ...((hints || lock) && { [RECIPE.resolution]: JSON.stringify({ hints, lock }) }),
   };
 }
 
 function localEntries({ requirements: { local } }: PythonNeeds, root: string): PackEntry[] {
-  const all = local.length > 0 ? packEntries(new ModelFiles(root)).filter(({ path }) => !path.endsWith('/')) : [];
-  return local.flatMap((source, index) =>
-    all
-      .filter(({ path }) => source === '' || path === source || path.startsWith(`${source}/`))
-      .map((entry) => ({ ...entry, path: posix.join(localName(local, index), entry.path.slice(source.length)) })),
-  );
+  return local.flatMap((written, index) => {
+    // An absolute path is in code that is kept apart from the archive.
+    const isApart = isAbsolute(written);
+    const [folder, source] = !isApart
+      ? [root, written]
+      : statSync(written).isDirectory()
+        ? [written, '']
+        : [dirname(written), posix.basename(written)];
+    return packEntries(new ModelFiles(folder))
+      .filter(({ path }) => !path.endsWith('/') && (source === '' || path === source || path.startsWith(`${source}/`)))
+      .map((entry) => ({ ...entry, path: posix.join(localName(local, index), entry.path.slice(source.length)) }));
+  });
 }

@@ -30,6 +30,9 @@ const PATH_REQUIREMENT = /^([\w.[\], -]+@\s*)?((?:file:|[./]|[\w.+-]+\/)[^\s;[]*
 /** These standard modules are not on PyPI. Some others are, as backports for old Pythons, so they are not refused. */
 const NEVER_PACKAGES = 'base64 collections io itertools json math os pickle random re subprocess sys time'.split(' ');
 
+/** The worker has its own version of these. The real ones are not on PyPI, or no longer install. */
+const BUILT_IN = /^sagemaker-(containers|(xgboost|sklearn|scikit-learn)-container)$/;
+
 export function localName(local: readonly string[], index: number): string {
   return `local/${index}/${posix.basename(local[index] ?? '') || 'package'}`;
 }
@@ -72,6 +75,11 @@ class RequirementReader {
     if (this.seen.has(file)) return;
     this.seen.add(file);
     for (const [line, text] of entriesOf(this.files.readText(file))) {
+      if (BUILT_IN.test(packageNameOf(text) ?? '')) {
+        const cause = `${quote(text)} is not installed, because the server provides what scripts import from it`;
+        this.findings.push(finding('CONFIG_NO_EFFECT', { file, line }, cause, 'it can stay'));
+        continue;
+      }
       try {
         this.readLine(text, (written) => this.find(written, file, line), into);
         this.findings.push(...nameFindings(text, { file, line }), ...this.pinFindings(text, { file, line }));

@@ -22,6 +22,20 @@ export function pinOf(line: string): string | undefined {
   return exact ?? /~=\s*(\d+\.\d+)\.\d/.exec(requirement)?.[1];
 }
 
+/** Whether a version meets each of a requirement's specifiers, by its release numbers. Markers are not evaluated. */
+export function allows(line: string, version: string): boolean {
+  const [requirement = ''] = line.split(';');
+  return [...requirement.matchAll(/(===?|[!~<>]=|[<>])\s*(\d+(?:\.\d+)*)(\.\*)?/g)].every(
+    ([, operator, bound = '', wildcard]) => {
+      const [above, below] = [isAtLeast(version, bound), isAtLeast(bound, version)];
+      const startsWith = (prefix: string) => `${version}.0.0.`.startsWith(`${prefix}.`);
+      const isEqual = wildcard ? startsWith(bound) : above && below;
+      if (operator === '~=') return above && startsWith(bound.replace(/\.\d+$/, ''));
+      return { '!=': !isEqual, '>=': above, '<=': below, '>': !below, '<': !above }[operator ?? ''] ?? isEqual;
+    },
+  );
+}
+
 /** The version of each package in the output of `pip freeze`. */
 export function parseFreeze(listing: string): Map<string, string> {
   return new Map(

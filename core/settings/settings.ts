@@ -1,5 +1,5 @@
 import { ServingError } from '../base/errors';
-import { GPU_FALLBACK_VARIABLE, PROGRAM_VARIABLE } from '../base/platform';
+import { CODE_VARIABLE, GPU_FALLBACK_VARIABLE, PROGRAM_VARIABLE } from '../base/platform';
 import type { Environment, Setting, SettingTable, ValuesOf, ValueType } from '../base/setting';
 import {
   anyText,
@@ -13,6 +13,7 @@ import {
 } from '../base/setting';
 import { quote } from '../base/text';
 import { CONTAINER_VARIABLES, FORMAT_SETTINGS } from '../formats/registry';
+import { awsImageName } from '../python/aws-images';
 import { DEFAULT_VERSIONS, FRAMEWORKS, type FrameworkVersions, isFramework } from '../python/frameworks';
 
 export const TRITON_PREFIX = 'SAGEMAKER_TRITON_';
@@ -74,7 +75,13 @@ export const SETTINGS = {
 
   pythonVersion: {
     variables: ['SMSERVE_PYTHON_VERSION'],
-    type: matching(/^3\.([89]|[1-9]\d)(\.\d+)?$/, 'a version from 3.8 on, such as 3.12'),
+    type: matching(/^3\.([7-9]|[1-9]\d)(\.\d+)?$/, 'a version from 3.7 on, such as 3.12'),
+    inImage: true,
+  },
+  compatibleWith: { variables: ['SMSERVE_COMPATIBLE_WITH'], type: awsImageName, inImage: true },
+  resolveAsOf: {
+    variables: ['SMSERVE_RESOLVE_AS_OF'],
+    type: matching(/^(today|20\d\d-(0[1-9]|1[0-2])-(0[1-9]|[12]\d|3[01]))$/, 'a day such as 2023-03-01, or today'),
     inImage: true,
   },
   cudaVersion: {
@@ -95,6 +102,7 @@ export const SETTINGS = {
   },
 
   program: { variables: [PROGRAM_VARIABLE], type: anyText },
+  codeLocation: { variables: [CODE_VARIABLE], type: anyText },
   ...FORMAT_SETTINGS,
 } as const satisfies SettingTable;
 

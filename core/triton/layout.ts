@@ -38,7 +38,7 @@ export function readTritonLayout(files: ModelFiles): ArchiveLayout {
       'ARCHIVE_LAYOUT',
       { file: top },
       `found no model: the top level holds ${files.children(top).length > 0 ? quoteAll(files.children(top)) : 'nothing'}`,
-      `give it a model.onnx, 1/saved_model.pb, code/inference.py or .mar file, or folders such as NAME/${CONFIG_FILE} and NAME/1/model.py`,
+      `give it a model.onnx, 1/saved_model.pb, code/inference.py, model.joblib, booster, pretrained model or .mar file, or folders such as NAME/${CONFIG_FILE} and NAME/1/model.py`,
     );
   }
   const models = names.map((name) =>

@@ -1,9 +1,10 @@
 import type { Finding } from '../base/findings';
 import { FindingError } from '../base/findings';
-import { quote, suggest } from '../base/text';
+import { nearMatches, quote, suggest } from '../base/text';
 import { type ConfigSource, reporterFor } from '../config/source';
 import type { ModelConfig } from '../config/types';
 import { isEnsemble, TENSOR_FORMATS } from '../formats/registry';
+import { OWN_CONTAINER_FIX } from '../formats/unserved';
 import type { OptionalField, TensorFormat } from '../model/format';
 import { CONFIG_BACKENDS } from './backends';
 
@@ -80,7 +81,9 @@ export function supportedFormat(config: ModelConfig, backend: string, source: Co
   if (format) return format;
   const cause = `model ${quote(config.name || 'model')} needs the ${quote(backend)} backend, which this runtime does not have`;
   const path = config.backend ? 'backend' : 'platform';
-  throw new FindingError(reporterFor(source)('BACKEND_UNSUPPORTED', path, cause, suggest(backend, CONFIG_BACKENDS)));
+  const isTypo = nearMatches(backend, CONFIG_BACKENDS).length > 0;
+  const fix = suggest(backend, CONFIG_BACKENDS) + (isTypo ? '' : `, or ${OWN_CONTAINER_FIX}`);
+  throw new FindingError(reporterFor(source)('BACKEND_UNSUPPORTED', path, cause, fix));
 }
 
 function* refusedFor(config: ModelConfig, format: TensorFormat): Generator<Rule> {

@@ -113,10 +113,10 @@ export class DeployFunction extends Construct {
 
   private variables(): DeployVariables {
     const { resources, model, plan } = this.props;
-    const { bucket, key } = model.served.location;
+    const listed = plan?.listing && model.served.location;
     return {
       ENDPOINT_NAME: resources.name,
-      ...(plan?.listing && { MODELS_BUCKET: bucket.bucketName, MODELS_PREFIX: key }),
+      ...(listed && { MODELS_BUCKET: listed.bucket.bucketName, MODELS_PREFIX: listed.key }),
       ...this.invocation.variables,
     };
   }
@@ -125,7 +125,7 @@ export class DeployFunction extends Construct {
   private statements(ownLogGroup: LogGroup): PolicyStatementProps[] {
     const { resources, model, options, plan, steppedUpdate } = this.props;
     const endpointLogs = logGroupArn(this, resources.name);
-    const listArchives = { actions: ['s3:ListBucket'], resources: [model.served.location.bucket.bucketArn] };
+    const listed = plan?.listing && model.served.location;
     const countInstances = {
       actions: ['sagemaker:DescribeEndpoint'],
       resources: [endpointArnOf(this, resources.name)],
@@ -133,7 +133,7 @@ export class DeployFunction extends Construct {
     return [
       { actions: ['logs:CreateLogStream', 'logs:PutLogEvents'], resources: [ownLogGroup.logGroupArn] },
       { actions: ENDPOINT_LOG_ACTIONS, resources: [endpointLogs, `${endpointLogs}:*`] },
-      ...(plan?.listing ? [listArchives] : []),
+      ...(listed ? [{ actions: ['s3:ListBucket'], resources: [listed.bucket.bucketArn] }] : []),
       ...(plan ? this.invocation.statements : []),
       ...(steppedUpdate ? [countInstances] : []),
       ...(options.encryptionKey ? functionKeyStatements(this, options.encryptionKey) : []),

@@ -27,6 +27,11 @@ export interface Translation {
 export function translateVariables(container: AwsContainer, translation: Translation): void {
   const { scope, environment } = translation;
   ({ triton, pytorch, tensorflow })[container.kind](translation, container);
+  dropOwnVariables(scope, environment, `AWS's ${container.kind} container`);
+}
+
+/** Removes the variables that only this package's server reads, and warns of each that the user gave. */
+export function dropOwnVariables(scope: Construct, environment: ContainerEnvironment, container: string): void {
   for (const setting of [
     'defaultModel',
     'preloadModels',
@@ -36,8 +41,7 @@ export function translateVariables(container: AwsContainer, translation: Transla
     'maxQueueMb',
   ] satisfies SettingName[]) {
     const left = environment.take(setting);
-    if (left?.isGiven)
-      warn(scope, 'unusedSetting', `${left.source} has no effect on AWS's ${container.kind} container; remove it`);
+    if (left?.isGiven) warn(scope, 'unusedSetting', `${left.source} has no effect on ${container}; remove it`);
   }
 }
 

@@ -1,12 +1,15 @@
 // From an endpoint's props and archives to the container that SageMaker runs.
 import type { CfnModel } from 'aws-cdk-lib/aws-sagemaker';
 import type { Construct } from 'constructs';
+import { describeOptionsOf } from '../../core/archive/describe';
 import { readSettings, type SettingName, type Settings } from '../../core/settings/settings';
 import { gpuFindings } from '../../toolchain/preflight/instance';
 import { INSTANCE_TYPES } from '../../toolchain/preflight/instance-table';
-import { report } from '../common/report';
-import { type ArchiveBinder, modelsOf, type ServedArchives } from './archives/served-archives';
-import { translateVariables } from './aws-variables';
+import { report, warn } from '../common/report';
+import { type ArchiveBinder, type Binding, modelsOf, type ServedArchives } from './archives/served-archives';
+import { dropOwnVariables, translateVariables } from './aws-variables';
+import { type BoundCode, bindCode } from './code/bind-code';
+import type { ModelCode } from './code/model-code';
 import type { ContainerHost } from './container-host';
 import { ContainerEnvironment } from './environment/container-environment';
 import { inferWorkersPerVcpu } from './inferred-workers';
@@ -14,8 +17,11 @@ import { gpuTargetOf } from './runtime/bundled-image';
 import { Runtime } from './runtime/runtime';
 import type { RuntimeDefinition, ServingImage } from './runtime/serving-image';
 
+const HUB_TOKENS = ['HF_API_TOKEN', 'HF_TOKEN', 'HUGGING_FACE_HUB_TOKEN'];
+
 export interface ContainerProps {
   readonly runtime?: Runtime;
+  readonly code?: ModelCode;
   readonly environment?: Record<string, string>;
   readonly workersPerVcpu?: number;
   readonly modelRevision?: string;
@@ -26,6 +32,7 @@ export interface BoundContainer {
   readonly runtime: RuntimeDefinition;
   readonly image: ServingImage;
   readonly served: ServedArchives;
+  readonly code: BoundCode;
   /** The runtime's settings, as far as the variables are known at synthesis. */
   readonly settings: Settings;
 }
@@ -44,8 +51,16 @@ export function bindContainer(
   environment.setFromProp('modelRevision', props.modelRevision);
   for (const [setting, value] of Object.entries(host.defaultSettings)) environment.infer(setting as SettingName, value);
 
+  for (const variable of HUB_TOKENS.filter((name) => name in environment.knownVariables))
+    warn(
+      scope,
+      'tokenInTemplate',
+      `environment.${variable} shows the token in the template and the console; use ModelSource.fromHuggingFace, and set HF_TOKEN only where you synthesise`,
+    );
+  const code = bindCode(scope, props.code, runtime, environment);
+
   const { awsContainer, buildOptions } = runtime;
-  const { pythonVersion, frameworkVersions, requirements = [] } = buildOptions ?? {};
+  const { compatibleWith, frameworkVersions, requirements = [] } = buildOptions ?? {};
   const facts = INSTANCE_TYPES.get(machine.name);
   const instance = facts && { ...facts, name: machine.name };
   const deployment = {
@@ -53,17 +68,49 @@ export function bindContainer(
     gpu: buildOptions && gpuTargetOf({ ...buildOptions, machine }),
     requirements,
     frameworkVersions,
+    compatibleWith,
     isPrebuilt: !buildOptions,
     isAsync: host.hasLargePayloads,
   };
-  const served = bindArchives(scope, { environment, pythonVersion, awsContainer, deployment });
+  const served = bindArchives(scope, {
+    environment,
+    reading: readingFor(runtime, environment, code),
+    awsContainer,
+    deployment,
+  });
   const models = modelsOf(served);
   environment.infer('workersPerVcpu', String(inferWorkersPerVcpu(models, machine)));
   if (awsContainer) translateVariables(awsContainer, { scope, environment, served, machine });
+  if (runtime.hasOtherServer) dropOwnVariables(scope, environment, 'this container');
   const settings = readSettings(environment.knownVariables);
   report(scope, [...environment.findings, ...(instance ? gpuFindings(instance, models, settings, requirements) : [])]);
 
-  const image = runtime.bindImage(scope, machine, served.assets);
+  // An archive that could not be read without its code may need any backend, as one in a bucket may.
+  const known = served.assets?.every(({ description }) => description.models.length > 0) ? served.assets : undefined;
+  const image = runtime.bindImage(scope, machine, served.location ? known : [], {
+    codeFolder: code.folder,
+    unseen: served.unseen,
+  });
   const definition = { image: image.uri, environment: environment.render(), ...served.containerProperties };
-  return { definition, runtime, image, served, settings };
+  return { definition, runtime, image, served, code, settings };
+}
+
+function readingFor(
+  runtime: RuntimeDefinition,
+  environment: ContainerEnvironment,
+  code: BoundCode,
+): Binding['reading'] {
+  const { awsContainer, buildOptions = {}, hasOtherServer } = runtime;
+  const { pythonVersion, requirements, frameworkVersions, compatibleWith } = buildOptions;
+  return {
+    ...describeOptionsOf(readSettings(environment.knownVariables)),
+    pythonVersion,
+    requirements,
+    frameworkVersions,
+    // AWS's PyTorch container runs any script that has its hooks, whichever container that was written for.
+    compatibleWith: awsContainer?.kind === 'pytorch' ? 'pytorch-inference' : compatibleWith,
+    codeFolder: code.folder,
+    isCodeUnseen: code.isUnseen,
+    isOpaque: hasOtherServer,
+  };
 }

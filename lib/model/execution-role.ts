@@ -7,13 +7,13 @@ import { logGroupArn } from '../endpoint/names';
 import type { ArchiveLocation } from './archives/served-archives';
 import type { ImageLocation } from './runtime/serving-image';
 
-/** Lets the role pull one image, read the archives and write this endpoint's logs. It returns the policies. */
+/** Lets the role pull one image, read the archives and the code, and write this endpoint's logs. It returns the policies. */
 export function grantHosting(
   scope: Construct,
   role: IRole,
   endpointName: string,
   image: ImageLocation,
-  location: ArchiveLocation,
+  locations: readonly ArchiveLocation[],
 ): IDependable[] {
   const logGroup = logGroupArn(scope, endpointName);
   const hosting = attachPolicy(
@@ -29,7 +29,7 @@ export function grantHosting(
     ],
     "PutMetricData and GetAuthorizationToken cannot be limited to a resource, and each instance names its own stream in the endpoint's log group",
   );
-  return [hosting, grantSources(scope, role, image, location)];
+  return [hosting, grantSources(scope, role, image, locations)];
 }
 
 /**
@@ -40,13 +40,13 @@ function grantSources(
   scope: Construct,
   role: IRole,
   { repositoryArn, repositoryId }: ImageLocation,
-  { bucket, key, isPrefix }: ArchiveLocation,
+  locations: readonly ArchiveLocation[],
 ): Policy {
   // Tokens are left out of the id, because a token's text depends on the order in which the app created it.
   const repository = repositoryId ?? repositoryArn.split(':repository/')[1] ?? '';
-  const places = [bucket.bucketName, key, repository].map((text) => (Token.isUnresolved(text) ? '' : text));
+  const places = locations.flatMap(({ bucket, key }) => [bucket.node.addr, bucket.bucketName, key]);
   const id = createHash('sha256')
-    .update(JSON.stringify([bucket.node.addr, ...places]))
+    .update(JSON.stringify([...places, repository].map((text) => (Token.isUnresolved(text) ? '' : text))))
     .digest('hex')
     .slice(0, 8);
   const statements: PolicyStatementProps[] = [
@@ -54,17 +54,19 @@ function grantSources(
       actions: ['ecr:BatchCheckLayerAvailability', 'ecr:BatchGetImage', 'ecr:GetDownloadUrlForLayer'],
       resources: [repositoryArn],
     },
-    { actions: ['s3:GetObject'], resources: [bucket.arnForObjects(isPrefix ? `${key}*` : key)] },
-    ...keyStatements([bucket.encryptionKey], 'Decrypt'),
+    ...locations.flatMap(({ bucket, key, isPrefix }) => [
+      { actions: ['s3:GetObject'], resources: [bucket.arnForObjects(isPrefix ? `${key}*` : key)] },
+      ...keyStatements([bucket.encryptionKey], 'Decrypt'),
+      // Without this, S3 reports a missing archive as access denied, as it does if a condition limits the prefix.
+      ...(isPrefix ? [{ actions: ['s3:ListBucket'], resources: [bucket.bucketArn] }] : []),
+    ]),
   ];
-  // Without this, S3 reports a missing archive as access denied, as it does if a condition limits the prefix.
-  if (isPrefix) statements.push({ actions: ['s3:ListBucket'], resources: [bucket.bucketArn] });
   return attachPolicy(
     scope,
     `ModelAccess${id}`,
     role,
     statements,
-    isPrefix || repositoryArn.endsWith('*')
+    locations.some(({ isPrefix }) => isPrefix) || repositoryArn.endsWith('*')
       ? 'it reads a whole folder of models, or an image whose repository is known only at deployment'
       : undefined,
   );

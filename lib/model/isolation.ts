@@ -1,21 +1,41 @@
 import { type Finding, finding } from '../../core/base/findings';
+import { MODEL_ID_VARIABLE } from '../../core/formats/hugging-face/container';
 import { modelsOf } from './archives/served-archives';
 import type { Model } from './model';
 
 /** Finds what would need a network under network isolation. It reads the L1 construct, so a user's override counts. */
-export function* isolationFindings({ cfnModel, served, runtime }: Model): Generator<Finding> {
+export function* isolationFindings({ cfnModel, served, runtime, code, definition }: Model): Generator<Finding> {
   const { buildOptions, awsContainer } = runtime;
   if (cfnModel.enableNetworkIsolation !== true) return;
-  if (!served.assets && buildOptions && !buildOptions.backends) {
+  if (served.location && !served.assets && buildOptions && !buildOptions.backends && !buildOptions.compatibleWith) {
     yield finding(
       'INSTALL_WITHOUT_NETWORK',
       {},
       'the archives are in a bucket, so a framework or requirement of theirs would be installed at load, and network isolation prevents that',
-      'name them in Runtime.bundled({ backends, requirements })',
+      'name them in Runtime.bundled({ backends, requirements }), or their AWS image in compatibleWith',
       'warning',
     );
   }
   const models = modelsOf(served);
+  const hasModelId = MODEL_ID_VARIABLE in (definition.environment as object);
+  if (hasModelId && served.loadsAtStart && (models.length === 0 || models.some(({ handler }) => handler?.download)))
+    yield finding(
+      'DOWNLOAD_WITHOUT_NETWORK',
+      {},
+      `${MODEL_ID_VARIABLE} names a model to download as the container starts, which network isolation prevents`,
+      'remove it, and give model: ModelSource.fromHuggingFace(NAME)',
+      // Another server, or a script in a bucket, may read the variable as a path into the archive.
+      models.length > 0 || (!served.location && !runtime.hasOtherServer) ? 'error' : 'warning',
+    );
+  if (code.location)
+    yield finding(
+      'DOWNLOAD_WITHOUT_NETWORK',
+      {},
+      'the container downloads its code from a bucket as it starts, which network isolation prevents',
+      'give code: ModelCode.fromAsset(FOLDER) with Runtime.bundled(), which puts it in the image',
+      // An archive that has a script of its own, or is of a kind that takes none, is served without that code.
+      code.folder || (served.assets && !models.some(({ handler }) => !handler || handler.script)) ? 'error' : 'warning',
+    );
   const [list] = models.flatMap(({ python }) => (python?.requirements.lines.length ? python.requirements.files : []));
   if (list && awsContainer && awsContainer.kind !== 'triton')
     yield finding(

@@ -50,13 +50,14 @@ export function defineModel(scope: Construct, resources: ModelResources, definit
   const { role, cfnModel } = resources;
   const { props, bindArchives, host, endpointName } = definition;
   const container = bindContainer(scope, props, bindArchives, host);
-  const { image, runtime, served } = container;
+  const { image, runtime, served, code } = container;
   cfnModel.primaryContainer = container.definition;
   // `cdk gc` deletes the assets whose keys no template mentions.
   if (served.unreferencedKeys) cfnModel.addMetadata(ENDPOINT_METADATA_KEY, { assetKeys: served.unreferencedKeys });
   // CreateModel checks its access to the image and the archive right away, so the policies must exist first.
-  cfnModel.node.addDependency(...grantHosting(scope, role, endpointName, image, served.location));
+  const locations = [served.location, code.location].flatMap((location) => location ?? []);
+  cfnModel.node.addDependency(...grantHosting(scope, role, endpointName, image, locations));
   const vpc = joinVpc(scope, cfnModel, role, props);
-  const timeouts = withGivenTimeouts(served.defaultTimeouts(runtime.buildOptions !== undefined), props);
+  const timeouts = withGivenTimeouts(served.defaultTimeouts(runtime.buildOptions !== undefined, code.isUnseen), props);
   return { role, cfnModel, ...container, timeouts, vpc };
 }

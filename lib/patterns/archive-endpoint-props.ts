@@ -5,8 +5,11 @@ import type { EndpointBaseProps } from './endpoint-props';
 
 /** The props of the endpoints that serve one archive. */
 export interface ArchiveEndpointProps extends EndpointBaseProps {
-  /** The archive: one model, or a repository of several. */
-  readonly model: ModelSource;
+  /**
+   * The archive: one model, or a repository of several.
+   * @default - none, which only `Runtime.fromContainer` and the variable `HF_MODEL_ID` allow
+   */
+  readonly model?: ModelSource;
 
   /**
    * The model that handles requests. A caller can pick another with the custom attribute `model=NAME`.

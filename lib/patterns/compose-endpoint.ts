@@ -76,6 +76,7 @@ function describeForEmulator({ endpoint, cfnEndpoint }: EndpointResources, { ima
     constructId: endpoint.node.id,
     imageVariables: image.variables,
     awsContainer: runtime.awsContainer?.kind,
+    hasOtherServer: runtime.hasOtherServer,
   };
   cfnEndpoint.addMetadata(ENDPOINT_METADATA_KEY, metadata);
 }
@@ -88,7 +89,7 @@ function monitor(
   options: MonitoringOptions,
 ): { alarms: CreatedAlarm[]; dashboard?: Dashboard } {
   if (options.perModelMetrics) {
-    if (!deploy || runtime.awsContainer)
+    if (!deploy || runtime.awsContainer || runtime.hasOtherServer)
       throw new Error(
         "monitoring.perModelMetrics needs this package's runtime, and the deploy function, which makes the log group",
       );

@@ -7,6 +7,7 @@ import type { DeployFunctionOptions } from '../deploy/deploy-function-options';
 import type { SmokeTestOptions } from '../deploy/smoke-test-options';
 import type { AutoScalingOptions } from '../hosting/instances/auto-scaling-options';
 import type { InstanceType } from '../hosting/instances/instance-type';
+import type { ModelCode } from '../model/code/model-code';
 import type { Runtime } from '../model/runtime/runtime';
 import type { MonitoringOptions } from '../monitoring/monitoring-options';
 import type { UpdateStrategy } from '../updates/update-strategy';
@@ -47,6 +48,13 @@ export interface EndpointBaseProps {
    * @default - none
    */
   readonly modelRevision?: string;
+
+  /**
+   * The inference script, kept apart from the weights. It replaces any script in the archive. On a multi-model
+   * endpoint it serves each archive that has none.
+   * @default - the archive's own script, or the code that `SAGEMAKER_SUBMIT_DIRECTORY` names
+   */
+  readonly code?: ModelCode;
 
   /**
    * The container that serves the models.

@@ -5,8 +5,8 @@ import { messageOf } from '../../core/base/errors';
 import { CUDA_CONFLICT_FIX, type CudaNeeds, cudaNeedsOf } from '../../core/gpu/cuda-builds';
 import { DEFAULT_VERSIONS } from '../../core/python/frameworks';
 import { majorOf } from '../../core/python/versions';
-import type { InstallLog } from './install';
-import { hasNoSolution, type Installer } from './installer';
+import type { InstallLog } from '../installing/install';
+import { hasNoSolution, type Installer } from '../installing/installer';
 
 type Installed = ReadonlyMap<string, string>;
 

@@ -5,8 +5,8 @@ import { ServingError } from '../../core/base/errors';
 import { quote } from '../../core/base/text';
 import { isInside } from '../../core/files/model-files';
 import type { Logger } from '../base/logger';
+import { installOnce } from '../installing/install';
 import { hashFile } from './hash-file';
-import { installOnce } from './install';
 import type { Python } from './python';
 
 /**

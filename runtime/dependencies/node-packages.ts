@@ -7,7 +7,7 @@ import type { RuntimePackage } from '../../core/model/description';
 import { manifestWith, readRuntimeManifest } from '../../core/settings/runtime-manifest';
 import { BUNDLE_DIRECTORY } from '../base/bundle';
 import type { Logger } from '../base/logger';
-import { installOnce, run } from './install';
+import { installOnce, run } from '../installing/install';
 
 /**
  * Finds the entry file of a runtime package: the image's copy, or the project's own if that is the pinned version,

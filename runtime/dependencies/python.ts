@@ -10,10 +10,12 @@ import { ENVIRONMENTS_FOLDER, readImageSettings } from '../../core/settings/imag
 import { type Settings, variableOf } from '../../core/settings/settings';
 import { BUNDLE_DIRECTORY } from '../base/bundle';
 import type { Logger } from '../base/logger';
+import { installOnce, run } from '../installing/install';
+import { interpreterIn } from '../installing/installer';
+import { needsPlan } from '../resolution/plan';
+import { preferredOf } from '../resolution/wishes';
 import { cudaVariablesOfEnvironment } from './cuda-libraries';
 import { createEnvironment, type EnvironmentTarget, satisfies } from './environment';
-import { installOnce, run } from './install';
-import { interpreterIn } from './installer';
 
 const BAKED = join(BUNDLE_DIRECTORY, ENVIRONMENTS_FOLDER);
 
@@ -46,18 +48,22 @@ export async function locatePython(needs: PythonNeeds, root: string, target: Tar
   if (target.python) return activated(await chosenInterpreter(target.python));
 
   const id = await recipeId(needs, root);
-  const withRecipe = async <T>(work: (recipe: string) => Promise<T>): Promise<T> => {
-    const recipe = await mkdtemp(join(cacheDirectory('recipes'), 'partial-'));
-    return writeRecipe(needs, root, recipe)
-      .then(() => work(recipe))
-      .finally(() => rm(recipe, { recursive: true, force: true }));
-  };
-  if (existsSync(BAKED) && !satisfying.has(id)) satisfying.set(id, findBaked(id, target, withRecipe));
+  const findBaked = (isLenient: boolean) =>
+    withRecipe(needs, root, async (recipe) => {
+      for (const name of readdirSync(BAKED))
+        if (await satisfies(join(BAKED, name), recipe, target, isLenient)) return join(BAKED, name);
+      return undefined;
+    });
+  if (existsSync(join(BAKED, id))) return activatedWithCuda(join(BAKED, id));
+  // The image was built without this archive, but one of its environments may satisfy the requirements anyway.
+  if (existsSync(BAKED) && !satisfying.has(id)) satisfying.set(id, findBaked(false));
   const baked = await satisfying.get(id);
   if (baked) return activatedWithCuda(baked);
 
   const { pythonVersion, requirements, frameworkVersions, pythonIndexUrl, cudaVersion, hasGpu } = target;
-  if (needs.packages.length + needs.requirements.lines.length === 1 && !pythonVersion && !requirements) {
+  const isPlanned = needsPlan(needs, target);
+  const needsOnlyNumpy = needs.packages.length + needs.requirements.lines.length === 1 && !requirements;
+  if (needsOnlyNumpy && !pythonVersion && !isPlanned && !needs.lock) {
     const base = await probe('python3').catch(() => undefined);
     if (base?.hasNumpy) return { executable: base.executable };
   }
@@ -74,30 +80,40 @@ export async function locatePython(needs: PythonNeeds, root: string, target: Tar
         pythonIndexUrl,
         cudaVersion,
         hasGpu,
+        isPlanned && [target.compatibleWith, target.resolveAsOf],
       ],
-      fill: (partial) => withRecipe((recipe) => createEnvironment(partial, recipe, target, log)),
+      fill: (partial) => withRecipe(needs, root, (recipe) => createEnvironment(partial, recipe, target, log)),
     },
     log,
-  ).catch((error: unknown) => {
+  ).catch(async (error: unknown) => {
     if (!readImageSettings(BUNDLE_DIRECTORY)) throw error;
-    const advice = "To have it in the image, name it in the runtime's backends and requirements.";
+    const advice =
+      "To have it in the image, name it in the runtime's compatibleWith, or its backends and requirements.";
+    const nearest = needs.hints && existsSync(BAKED) ? await findBaked(true) : undefined;
+    if (nearest) {
+      const wanted = preferredOf(needs, target).join(', ');
+      log.warn(
+        { event: 'install' },
+        `using the image's versions, since ${wanted} could not be installed. ${advice}\n${messageOf(error)}`,
+      );
+      satisfying.set(id, Promise.resolve(nearest));
+      return nearest;
+    }
     throw new ServingError('INSTALL_FAILED', `${messageOf(error)}\n${advice}`, { cause: error });
   });
   return activatedWithCuda(directory);
 }
 
-async function findBaked(
-  id: string,
-  target: Target,
-  withRecipe: (work: (recipe: string) => Promise<string | undefined>) => Promise<string | undefined>,
-): Promise<string | undefined> {
-  if (existsSync(join(BAKED, id))) return join(BAKED, id);
-  // The image was built without this archive, but one of its environments may satisfy the requirements anyway.
-  return withRecipe(async (recipe) => {
-    for (const name of readdirSync(BAKED))
-      if (await satisfies(join(BAKED, name), recipe, target)) return join(BAKED, name);
-    return undefined;
-  });
+/** Writes the recipe into a temporary folder, which exists until `work` finishes. */
+export async function withRecipe<T>(
+  needs: PythonNeeds,
+  root: string,
+  work: (recipe: string) => Promise<T>,
+): Promise<T> {
+  const recipe = await mkdtemp(join(cacheDirectory('recipes'), 'partial-'));
+  return writeRecipe(needs, root, recipe)
+    .then(() => work(recipe))
+    .finally(() => rm(recipe, { recursive: true, force: true }));
 }
 
 /** Puts the interpreter's folder on the PATH, because models run the programs of their packages by name. */
@@ -131,13 +147,13 @@ async function inspect(command: string): Promise<Interpreter> {
   const unusable = (reason: string, options?: ErrorOptions) =>
     new ServingError(
       'INSTALL_FAILED',
-      `Python models need Python 3.8 or later, but ${reason}; install one, or set ${variableOf('python')} to one`,
+      `Python models need Python 3.7 or later, but ${reason}; install one, or set ${variableOf('python')} to one`,
       options,
     );
   const output = await run(command, ['-c', PROBE]).catch((error: unknown) => {
     throw unusable(messageOf(error), { cause: error });
   });
   const interpreter: Interpreter = JSON.parse(output.trim().split('\n').at(-1) ?? '');
-  if (interpreter.version[1] < 8) throw unusable(`${command} is ${interpreter.version.join('.')}`);
+  if (interpreter.version[1] < 7) throw unusable(`${command} is ${interpreter.version.join('.')}`);
   return interpreter;
 }

@@ -5,7 +5,8 @@ import { messageOf } from '../../core/base/errors';
 import { CUDA_FOLDER, ENVIRONMENTS_FOLDER, INDEX_SECRET, readImageSettings } from '../../core/settings/image-settings';
 import { readSettings, variableOf } from '../../core/settings/settings';
 import { createEnvironment } from '../dependencies/environment';
-import { locateUv } from '../dependencies/uv';
+import { locateUv } from '../installing/uv';
+import { withCompilerIfNeeded } from './compiler';
 import { installOnnxProvider } from './onnx-provider';
 
 const SCRATCH = '/tmp/smserve-build';
@@ -28,7 +29,10 @@ async function main(): Promise<void> {
   mkdirSync(environments);
   for (const id of ids) {
     console.log(`Installing recipes/${id}`);
-    await createEnvironment(join(environments, id), join(recipes, id), { ...settings, hasGpu: image.hasGpu }, log);
+    await withCompilerIfNeeded(() => {
+      rmSync(join(environments, id), { recursive: true, force: true });
+      return createEnvironment(join(environments, id), join(recipes, id), { ...settings, hasGpu: image.hasGpu }, log);
+    }, log);
   }
   if (image.onnxProvider) {
     console.log("Installing ONNX Runtime's CUDA provider");

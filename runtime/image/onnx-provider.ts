@@ -5,8 +5,8 @@ import { onnxProviderRequirements } from '../../core/gpu/cuda-builds';
 import { DEFAULT_VERSIONS } from '../../core/python/frameworks';
 import type { Settings } from '../../core/settings/settings';
 import { cudaVariables } from '../dependencies/cuda-libraries';
-import { type InstallLog, run } from '../dependencies/install';
-import { Installer } from '../dependencies/installer';
+import { type InstallLog, run } from '../installing/install';
+import { Installer } from '../installing/installer';
 
 const PROVIDER_FILES = ['libonnxruntime_providers_cuda.so', 'libonnxruntime_providers_shared.so'];
 

@@ -1,4 +1,4 @@
-import { join } from 'node:path';
+import { join, resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf, ServingError } from '../../core/base/errors';
 import { isError, throwIfAny } from '../../core/base/findings';
@@ -11,7 +11,9 @@ import type { ModelVersion } from '../../core/model/description';
 import type { Tuning } from '../../core/model/format';
 import { assertCanRun, type Device, modelAsksForGpu, type Placement, place } from '../../core/serving/placement';
 import type { Logger } from '../base/logger';
+import { changeable } from '../dependencies/changeable-environment';
 import { openExecutionEnvironment } from '../dependencies/execution-environment';
+import { hashFile } from '../dependencies/hash-file';
 import { locatePackage } from '../dependencies/node-packages';
 import { locatePython } from '../dependencies/python';
 import type { Namespace } from '../model/model';
@@ -130,7 +132,12 @@ async function start(runner: Runner, modelDirectory: string, signal: AbortSignal
 
 async function pythonFor({ root, model, resources, log }: PoolOptions): Promise<ProcessOptions['python']> {
   const { settings, machine } = resources;
-  if (model.python) return locatePython(model.python, root, { ...settings, hasGpu: machine.gpus > 0 }, log);
+  if (model.python) {
+    const python = await locatePython(model.python, root, { ...settings, hasGpu: machine.gpus > 0 }, log);
+    if (!model.code?.mayRunPip) return python;
+    const hashes = await Promise.all(model.code.sources.map(({ file }) => hashFile(resolve(root, file))));
+    return changeable(python, hashes, log);
+  }
   const environment = tensorFormatOf(model)?.ownEnvironment?.(model.config);
   return environment ? openExecutionEnvironment(environment, join(root, model.directory), log) : undefined;
 }

@@ -8,6 +8,7 @@ import { isInside } from '../../core/files/model-files';
 import { collectGarbageWhenIdle } from '../base/heap';
 import type { Logger } from '../base/logger';
 import type { Resources } from '../pool/resources';
+import type { ArchiveReader } from './archive-reader';
 import { LoadedArchive } from './loaded-archive';
 import { MemoryGuard } from './memory-guard';
 
@@ -28,6 +29,7 @@ export class ArchiveRegistry {
 
   constructor(
     private readonly root: string,
+    private readonly reader: ArchiveReader,
     private readonly resources: Resources,
     private readonly log: Logger,
   ) {
@@ -101,7 +103,7 @@ export class ArchiveRegistry {
     register: (archive: LoadedArchive) => void,
   ): Promise<void> {
     const { resources } = this;
-    const description = await resources.threads.run('describe', root, { program: resources.settings.program });
+    const description = await this.reader.describe(root);
     const howToChoose = `name it in the endpoint's defaultModels, or in the archive's ${MANIFEST_FILE}`;
     const { entry, preload } = selectOrThrow(description, { variables: {}, howToChoose });
     const options = { root, description, entry, preload, label, resources, log: this.log.child({ archive: label }) };

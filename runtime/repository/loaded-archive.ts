@@ -176,7 +176,10 @@ export class LoadedArchive implements Namespace {
     const { root, resources } = this.options;
     const log = this.options.log.child({ model: model.name, version: version.version });
     for (const found of sortFindings(model.findings))
-      log.warn({ event: 'notice', code: found.code }, describeFinding(found));
+      log[found.code.endsWith('_CHOSEN') ? 'info' : 'warn'](
+        { event: 'notice', code: found.code },
+        describeFinding(found),
+      );
     if (isEnsemble(model)) {
       const ensemble = await EnsembleModel.load(
         servedConfig(model, version, []),

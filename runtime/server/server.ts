@@ -1,9 +1,11 @@
+import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { type OpenedModel, openModel } from '../../core/archive/unpack';
+import { type OpenedModel, openEmptyModel, openModel } from '../../core/archive/unpack';
 import { ServingError } from '../../core/base/errors';
 import { megabytes, plural } from '../../core/base/text';
 import { selectOrThrow } from '../../core/checks/check-archive';
+import { downloadVariableOf } from '../../core/formats/registry';
 import { choiceOfVariables } from '../../core/serving/call-graph';
 import { readImageSettings } from '../../core/settings/image-settings';
 import { type Settings, unusedFrameworkVariables } from '../../core/settings/settings';
@@ -18,8 +20,11 @@ import { addMultiModelRoutes } from '../http/multi-model';
 import { addSingleModelRoutes } from '../http/single-model';
 import { addV2Routes } from '../http/v2';
 import { Resources } from '../pool/resources';
+import { ArchiveReader } from '../repository/archive-reader';
 import { ArchiveRegistry } from '../repository/archive-registry';
 import { LoadedArchive } from '../repository/loaded-archive';
+
+const MODEL_FOLDER = '/opt/ml/model';
 
 /** SageMaker sends SIGKILL 30 seconds after SIGTERM. */
 const SHUTDOWN_LIMIT_MS = 28_000;
@@ -31,6 +36,7 @@ const SHUTDOWN_LIMIT_MS = 28_000;
 export class Server {
   private readonly listener: Listener;
   private readonly resources: Resources;
+  private readonly reader: ArchiveReader;
   private readonly path: string;
   private readonly registry?: ArchiveRegistry;
   private opened?: OpenedModel;
@@ -41,8 +47,9 @@ export class Server {
     private readonly settings: Settings,
     private readonly log: Logger,
   ) {
-    this.path = resolve(path ?? (settings.multiModel ? '/opt/ml/models' : '/opt/ml/model'));
+    this.path = resolve(path ?? (settings.multiModel ? '/opt/ml/models' : MODEL_FOLDER));
     this.resources = new Resources(settings, detectMachine(settings), log);
+    this.reader = new ArchiveReader(this.resources, log);
     const [{ metrics }, invoker] = [this.resources, new Invoker(this.resources, log)];
     let modeRouter: Router;
     const router: Router = (path) => modeRouter(path);
@@ -51,7 +58,7 @@ export class Server {
     app.get('/metrics', () => metrics.render());
     setInterval(() => metrics.logTotals(), settings.metricsSeconds * 1000).unref();
     if (settings.multiModel) {
-      this.registry = new ArchiveRegistry(this.path, this.resources, log);
+      this.registry = new ArchiveRegistry(this.path, this.reader, this.resources, log);
       modeRouter = addMultiModelRoutes(app, this.registry, invoker, log);
     } else {
       const getArchive = (): LoadedArchive => {
@@ -94,14 +101,16 @@ export class Server {
     };
     await Promise.race([stopGracefully(), sleep(SHUTDOWN_LIMIT_MS, undefined, { ref: false })]);
     await this.resources.processes.killAll();
-    await this.opened?.close();
+    await Promise.all([this.opened?.close(), this.reader.close()]);
   }
 
   private async loadArchive(): Promise<LoadedArchive> {
     const { settings, resources, log } = this;
-    this.opened = await openModel(this.path);
+    // SageMaker may mount nothing for a container that has no model data, because its variables name a download.
+    const hasNoArchive = this.path === MODEL_FOLDER && !existsSync(this.path) && downloadVariableOf(settings);
+    this.opened = await (hasNoArchive ? openEmptyModel() : openModel(this.path));
     const root = this.opened.directory;
-    const description = await resources.threads.run('describe', root, { program: settings.program });
+    const description = await this.reader.describe(root);
     const { entry, preload } = selectOrThrow(description, choiceOfVariables(process.env));
     return LoadedArchive.load({ root, description, entry, preload, resources, log });
   }

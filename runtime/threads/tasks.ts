@@ -1,6 +1,5 @@
 // These tasks run on helper threads, because on the main thread they would delay health checks and other requests.
-import { type DescribeOptions, describeArchive } from '../../core/archive/describe';
-import { ModelFiles } from '../../core/files/model-files';
+import { type DescribeOptions, describeArchive, listArchive } from '../../core/archive/describe';
 import type { ArchiveDescription } from '../../core/model/description';
 import { decodeRequest } from '../protocol/decode';
 import { encodeResponse } from '../protocol/encode';
@@ -11,7 +10,7 @@ export const TASKS = {
   decodeGenerateRequest,
   encodeResponse,
   describe: (root: string, options: DescribeOptions): ArchiveDescription =>
-    describeArchive(new ModelFiles(root), options),
+    describeArchive(listArchive(root, options), options),
 };
 
 export type Tasks = typeof TASKS;

@@ -2,7 +2,7 @@
 import { describe, expect, test } from 'vitest';
 import { needsOfPackages } from '../../core/python/needs';
 import { Backend, InstanceType, ModelSource, Runtime } from '../../dist/lib';
-import { additionsFor } from '../../runtime/dependencies/additions';
+import { additionsFor } from '../../runtime/resolution/additions';
 import { mistakes } from '../support/checks';
 import { type Files, folder } from '../support/files';
 import { savedModel } from '../support/frameworks';

@@ -8,4 +8,6 @@ export interface EndpointMetadata {
   readonly imageVariables?: Readonly<Record<string, string>>;
   /** Which of AWS's containers it runs, if not the bundled one. */
   readonly awsContainer?: string;
+  /** Set where it runs a server that we do not know, for which nothing can stand in. */
+  readonly hasOtherServer?: true;
 }

@@ -1,5 +1,7 @@
-import { cpSync, mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { chmodSync, copyFileSync, cpSync, mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { packEntries } from '../../core/files/entries';
+import { ModelFiles } from '../../core/files/model-files';
 import { recipeTexts } from '../../core/python/needs';
 import { IMAGE_SETTINGS_FILE, type ImageSettings } from '../../core/settings/image-settings';
 import { manifestWith, readRuntimeManifest } from '../../core/settings/runtime-manifest';
@@ -10,6 +12,9 @@ export const DOCKER_OUTPUT = 'type=docker,oci-mediatypes=false';
 
 /** The entries of a build context. Each is a layer or more of its own, so that a change rebuilds only what it must. */
 export const CONTEXT_ENTRIES = ['Dockerfile', 'apt-packages.txt', 'server', 'setup'];
+
+/** Where code that is kept apart from the archives lies in a build context, and where that is in the image. */
+export const [CODE_IN_CONTEXT, CODE_IN_IMAGE] = ['server/code', '/opt/smserve/code'];
 
 /** Writes a folder that `docker build` turns into the image, with no arguments. */
 export function writeBuildContext(plan: ImagePlan, bundle: string, directory: string): void {
@@ -25,6 +30,8 @@ export function writeBuildContext(plan: ImagePlan, bundle: string, directory: st
 
   const onnxProvider = plan.hasOnnxProvider ? manifest.dependencies['onnxruntime-node'] : undefined;
   const settings: ImageSettings = { hasGpu: plan.hasGpu, onnxProvider, variables: plan.variables };
+  // The code goes into the last layer, so that an edit to it installs nothing again.
+  if (plan.codeFolder) copyCode(plan.codeFolder, join(directory, CODE_IN_CONTEXT));
   for (const folder of [server, setup])
     writeFileSync(join(folder, IMAGE_SETTINGS_FILE), `${JSON.stringify(settings, undefined, 2)}\n`);
   for (const { id, needs, directory: stored } of plan.recipes) {
@@ -32,6 +39,16 @@ export function writeBuildContext(plan: ImagePlan, bundle: string, directory: st
     mkdirSync(recipe, { recursive: true });
     if (stored) cpSync(stored, recipe, { recursive: true });
     for (const [name, text] of Object.entries(recipeTexts(needs))) writeFileSync(join(recipe, name), text);
+  }
+}
+
+/** Modes are made uniform, since they count towards the asset's hash and depend on the machine's umask. */
+function copyCode(folder: string, destination: string): void {
+  for (const { path, mode } of packEntries(new ModelFiles(folder))) {
+    if (path.endsWith('/')) continue;
+    mkdirSync(dirname(join(destination, path)), { recursive: true });
+    copyFileSync(join(folder, path), join(destination, path));
+    chmodSync(join(destination, path), mode);
   }
 }
 

@@ -11,7 +11,7 @@ import { isKeptOnCpu } from '../../core/serving/placement';
 import type { ImageSettings } from '../../core/settings/image-settings';
 import { SETTINGS, variableOf } from '../../core/settings/settings';
 import { cudaConflictFindings, type GpuTarget, type GpuUser, gpuSupportFindings } from '../preflight/gpu-stack';
-import { packagesOfBackend } from './backends';
+import { backendOfImage, packagesOfBackend } from './backends';
 
 /** These backends are small, so an image gets them when nothing is known about its archives. */
 const DEFAULT_BACKENDS = ['onnx', 'steps', 'python'];
@@ -30,6 +30,8 @@ export interface ImageOptions {
   readonly aptPackages?: readonly string[];
   readonly pythonIndexUrl?: string;
   readonly pythonVersion?: string;
+  readonly compatibleWith?: string;
+  readonly resolveAsOf?: string;
   readonly cudaVersion?: string;
   readonly frameworkVersions?: FrameworkVersions;
   readonly nodeImage?: string;
@@ -42,9 +44,18 @@ export interface KnownArchive {
   readonly recipes: readonly Recipe[];
 }
 
+/** What the image gets beside the needs of the archives that have been read. */
+export interface ImageExtras {
+  /** The folder of code that is kept apart from the archives. */
+  readonly codeFolder?: string;
+  /** What is known from that code and from the variables, where the archives themselves cannot be read. */
+  readonly unseen?: KnownArchive;
+}
+
 /** Everything that decides an image's content, beside the server itself. Weights are no part of it. */
 export interface ImagePlan
   extends Pick<ImageSettings, 'hasGpu' | 'variables'>,
+    Pick<ImageExtras, 'codeFolder'>,
     Pick<ImageOptions, 'nodeImage' | 'baseImage'> {
   readonly cudaVersion: string;
   readonly hasOnnxProvider: boolean;
@@ -54,13 +65,21 @@ export interface ImagePlan
 }
 
 /** Decides what an image holds. `archives` is undefined where they cannot be read, as in a bucket. */
-export function planImage(options: ImageOptions, hasGpu: boolean, archives?: readonly KnownArchive[]): ImagePlan {
-  const declared = (options.backends ?? (archives ? [] : DEFAULT_BACKENDS)).map(packagesOfBackend);
-  const models = archives?.flatMap(({ description }) => description.models) ?? [];
+export function planImage(
+  options: ImageOptions,
+  hasGpu: boolean,
+  archives?: readonly KnownArchive[],
+  { codeFolder, unseen }: ImageExtras = {},
+): ImagePlan {
+  const declared = backendsOf(options, archives === undefined).map(packagesOfBackend);
+  const known = [...(archives ?? []), ...(unseen ? [unseen] : [])];
+  const models = known.flatMap(({ description }) => description.models);
   const asRecipe = (needs: PythonNeeds): Recipe => ({ id: recipeIdWith(needs), needs });
   const all = [
-    ...(archives?.flatMap((archive) => archive.recipes) ?? []),
-    ...declared.flatMap(({ python }) => (python ? asRecipe(needsOfPackages(python)) : [])),
+    ...known.flatMap((archive) => archive.recipes),
+    ...declared.flatMap(({ python, pins }) =>
+      python ? asRecipe({ ...needsOfPackages(python), ...(pins.length > 0 && { hints: { pins } }) }) : [],
+    ),
   ];
   const recipes = [...new Map(all.map((recipe) => [recipe.id, recipe])).values()];
   const lines = [...recipes.flatMap(({ needs }) => needs.requirements.lines), ...(options.requirements ?? [])];
@@ -79,21 +98,31 @@ export function planImage(options: ImageOptions, hasGpu: boolean, archives?: rea
     cudaVersion,
     nodeImage,
     baseImage,
+    codeFolder,
     hasOnnxProvider,
     npmPackages: npmPackagesOf(models),
     aptPackages: sortedSet([
       // python3 installs uv, and is also the models' interpreter where it has the version that they need.
       ...(recipes.length > 0 || hasOnnxProvider ? ['ca-certificates', 'libgomp1', 'python3', 'python3-venv'] : []),
       ...(lines.some((line) => line.includes('git+')) ? ['git'] : []),
+      ...models.flatMap(({ aptPackages = [] }) => aptPackages),
+      ...declared.flatMap(({ apt }) => apt),
       ...(options.aptPackages ?? []),
     ]),
     recipes: recipes.sort((a, b) => compareText(a.id, b.id)),
   };
 }
 
+/** The backends that the image gets whatever has been read. `isUnseen` is set where the archives cannot be. */
+function backendsOf({ backends, compatibleWith }: ImageOptions, isUnseen: boolean): readonly string[] {
+  const implied = backendOfImage(compatibleWith);
+  return backends ?? (!isUnseen ? [] : implied ? [implied] : DEFAULT_BACKENDS);
+}
+
 /** Runs the GPU checks of `preflight` on the declared backends, for archives that cannot be read. */
-export function declaredBackendFindings({ backends }: ImageOptions, target: GpuTarget, isUnseen: boolean): Finding[] {
-  return (backends ?? (isUnseen ? DEFAULT_BACKENDS : [])).flatMap((name) => {
+export function declaredBackendFindings(options: ImageOptions, target: GpuTarget, isUnseen: boolean): Finding[] {
+  const backends = options.backends ?? options.compatibleWith;
+  return backendsOf(options, isUnseen).flatMap((name) => {
     const { npm, python } = packagesOfBackend(name);
     const user: GpuUser = {
       subject: backends ? `the backend ${name}` : `an archive for the backend ${name}`,
@@ -137,6 +166,8 @@ function imageVariables(options: ImageOptions): Record<string, string> {
   const versions = Object.entries(options.frameworkVersions ?? {}).filter(([, version]) => version !== undefined);
   const texts = {
     pythonVersion: options.pythonVersion,
+    compatibleWith: options.compatibleWith,
+    resolveAsOf: options.resolveAsOf,
     cudaVersion: options.cudaVersion,
     pythonIndexUrl: options.pythonIndexUrl,
     frameworkVersions: sortedSet(versions.map((pair) => pair.join('='))).join(',') || undefined,

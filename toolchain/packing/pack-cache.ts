@@ -21,6 +21,8 @@ export interface PackedModel {
 export interface SourceRecord extends PackedModel {
   /** A hash of the sizes and times of the source's files when it was packed. */
   readonly fingerprint: string;
+  /** The same of the code that is kept apart, which the description depends on and the archive does not. */
+  readonly codeFingerprint?: string;
 }
 
 /**

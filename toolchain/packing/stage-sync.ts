@@ -2,6 +2,7 @@ import { spawnSync } from 'node:child_process';
 import { join } from 'node:path';
 import { ServingError } from '../../core/base/errors';
 import type { Finding } from '../../core/base/findings';
+import type { KnownArchive } from '../image/plan';
 import type { StagedModel, StageRequest } from './stage';
 
 export interface StageJob {
@@ -12,6 +13,8 @@ export interface StageJob {
 /** The result for one model. `staged` is absent if the model has errors. */
 export interface StageOutcome {
   readonly staged?: StagedModel;
+  /** In place of `staged`, for an archive that cannot be read. */
+  readonly unseen?: KnownArchive;
   readonly findings: readonly Finding[];
 }
 

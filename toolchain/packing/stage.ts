@@ -1,18 +1,19 @@
-import { createHash } from 'node:crypto';
-import { type BigIntStats, existsSync, mkdirSync, rmSync, statSync } from 'node:fs';
+import { existsSync, mkdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { assertExists, openModel } from '../../core/archive/unpack';
-import { type Finding, isError, throwIfAny } from '../../core/base/findings';
+import { assertExists, type OpenedModel, openEmptyModel, openModel } from '../../core/archive/unpack';
+import { type Finding, findingsOf, isError, throwIfAny } from '../../core/base/findings';
 import { changedWhilePacking, hashEntries, packEntries } from '../../core/files/entries';
-import type { Manifest } from '../../core/files/manifest';
 import { ModelFiles } from '../../core/files/model-files';
 import type { ArchiveDescription } from '../../core/model/description';
 import type { Recipe } from '../../core/python/needs';
 import { entriesFor } from '../aws-containers/layout';
+import type { HubModel } from '../hub/fetch-model';
+import type { KnownArchive } from '../image/plan';
 import { storeRecipes } from '../image/recipe-store';
 import { type Deployment, preflight } from '../preflight/preflight';
-import { type ReadOptions, readArchive } from '../preflight/read-archive';
+import { type ReadArchive, type ReadOptions, readArchive } from '../preflight/read-archive';
 import { readWarmUpData } from '../samples/guess-request';
+import { fingerprintOf } from './fingerprint';
 import { PackCache, type PackedModel } from './pack-cache';
 import { withProgress } from './progress';
 import { writeArchive } from './write-archive';
@@ -20,7 +21,12 @@ import { writeArchive } from './write-archive';
 export interface StageRequest extends ReadOptions {
   /** The absolute path of a folder or an archive. */
   readonly path: string;
-  readonly manifest?: Manifest;
+  /** The Hub model to fetch, in which case `path` is only its name in messages. */
+  readonly hub?: HubModel;
+  /** Set where the server is not one that we know, so that the archive is packed as it is, and not read. */
+  readonly isOpaque?: boolean;
+  /** Set where the code is in a bucket, so that the archive alone may well look incomplete. */
+  readonly isCodeUnseen?: boolean;
   /** The deployment to check the model against. A model with errors is not packed. */
   readonly deployment?: Deployment;
 }
@@ -31,6 +37,40 @@ export interface StagedModel extends PackedModel {
   readonly findings: readonly Finding[];
 }
 
+const UNREAD: ArchiveDescription = { top: '', models: [], findings: [] };
+
+/** Checks the code and the variables of an endpoint whose archives cannot be read, and works out what they need. */
+export async function readWithoutArchive(request: StageRequest): Promise<KnownArchive & Pick<StagedModel, 'findings'>> {
+  const opened = await openEmptyModel();
+  try {
+    const { description } = readArchive(opened, { ...request, isArchiveUnseen: true });
+    const findings = judge(description, request.deployment && { ...request.deployment, isEntryUnknown: true });
+    return { description, findings, recipes: await storeRecipes(description, opened.directory) };
+  } finally {
+    await opened.close();
+  }
+}
+
+function judge(description: ArchiveDescription, deployment: Deployment | undefined): readonly Finding[] {
+  const findings = deployment && description.models.length > 0 ? preflight(description, deployment).findings : [];
+  if (findings.some(isError)) throwIfAny(findings);
+  return findings;
+}
+
+function read(opened: OpenedModel, request: StageRequest): ReadArchive {
+  if (!request.isOpaque && !request.isCodeUnseen) return readArchive(opened, request);
+  // The script that SAGEMAKER_PROGRAM names may be in the archive, or in the code that cannot be seen.
+  for (const program of request.isOpaque ? [] : [request.program, undefined]) {
+    try {
+      const archive = readArchive(opened, { ...request, program });
+      if (archive.description.models.every(({ problem, handler }) => !problem || !handler)) return archive;
+    } catch (error) {
+      if (findingsOf(error).some(({ code }) => code !== 'ARCHIVE_LAYOUT')) throw error;
+    }
+  }
+  return { files: new ModelFiles(opened.directory), description: UNREAD };
+}
+
 /** Puts a model's packed archive into `directory`. An unchanged model is neither read nor packed again. */
 export async function stageModel(request: StageRequest, directory: string): Promise<StagedModel> {
   const { path, manifest, deployment } = request;
@@ -38,11 +78,6 @@ export async function stageModel(request: StageRequest, directory: string): Prom
   mkdirSync(directory, { recursive: true });
   const cache = new PackCache();
   const source = JSON.stringify({ ...request, deployment: deployment?.container });
-  const judge = (description: ArchiveDescription) => {
-    const findings = deployment ? preflight(description, deployment).findings : [];
-    if (findings.some(isError)) throwIfAny(findings);
-    return findings;
-  };
   const fileOf = (hash: string) => join(directory, `asset.${hash}.tar.gz`);
   const isAvailable = (hash: string) => existsSync(fileOf(hash)) || cache.restore(hash, fileOf(hash));
 
@@ -50,21 +85,23 @@ export async function stageModel(request: StageRequest, directory: string): Prom
 
   const fingerprint = fingerprintOf(path);
   const known = cache.recordOf(source);
-  if (known?.fingerprint === fingerprint && known.recipes.every(isStored) && isAvailable(known.hash)) {
-    return { ...known, file: fileOf(known.hash), findings: judge(known.description) };
+  const codeFingerprint = request.codeFolder && fingerprintOf(request.codeFolder);
+  const packed = known?.fingerprint === fingerprint && isAvailable(known.hash) ? known : undefined;
+  if (packed && packed.codeFingerprint === codeFingerprint && packed.recipes.every(isStored)) {
+    return { ...packed, file: fileOf(packed.hash), findings: judge(packed.description, deployment) };
   }
 
   // Unpack beside the output: the system's temporary folder is often held in memory.
   const opened = await openModel(path, directory);
   try {
-    const { files, description: read } = readArchive(opened, request);
-    const description = { ...read, ...manifest };
-    const findings = judge(description);
+    const { files, description } = read(opened, request);
+    const findings = judge(description, deployment);
     const recipes = await storeRecipes(description, files.root);
     const entries = deployment?.container
       ? entriesFor(deployment.container, { files, description }, request.program)
       : packEntries(files, manifest);
-    const hash = await withProgress(`Reading ${path}`, entries, hashEntries);
+    // Where only the code has changed, the weights are not read again.
+    const hash = packed?.hash ?? (await withProgress(`Reading ${path}`, entries, hashEntries));
     const mustPack = !isAvailable(hash);
     if (mustPack) await withProgress(`Packing ${path}`, entries, (counted) => writeArchive(counted, fileOf(hash)));
     if (fingerprintOf(path) !== fingerprint) {
@@ -72,33 +109,16 @@ export async function stageModel(request: StageRequest, directory: string): Prom
       throw changedWhilePacking(path);
     }
     if (mustPack) cache.store(hash, fileOf(hash));
-    const packed = {
+    const result = {
       hash,
       description,
       recipes,
       sizeBytes: files.sizeOf(''),
       warmUpData: readWarmUpData(files, description),
     };
-    cache.remember(source, { ...packed, fingerprint });
-    return { ...packed, file: fileOf(hash), findings };
+    cache.remember(source, { ...result, fingerprint, codeFingerprint });
+    return { ...result, file: fileOf(hash), findings };
   } finally {
     await opened.close();
   }
-}
-
-/**
- * A hash that changes when any file of the source does, or the code that reads it. It includes ctime, as mtime can be
- * restored.
- */
-function fingerprintOf(path: string): string {
-  const hash = createHash('sha256');
-  const add = (name: string, stats: BigIntStats) =>
-    hash.update(
-      stats.isDirectory() ? `${name}/\0` : `${name}\0${stats.size}:${stats.mtimeNs}:${stats.ctimeNs}:${stats.ino}\0`,
-    );
-  add(__filename, statSync(__filename, { bigint: true }));
-  const stats = statSync(path, { bigint: true });
-  for (const entry of stats.isDirectory() ? new ModelFiles(path).entries : [{ path, stats }])
-    add(entry.path, entry.stats);
-  return hash.digest('hex');
 }

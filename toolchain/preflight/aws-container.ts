@@ -45,6 +45,12 @@ export function* awsContainerFindings(
       severity,
     );
 
+  const replaced = archive.models.find((model) => model.handler && !formatOf(model).awsContainer);
+  if (replaced) {
+    const fix = "use Runtime.bundled(), or Runtime.fromContainer with AWS's image for it";
+    yield mismatch(replaced, `the archive is for the ${replaced.backend} container, and the runtime is ${kind}`, fix);
+    return;
+  }
   const stranger = archive.models.find((model) => containerOf(model) !== kind);
   if (stranger) {
     const right = containerOf(stranger);

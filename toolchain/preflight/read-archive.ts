@@ -1,6 +1,6 @@
-import { type DescribeOptions, describeArchive } from '../../core/archive/describe';
+import { type DescribeOptions, describeArchive, listArchive } from '../../core/archive/describe';
 import type { OpenedModel } from '../../core/archive/unpack';
-import { ModelFiles } from '../../core/files/model-files';
+import type { ModelFiles } from '../../core/files/model-files';
 import type { ArchiveDescription } from '../../core/model/description';
 import { withSyntaxChecked } from './syntax';
 
@@ -19,7 +19,7 @@ export interface ReadArchive {
  * code.
  */
 export function readArchive(opened: OpenedModel, options: ReadOptions): ReadArchive {
-  const files = new ModelFiles(opened.directory);
+  const files = listArchive(opened.directory, options);
   const description = withSyntaxChecked(describeArchive(files, options), files.root, options.pythonVersion);
   return { files, description: { ...description, findings: [...opened.repairs, ...description.findings] } };
 }

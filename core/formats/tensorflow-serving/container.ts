@@ -20,6 +20,8 @@ export const TENSORFLOW_VARIABLES = {
       fallback: 1000,
     },
     tfsQueuedBatches: { variables: ['SAGEMAKER_TFS_MAX_ENQUEUED_BATCHES'], type: integerUpTo(2 ** 31 - 1) },
+    tfsCodeBucket: { variables: ['SAGEMAKER_MULTI_MODEL_UNIVERSAL_BUCKET'], type: anyText },
+    tfsCodePrefix: { variables: ['SAGEMAKER_MULTI_MODEL_UNIVERSAL_PREFIX'], type: anyText },
     tfsHandlerWorkers: { variables: ['SAGEMAKER_GUNICORN_WORKERS'], type: countOrAutomatic },
     tfsHandlerThreads: { variables: ['SAGEMAKER_GUNICORN_THREADS'], type: integerUpTo(1024), fallback: 1 },
   },
@@ -33,5 +35,6 @@ export const IN_TENSORFLOW_CONTAINER: Preinstalled = {
   ...IN_EVERY_CONTAINER,
   falcon: ['falcon'],
   gevent: ['gevent'],
+  keras: ['tensorflow'],
   tensorflow_serving: ['tensorflow-serving-api'],
 };

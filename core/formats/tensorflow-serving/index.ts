@@ -13,7 +13,7 @@ const common = {
   takes: 'bodies',
   variables: TENSORFLOW_VARIABLES,
   awsContainer: 'tensorflow',
-  imageBackend: { name: 'tensorflow' },
+  imageBackend: { name: 'tensorflow', awsRepository: 'tensorflow-inference' },
 } as const;
 
 /** The model that holds all of the archive's SavedModels, as one TensorFlow Serving process does. */

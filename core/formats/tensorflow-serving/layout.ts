@@ -11,7 +11,7 @@ import { describeHandler, importPathOf } from '../../model/handler-model';
 import { readProgram } from '../../python/imports';
 import { readNeeds } from '../../python/needs';
 import { packagesFor } from '../../python/preinstalled';
-import { scanFile } from '../../python/scan';
+import { definesAny, scanFile } from '../../python/scan';
 import { IN_TENSORFLOW_CONTAINER } from './container';
 
 export const TENSORFLOW_FUNCTIONS = ['handler', 'input_handler', 'output_handler'];
@@ -43,10 +43,23 @@ export function servedSavedModels(files: ModelFiles, top: string): SavedModel[] 
 }
 
 /** A SavedModel is found at any depth, so the top of the archive is where the code is, or else the root. */
-export function recogniseTensorflowServing({ files, top, tops }: LayoutCandidate): ArchiveLayout | undefined {
+export function recogniseTensorflowServing(candidate: LayoutCandidate): ArchiveLayout | undefined {
+  const { files, top, tops, isArchiveUnseen } = candidate;
   const codeTop = tops.find((each) => ['code', SCRIPT].some((name) => files.has(posix.join(each, name)))) ?? '';
   const savedModels = top === codeTop ? servedSavedModels(files, top) : [];
-  return savedModels.length > 0 ? { top, models: describeTensorflowServing(files, top, savedModels) } : undefined;
+  const apart = scriptApart(candidate);
+  if (savedModels.length === 0 && !(apart && isArchiveUnseen)) return undefined;
+  return { top, models: describeTensorflowServing(files, top, savedModels, apart) };
+}
+
+/** The script in the code that is kept apart from the archive: the one that is named, or else any with the hooks. */
+function scriptApart({ files, program = SCRIPT }: LayoutCandidate): string | undefined {
+  const { codeFolder } = files;
+  if (!codeFolder) return undefined;
+  const names = [program, ...files.children(codeFolder).filter((name) => name.endsWith('.py'))];
+  return names
+    .map((name) => posix.join(codeFolder, name))
+    .find((path) => definesAny(files, path, TENSORFLOW_FUNCTIONS));
 }
 
 /**
@@ -57,16 +70,16 @@ function describeTensorflowServing(
   files: ModelFiles,
   top: string,
   savedModels: readonly SavedModel[],
+  apart: string | undefined,
 ): ModelDescription[] {
   const folders = [top, ...savedModels.map(({ directory }) => directory).reverse()];
   // An inference.py at the top may only be a client script, so it counts only if it defines a hook.
   const loose = [posix.join(top, SCRIPT)].filter(
     (path) => files.has(path) && functionFindings(files, path).length === 0,
   );
-  const script = [...folders.map((folder) => posix.join(folder, 'code', SCRIPT)), ...loose].find((path) =>
-    files.has(path),
-  );
-  const importPath = script ? importPathOf(top, script) : [];
+  const script =
+    apart ?? [...folders.map((folder) => posix.join(folder, 'code', SCRIPT)), ...loose].find((path) => files.has(path));
+  const importPath = script ? importPathOf(files, top, script) : [];
   const code = readProgram(files, script ? [script] : [], importPath);
   // The server and the script share one environment, in which requirements can also choose the version of TensorFlow.
   const python = readNeeds(files, top, folders, packagesFor(code.imports, IN_TENSORFLOW_CONTAINER));

@@ -52,7 +52,7 @@ function describeTorchserve(files: ModelFiles, top: string, directory: string): 
     const script = isInstalled
       ? undefined
       : fileNamed('handler', written.endsWith('.py') ? written : `${written.replaceAll('.', '/')}.py`);
-    const importPath = [...new Set([directory, ...(script ? importPathOf(directory, script) : [])])];
+    const importPath = [...new Set([directory, ...(script ? importPathOf(files, directory, script) : [])])];
     const sources = [script, fileNamed('modelFile')].filter((path) => path !== undefined);
     const code = readProgram(files, sources, importPath);
     const imports = [...code.imports, { module, names: [] }];

@@ -3,6 +3,7 @@ import { ComparisonOperator } from 'aws-cdk-lib/aws-cloudwatch';
 import type { CfnEndpointConfig } from 'aws-cdk-lib/aws-sagemaker';
 import type { Finding } from '../../../core/base/findings';
 import { quote, suggest } from '../../../core/base/text';
+import type { KnownArchive } from '../../../toolchain/image/plan';
 import type { EndpointReference } from '../../endpoint/endpoint-reference';
 import { refusedFeature } from '../../endpoint/refused-feature';
 import { variantsOf } from '../../endpoint/resources';
@@ -28,6 +29,7 @@ export class ArchiveSet implements ServedArchives {
     readonly location: ArchiveLocation,
     readonly preloadedTargets: readonly string[] = [],
     readonly assets?: readonly ArchiveAsset[],
+    readonly unseen?: KnownArchive,
   ) {
     this.names = assets?.flatMap(({ targetModel }) => targetModel ?? []);
   }

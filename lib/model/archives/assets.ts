@@ -1,14 +1,18 @@
-import { join, relative, resolve } from 'node:path';
+import { isAbsolute, join, relative, resolve } from 'node:path';
 import { FileAssetPackaging, Stack } from 'aws-cdk-lib';
 import { Bucket, type IBucket } from 'aws-cdk-lib/aws-s3';
 import type { Construct } from 'constructs';
 import { sortFindings } from '../../../core/checks/check-archive';
-import { isInside } from '../../../core/files/model-files';
+import { isInside, ModelFiles } from '../../../core/files/model-files';
+import { downloadVariableOf } from '../../../core/formats/registry';
+import type { KnownArchive } from '../../../toolchain/image/plan';
 import type { StagedModel, StageRequest } from '../../../toolchain/packing/stage';
-import { stageModelsSync } from '../../../toolchain/packing/stage-sync';
+import { type StageOutcome, stageModelsSync } from '../../../toolchain/packing/stage-sync';
+import type { Deployment } from '../../../toolchain/preflight/preflight';
 import { stageOf } from '../../common/directories';
 import { report } from '../../common/report';
 import type { ContainerEnvironment } from '../environment/container-environment';
+import type { Binding } from './served-archives';
 
 export const ARCHIVE_SUFFIX = '.tar.gz';
 
@@ -18,16 +22,41 @@ export function stageModels(
   requests: readonly StageRequest[],
   environment: ContainerEnvironment,
 ): StagedModel[] {
+  return runAndReport(scope, requests, environment).flatMap(({ staged }) => staged ?? []);
+}
+
+/** Checks what can be without the archives, which is the code and the variables. It is undefined if they tell nothing. */
+export function readWithoutArchives(
+  scope: Construct,
+  binding: Binding,
+  deployment: Deployment,
+): KnownArchive | undefined {
+  const { reading, environment } = binding;
+  const hasScript =
+    reading.codeFolder && new ModelFiles(reading.codeFolder).entries.some(({ path }) => path.endsWith('.py'));
+  if (reading.isOpaque || !(hasScript || downloadVariableOf(reading))) return undefined;
+  const program = hasScript ? reading.program : undefined;
+  const request = { ...reading, program, path: reading.codeFolder ?? '', isArchiveUnseen: true, deployment };
+  return runAndReport(scope, [request], environment)[0]?.unseen;
+}
+
+function runAndReport(
+  scope: Construct,
+  requests: readonly StageRequest[],
+  environment: ContainerEnvironment,
+): StageOutcome[] {
   const outcomes = stageModelsSync({ requests, directory: resolve(stageOf(scope).assetOutdir) });
   // Paths are made relative to the working directory, so that a terminal or an editor can open them.
   const findings = outcomes.flatMap((outcome, index) =>
     outcome.findings.map((found) => ({
       ...found,
-      file: shortPath(join(requests[index]?.path ?? '', found.file ?? '')),
+      file: shortPath(
+        isAbsolute(found.file ?? '') ? (found.file ?? '') : join(requests[index]?.path ?? '', found.file ?? ''),
+      ),
     })),
   );
   report(scope, sortFindings([...findings, ...environment.findings]));
-  return outcomes.flatMap(({ staged }) => staged ?? []);
+  return outcomes;
 }
 
 function shortPath(path: string): string {
@@ -65,5 +94,6 @@ export function publishArchives(
     }
     [bucketName, prefix] = [location.bucketName, location.objectKey.slice(0, -name.length)];
   }
-  return { bucket: Bucket.fromBucketName(scope, 'AssetBucket', bucketName), prefix };
+  const known = scope.node.tryFindChild('AssetBucket') as IBucket | undefined;
+  return { bucket: known ?? Bucket.fromBucketName(scope, 'AssetBucket', bucketName), prefix };
 }

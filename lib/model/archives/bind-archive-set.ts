@@ -2,12 +2,13 @@ import { createHash } from 'node:crypto';
 import type { IBucket } from 'aws-cdk-lib/aws-s3';
 import type { Construct } from 'constructs';
 import { compareText, quote, suggest } from '../../../core/base/text';
+import { downloadVariableOf } from '../../../core/formats/registry';
 import { entryModel } from '../../../core/serving/call-graph';
 import type { StagedModel, StageRequest } from '../../../toolchain/packing/stage';
 import { folderOf } from '../../common/bucket-folder';
 import { requireProp, warn } from '../../common/report';
 import { ArchiveSet } from './archive-set';
-import { ARCHIVE_SUFFIX, publishArchives, stageModels } from './assets';
+import { ARCHIVE_SUFFIX, publishArchives, readWithoutArchives, stageModels } from './assets';
 import type { ModelSource } from './model-source';
 import type { Binding } from './served-archives';
 
@@ -39,19 +40,33 @@ export function bindArchiveSet(scope: Construct, props: ArchiveSetProps, binding
       `${environment.sourceOf(setting)} has no effect on a multi-model endpoint; use defaultModels to choose an archive's entry model`,
     );
   }
+  const download = downloadVariableOf(binding.reading);
+  if (download)
+    warn(
+      scope,
+      'unusedSetting',
+      `${download} has no effect on a multi-model endpoint; use ModelSource.fromHuggingFace in models`,
+    );
   if (models && (bucket || prefix !== undefined)) throw new Error('give either models, or bucket and prefix, not both');
   if (models) return bindAssets(scope, props, binding);
   if (!bucket)
     throw new Error("give models, as in { 'a.tar.gz': ModelSource.fromAsset('a') }, or an existing bucket and prefix");
   if (defaultModels)
     throw new Error('defaultModels works only with models; for archives in a bucket, put a smserve.json in each');
-  return new ArchiveSet({ bucket, key: folderOf(prefix ?? ''), isPrefix: true }, preloadModels);
+  const deployment = {
+    ...binding.deployment,
+    variables: environment.knownVariables,
+    isMultiModel: true,
+    howToChoose: '',
+  };
+  const unseen = readWithoutArchives(scope, binding, deployment);
+  return new ArchiveSet({ bucket, key: folderOf(prefix ?? ''), isPrefix: true }, preloadModels, undefined, unseen);
 }
 
 function bindAssets(
   scope: Construct,
   { models = {}, defaultModels, preloadModels }: ArchiveSetProps,
-  { environment, pythonVersion, awsContainer, deployment }: Binding,
+  { environment, reading, awsContainer, deployment }: Binding,
 ): ArchiveSet {
   const names = Object.keys(models).sort(compareText);
   if (names.length === 0) throw new Error('models is empty; give at least one, or a bucket and prefix to fill later');
@@ -62,9 +77,9 @@ function bindAssets(
   const requests = names.map((name): StageRequest => {
     const value = defaultModels?.[name];
     return {
+      ...reading,
       ...stageRequest(name, models[name], value),
-      program: environment.read('program'),
-      pythonVersion,
+      multiModel: true,
       deployment: {
         ...deployment,
         container: awsContainer && { ...awsContainer, isMultiModel: true },
@@ -87,7 +102,7 @@ function bindAssets(
   const assets = [...archives].map(([targetModel, archive]) => ({
     ...archive,
     targetModel,
-    entry: entryModel(archive.description, ''),
+    entry: archive.description.models.length > 0 ? entryModel(archive.description, '') : undefined,
   }));
   return new ArchiveSet({ bucket, key: prefix, isPrefix: true }, preloadModels, assets);
 }
@@ -109,5 +124,5 @@ function stageRequest(name: string, source: ModelSource | undefined, defaultMode
       `models[${quote(name)}] is in a bucket, but an endpoint reads all its archives from one prefix; give bucket and prefix in place of models`,
     );
   }
-  return { path: source._path, manifest: defaultModel === undefined ? undefined : { defaultModel } };
+  return { path: source._path, hub: source._hub, manifest: defaultModel === undefined ? undefined : { defaultModel } };
 }

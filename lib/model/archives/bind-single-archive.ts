@@ -5,7 +5,7 @@ import { fitsInVariable } from '../../../toolchain/preflight/environment';
 import type { Deployment } from '../../../toolchain/preflight/preflight';
 import { requireProp } from '../../common/report';
 import type { ContainerEnvironment } from '../environment/container-environment';
-import { publishArchives, stageModels } from './assets';
+import { publishArchives, readWithoutArchives, stageModels } from './assets';
 import type { ModelSource } from './model-source';
 import type { Binding } from './served-archives';
 import { SingleArchive } from './single-archive';
@@ -13,23 +13,26 @@ import { SingleArchive } from './single-archive';
 const ARCHIVE_NAME = 'model.tar.gz';
 
 export interface SingleArchiveProps {
-  readonly model: ModelSource;
+  readonly model?: ModelSource;
   readonly defaultModel?: string;
   readonly preloadModels?: string[];
 }
 
 /** Packs and publishes an endpoint's one archive, and sets its default and preloaded models. */
 export function bindSingleArchive(scope: Construct, props: SingleArchiveProps, binding: Binding): SingleArchive {
-  const { environment, pythonVersion, awsContainer } = binding;
+  const { environment, reading, awsContainer } = binding;
   const { model, defaultModel, preloadModels } = props;
-  requireProp(model?._path !== undefined, 'model', "ModelSource.fromAsset('models/mine')");
+  const mayLackModel = reading.isOpaque || (!awsContainer && environment.isSet('hfModelId'));
+  requireProp(
+    model === undefined ? mayLackModel : model?._path !== undefined,
+    'model',
+    "ModelSource.fromAsset('models/mine')",
+  );
   // TensorFlow Serving has a setting of its own for the default model, which names one of the archive's SavedModels.
   const isTensorflow = awsContainer?.kind === 'tensorflow';
   environment.setFromProp(isTensorflow ? 'tfsDefaultModel' : 'defaultModel', defaultModel, 'defaultModel');
   // An empty variable counts as unset, so an empty list is written as a lone comma.
   environment.setFromProp('preloadModels', preloadModels && (preloadModels.join(',') || ','));
-  if (model._bucket)
-    return new SingleArchive({ bucket: model._bucket, key: model._path, isPrefix: model._isUncompressed });
 
   const deployment: Deployment = {
     ...binding.deployment,
@@ -40,10 +43,17 @@ export function bindSingleArchive(scope: Construct, props: SingleArchiveProps, b
     variables: environment.knownVariables,
     howToChoose: 'set defaultModel',
   };
-  const request = { path: model._path, program: environment.read('program'), pythonVersion, deployment };
+  if (!model || model._bucket) {
+    const location = model?._bucket && { bucket: model._bucket, key: model._path, isPrefix: model._isUncompressed };
+    return new SingleArchive(location, undefined, readWithoutArchives(scope, binding, deployment));
+  }
+
+  const request = { ...reading, path: model._path, hub: model._hub, deployment };
   const [staged] = stageModels(scope, [request], environment) as [StagedModel];
-  const selection = deployment.isEntryUnknown ? undefined : selectModels(staged.description, deployment);
-  if (selection) inferVariables(selection, environment);
+  const isUnknown = deployment.isEntryUnknown || staged.description.models.length === 0;
+  const selection = isUnknown ? undefined : selectModels(staged.description, deployment);
+  // Code that cannot be seen may bring a model of its own in front, as a script for a SavedModel does.
+  if (selection && !(reading.isCodeUnseen && selection.entry.handler)) inferVariables(selection, environment);
   const { bucket, prefix } = publishArchives(scope, staged.hash, new Map([[ARCHIVE_NAME, staged]]));
   const location = { bucket, key: prefix + ARCHIVE_NAME, isPrefix: false };
   return new SingleArchive(location, { ...staged, entry: selection?.entry });

@@ -2,7 +2,23 @@ import { resolve } from 'node:path';
 import { Token } from 'aws-cdk-lib';
 import type { IBucket } from 'aws-cdk-lib/aws-s3';
 import { quote } from '../../../core/base/text';
+import type { HubModel } from '../../../toolchain/hub/fetch-model';
 import { folderOf } from '../../common/bucket-folder';
+
+/** Options for a model from the Hugging Face Hub. */
+export interface HuggingFaceOptions {
+  /**
+   * A commit, a branch or a tag. Only a whole commit hash gives the same model at every synthesis.
+   * @default - `main`, with a warning that names its commit
+   */
+  readonly revision?: string;
+
+  /**
+   * The task of its pipeline, such as `text-classification`.
+   * @default - `HF_TASK`, or else the task that the Hub or the model's config gives
+   */
+  readonly task?: string;
+}
 
 /** Where a model archive comes from. */
 export class ModelSource {
@@ -51,12 +67,36 @@ export class ModelSource {
     return new ModelSource(folderOf(prefix), bucket, true);
   }
 
+  /**
+   * A model on the Hugging Face Hub. Synthesis fetches it, once for each commit, and packs it as an asset, so the
+   * endpoint starts with no network. For a private or gated model, set `HF_TOKEN` where you synthesise; it goes only to
+   * the Hub.
+   *
+   * @param modelId such as `distilbert/distilbert-base-uncased-finetuned-sst-2-english`
+   */
+  public static fromHuggingFace(modelId: string, options: HuggingFaceOptions = {}): ModelSource {
+    const { revision, task } = options;
+    if (Token.isUnresolved(JSON.stringify([modelId, revision, task])))
+      throw new Error('a Hub model is fetched at synthesis, so its name, revision and task must be plain text');
+    if (typeof modelId !== 'string' || !/^(\w[\w.-]*\/)?\w[\w.-]*$/.test(modelId))
+      throw new Error(`the Hub model is ${quote(String(modelId))}; give its name, such as 'google/flan-t5-small'`);
+    if (revision !== undefined && !/^\w\S*$/.test(revision))
+      throw new Error(`revision is ${quote(String(revision))}; give a commit, a branch or a tag`);
+    return new ModelSource(modelId, undefined, false, { modelId, revision, task });
+  }
+
   // Without private fields, TypeScript's structural typing would accept any value as a ModelSource.
   private constructor(
     private readonly path: string,
     private readonly bucket?: IBucket,
     private readonly isUncompressed = false,
+    private readonly hub?: HubModel,
   ) {}
+
+  /** @internal */
+  public get _hub(): HubModel | undefined {
+    return this.hub;
+  }
 
   /** @internal */
   public get _isUncompressed(): boolean {
@@ -64,7 +104,7 @@ export class ModelSource {
   }
 
   /**
-   * An absolute path, or a key if there is a bucket.
+   * An absolute path, a key if there is a bucket, or the name of a Hub model.
    * @internal
    */
   public get _path(): string {

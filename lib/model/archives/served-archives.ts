@@ -5,7 +5,8 @@ import type { Construct } from 'constructs';
 import type { Finding } from '../../../core/base/findings';
 import type { AwsContainer } from '../../../core/model/aws-container';
 import type { ModelDescription } from '../../../core/model/description';
-import type { StagedModel } from '../../../toolchain/packing/stage';
+import type { KnownArchive } from '../../../toolchain/image/plan';
+import type { StagedModel, StageRequest } from '../../../toolchain/packing/stage';
 import type { Deployment } from '../../../toolchain/preflight/preflight';
 import type { Monitored } from '../../monitoring/monitored';
 import type { ContainerEnvironment } from '../environment/container-environment';
@@ -34,9 +35,12 @@ export interface SmokeTestTargets {
 }
 
 export interface ServedArchives extends Monitored {
-  readonly location: ArchiveLocation;
+  /** Undefined for a container that has its model in its image, or downloads it. */
+  readonly location?: ArchiveLocation;
   /** Undefined for archives that are already in a bucket, which synthesis cannot read. */
   readonly assets?: readonly ArchiveAsset[];
+  /** What the code and the variables alone tell, where there are no assets. */
+  readonly unseen?: KnownArchive;
   /** The keys of assets that the template would not otherwise mention. */
   readonly unreferencedKeys?: readonly string[];
   /** The container's mode, and the properties that tell SageMaker where the model data is. */
@@ -49,7 +53,7 @@ export interface ServedArchives extends Monitored {
   readonly maxMemoryPercent: number;
 
   /** `hasRequirementsInImage` is false for a container that installs an archive's requirements as it starts. */
-  defaultTimeouts(hasRequirementsInImage: boolean): Timeouts;
+  defaultTimeouts(hasRequirementsInImage: boolean, isCodeUnseen?: boolean): Timeouts;
   /**
    * Chooses the archives to test, given those that the user's samples name. It throws for a name that is not served.
    */
@@ -61,20 +65,21 @@ export interface ServedArchives extends Monitored {
 /** What archives are checked against: the container that will serve them, and its hardware. */
 export interface Binding {
   readonly environment: ContainerEnvironment;
-  readonly pythonVersion?: string;
+  /** How each archive is to be read. */
+  readonly reading: Omit<StageRequest, 'path'>;
   readonly awsContainer?: Omit<AwsContainer, 'isMultiModel'>;
   readonly deployment: Pick<
     Deployment,
-    'instance' | 'gpu' | 'requirements' | 'frameworkVersions' | 'isPrebuilt' | 'isAsync'
+    'instance' | 'gpu' | 'requirements' | 'frameworkVersions' | 'compatibleWith' | 'isPrebuilt' | 'isAsync'
   >;
 }
 
 /** Finds an endpoint's archives. It checks, packs and publishes those that are assets, and may infer variables. */
 export type ArchiveBinder = (scope: Construct, binding: Binding) => ServedArchives;
 
-/** Every model that synthesis can see, which is none for archives in a bucket. */
-export function modelsOf({ assets = [] }: ServedArchives): ModelDescription[] {
-  return assets.flatMap(({ description }) => description.models);
+/** Every model that synthesis can see. For archives in a bucket that is at most their code. */
+export function modelsOf({ assets = [], unseen }: ServedArchives): ModelDescription[] {
+  return [...assets, ...(unseen ? [unseen] : [])].flatMap(({ description }) => description.models);
 }
 
 export function s3UriOf({ bucket, key }: ArchiveLocation): string {

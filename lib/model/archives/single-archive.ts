@@ -1,4 +1,5 @@
 import { quote } from '../../../core/base/text';
+import type { KnownArchive } from '../../../toolchain/image/plan';
 import {
   type ArchiveAsset,
   type ArchiveLocation,
@@ -15,23 +16,26 @@ export class SingleArchive implements ServedArchives {
   readonly preloadedTargets = [];
   readonly maxMemoryPercent = 90;
 
-  /** A location that is a prefix holds the archive's files uncompressed. */
+  /** A location that is a prefix holds the archive's files uncompressed. With none, the container finds its own model. */
   constructor(
-    readonly location: ArchiveLocation,
+    readonly location: ArchiveLocation | undefined,
     readonly asset?: ArchiveAsset,
+    readonly unseen?: KnownArchive,
   ) {
     this.assets = asset && [asset];
   }
 
   get containerProperties(): ServedArchives['containerProperties'] {
+    if (!this.location) return { mode: 'SingleModel' };
     const s3Uri = s3UriOf(this.location);
     const s3DataSource = { s3Uri, s3DataType: 'S3Prefix', compressionType: 'None' };
     const data = this.location.isPrefix ? { modelDataSource: { s3DataSource } } : { modelDataUrl: s3Uri };
     return { mode: 'SingleModel', ...data };
   }
 
-  defaultTimeouts(hasRequirementsInImage: boolean): Timeouts {
-    return timeoutsToLoad(this.asset, hasRequirementsInImage);
+  defaultTimeouts(hasRequirementsInImage: boolean, isCodeUnseen = false): Timeouts {
+    const timeouts = timeoutsToLoad(this.asset, hasRequirementsInImage, isCodeUnseen);
+    return this.location ? timeouts : { ...timeouts, modelDataDownloadTimeoutInSeconds: undefined };
   }
 
   smokeTestTargets([sampled]: readonly string[]): SmokeTestTargets {

@@ -29,14 +29,20 @@ export interface TimeoutProps {
 export const TIMEOUTS_WITHOUT_LOAD: Timeouts = { containerStartupHealthCheckTimeoutInSeconds: BASE_SECONDS };
 
 /** The timeouts of a container that downloads and loads an archive as it starts. One in a bucket is undefined here. */
-export function timeoutsToLoad(archive: StagedModel | undefined, hasRequirementsInImage: boolean): Timeouts {
+export function timeoutsToLoad(
+  archive: StagedModel | undefined,
+  hasRequirementsInImage: boolean,
+  isCodeUnseen: boolean,
+): Timeouts {
   if (!archive) return timeouts(UNSEEN_STARTUP_SECONDS, MAX_SECONDS);
   const { models } = archive.description;
   const runsCode = models.map(formatOf).some((format) => format.runsCode || format.adapter.runsIn === 'python');
   const installs = models.some(
     ({ code, python }) => code?.installsPackages || (!hasRequirementsInImage && python?.requirements.lines.length),
   );
-  const allowance = (runsCode ? CODE_SECONDS : 0) + (installs ? INSTALL_SECONDS : 0);
+  // An archive or code that was not read may need anything, and a download takes as long as an install.
+  const isUnread = models.length === 0 || isCodeUnseen || models.some(({ handler }) => handler?.download);
+  const allowance = (runsCode || isUnread ? CODE_SECONDS : 0) + (installs || isUnread ? INSTALL_SECONDS : 0);
   return timeouts(
     roundToMinutes(BASE_SECONDS + allowance + archive.sizeBytes / BYTES_PER_SECOND.load),
     roundToMinutes(2 * BASE_SECONDS + archive.sizeBytes / BYTES_PER_SECOND.download),

@@ -67,6 +67,11 @@ export class ContainerEnvironment {
     return isToken ? undefined : readSetting(setting, this.variables);
   }
 
+  /** A setting's text as it was given, which may hold tokens. */
+  textOf(setting: SettingName): string | undefined {
+    return variablesSet(setting, this.variables).map((variable) => this.variables[variable]?.trim())[0];
+  }
+
   /** Sets a setting from a prop. It throws if the value is invalid, or if `environment` gives a different one. */
   setFromProp(setting: SettingName, value: string | number | undefined, prop: string = setting): void {
     if (value === undefined) return;

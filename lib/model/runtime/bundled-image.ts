@@ -11,11 +11,13 @@ import { variableOf } from '../../../core/settings/settings';
 import { DOCKER_OUTPUT, writeBuildContext } from '../../../toolchain/image/context';
 import {
   declaredBackendFindings,
+  type ImageExtras,
   type ImageOptions,
   type ImagePlan,
   type KnownArchive,
   planImage,
 } from '../../../toolchain/image/plan';
+import { fingerprintOf } from '../../../toolchain/packing/fingerprint';
 import type { GpuTarget } from '../../../toolchain/preflight/gpu-stack';
 import { INSTANCE_TYPES } from '../../../toolchain/preflight/instance-table';
 import { builtDirectory, stageOf } from '../../common/directories';
@@ -57,18 +59,19 @@ export function gpuTargetOf(props: Omit<BundledImageProps, 'archives'>): GpuTarg
     pythonVersion: props.pythonVersion,
     frameworkVersions: props.frameworkVersions,
     requirements: props.requirements,
+    compatibleWith: props.compatibleWith,
     instance: { name, gpuName, computeCapability: INSTANCE_TYPES.get(name)?.computeCapability },
     host: cuda ? { name: ami, cuda } : undefined,
   };
 }
 
 /** Declares the image asset. It holds no weights, so retraining a model does not rebuild it. */
-export function bundledImage(scope: Construct, props: BundledImageProps): ServingImage {
+export function bundledImage(scope: Construct, props: BundledImageProps, extras?: ImageExtras): ServingImage {
   const { machine, archives, inferenceAmiVersion, buildOutputs = [DOCKER_OUTPUT], ...options } = props;
   checkMachine(scope, machine);
   const target = gpuTargetOf(props);
   if (target) report(scope, declaredBackendFindings(options, target, archives === undefined));
-  const plan = planImage(options, machine.hasGpu, archives);
+  const plan = planImage(options, machine.hasGpu, archives, extras);
   const asset = new DockerImageAsset(scope, 'Image', {
     directory: stageBuildContext(scope, plan),
     platform: Platform.LINUX_AMD64,
@@ -114,7 +117,8 @@ const written = new Set<string>();
 
 function stageBuildContext(scope: Construct, plan: ImagePlan): string {
   // The CDK caches a folder's hash by its path, so different contents need different paths.
-  const content = JSON.stringify({ ...plan, recipes: plan.recipes.map(({ id }) => id) });
+  const codeFolder = plan.codeFolder && fingerprintOf(plan.codeFolder);
+  const content = JSON.stringify({ ...plan, codeFolder, recipes: plan.recipes.map(({ id }) => id) });
   const name = `smserve-image.${createHash('sha256').update(content).digest('hex').slice(0, 16)}`;
   const directory = resolve(stageOf(scope).assetOutdir, name);
   if (!written.has(directory) || !existsSync(directory)) writeBuildContext(plan, builtDirectory('smserve'), directory);

@@ -14,6 +14,14 @@ export enum Backend {
   TENSORRT = 'tensorrt',
   /** DALI. */
   DALI = 'dali',
+  /** XGBoost, LightGBM and Treelite, for a forest in the layout of Triton's FIL backend. */
+  FIL = 'fil',
+  /** transformers and torch, with what pipelines for images and audio need. */
+  HUGGING_FACE = 'huggingface',
+  /** XGBoost, with scikit-learn and pandas. */
+  XGBOOST = 'xgboost',
+  /** scikit-learn, with pandas. */
+  SCIKIT_LEARN = 'sklearn',
 }
 
 /** Exact versions of the frameworks, as on PyPI. A `requirements.txt` that contradicts one fails the build. */
@@ -47,7 +55,7 @@ export interface FrameworkVersions {
 export interface BundledRuntimeOptions {
   /**
    * The backends of archives in a bucket, so that the image has them and the endpoint needs no network to start.
-   * @default - those that the assets use; for a bucket, ONNX, STEPS and PYTHON, with any framework installed at load
+   * @default - those that the assets use; for a bucket, that of `compatibleWith`, or else ONNX, STEPS and PYTHON, with any framework installed at load
    */
   readonly backends?: Backend[];
 
@@ -71,10 +79,24 @@ export interface BundledRuntimeOptions {
   readonly pythonIndexUrl?: string;
 
   /**
-   * The version of Python: 3.8 or later.
-   * @default '3.11'
+   * The version of Python: 3.7 or later.
+   * @default - 3.11, or the nearest version that has wheels for an archive's pins
    */
   readonly pythonVersion?: string;
+
+  /**
+   * The AWS image that the archives were made for, such as `sagemaker-xgboost:1.7-1`. They get its Python, its packages'
+   * versions and its default hooks, also if they are in a bucket. With no tag, as `pytorch-inference`, only its hooks.
+   * @default - each archive's files and script tell
+   */
+  readonly compatibleWith?: string;
+
+  /**
+   * The day as of which packages that are not pinned are resolved, such as `2023-03-01`. With `today`, every archive
+   * gets the default Python and the newest packages, whatever wrote its files.
+   * @default - a month after the release of an archive's newest pin, or of the library that wrote it
+   */
+  readonly resolveAsOf?: string;
 
   /**
    * The CUDA release, on a GPU type. It decides the driver, the builds of torch, TensorRT and DALI, and the libraries

@@ -24,6 +24,8 @@ export enum ModelServer {
   PYTORCH = 'pytorch',
   /** The server of AWS's TensorFlow Serving container, in a copy of that image or one that is built on it. */
   TENSORFLOW = 'tensorflow',
+  /** Any other server that keeps SageMaker's contract, as for `Runtime.fromContainer`. */
+  OTHER = 'other',
 }
 
 /** Options for an image in an ECR repository, or an image asset. */

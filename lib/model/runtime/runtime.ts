@@ -21,7 +21,7 @@ export class Runtime {
     checkImageOptions(options);
     return new Runtime({
       buildOptions: options,
-      bindImage: (scope, machine, archives) => bundledImage(scope, { ...options, machine, archives }),
+      bindImage: (scope, machine, archives, extras) => bundledImage(scope, { ...options, machine, archives }, extras),
     });
   }
 
@@ -35,6 +35,17 @@ export class Runtime {
     return Runtime.ofServer(ModelServer.SMSERVE, options, image, (scope, machine) =>
       registryImage(scope, machine, { image }),
     );
+  }
+
+  /**
+   * Any image that keeps SageMaker's contract, such as vLLM's, DJL's or your own. The endpoint gets its role, alarms,
+   * smoke test, autoscaling and diagnosis as usual. Its model is packed as it is, with no checks, and may be left out.
+   *
+   * @param imageUri an image URI in ECR, or one of AWS's Deep Learning Containers by name, such as
+   * `djl-inference:0.33.0-lmi15.0.0-cu128`
+   */
+  public static fromContainer(imageUri: string, options: AwsRuntimeOptions = {}): Runtime {
+    return Runtime.ofFramework(ModelServer.OTHER, imageUri, options);
   }
 
   /**
@@ -116,7 +127,8 @@ export class Runtime {
     const isOurs = server === ModelServer.SMSERVE;
     const cudaMajor = isOurs ? 13 : Number(/-cu(\d\d)\d/.exec(name)?.[1] ?? 12);
     return new Runtime({
-      awsContainer: isOurs ? undefined : { kind: server },
+      awsContainer: isOurs || server === ModelServer.OTHER ? undefined : { kind: server },
+      hasOtherServer: server === ModelServer.OTHER || undefined,
       bindImage: (scope, machine) => ({
         ...locate(scope, machine),
         inferenceAmiVersion: inferenceAmiVersion ?? amiFor(machine, cudaMajor),

@@ -1,6 +1,6 @@
 import type { Construct } from 'constructs';
 import type { AwsContainer } from '../../../core/model/aws-container';
-import type { ImageOptions, ImagePlan, KnownArchive } from '../../../toolchain/image/plan';
+import type { ImageExtras, ImageOptions, ImagePlan, KnownArchive } from '../../../toolchain/image/plan';
 import type { Machine } from '../../common/machine';
 
 export interface ImageLocation {
@@ -22,6 +22,8 @@ export interface RuntimeDefinition {
   readonly buildOptions?: ImageOptions & { readonly inferenceAmiVersion?: string };
   /** Set if the image runs one of AWS's model servers, and not this package's. */
   readonly awsContainer?: Omit<AwsContainer, 'isMultiModel'>;
+  /** Set if the image runs a server that we know nothing of, so that no archive is read or checked. */
+  readonly hasOtherServer?: true;
   /** Declares or locates the image. `archives` is undefined if they are in a bucket, which synthesis cannot read. */
-  bindImage(scope: Construct, machine: Machine, archives?: readonly KnownArchive[]): ServingImage;
+  bindImage(scope: Construct, machine: Machine, archives?: readonly KnownArchive[], extras?: ImageExtras): ServingImage;
 }

@@ -1,8 +1,13 @@
 import { join } from 'node:path';
 import { messageOf } from '../../core/base/errors';
-import { parseFreeze } from '../../core/python/versions';
+import { DEFAULT_VERSIONS } from '../../core/python/frameworks';
+import { isAtLeast, parseFreeze } from '../../core/python/versions';
+import { variableOf } from '../../core/settings/settings';
 import { type InstallLog, run } from './install';
 import { type IndexSettings, locateUv, uvVariables } from './uv';
+
+/** uv can download no Python before 3.8. */
+export const OLDEST_PYTHON_FIX = "give the runtime baseImage: 'python:3.7-slim-bookworm'";
 
 export function interpreterIn(environment: string): string {
   return join(environment, 'bin', 'python');
@@ -38,7 +43,16 @@ export class Installer {
   ) {}
 
   async create(pythonVersion: string): Promise<void> {
-    await this.uv('venv', '--no-project', '--relocatable', '--python', pythonVersion, this.environment);
+    const args = ['--no-config', 'venv', '--no-project', '--relocatable', '--python', pythonVersion, this.environment];
+    // pyenv has a launcher on the PATH for every version that it has installed, which works only if that is selected.
+    const selected = pythonVersion === DEFAULT_VERSIONS.python ? {} : { PYENV_VERSION: pythonVersion };
+    await run(this.program, args, { cwd: this.cwd, env: { ...this.env, ...selected } }).catch((error: unknown) => {
+      const fix = isAtLeast(pythonVersion, '3.8')
+        ? `install it, or choose another with pythonVersion or ${variableOf('pythonVersion')}`
+        : `install it, and ${OLDEST_PYTHON_FIX}`;
+      const cause = `Python ${pythonVersion} is not installed and could not be downloaded`;
+      throw new Error(`${cause}; ${fix}\n${messageOf(error)}`, { cause: error });
+    });
   }
 
   async pip(command: string, ...args: string[]): Promise<string> {

@@ -79,7 +79,7 @@ async function fill(installation: Installation, directory: string, log: InstallL
 export async function run(
   program: string,
   args: readonly string[],
-  { cwd, env }: { cwd?: string; env?: NodeJS.ProcessEnv } = {},
+  { cwd, env, isQuotedWhole }: { cwd?: string; env?: NodeJS.ProcessEnv; isQuotedWhole?: boolean } = {},
 ): Promise<string> {
   const child = spawnTethered([program, ...args], {
     cwd,
@@ -98,7 +98,8 @@ export async function run(
     )
     .finally(() => process.off('exit', abandon));
   if (code === 0) return stdout;
-  throw new Error(reasonIn(stderr.trim() || stdout.trim() || `${program} ${describeExit(code, signal)}`));
+  const output = stderr.trim() || stdout.trim() || `${program} ${describeExit(code, signal)}`;
+  throw new Error(isQuotedWhole ? output : reasonIn(output));
 }
 
 /**

@@ -24,8 +24,10 @@ export async function locateUv(settings: IndexSettings, log: InstallLog): Promis
     await run('python3', ['-m', 'venv', partial]).catch((error: unknown) => {
       throw new Error(`install uv, or Python 3 with its venv module (${messageOf(error)})`, { cause: error });
     });
+    // uv is a native program, so it runs beside an older Python than its package asks for.
+    const flags = ['--disable-pip-version-check', '--ignore-requires-python'];
     const install = (env?: NodeJS.ProcessEnv) =>
-      run(join(partial, 'bin', 'python'), ['-m', 'pip', 'install', '--disable-pip-version-check', wanted], { env });
+      run(join(partial, 'bin', 'python'), ['-m', 'pip', 'install', ...flags, wanted], { env });
     // A private index may be the only one that is reachable, or may hold only private packages, so both are tried.
     await (settings.pythonIndexUrl
       ? install({ PIP_INDEX_URL: withCredentials(settings) }).catch(() => install())

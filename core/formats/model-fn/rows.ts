@@ -1,0 +1,13 @@
+import type { ModelDescription } from '../../model/description';
+import type { SampleRequest } from '../../model/format';
+
+/** Makes up one row of zeros as CSV, for a tabular model whose file tells how many columns it takes. */
+export function rowSample({ handler }: ModelDescription): SampleRequest | undefined {
+  const count = handler?.featureCount;
+  if (!count) return undefined;
+  return {
+    inputs: [{ name: 'rows', datatype: 'FP32', shape: [1, count], isImage: false }],
+    contentType: 'text/csv',
+    body: () => new Array(count).fill(0).join(','),
+  };
+}

@@ -1,0 +1,33 @@
+import type { HandlerFormat } from '../../model/format';
+import { rowSample } from '../model-fn/rows';
+import { SCRIPT_HOOKS } from '../model-fn/script';
+import { USUAL_PACKAGES } from '../scikit-learn/container';
+import { tuneAsTorchserve } from '../torchserve/container';
+import { XGBOOST_CONTAINER, XGBOOST_VARIABLES, type XgboostSettings } from './container';
+import { recogniseXgboost } from './layout';
+
+/** An archive for AWS's XGBoost container: one or more boosters, with or without a script. */
+export const xgboost = {
+  takes: 'bodies',
+  backend: 'xgboost',
+  adapter: { runsIn: 'python', module: 'handlers.xgboost_model', className: 'XgboostModel', packages: ['xgboost'] },
+  recognise: recogniseXgboost,
+  variables: XGBOOST_VARIABLES,
+  layoutSettings: ['xgboostEnsemble'],
+  hooks: { names: SCRIPT_HOOKS, otherNames: ['pre_model_fn', 'model_warmup_fn'] },
+  gpu: 'offered',
+  isEngine: false,
+  runsCode: true,
+  awsContainer: undefined,
+  imageBackend: {
+    name: 'xgboost',
+    awsRepository: XGBOOST_CONTAINER.repository,
+    extraPackages: ['boto3', ...USUAL_PACKAGES],
+  },
+  loneFile: 'model.ubj',
+  // Finding the boosters has already checked each of them.
+  inspect: (_files, model) => model,
+  repairs: () => [],
+  tune: tuneAsTorchserve,
+  sampleRequest: rowSample,
+} as const satisfies HandlerFormat<XgboostSettings>;
