@@ -105,7 +105,8 @@ function workersOf(model: ModelDescription, { instance, requirements = [] }: Dep
   }
   const { gpu } = formatOf(model);
   const groups = model.config.instance_group;
-  const isOnCpu = gpu === 'never' || (groups.length > 0 && groups.every(({ kind }) => kind === 'KIND_CPU'));
+  const isOnCpu =
+    gpu === 'never' || gpu === 'declined' || (groups.length > 0 && groups.every(({ kind }) => kind === 'KIND_CPU'));
   const isOnGpu = gpu === 'required' || modelAsksForGpu(model);
   const device = isOnGpu
     ? 'GPU'

@@ -23,6 +23,8 @@ export interface DescribeOptions
   readonly codeFolder?: string;
   /** Set where only that code can be read, because the archive is in a bucket. */
   readonly isArchiveUnseen?: boolean;
+  /** Set where one of AWS's containers serves it, which may have a variant for what the bundled runtime lacks. */
+  readonly isForAwsContainer?: boolean;
   /** Reads the archive as if it had no lock, in order to write a new one. */
   readonly ignoresLock?: boolean;
   /** What packing is about to write into the archive's manifest. */
@@ -67,7 +69,7 @@ function hasOwnCode(files: ModelFiles): boolean {
 /** Reads a model folder of any supported layout into the one description that everything else works from. */
 export function describeArchive(files: ModelFiles, options: DescribeOptions = {}): ArchiveDescription {
   const tops = possibleTops(files, '');
-  const unserved = hasConfig(files, tops) ? undefined : findUnserved(files, tops);
+  const unserved = options.isForAwsContainer || hasConfig(files, tops) ? undefined : findUnserved(files, tops);
   if (!unserved) return describeServed(files, tops, options);
   // Another server's folder may also hold a script, or a model that is served here whatever lies beside it.
   try {

@@ -16,6 +16,8 @@ export interface PickleFile {
   readonly featureCount?: number;
   readonly hasFeatureNames: boolean;
   readonly isFromNumpy2: boolean;
+  /** Whether its arrays are padded, as joblib has done since 1.2, which earlier versions cannot read. */
+  readonly hasAlignedArrays?: boolean;
   /** Set where it is compressed in a way that cannot be read here, so that nothing else is known of it. */
   readonly opaqueCompression?: string;
 }
@@ -85,6 +87,7 @@ function factsIn(text: string): PickleFile {
     xgboostVersion: holdsBooster ? (boosterVersionIn(text) ?? UNVERSIONED_XGBOOST) : undefined,
     featureCount: count.length > 0 ? count.readUIntLE(0, count.length) : featureCountIn(text),
     hasFeatureNames: text.includes('feature_names_in_'),
+    hasAlignedArrays: text.includes('numpy_array_alignment_bytes'),
     isFromNumpy2: text.includes('numpy._core'),
   };
 }

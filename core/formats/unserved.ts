@@ -28,6 +28,12 @@ const KINDS: readonly Kind[] = [
     content: /__torch__\/torch_neuronx?\//,
     isDecisive: true,
   },
+  {
+    what: 'a model compiled for AWS Neuron',
+    name: /^inference\.py$/,
+    content: /^(from|import) .*\b(torch[._]neuronx?|optimum\.neuron|transformers_neuronx)\b/m,
+    isDecisive: true,
+  },
   { what: "a model of one of SageMaker's built-in algorithms", name: /^model_algo-\d+$/ },
   { what: 'an MXNet model', name: /-symbol\.json$/ },
 ];
@@ -39,9 +45,11 @@ export interface Unserved {
   readonly isDecisive: boolean;
 }
 
-/** Looks in these folders for the mark of another server. */
+/** Looks in these folders, and in their `code` folders, for the mark of another server. */
 export function findUnserved(files: ModelFiles, folders: readonly string[]): Unserved | undefined {
-  const paths = folders.flatMap((folder) => files.children(folder).map((name) => posix.join(folder, name)));
+  const paths = [...folders, ...folders.map((folder) => posix.join(folder, 'code'))].flatMap((folder) =>
+    files.children(folder).map((name) => posix.join(folder, name)),
+  );
   const ends = (file: string) =>
     Buffer.concat([files.readHead(file, SEARCHED_BYTES), files.readTail(file, SEARCHED_BYTES)]).toString('latin1');
   for (const { what, name, content, isDecisive = false } of KINDS) {

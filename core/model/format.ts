@@ -48,8 +48,11 @@ interface FormatBase {
   /** The format's name in configs, logs and `smserve check`. It never changes once released. */
   readonly backend: string;
   readonly adapter: Adapter;
-  /** `used` runs on a GPU if there is one, `offered` is code that is told of a GPU and may ignore it. */
-  readonly gpu: 'never' | 'offered' | 'used' | 'required';
+  /**
+   * `used` runs on a GPU if there is one, `offered` is code that is told of a GPU and may ignore it, and `declined` runs
+   * on the CPU even if its config asks for a GPU.
+   */
+  readonly gpu: 'never' | 'declined' | 'offered' | 'used' | 'required';
   /** A native engine keeps no state, runs a batch as one joined request, and can use many threads for it. */
   readonly isEngine: boolean;
   /** Whether it runs the user's own code, so that each worker holds its own copy of whatever that code loads. */

@@ -72,6 +72,7 @@ function* pickleClues(file: string, pickle: PickleFile): Generator<Clue> {
   const wrapsEstimator = !isBooster && modules.some((module) => ['xgboost', 'lightgbm'].includes(module));
   const packages = [...modules.map(packageOfModule), ...(wrapsEstimator ? ['scikit-learn'] : [])];
   yield { file, packages, notBefore: isFromNumpy2 ? NUMPY_2_DAY : undefined };
+  if (pickle.hasAlignedArrays) yield { file, pins: ['joblib>=1.2'] };
   if (xgboostVersion) yield { ...xgboostClue(file, xgboostVersion), isFragile: true };
   if (sklearnVersion) {
     const pin = `scikit-learn==${sklearnVersion}${sklearnVersion.split('.').length < 3 ? '.*' : ''}`;

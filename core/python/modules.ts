@@ -45,7 +45,6 @@ const TRANSITIVE_MODULES: Readonly<Record<string, string>> = {
   dali: 'astunparse gast libcst makefun nvidia nvtx optree packaging six typing_extensions wheel yaml',
   h5py: '',
   joblib: 'cloudpickle',
-  lightgbm: 'scipy',
   matplotlib: 'contourpy cycler dateutil fontTools kiwisolver mpl_toolkits packaging PIL pyparsing six',
   numpy: '',
   onnxruntime: 'flatbuffers google mpmath packaging sympy',
@@ -78,7 +77,6 @@ const TRANSITIVE_MODULES: Readonly<Record<string, string>> = {
   tqdm: '',
   'typing-extensions': '',
   urllib3: '',
-  xgboost: 'scipy',
 };
 
 /** The modules that the worker itself provides. All but the first stand in for packages of AWS's containers. */

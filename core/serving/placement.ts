@@ -63,7 +63,7 @@ function asksForGpu(group: InstanceGroup): boolean {
 }
 
 export function modelAsksForGpu(model: PlacementInput['model']): boolean {
-  return groupsOf(model).some(asksForGpu);
+  return formatOf(model).gpu !== 'declined' && groupsOf(model).some(asksForGpu);
 }
 
 export function isKeptOnCpu(model: PlacementInput['model']): boolean {
@@ -118,6 +118,7 @@ export function place(input: PlacementInput): Placement {
 }
 
 function devicesOf(group: InstanceGroup, { model, machine, cpuOnly }: PlacementInput): Device[] {
+  if (formatOf(model).gpu === 'declined') return [CPU];
   if (group.kind === 'KIND_MODEL') return [{ kind: 'MODEL', index: 0 }];
   const takesFreeGpu = group.kind === 'KIND_AUTO' && machine.gpus > 0 && formatOf(model).gpu !== 'never';
   if (cpuOnly || !(asksForGpu(group) || takesFreeGpu)) return [CPU];

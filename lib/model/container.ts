@@ -2,6 +2,7 @@
 import type { CfnModel } from 'aws-cdk-lib/aws-sagemaker';
 import type { Construct } from 'constructs';
 import { describeOptionsOf } from '../../core/archive/describe';
+import { formatOf } from '../../core/formats/registry';
 import { readSettings, type SettingName, type Settings } from '../../core/settings/settings';
 import { gpuFindings } from '../../toolchain/preflight/instance';
 import { INSTANCE_TYPES } from '../../toolchain/preflight/instance-table';
@@ -83,7 +84,11 @@ export function bindContainer(
   if (awsContainer) translateVariables(awsContainer, { scope, environment, served, machine });
   if (runtime.hasOtherServer) dropOwnVariables(scope, environment, 'this container');
   const settings = readSettings(environment.knownVariables);
-  report(scope, [...environment.findings, ...(instance ? gpuFindings(instance, models, settings, requirements) : [])]);
+  // Triton runs on the GPU what the bundled runtime declines to, and an archive in a bucket may need it.
+  const mayUseGpu =
+    !served.assets || code.isUnseen || (awsContainer && models.some((model) => formatOf(model).gpu === 'declined'));
+  const idleGpu = instance && !mayUseGpu ? gpuFindings(instance, models, settings, requirements) : [];
+  report(scope, [...environment.findings, ...idleGpu]);
 
   // An archive that could not be read without its code may need any backend, as one in a bucket may.
   const known = served.assets?.every(({ description }) => description.models.length > 0) ? served.assets : undefined;
@@ -109,6 +114,7 @@ function readingFor(
     frameworkVersions,
     // AWS's PyTorch container runs any script that has its hooks, whichever container that was written for.
     compatibleWith: awsContainer?.kind === 'pytorch' ? 'pytorch-inference' : compatibleWith,
+    isForAwsContainer: awsContainer !== undefined,
     codeFolder: code.folder,
     isCodeUnseen: code.isUnseen,
     isOpaque: hasOtherServer,

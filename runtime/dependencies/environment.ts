@@ -8,7 +8,7 @@ import { areEquivalentPackages, DEFAULT_VERSIONS } from '../../core/python/frame
 import { pinsOf } from '../../core/python/lock';
 import { type PythonNeeds, RECIPE, readRecipe } from '../../core/python/needs';
 import { packageNameOf } from '../../core/python/requirements';
-import { pinOf } from '../../core/python/versions';
+import { isAtLeast, pinOf } from '../../core/python/versions';
 import { variableOf } from '../../core/settings/settings';
 import { type InstallLog, run } from '../installing/install';
 import { hasNoSolution, Installer, interpreterIn } from '../installing/installer';
@@ -190,8 +190,9 @@ async function writeConstraints(
     return defaultVersion && FROM_NVIDIA.test(name) ? `${name}<=${defaultVersion}` : [];
   });
   await writeFile(join(recipe, 'pins.txt'), [...pins, ...ofAdditions].join('\n'));
-  // The setup.py of an old source package often imports pkg_resources, which later versions have dropped.
-  await writeFile(join(recipe, 'build-pins.txt'), 'setuptools<82');
+  // An old source package often needs pkg_resources to build, or a Cython from before 3, which came with NumPy 1.25.
+  const isOld = pins.some((pin) => pin.startsWith('numpy==') && !isAtLeast(pinOf(pin) ?? '', '1.25'));
+  await writeFile(join(recipe, 'build-pins.txt'), `setuptools<82\n${isOld ? 'cython<3' : ''}`);
   return ['--constraint', 'pins.txt', '--build-constraint', 'build-pins.txt'];
 }
 

@@ -2,6 +2,7 @@
 import { DEFAULT_VERSIONS } from '../../core/python/frameworks';
 import { packageNameOf } from '../../core/python/requirements';
 import { allows, pinOf } from '../../core/python/versions';
+import { appliesOn } from './markers';
 import type { PackageIndex } from './package-index';
 import { NoSolution, type Resolver } from './resolver';
 
@@ -11,12 +12,11 @@ const GRACE_DAYS = 30;
 /** By this day the numeric packages had wheels for Python 3.8, and still had them for 3.7. */
 const EARLIEST = '2020-06-30';
 
-/** NumPy 2's binary interface was published on this day, so no earlier wheel can work with it. */
-export const NUMPY_2_INTERFACE = '2024-03-30';
-
 export interface DatedPin {
   readonly line: string;
   readonly name: string;
+  /** The newest release that it allows. */
+  readonly version?: string;
   /** Undefined where the index does not tell. */
   readonly day?: string;
 }
@@ -27,18 +27,19 @@ export interface Age {
   readonly reason: string;
 }
 
+/** The result is never later than today. */
 export function daysAfter(day: string, count: number): string {
-  return new Date(Date.parse(day) + count * 86_400_000).toISOString().slice(0, 10);
+  return new Date(Math.min(Date.parse(day) + count * 86_400_000, Date.now())).toISOString().slice(0, 10);
 }
 
-/** A line with a marker may be for another machine, so it dates nothing. */
+/** A line whose marker asks about more than the Python may be for another machine, so it dates nothing. */
 export async function datePins(lines: readonly string[], index: PackageIndex): Promise<DatedPin[]> {
-  const pins = lines.filter((line) => pinOf(line) && !line.includes(';'));
+  const pins = lines.filter((line) => pinOf(line) && appliesOn(line, DEFAULT_VERSIONS.python) !== undefined);
   return Promise.all(
     pins.map(async (line) => {
       const name = packageNameOf(line) ?? '';
       const release = (await index.releasesOf(name))?.findLast(({ version }) => allows(line, version));
-      return { line, name, day: release?.day };
+      return { line, name, version: release?.version, day: release?.day };
     }),
   );
 }
@@ -68,7 +69,7 @@ export async function ageOf(
     asOf: daysAfter(day, GRACE_DAYS),
     reason: `${line} was released on ${day}`,
   });
-  const ofPins = pins.flatMap(({ line, day }) => (day ? released(line, day) : []));
+  const ofPins = pins.flatMap(({ name, version, day }) => (day ? released(`${name} ${version}`, day) : []));
   if (ofPins.length === 0) return undefined;
   const ofMinimums = await Promise.all(
     lines

@@ -29,11 +29,18 @@ export interface Solution {
   readonly fromSource: readonly string[];
 }
 
+const QUOTED_LENGTH = 600;
+
 /** uv found that no versions fit. The message is its explanation. */
 export class NoSolution extends Error {
   /** Whether another version of Python might help. */
-  get isAboutPython(): boolean {
-    return /wheel|Python/.test(this.message);
+  readonly isAboutPython: boolean;
+
+  /** uv may list every version that it tried, and gives its conclusion last. */
+  constructor(explanation: string) {
+    const [start, end] = [explanation.slice(0, QUOTED_LENGTH / 3), explanation.slice((-2 * QUOTED_LENGTH) / 3)];
+    super(explanation.length > QUOTED_LENGTH ? `${start} ... ${end}` : explanation);
+    this.isAboutPython = /wheel|Python/.test(explanation);
   }
 }
 

@@ -21,6 +21,7 @@ export async function prepare(names) {
     'image-node': installImageNode,
     python,
     aws: () => python().then(() => installFromPyPI('aws')),
+    forests: () => python().then(() => installFromPyPI('forests')),
     tensorflow: () => python().then(() => installFromPyPI('tensorflow')),
     torch: () => python().then(installTorch),
   };

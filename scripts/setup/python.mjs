@@ -45,7 +45,7 @@ export function installBase() {
 }
 
 /**
- * @param {'aws' | 'tensorflow'} name
+ * @param {'aws' | 'forests' | 'tensorflow'} name
  * @returns {Promise<void>}
  */
 export function installFromPyPI(name) {

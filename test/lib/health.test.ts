@@ -46,7 +46,7 @@ describe('timeouts', () => {
     [30e9, 900, 2100],
     [400e9, 3600, 3600],
   ])('grow with %d bytes, up to the limit', (sizeBytes, startup, download) => {
-    expect(Object.values(timeoutsToLoad({ sizeBytes, description: { models: [] } }, true))).toEqual([
+    expect(Object.values(timeoutsToLoad({ sizeBytes, description: { models: [{ backend: 'onnx' }] } }, true))).toEqual([
       startup,
       download,
     ]);

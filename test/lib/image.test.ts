@@ -183,7 +183,12 @@ test.each([
   [{ baseImage: 'debian\nRUN reboot' }, 'baseImage is'],
   [{ nodeImage: '$EVIL' }, "nodeImage is '$EVIL'; give an image"],
   [{ frameworkVersions: { tensorrt: '8.5.3.1' } }, 'use Runtime.triton for an older plan'],
-  [{ pythonVersion: '3.7' }, 'it must be a version from 3.8 on'],
+  [{ pythonVersion: '3.6' }, 'it must be a version from 3.7 on'],
+  [
+    { compatibleWith: 'sagemaker-xgboost:1.6-1' },
+    "compatibleWith is 'sagemaker-xgboost:1.6-1'; it must be one of AWS's images",
+  ],
+  [{ resolveAsOf: 'March' }, 'it must be a day such as 2023-03-01'],
   [{ pythonVersion: 3.1 }, "pythonVersion is '3.1'"],
   [{ requirements: ['requirements.txt'] }, 'it must be requirements such as librosa==0.11.0'],
   [{ frameworkVersions: { pytorch: '2.5' } }, 'for any of tensorflow, torch, tensorrt, dali'],

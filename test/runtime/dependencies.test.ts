@@ -134,13 +134,13 @@ test.runIf(existsSync(OLD_PYTHON))(
   'a default that this Python cannot have is replaced by the nearest version, with a warning',
   async () => {
     const PATH = [process.env.PATH, join(OLD_PYTHON, 'bin')].join(delimiter);
-    const server = await serve(needsSix, { SMSERVE_PYTHON_VERSION: '3.8', PATH, SMSERVE_CACHE_DIR: folder() });
+    const server = await serve(needsSix, { SMSERVE_PYTHON_VERSION: '3.7', PATH, SMSERVE_CACHE_DIR: folder() });
     expect(server.stdout).toContain('numpy is 1.24.4, since the default 2.4.6 does not suit');
   },
 );
 
 test('a missing Python is named', async () => {
   expect(await startFailure(needsSix, { SMSERVE_PYTHON: 'python0' })).toContain(
-    'need Python 3.8 or later, but python0 was not found',
+    'need Python 3.7 or later, but python0 was not found',
   );
 });

@@ -17,7 +17,8 @@ export async function emulateExample(name: string, options?: RunOptions) {
     (file) =>
       readFileSync(join(assembly, file), 'utf8').match(/(?<=\[ack: cdk-sagemaker-serving:)[A-Z_]+(?=\])/g) ?? [],
   );
-  expect(warnings).toEqual([]);
+  // The Hub example follows a branch, since a mirror of the Hub need not have any one commit.
+  expect(warnings.filter((code) => code !== 'REVISION_UNPINNED')).toEqual([]);
   return { assembly, ...(await emulate(assembly, ['--time-limit', '3000'], options)) };
 }
 

@@ -6,8 +6,8 @@ export const ROOT = resolve(__dirname, '../..');
 export const SAMPLES = join(ROOT, 'examples/digits/samples');
 export const EXAMPLE_MODELS = join(ROOT, 'examples/digits/models');
 
-/** Python 3.8 with NumPy 1, which .ci/run installs. */
-export const OLD_PYTHON = join(ROOT, '.cache/python38');
+/** Python 3.7 with NumPy 1, which .ci/run installs. */
+export const OLD_PYTHON = join(ROOT, '.cache/python37');
 
 /** Other people's configs, each beside protobuf's own reading of it. They are not ours to include. */
 export const CONFIG_CORPUS = process.env.TRITON_CONFIG_CORPUS ?? '';

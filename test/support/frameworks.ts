@@ -5,11 +5,12 @@ import { output } from './processes';
 
 /** The environments that scripts/setup.mjs makes. Naming one spares a test the install. */
 export const WITH_TENSORFLOW = { SMSERVE_PYTHON: join(ROOT, '.cache/tensorflow') };
+export const WITH_FORESTS = { SMSERVE_PYTHON: join(ROOT, '.cache/forests') };
 export const WITH_TORCH = { SMSERVE_PYTHON: join(ROOT, '.cache/torch') };
 
 export const PHOTO = join(ROOT, 'examples/photos/cat.jpg');
 
-/** A file from make_tensorflow_models.py or make_torch_models.py, such as `torch/double.pt`. */
+/** A file from one of the make_NAME_models.py scripts, such as `torch/double.pt`. */
 export function made(path: string): Buffer {
   return readFileSync(join(ROOT, '.cache/models', path));
 }

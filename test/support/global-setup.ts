@@ -6,7 +6,12 @@ import type { TestProject } from 'vitest/node';
 import { prepare } from '../../scripts/setup/parts.mjs';
 
 /** The models that each Python environment writes, by the environment's name. */
-const MODELS_OF: Record<string, string> = { python: 'onnx', tensorflow: 'tensorflow', torch: 'torch' };
+const MODELS_OF: Record<string, string> = {
+  python: 'onnx',
+  forests: 'forests',
+  tensorflow: 'tensorflow',
+  torch: 'torch',
+};
 
 const STORED_MODELS = 'test/stored-models';
 

@@ -8,7 +8,7 @@ export interface Tier {
 }
 
 const BUILT = ['build', 'image-node', 'python'];
-const EVERYTHING = [...BUILT, 'aws', 'tensorflow', 'torch'];
+const EVERYTHING = [...BUILT, 'aws', 'forests', 'tensorflow', 'torch'];
 
 /** A file is in the first tier that matches it. The last tier matches all, so every file is in exactly one. */
 export const TIERS: readonly Tier[] = [
@@ -31,7 +31,7 @@ export const TIERS: readonly Tier[] = [
     files: [
       'test/checks/gpu.test.ts',
       'test/cli/local.test.ts',
-      'test/lib/{image,runtimes,updates}.test.ts',
+      'test/lib/{code,image,runtimes,updates}.test.ts',
       'test/runtime/{cuda-failures,failures,memory,overload}.test.ts',
     ],
     needs: BUILT,

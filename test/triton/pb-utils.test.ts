@@ -29,7 +29,7 @@ const evaluate = async (server: Server, expression: string) =>
 
 describe.each([
   ['the current Python', undefined],
-  ['Python 3.8 with NumPy 1', join(OLD_PYTHON, 'bin/python')],
+  ['Python 3.7 with NumPy 1', join(OLD_PYTHON, 'bin/python')],
 ])('on %s', (_title, python) => {
   describe.runIf(!python || existsSync(python))('pb_utils', () => {
     let server: Server;

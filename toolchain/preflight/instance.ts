@@ -43,9 +43,11 @@ function mayUseGpu(model: ModelDescription, extra: readonly string[]): boolean {
   )
     return true;
   const lines = [...(model.python?.packages ?? []), ...(model.python?.requirements.lines ?? []), ...extra];
+  // Only the user's own code could put an unknown package to work on the GPU.
+  const hasCode = model.code?.sources.length !== 0;
   return lines
     .map((line) => packageNameOf(line) ?? '')
-    .some((name) => GPU_PACKAGES.includes(name) || !hasKnownDependencies(name));
+    .some((name) => GPU_PACKAGES.includes(name) || (hasCode && !hasKnownDependencies(name)));
 }
 
 /** Warns of a GPU that no model would use. `models` covers all of an endpoint's archives, since one user is enough. */

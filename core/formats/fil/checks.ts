@@ -80,6 +80,13 @@ export function inspectForest(files: ModelFiles, described: ModelDescription): M
 
 function* configFindings({ config, source }: ModelDescription): Generator<Finding> {
   const invalid = (path: string, cause: string, fix: string) => reporterFor(source)('CONFIG_INVALID', path, cause, fix);
+  if (config.instance_group.some(({ kind }) => kind === 'KIND_GPU'))
+    yield reporterFor(source)(
+      'CONFIG_NO_EFFECT',
+      'instance_group',
+      'KIND_GPU has no effect: this runtime runs a forest on the CPU',
+      'it can stay',
+    );
   const parameters = parametersOf(config);
   const { output_class, is_classifier, threshold } = parameters;
   if ((output_class ?? is_classifier) === undefined)

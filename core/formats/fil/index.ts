@@ -11,8 +11,7 @@ export const fil = {
   needsConfig: true,
   parameters: ['model_type', 'is_classifier', 'output_class', 'predict_proba', 'threshold'],
   optionalFields: [],
-  // Configs for this backend nearly always ask for a GPU, and must still load on an instance that has one.
-  gpu: 'offered',
+  gpu: 'declined',
   isEngine: true,
   runsCode: false,
   awsContainer: 'triton',

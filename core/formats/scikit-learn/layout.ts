@@ -42,8 +42,9 @@ export function recogniseScikitLearn(candidate: LayoutCandidate): ArchiveLayout 
       if (script.imports('sagemaker_containers')) return 'the script imports sagemaker_containers';
       if (hasTorchFile) return undefined;
       if (script.imports('xgboost')) return 'the script gives XGBoost an array, and not a DMatrix';
+      if (script.imports('sklearn')) return holdsOne ?? 'the script imports sklearn, and not torch';
       const isApart = script.file.startsWith('/');
-      const loadsOne = isApart && script.imports('sklearn', 'joblib', 'pickle', 'catboost', 'lightgbm');
+      const loadsOne = isApart && script.imports('joblib', 'pickle', 'catboost', 'lightgbm');
       return (
         holdsOne || (loadsOne ? 'the script loads a pickle or an estimator, and does not import torch' : undefined)
       );

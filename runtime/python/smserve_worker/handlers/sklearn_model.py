@@ -78,7 +78,9 @@ class SklearnModel(TabularModel):
         return array.reshape(1, -1) if is_shared and array.ndim < 2 else array
 
     def predict_fn(self, data: Any, model: Any) -> Any:
-        predict = getattr(model, "predict", model)
+        # A script in the archive may be meant for the PyTorch container, whose default calls a model that allows it.
+        is_in_archive = not os.path.isabs(self._spec["handler"].get("script", "/"))
+        predict = model if is_in_archive and callable(model) else getattr(model, "predict", model)
         if "input_fn" in self._own:
             return predict(data)
         data, columns = np.atleast_1d(data), getattr(model, "feature_names_in_", None)

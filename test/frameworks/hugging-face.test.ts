@@ -1,0 +1,69 @@
+// Archives for AWS's Hugging Face container, beyond the recorded ones, and models from the Hub.
+import { readFileSync } from 'node:fs';
+import { beforeAll, describe, expect, test } from 'vitest';
+import { emulateExample } from '../support/examples';
+import { folder, under } from '../support/files';
+import { PHOTO, typed } from '../support/frameworks';
+import { BERT, recorded } from '../support/recorded';
+import { type Server, serve, serveMany } from '../support/server';
+
+const ONE = { SAGEMAKER_MODEL_SERVER_WORKERS: '1' };
+const SENTIMENT = 'distilbert/distilbert-base-uncased-finetuned-sst-2-english';
+
+describe('Hugging Face', { timeout: 900_000 }, () => {
+  let server: Server;
+  beforeAll(async () => {
+    server = await serve(BERT, ONE);
+  }, 900_000);
+
+  test('CSV from a spreadsheet gives the same as JSON', async () => {
+    const texts = ['the café, good', 'we hate\r\nthe rain'];
+    const csv = `\uFEFFid,Inputs\r\n${texts.map((text, index) => `${index},"${text}"\r\n`).join('')}`;
+    expect((await server.invoke(csv, typed('text/csv; charset=utf-8'))).json).toEqual(
+      (await server.invoke({ inputs: texts })).json,
+    );
+  });
+
+  test.each<[unknown, Record<string, string>, RegExp]>([
+    ['inputs\ngood, but slow', typed('text/csv'), /^400 INPUT_SHAPE: .*row 2 has 2 fields/],
+    ['inputs\ngood\n\nbad', typed('text/csv'), /^400 INPUT_SHAPE: .*row 3 is blank/],
+    [['good'], {}, /^400 INPUT_DATA: .*must be an object/],
+    [{ inputs: 'good '.repeat(100) }, {}, /^400 MODEL_REJECTED_INPUT/],
+    [{ inputs: 'good', parameters: { colour: 1 } }, {}, /^400 MODEL_REJECTED_INPUT: .*colour/],
+    [{ inputs: ['good'], parameters: { top_k: 2 } }, { accept: 'text/csv' }, /^406 .*no table/],
+    ['<a/>', typed('application/xml'), /^415 /],
+  ])('a mistake is named: %#', async (body, headers, failure) => {
+    expect((await server.invoke(body, headers)).failure).toMatch(failure);
+  });
+
+  test("a script can extend the toolkit's conversions, take the context, and return an image", async () => {
+    const code = `
+from sagemaker_huggingface_inference_toolkit import content_types, decoder_encoder
+def input_fn(body, content_type, context): return decoder_encoder.decode(body, content_type)["inputs"]
+def predict_fn(data, model): return (model(data)[0]["label"], content_types.PNG) if isinstance(data, str) else data.resize((2, 3))`;
+    const own = await serve({ ...BERT, 'code/inference.py': code }, ONE);
+    expect((await own.invoke({ inputs: 'the film was very good' })).json).toEqual(['neutral', 'image/png']);
+    const { bytes, headers } = await own.invoke(readFileSync(PHOTO), typed('image/jpeg', { accept: 'image/png' }));
+    expect([headers.get('content-type'), bytes.readUInt32BE(16), bytes.readUInt32BE(20)]).toEqual(['image/png', 2, 3]);
+  });
+
+  test('each archive of a multi-model endpoint has its own task, and HF_MODEL_ID is not used', async () => {
+    const root = folder({ ...under('a', BERT), ...under('b', recorded('huggingface-text-generation')) });
+    const many = await serveMany(root, { ...ONE, HF_MODEL_ID: SENTIMENT });
+    for (const name of ['a', 'b']) expect((await many.load(name)).status).toBe(200);
+    expect((await many.invoke('a', { inputs: 'the film was very good' })).json[0].label).toBe('neutral');
+    expect((await many.invoke('b', { inputs: 'we love the' })).json[0].generated_text).toMatch(/^we love the sun/);
+  });
+
+  test('the example serves DistilBERT from the Hub offline, as HF_MODEL_ID does with a network', async () => {
+    const request = { inputs: ['I loved it', 'What a waste of time'] };
+    const local = await emulateExample('hugging-face', { env: { HF_HUB_OFFLINE: '1' } });
+    const answer = JSON.parse((await local.send('Sentiment', request)).Body.transformToString());
+    expect(answer).toEqual(['POSITIVE', 'NEGATIVE'].map((label) => ({ label, score: expect.closeTo(1, 2) })));
+    await local.program.stop();
+    const downloaded = await serve(folder(), { ...ONE, HF_MODEL_ID: SENTIMENT });
+    expect((await downloaded.invoke(request)).json).toEqual(
+      answer.map(({ label, score }) => ({ label, score: expect.closeTo(score, 5) })),
+    );
+  });
+});

@@ -1,0 +1,81 @@
+// Archives for AWS's scikit-learn container, beyond the recorded ones.
+import { beforeAll, describe, expect, test } from 'vitest';
+import { made, npy, typed, WITH_FORESTS } from '../support/frameworks';
+import { FOREST, LOAD_JOBLIB, WINES } from '../support/recorded';
+import { type Server, serve } from '../support/server';
+
+const ONE = { SAGEMAKER_MODEL_SERVER_WORKERS: '1' };
+const CSV = typed('text/csv');
+
+describe('a lone estimator', () => {
+  let server: Server;
+  beforeAll(async () => {
+    server = await serve(FOREST, ONE);
+  });
+
+  test('takes one row as a line or as a flat list', async () => {
+    const [row] = WINES.split('\n');
+    expect([(await server.invoke(row, CSV)).json, (await server.invoke(`[${row}]`)).json]).toEqual([[0], [0]]);
+  });
+
+  test.each<[string | Buffer, Record<string, string>, RegExp]>([
+    ['', CSV, /^400 INPUT_DATA: .*empty/],
+    [`a,b,c,d,e,f,g\n${WINES}`, CSV, /^400 .*could not convert string to float: 'a'/],
+    ['[[1, 2], [3]]', {}, /^400 INPUT_SHAPE: .*all of one length/],
+    ['{"instances": [[1]]}', {}, /^400 INPUT_SHAPE: .*a list of rows/],
+    ['[[1, 2', {}, /^400 REQUEST_MALFORMED/],
+    [npy('|O', [1], Buffer.alloc(8)), typed('application/x-npy'), /^400 INPUT_DATA: .*pickled objects/],
+    [WINES, { ...CSV, accept: 'text/html' }, /^406 ACCEPT_UNSUPPORTED/],
+  ])('names a mistake: %#', async (body, headers, failure) => {
+    expect((await server.invoke(body, headers)).failure).toMatch(failure);
+  });
+});
+
+test('a lone pipeline over named columns takes records, and rows in the order of its columns', async () => {
+  const server = await serve({ 'model.joblib': made('forests/named.joblib') }, { ...WITH_FORESTS, ...ONE });
+  expect((await server.invoke([{ months: 3, plan: 'plus' }])).json).toEqual(['leaves']);
+  expect((await server.invoke('basic,2\nplus,3', CSV)).json).toEqual(['stays', 'leaves']);
+  expect((await server.invoke('basic,2', CSV)).json).toEqual(['stays']);
+  expect((await server.invoke([{ plan: 'plus' }])).failure).toMatch(/^400 INPUT_MISSING: .*\['months'\]/);
+});
+
+test('a lone pipeline for text takes a list of texts', async () => {
+  const server = await serve({ 'model.joblib': made('forests/text.joblib') }, { ...WITH_FORESTS, ...ONE });
+  expect((await server.invoke(['so good', 'bad, really'])).json).toEqual([1, 0]);
+});
+
+test("a script's exception is the caller's mistake if it is about the request, and else the server's", async () => {
+  const hooks = `
+def input_fn(body, content_type):
+    if content_type != "text/csv": raise RuntimeError("no")
+    return body
+def predict_fn(body, model): return {"typo": lambda: undefined_name, "zero": lambda: 1 / 0}.get(body, lambda: float(body))()
+def output_fn(prediction, accept):
+    if accept != "text/plain": raise Exception(accept + " is not supported")
+    return str(prediction), "text/x-number"`;
+  const server = await serve({ ...FOREST, 'code/inference.py': LOAD_JOBLIB + hooks }, ONE);
+  const send = (body: string, type = 'text/csv', accept = 'text/plain') => server.invoke(body, typed(type, { accept }));
+  const replies = [
+    send('1'),
+    send('1', 'image/png'),
+    send('one'),
+    send('1', 'text/csv', 'text/html'),
+    send('typo'),
+    send('zero'),
+  ];
+  expect((await Promise.all(replies)).map(({ status }) => status)).toEqual([200, 400, 400, 406, 500, 500]);
+  expect((await replies[0]).headers.get('content-type')).toBe('text/x-number');
+  expect((await replies[2]).json.error).toMatch(/ValueError: could not convert .*inference.py, line 7/);
+});
+
+test("Flask's own response keeps its status, type and headers", async () => {
+  const code = `import flask\n${LOAD_JOBLIB}
+def transform_fn(model, body, content_type, accept):
+    return flask.Response(type(body).__name__, 202, {"X-Amzn-SageMaker-Custom-Attributes": "a=1"}, content_type="text/plain")`;
+  const reply = await (await serve({ ...FOREST, 'code/inference.py': code }, ONE)).invoke('x', typed('image/png'));
+  expect([reply.status, reply.text, reply.headers.get('x-amzn-sagemaker-custom-attributes')]).toEqual([
+    202,
+    'bytes',
+    'a=1',
+  ]);
+});
