@@ -42,6 +42,15 @@ export function readPretrainedConfig(files: ModelFiles, folder: string): Pretrai
       modelType: text(model_type),
       hasOwnCode: Boolean(auto_map),
     };
+  // transformers loads the models of timm too, whose configs have none of its own fields.
+  if (config?.fields.pretrained_cfg)
+    return {
+      file: config.file,
+      library: 'transformers',
+      architecture: 'TimmWrapperForImageClassification',
+      modelType: 'timm_wrapper',
+      hasOwnCode: false,
+    };
   return adapter?.fields.peft_type ? { file: adapter.file, library: 'peft', hasOwnCode: false } : undefined;
 }
 

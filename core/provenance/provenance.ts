@@ -33,9 +33,7 @@ export function withProvenance(files: ModelFiles, model: ModelDescription, choic
     choices.frameworkVersions?.torch ||
     lines.some((line) => pinOf(line) && NEEDS_ITS_OWN_TORCH.test(packageNameOf(line) ?? ''));
   const clues = [
-    ...(python.hints?.pins ?? []).map(
-      (pin): Clue => ({ file: '', observation: 'the model calls for it', pins: [pin] }),
-    ),
+    ...(python.hints?.pins ?? []).map((pin): Clue => ({ file: '', observation: python.pinReason, pins: [pin] })),
     ...fileClues(files, [directory, ...(files.codeFolder ? [files.codeFolder] : [])], reader),
     ...codeClues(texts, has('torchtext') && !isTorchChosen),
   ];

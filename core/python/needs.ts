@@ -26,6 +26,8 @@ export interface PythonNeeds {
   readonly packages: readonly string[];
   readonly requirements: RequirementSet;
   readonly hints?: AgeHints;
+  /** Why a format put its own pins into `hints`, to follow "because". */
+  readonly pinReason?: string;
   readonly lock?: Lock;
   /** The path of the lock's file. */
   readonly lockFile?: string;

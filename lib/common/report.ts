@@ -26,9 +26,13 @@ export function report(scope: Construct, findings: readonly Finding[]): void {
   const serious = findings.filter(({ severity }) => severity !== 'info');
   if (serious.some(isError)) throw new Error(listFindings(serious));
   for (const found of serious) warn(scope, found.code, describeFinding(found));
-  const notes = findings
-    .filter(({ severity }) => severity === 'info')
-    .map((note) => [placeOf(note), note.message].filter(Boolean).join(': '));
+  // A multi-model endpoint's archives are often alike, so each note is given once, with the first of its places.
+  const places = new Map<string, string[]>();
+  for (const note of findings.filter(({ severity }) => severity === 'info'))
+    places.set(note.message, [...(places.get(note.message) ?? []), placeOf(note)]);
+  const notes = [...places].map(([message, [first, ...others]]) =>
+    [others.length > 0 ? `${first} and ${others.length} more` : first, message].filter(Boolean).join(': '),
+  );
   if (notes.length > 0) Annotations.of(scope).addInfo(notes.join('\n'));
 }
 

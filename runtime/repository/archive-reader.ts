@@ -7,7 +7,7 @@ import { describeOptionsOf } from '../../core/archive/describe';
 import type { OpenedModel } from '../../core/archive/unpack';
 import { messageOf, ServingError } from '../../core/base/errors';
 import { quote } from '../../core/base/text';
-import type { ArchiveDescription } from '../../core/model/description';
+import type { ArchiveDescription, ModelDescription } from '../../core/model/description';
 import { BUNDLE_DIRECTORY } from '../base/bundle';
 import type { Logger } from '../base/logger';
 import { run } from '../installing/install';
@@ -33,7 +33,9 @@ export class ArchiveReader {
       // The next load tries again. An archive that is whole without that code is served meanwhile.
       this.code = undefined;
       const description = await threads.run('describe', root, settings).catch(() => Promise.reject(failure));
-      if (description.models.every(({ handler }) => handler && !handler.script && !handler.module)) throw failure;
+      const needsCode = ({ handler, problem }: ModelDescription) =>
+        problem || (handler && !handler.script && !handler.module);
+      if (description.models.every(needsCode)) throw failure;
       this.log.warn({ event: 'notice' }, `serving the archive as it is: ${messageOf(failure)}`);
       return description;
     }

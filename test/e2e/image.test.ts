@@ -2,12 +2,13 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, describe, expect, test } from 'vitest';
-import { ModelSource, MultiModelEndpoint, Runtime } from '../../dist/lib';
+import { ModelCode, ModelSource, MultiModelEndpoint, Runtime, SingleModelEndpoint } from '../../dist/lib';
 import { type Files, folder, ROOT, SAMPLES, under } from '../support/files';
 import { onnxModel } from '../support/models';
 import { BASE_FILE, BASE_IMAGE, Podman } from '../support/podman';
 import { answering, INDEX_CREDENTIALS, privateIndex, wheel } from '../support/python-index';
-import { asset, assetsOf, CPU, newStack } from '../support/stacks';
+import { FOREST, LOAD_JOBLIB, WINES } from '../support/recorded';
+import { asset, assetsOf, bucketOf, CPU, containerOf, newStack } from '../support/stacks';
 
 const READER = join(ROOT, 'examples/tensorflow-serving/model');
 
@@ -74,7 +75,7 @@ describe.skipIf(!existsSync(BASE_FILE))('the CPU image', () => {
     const doubled = await container.post('/models/half/invoke', Buffer.from([0, 0x3c, 0, 0x40]), binary);
     expect([...doubled.bytes.subarray(-4)]).toEqual([0, 0x40, 0, 0x44]);
     expect((await load('lacking')).failure).toMatch(
-      /^500 INSTALL_FAILED: .*name it in the runtime's backends and requirements/s,
+      /^500 INSTALL_FAILED: .*name it in the runtime's compatibleWith, or its backends and requirements/s,
     );
   });
 
@@ -89,6 +90,40 @@ describe.skipIf(!existsSync(BASE_FILE))('the CPU image', () => {
     const inspected = await podman.tool('podman', 'inspect', 'localhost/served');
     expect(inspected).toContain('application/vnd.docker.distribution.manifest.v2+json');
     expect(inspected).not.toContain('s3cret');
+  });
+
+  test('has the code, and what had to be compiled for it, and serves weights from a bucket with no network', {
+    timeout: 900_000,
+  }, async () => {
+    const stack = newStack();
+    const code = folder({
+      'score.py': `import native, shutil\n${LOAD_JOBLIB}def output_fn(classes, accept): return [classes.tolist(), native.__doc__, shutil.which("cc")]`,
+      'requirements.txt': 'scikit-learn==1.2.1\n./source',
+      'source/setup.py':
+        'from setuptools import *\nsetup(name="native", version="1", ext_modules=[Extension("native", ["native.c"])])',
+      'source/native.c': `#include <Python.h>
+        static PyModuleDef module = {PyModuleDef_HEAD_INIT, "native", "compiled", -1};
+        PyMODINIT_FUNC PyInit_native(void) { return PyModule_Create(&module); }`,
+    });
+    new SingleModelEndpoint(stack, 'E', {
+      model: ModelSource.fromBucket(bucketOf(stack), 'model.tar.gz'),
+      code: ModelCode.fromAsset(code),
+      instanceType: CPU,
+      runtime: Runtime.bundled({ backends: [], nodeImage: BASE_IMAGE }),
+    });
+    const built = await podman.build('localhost/code', assetsOf(stack));
+    expect(built.code, built.stdout + built.stderr).toBe(0);
+    const container = await podman.start(
+      'localhost/code',
+      { '/opt/ml/model': folder(FOREST) },
+      containerOf(stack).Environment,
+    );
+    expect((await (await container.untilReady()).post('/invocations', Buffer.from(WINES), 'text/csv')).json).toEqual([
+      [0, 1],
+      'compiled',
+      null,
+    ]);
+    expect(container.stdout).not.toContain('installing');
   });
 
   test('a bad requirement fails the build, with the reason', { timeout: 600_000 }, async () => {

@@ -192,7 +192,7 @@ describe('ModelSource.fromHuggingFace', () => {
       if (route.endsWith('cursor=2')) return response.end(JSON.stringify(listing.slice(2)));
       if (route.includes('/tree/'))
         return response
-          .writeHead(200, { link: `<${url}${route}&cursor=2>; rel="next"` })
+          .writeHead(200, { link: `<${url}${route}?cursor=2>; rel="next"` })
           .end(JSON.stringify(listing.slice(0, 2)));
       const content = FILES[route.split('/').at(-1)];
       response.end(route.endsWith('.safetensors') ? damage(content) : content);

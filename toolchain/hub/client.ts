@@ -25,16 +25,26 @@ export class HubClient {
 
   /** Returns the commit that a branch or a tag is at, and the task that the model's page gives. */
   async revision(name: string): Promise<{ commit: string; task?: string }> {
-    const response = await this.get(`api/models/${this.modelId}/revision/${encodeURIComponent(name)}`, name);
+    const response = await this.get(
+      `api/models/${this.modelId}/revision/${encodeURIComponent(name)}`,
+      `the revision ${quote(name)}`,
+    );
     const { sha, pipeline_tag } = (await response.json()) as { sha: string; pipeline_tag?: string };
     return { commit: sha, task: pipeline_tag };
   }
 
-  async files(commit: string): Promise<HubFile[]> {
+  /** Lists the files at any depth, apart from those in the folders that `isWanted` refuses. */
+  async files(revision: string, isWanted: (folder: string) => boolean, folder = ''): Promise<HubFile[]> {
     const files: HubFile[] = [];
-    for (let query: string | undefined = '?recursive=true'; query; ) {
-      const response = await this.get(`api/models/${this.modelId}/tree/${commit}${query}`, commit);
-      files.push(...((await response.json()) as (HubFile & { type: string })[]).filter(({ type }) => type === 'file'));
+    for (let query: string | undefined = ''; query !== undefined; ) {
+      const response = await this.get(
+        `api/models/${this.modelId}/tree/${encodeURIComponent(revision)}${folder && `/${encodePath(folder)}`}${query}`,
+        `the revision ${quote(revision)}`,
+      );
+      for (const entry of (await response.json()) as (HubFile & { type: string })[]) {
+        if (entry.type === 'file') files.push(entry);
+        else if (isWanted(entry.path)) files.push(...(await this.files(revision, isWanted, entry.path)));
+      }
       query = /<[^>?]*(\?[^>]*)>; rel="next"/.exec(response.headers.get('link') ?? '')?.[1];
     }
     return files;
@@ -42,8 +52,7 @@ export class HubClient {
 
   /** Throws unless the whole file arrives as the Hub lists it. */
   async save(commit: string, { path, size, lfs }: HubFile, destination: string): Promise<void> {
-    const route = `${this.modelId}/resolve/${commit}/${path.split('/').map(encodeURIComponent).join('/')}`;
-    const { body } = await this.get(route, commit, false);
+    const { body } = await this.get(`${this.modelId}/resolve/${commit}/${encodePath(path)}`, quote(path), false);
     const [hash, file] = [createHash('sha256'), createWriteStream(destination)];
     await pipeline(async function* () {
       for await (const chunk of body ?? []) {
@@ -55,7 +64,7 @@ export class HubClient {
       throw new Error(`${quote(path)} did not arrive as the Hub lists it`);
   }
 
-  private async get(route: string, revision: string, isMetadata = true): Promise<Response> {
+  private async get(route: string, subject: string, isMetadata = true): Promise<Response> {
     const token = readToken();
     const response = await download(`${this.origin}/${route}`, {
       headers: token ? { authorization: `Bearer ${token}` } : {},
@@ -66,9 +75,13 @@ export class HubClient {
     const access = token
       ? "check that the token's account has accepted its terms"
       : 'set HF_TOKEN where you synthesise';
-    const cause = `the Hub answered ${response.status} for the revision ${quote(revision)} of ${quote(this.modelId)}`;
+    const cause = `the Hub answered ${response.status} for ${subject} of ${quote(this.modelId)}`;
     return failWith('ARCHIVE_UNREADABLE', {}, cause, `check both names, and for a private or gated model ${access}`);
   }
+}
+
+function encodePath(path: string): string {
+  return path.split('/').map(encodeURIComponent).join('/');
 }
 
 /** `hf auth login` stores the token in this file. */

@@ -56,7 +56,7 @@ export async function fetchModel(model: HubModel, { manifest, hfTask }: Describe
   try {
     const { commit, task, staleness = '' } = await resolveRevision(client, folder, revision);
     const path = join(folder, commit);
-    if (!existsSync(path)) await downloadInto(path, client, modelId, commit);
+    if (!existsSync(path)) await downloadInto(path, client, model, commit);
     const cause = `${quote(revision)} is at commit ${commit}${staleness}, and a later synthesis may deploy another model`;
     // The Hub's task for sentence embeddings is not one of transformers' pipelines.
     const ofHub = hfTask
@@ -89,7 +89,11 @@ async function resolveRevision(
   if (known && COMMIT.test(name)) return known;
   try {
     if (/^(1|true|on|yes)$/i.test(process.env.HF_HUB_OFFLINE ?? '')) throw new Error('HF_HUB_OFFLINE is set');
-    const found = await client.revision(name);
+    const found = await client.revision(name).catch(async (error: unknown) => {
+      // A mirror may have the files of a commit, and the page of only a branch.
+      if (!COMMIT.test(name) || !(error instanceof FindingError)) throw error;
+      return { ...(await client.revision('main')), commit: name };
+    });
     if (!COMMIT.test(found.commit)) throw new Error('its answer names no commit');
     mkdirSync(folder, { recursive: true });
     for (const revision of [name, found.commit]) {
@@ -104,8 +108,16 @@ async function resolveRevision(
 }
 
 /** The folder appears whole or not at all, so an interrupted download is never taken for a model. */
-async function downloadInto(path: string, client: HubClient, modelId: string, commit: string): Promise<void> {
-  const files = neededFiles(await client.files(commit));
+async function downloadInto(
+  path: string,
+  client: HubClient,
+  { modelId, revision = 'main' }: HubModel,
+  commit: string,
+): Promise<void> {
+  // If a branch has moved on since, the files of the commit fail their check against this list.
+  const files = neededFiles(
+    await client.files(revision, (folder) => !UNUSED.some((pattern) => pattern.test(`${folder}/`))),
+  );
   process.stderr.write(`Fetching ${modelId}: ${byteCount(files.reduce((sum, { size }) => sum + size, 0))}\n`);
   const partial = mkdtempSync(`${path}.partial-`);
   try {

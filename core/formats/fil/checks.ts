@@ -73,7 +73,14 @@ export function inspectForest(files: ModelFiles, described: ModelDescription): M
     );
   const pins = forest?.version ? [`${forest.library}==${forest.version}.*`] : undefined;
   return withFindings(
-    { ...model, python: { ...withPackages(python, [type.library]), hints: pins && { pins } } },
+    {
+      ...model,
+      python: {
+        ...withPackages(python, [type.library]),
+        hints: pins && { pins },
+        pinReason: `it wrote ${quote(file)}`,
+      },
+    },
     findings,
   );
 }

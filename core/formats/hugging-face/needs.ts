@@ -25,7 +25,7 @@ export function needsOf(
   config: PretrainedConfig | undefined,
   task = '',
   script?: Script,
-): Pick<Particulars, 'packages' | 'pins'> {
+): Pick<Particulars, 'packages' | 'pinReason' | 'pins'> {
   const names = files.filesUnder(top).map(({ path }) => posix.basename(path));
   const has = (pattern: RegExp) => names.some((name) => pattern.test(name));
   const isDiffusion = config?.library === 'diffusers' || task === 'text-to-image';
@@ -43,7 +43,8 @@ export function needsOf(
   if (config?.library === 'diffusers' && config.version && !manifest.hubModel) {
     // The date of this version then decides that of transformers.
     const isOlderThanWeights = has(/\.safetensors$/) && !isAtLeast(config.version, '0.20');
-    if (!isOlderThanWeights) return { packages, pins: [`diffusers==${releaseOf(config.version)}`] };
+    if (!isOlderThanWeights)
+      return { packages, pins: [`diffusers==${releaseOf(config.version)}`], pinReason: 'it saved the model' };
   }
   const written = config?.library === 'transformers' ? config.version : undefined;
   // The Hub keeps a model's first config while it converts the weights, so that version is only a minimum.
@@ -54,5 +55,8 @@ export function needsOf(
       : FIRST_ON_AWS;
   const chosen = written && isAtLeast(written, minimum) ? releaseOf(written) : DEFAULT_VERSIONS.transformers;
   const lacksPipeline = isAtLeast(chosen, '5') && ONLY_BEFORE_5.test(task) && !script?.defines('model_fn');
-  return { packages, pins: [`transformers==${lacksPipeline ? LAST_BEFORE_5 : chosen}`] };
+  if (lacksPipeline)
+    return { packages, pins: [`transformers==${LAST_BEFORE_5}`], pinReason: `version 5 has no pipeline for ${task}` };
+  const pinReason = written && chosen === releaseOf(written) ? 'it saved the model' : 'that is the default';
+  return { packages, pins: [`transformers==${chosen}`], pinReason };
 }

@@ -29,6 +29,7 @@ export interface Particulars {
   readonly packages?: readonly string[];
   /** The versions to prefer for those packages, as pins. */
   readonly pins?: readonly string[];
+  readonly pinReason?: string;
   readonly aptPackages?: readonly string[];
   readonly findings?: readonly Finding[];
   readonly handler?: Pick<HandlerLayout, 'download' | 'featureCount' | 'modelFiles' | 'task'>;
@@ -88,7 +89,7 @@ export function describeScripted(
     assertScriptIsClear(candidate);
     const script = readScript(candidate);
     const { importPath = [], program = { sources: [], imports: [] } } = script ?? {};
-    const { packages = [], pins, aptPackages, findings = [], handler, file } = particulars(script);
+    const { packages = [], pins, pinReason, aptPackages, findings = [], handler, file } = particulars(script);
     const needs = readNeeds(files, top, importPath, [...packages, ...packagesFor(program.imports, preinstalled)]);
     const choice = finding(
       'FORMAT_CHOSEN',
@@ -100,7 +101,7 @@ export function describeScripted(
       findings: [...(reason ? [choice] : []), ...(script ? rivalFindings(files, script.file) : []), ...findings],
       handler: { script: script?.file, importPath, ...handler },
       code: codeFactsOf(files, program),
-      python: pins?.length ? { ...needs, hints: { pins } } : needs,
+      python: pins?.length ? { ...needs, hints: { pins }, pinReason } : needs,
       aptPackages,
       versions: [{ version: 1, directory: top, file, sizeBytes: files.sizeOf(top) }],
     };

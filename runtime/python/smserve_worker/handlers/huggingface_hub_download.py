@@ -32,7 +32,7 @@ def download(model_id: str, revision: str | None) -> tuple[str, str | None]:
             file.rfilename.startswith("model") and "safetensors" in file.rfilename for file in info.siblings or []
         )
         unused = [*_UNUSED, "pytorch_model*"] if has_safetensors else _UNUSED
-        folder = snapshot_download(model_id, revision=info.sha, token=token, ignore_patterns=unused)
+        folder = snapshot_download(model_id, revision=revision, token=token, ignore_patterns=unused)
     except Exception as error:
         reason = f"{type(error).__name__}: {str(error).strip()[:300]}"
         raise Refusal(

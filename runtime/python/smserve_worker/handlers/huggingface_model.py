@@ -35,11 +35,16 @@ class HuggingFaceModel(HookModel):
             return self._diffusion_pipeline(model_dir)
         import transformers
 
+        options: dict[str, Any] = {"device": -1 if self._gpu is None else self._gpu}
         # Early versions do not know this option, and would pass it on to the pipeline.
-        trust = {"trust_remote_code": True} if self._spec["handler"]["hfTrustsCode"] else {}
-        return transformers.pipeline(
-            self._task, model=model_dir, device=-1 if self._gpu is None else self._gpu, **trust
-        )
+        if self._spec["handler"]["hfTrustsCode"]:
+            options["trust_remote_code"] = True
+        elif self._task in ("object-detection", "image-segmentation") and getattr(
+            transformers.AutoConfig.from_pretrained(model_dir), "use_pretrained_backbone", False
+        ):
+            # A detector would download its backbone's first weights, only to replace them with its own.
+            options["model_kwargs"] = {"use_pretrained_backbone": False}
+        return transformers.pipeline(self._task, model=model_dir, **options)
 
     def input_fn(self, body: Any, content_type: str | None) -> Any:
         if media_types(content_type)[0] == CSV and self._task.startswith(("zero-shot", "table-")):
