@@ -114,10 +114,14 @@ async function downloadInto(
   { modelId, revision = 'main' }: HubModel,
   commit: string,
 ): Promise<void> {
-  // If a branch has moved on since, the files of the commit fail their check against this list.
-  const files = neededFiles(
-    await client.files(revision, (folder) => !UNUSED.some((pattern) => pattern.test(`${folder}/`))),
-  );
+  const list = (name: string) => client.files(name, (folder) => !UNUSED.some((pattern) => pattern.test(`${folder}/`)));
+  const listing = await list(commit).catch(async (error: unknown) => {
+    // A mirror may list only a branch, which does as well while it is at that commit.
+    const branch = COMMIT.test(revision) ? 'main' : revision;
+    if (!(error instanceof FindingError) || (await client.revision(branch)).commit !== commit) throw error;
+    return list(branch);
+  });
+  const files = neededFiles(listing);
   process.stderr.write(`Fetching ${modelId}: ${byteCount(files.reduce((sum, { size }) => sum + size, 0))}\n`);
   const partial = mkdtempSync(`${path}.partial-`);
   try {
