@@ -27,6 +27,9 @@ const [TORCH_2_1_DAY, TENSORFLOW_2_11_DAY] = ['2023-10-04', '2022-11-18'];
 /** The last TensorFlow that comes with Keras 2. */
 const WITH_KERAS_2 = 'tensorflow==2.15.1';
 
+/** The first scikit-learn with wheels for Python 3.7, which is the oldest that the worker runs on. */
+const OLDEST_SKLEARN = '0.19.2';
+
 const NEVER_A_MODEL = /\.(py|pyc|so|txt|md|csv|ya?ml|png|jpe?g|safetensors|onnx|npy|npz|whl)$/;
 
 /** A folder of data may hold any number of files, and a model's own are never this many. */
@@ -74,10 +77,20 @@ function* pickleClues(file: string, pickle: PickleFile): Generator<Clue> {
   yield { file, packages, notBefore: isFromNumpy2 ? NUMPY_2_DAY : undefined };
   if (pickle.hasAlignedArrays) yield { file, pins: ['joblib>=1.2'] };
   if (xgboostVersion) yield { ...xgboostClue(file, xgboostVersion), isFragile: true };
-  if (sklearnVersion) {
-    const pin = `scikit-learn==${sklearnVersion}${sklearnVersion.split('.').length < 3 ? '.*' : ''}`;
-    yield { file, observation: `scikit-learn ${sklearnVersion} wrote this`, pins: [pin], isFragile: true };
+  if (sklearnVersion) yield sklearnClue(file, sklearnVersion);
+  // These versions import SciPy without declaring it.
+  if (sklearnVersion && !isAtLeast(sklearnVersion, '0.20')) yield { file, packages: ['scipy'] };
+}
+
+function sklearnClue(file: string, version: string): Clue {
+  const observation = `scikit-learn ${version} wrote this`;
+  if (isAtLeast(version, OLDEST_SKLEARN)) {
+    const pin = `scikit-learn==${version}${version.split('.').length < 3 ? '.*' : ''}`;
+    return { file, observation, pins: [pin], isFragile: true };
   }
+  const cause = `${observation}, and it may not load with ${OLDEST_SKLEARN}, the oldest version that can be installed`;
+  const uncertain = finding('VERSION_UNCERTAIN', { file }, cause, 'save it again with a later version');
+  return { file, observation, pins: [`scikit-learn==${OLDEST_SKLEARN}`], isFragile: true, finding: uncertain };
 }
 
 /**

@@ -75,7 +75,7 @@ function weigh(
           'a requirement overrides this',
         ),
       );
-    if (rival && clue.isFragile && !isSameRelease(pinOf(rival) ?? '', version)) {
+    if (rival && mayNotLoad(clue, version, pinOf(rival))) {
       const cause = `${clue.observation}, and it may not load with ${quote(rival)}`;
       findings.push(
         finding('VERSION_UNCERTAIN', clue, cause, `ask for ${pin}, or save it again with the other version`),
@@ -115,8 +115,11 @@ function versionIn(pin: string): string {
   return /\d+(\.\d+)*(?=(\.\*)?$)/.exec(pin)?.[0] ?? '';
 }
 
-function isSameRelease(a: string, b: string): boolean {
-  return a.split('.', 2).join() === b.split('.', 2).join();
+/** No library promises to read what a later release wrote, and some do not read what an earlier one did. */
+function mayNotLoad({ isFragile, observation }: Clue, writer: string, reader = ''): boolean {
+  const [written, read] = [writer, reader].map((version) => version.split('.', 2).join('.')) as [string, string];
+  if (written === read || !observation) return false;
+  return Boolean(isFragile) || (read !== '' && !isAtLeast(read, written));
 }
 
 /** An exact pin comes before a minimum, and a later version before an earlier one, since it may read both files. */

@@ -154,6 +154,21 @@ test.each<[string, Files, RegExp]>([
     /^warning VERSION_UNCERTAIN .*1.2.1 wrote/,
   ],
   [
+    'an XGBoost that is older than the booster',
+    { ...BOOSTER, 'requirements.txt': 'xgboost==1.3.3' },
+    /^warning VERSION_UNCERTAIN .*may not load with 'xgboost==1.3.3'/,
+  ],
+  [
+    'a pickle from before any installable version',
+    {
+      'model.pkl': Buffer.from(
+        '\x80\x02csklearn.svm.classes\nSVC\n)\x81}X\x10\0\0\0_sklearn_versionX\x06\0\0\x000.18.1sb.',
+        'latin1',
+      ),
+    },
+    /^warning VERSION_UNCERTAIN .*0.18.1 wrote this, and it may not load with 0.19.2/,
+  ],
+  [
     'a stale lock',
     { ...script(MODEL_FN, 'six>=1.17'), 'code/smserve.lock': '# python: 3.9\nnumpy==1.24.2\nsix==1.16.0' },
     /^error LOCK_STALE .*version 1.16.0/,

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import importlib
 import json
 import os
 from typing import Any
@@ -50,15 +52,24 @@ def decode(body: Any, content_type: str | None, dtype: Any = np.float32) -> Any:
         return array
 
 
+def load_estimator(path: str) -> Any:
+    """Up to 0.20, scikit-learn had a joblib of its own. Neither copy reads the arrays that the other wrote."""
+    import joblib
+    import sklearn
+
+    if sklearn.__version__.startswith(("0.19.", "0.20.")):
+        with contextlib.suppress(Exception):
+            return importlib.import_module("sklearn.externals.joblib").load(path)
+    return joblib.load(path)
+
+
 class SklearnModel(TabularModel):
     def model_fn(self, model_dir: str) -> Any:
-        import joblib
-
         if not self._spec["file"]:
             raise Refusal(
                 "HANDLER_INVALID", "the script has no model_fn, and the archive no estimator; add one of them"
             )
-        model = joblib.load(self._spec["file"])
+        model = load_estimator(self._spec["file"])
         if "predict_fn" not in self._own and "transform_fn" not in self._own and not hasattr(model, "predict"):
             raise Refusal(
                 "HANDLER_INVALID",
