@@ -131,7 +131,9 @@ function* planFindings(plan: Plan | NoSolution, file: string | undefined): Gener
   }
   for (const line of plan.unknown) {
     const fix = `correct the name, or give its private index in ${variableOf('pythonIndexUrl')} and pythonIndexUrl`;
-    yield finding('REQUIREMENTS_UNRESOLVED', { file }, `the package index does not have ${quote(line)}`, fix);
+    // The endpoint's props may name an index that this command cannot see.
+    const cause = `the package index does not have ${quote(line)}`;
+    yield finding('REQUIREMENTS_UNRESOLVED', { file }, cause, fix, 'warning');
   }
   for (const warning of plan.warnings)
     yield finding('VERSION_UNCERTAIN', { file }, warning, 'try it with --run, and pin what it needs');

@@ -18,7 +18,10 @@ export function variablesOf({ code, entryPoint, compatibleWith }: ArchiveFlags):
     throw new ServingError('USAGE', `--code names ${code}, which does not exist; give a folder`);
   return {
     ...process.env,
-    ...(code !== undefined && { [variableOf('codeLocation')]: isLocal ? resolve(code) : code }),
+    ...(code !== undefined && {
+      [variableOf('codeLocation')]: isLocal ? resolve(code) : code,
+      [variableOf('codeRequired')]: 'true',
+    }),
     ...(entryPoint !== undefined && { [variableOf('program')]: entryPoint }),
     ...(compatibleWith !== undefined && { [variableOf('compatibleWith')]: compatibleWith }),
   };

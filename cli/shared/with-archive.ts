@@ -1,4 +1,4 @@
-import { codeLocationOf, openCode } from '../../core/archive/code-location';
+import { codeLocationOf, isLeftOver, openCode } from '../../core/archive/code-location';
 import { describeOptionsOf } from '../../core/archive/describe';
 import { type OpenedModel, openModel } from '../../core/archive/unpack';
 import { ServingError } from '../../core/base/errors';
@@ -30,7 +30,7 @@ export async function withArchive<T>(
   const opened = await openModel(path);
   let code: OpenedModel | undefined;
   try {
-    code = typeof location === 'string' ? await openCode(location) : undefined;
+    code = typeof location === 'string' && !isLeftOver(location) ? await openCode(location) : undefined;
     const given = Object.fromEntries(Object.entries(options).filter(([, value]) => value !== undefined));
     const reading = {
       ...describeOptionsOf(settings),
@@ -38,9 +38,9 @@ export async function withArchive<T>(
       ...given,
       codeFolder: code?.directory,
     };
-    const cause = 'the code is in a bucket, so the archive is read without it';
+    const cause = `the code ${isLeftOver(location) ? `${location} does not exist` : 'is in a bucket'}, so the archive is read without it`;
     const skipped = finding('CHECK_SKIPPED', {}, cause, 'give a local copy with --code', 'warning');
-    const repairs = typeof location === 'object' ? [...opened.repairs, skipped] : opened.repairs;
+    const repairs = location && !code ? [...opened.repairs, skipped] : opened.repairs;
     return await work(readArchive({ ...opened, repairs }, reading));
   } finally {
     await Promise.all([opened.close(), code?.close()]);

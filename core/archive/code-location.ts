@@ -30,10 +30,13 @@ export function codeLocationOf({
   return tfsCodeBucket ? { bucket: tfsCodeBucket, key: tfsCodePrefix.replace(/([^/])$/, '$1/') } : undefined;
 }
 
+/** Whether it is a path of another container, such as `/opt/ml/code`, which was copied along with the other variables. */
+export function isLeftOver(location: string | CodeInBucket | undefined): boolean {
+  return typeof location === 'string' && !existsSync(location);
+}
+
 /** Opens a folder of code, or unpacks an archive of it such as the SDK's `sourcedir.tar.gz`. */
 export async function openCode(path: string): Promise<OpenedModel> {
-  if (!existsSync(path))
-    failWith('ARCHIVE_UNREADABLE', {}, `the code ${quote(path)} does not exist`, 'give a folder or a .tar.gz');
   if (statSync(path).isDirectory()) return { directory: resolve(path), repairs: [], close: async () => {} };
   if (path.endsWith('.py'))
     failWith(

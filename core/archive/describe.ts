@@ -10,10 +10,10 @@ import type { ArchiveDescription, ArchiveLayout, ModelDescription } from '../mod
 import type { Choices } from '../python/framework-version';
 import { LOCK_FILE } from '../python/lock';
 import { withPackages } from '../python/needs';
-import { definesAny } from '../python/scan';
 import type { Settings } from '../settings/settings';
 import { CONFIG_FILE } from '../triton/describe-model';
 import { holdsTensorModel, readTritonLayout } from '../triton/layout';
+import { isWithoutHooks, needsNoCode, withoutHooksFinding } from './code-use';
 
 /** The settings that decide how an archive is read. */
 export interface DescribeOptions
@@ -48,22 +48,14 @@ export function describeOptionsOf(settings: Settings): DescribeOptions {
   };
 }
 
-/** Lists a model folder, together with the code that serves it. Code that many archives share serves only some. */
+/** Lists a model folder, together with the code that is kept apart, if that serves it. */
 export function listArchive(root: string, { codeFolder, multiModel, ignoresLock }: DescribeOptions): ModelFiles {
   const hidden = ignoresLock ? LOCK_FILE : undefined;
-  const own = codeFolder && !multiModel ? undefined : new ModelFiles(root, undefined, hidden);
-  return own && (!codeFolder || hasOwnCode(own)) ? own : new ModelFiles(root, codeFolder, hidden);
-}
-
-function hasOwnCode(files: ModelFiles): boolean {
-  const hooks = HANDLER_FORMATS.flatMap(({ hooks }) => hooks?.names ?? []);
-  const tops = possibleTops(files, '');
-  const isScript = (path: string) =>
-    path.endsWith('.py') && (tops.includes(posix.dirname(path).replace(/^\.$/, '')) || /(^|\/)code\/[^/]+$/.test(path));
-  return (
-    hasConfig(files, tops) ||
-    files.entries.some(({ path }) => path.endsWith('MAR-INF') || (isScript(path) && definesAny(files, path, hooks)))
-  );
+  if (!codeFolder) return new ModelFiles(root, undefined, hidden);
+  const code = new ModelFiles(codeFolder);
+  const own = multiModel || isWithoutHooks(code) ? new ModelFiles(root, undefined, hidden) : undefined;
+  const isServedAlone = own && needsNoCode(own, possibleTops(own, ''), code);
+  return isServedAlone ? own : new ModelFiles(root, codeFolder, hidden);
 }
 
 /** Reads a model folder of any supported layout into the one description that everything else works from. */
@@ -89,7 +81,10 @@ function describeServed(files: ModelFiles, tops: readonly string[], options: Des
     return { ...(path && readManifest(files, path)), ...options.manifest };
   };
   const { top, models } = readHandlerLayout(files, tops, manifestIn(['']), options) ?? readTritonLayout(files);
-  return { ...inspectModels(files, top, models, options), defaultModel: manifestIn(['', top]).defaultModel };
+  const archive = inspectModels(files, top, models, options);
+  const isCodeLeftOut = options.codeFolder && !files.codeFolder && !options.multiModel;
+  const findings = [...archive.findings, ...(isCodeLeftOut ? [withoutHooksFinding(options.codeFolder)] : [])];
+  return { ...archive, findings, defaultModel: manifestIn(['', top]).defaultModel };
 }
 
 /** The root, and each folder that is alone in the one before: `tar czf model.tar.gz folder` wraps everything in one. */

@@ -57,8 +57,8 @@ export function* unusedCodeFindings(files: ModelFiles, models: readonly ModelDes
   yield finding(
     'HANDLER_UNUSED',
     { file: files.codeFolder },
-    `this code would never run, because the archive is served by the ${models[0]?.backend} backend, which calls no hook of it`,
-    'remove the code, or give it the hooks of that kind of archive',
+    `the archive is served by the ${models[0]?.backend} backend, which calls no hook of this code`,
+    'give it the hooks of that kind of archive, unless it only defines classes for a pickle',
   );
 }
 

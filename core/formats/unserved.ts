@@ -31,7 +31,7 @@ const KINDS: readonly Kind[] = [
   {
     what: 'a model compiled for AWS Neuron',
     name: /^inference\.py$/,
-    content: /^(from|import) .*\b(torch[._]neuronx?|optimum\.neuron|transformers_neuronx)\b/m,
+    content: /^(from|import) [^#\n]*\b(torch[._]neuronx?|optimum\.neuron|transformers_neuronx)\b/m,
     isDecisive: true,
   },
   { what: "a model of one of SageMaker's built-in algorithms", name: /^model_algo-\d+$/ },

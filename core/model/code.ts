@@ -1,6 +1,7 @@
 import type { Place } from '../base/findings';
 import type { ModelFiles } from '../files/model-files';
 import { EXTENDS_PATH, type ExternalImport, holdsModule, type Program, VENDORED } from '../python/imports';
+import { withoutComments } from '../python/source-text';
 
 /** Matches a subprocess call that runs `pip install`, or that command written as a list. */
 const PIP_INSTALL =
@@ -27,11 +28,11 @@ export interface CodeFacts {
   readonly makesModules: boolean;
 }
 
-/** The text of the user's own source files, with comment lines blanked so that line numbers still hold. */
+/** The text of the user's own source files, without their comments. Line numbers still hold. */
 export function codeTexts(files: ModelFiles, sources: Program['sources']): { file: string; text: string }[] {
   return sources
     .filter(({ file }) => !VENDORED.test(file))
-    .map(({ file }) => ({ file, text: files.readText(file).replace(/^[ \t]*#.*/gm, '') }));
+    .map(({ file }) => ({ file, text: withoutComments(files.readText(file)) }));
 }
 
 /** Collects what the checks need to know about the source files that `readProgram` found. */

@@ -14,6 +14,8 @@ const REMOVED_FROM_NUMPY: readonly [before: string, pattern: RegExp][] = [
   ['2', /\b(np|numpy)\.fromstring\b(?!.*\bsep\s*=)/],
 ];
 
+const NUMPY_1_23_DAY = '2022-06-22';
+
 /** torchtext has ended, and each of its APIs works only with some versions. The first that matches is taken. */
 const TORCHTEXT: readonly [pattern: RegExp, pins: readonly string[]][] = [
   [/\btorchtext\.legacy\b|\bfrom torchtext import .*\blegacy\b/, ['torchtext==0.11.2', 'torch==1.10.2']],
@@ -38,6 +40,8 @@ export function* codeClues(texts: readonly { file: string; text: string }[], use
     }
   }
   const all = texts.map(({ text }) => text).join('\n');
+  // The worker's own DLPack is NumPy's, so an old pin must not date NumPy to before that.
+  if (/(to|from)_dlpack\b/.test(all)) yield { file: texts[0]?.file ?? '', notBefore: NUMPY_1_23_DAY };
   const [, pins] = (usesTorchtext && TORCHTEXT.find(([pattern]) => pattern.test(all))) || [];
   if (pins) yield { file: texts[0]?.file ?? '', observation: 'this use of torchtext needs versions of its day', pins };
 }

@@ -1,6 +1,7 @@
 import { type Finding, finding } from '../base/findings';
 import { quote } from '../base/text';
 import { areEquivalentPackages } from '../python/frameworks';
+import { appliesOn } from '../python/markers';
 import type { PythonNeeds } from '../python/needs';
 import { packageNameOf } from '../python/requirements';
 import { allows, parseFreeze } from '../python/versions';
@@ -12,8 +13,8 @@ const NAMED_BY_CUDA = ['dali', 'tensorrt'];
 export function* lockFindings({ lock, lockFile, packages }: PythonNeeds, lines: readonly string[]): Generator<Finding> {
   if (!lock) return;
   const locked = [...parseFreeze(lock.pins.join('\n'))];
-  // A line with a marker may not apply, and one with a path or an address has no version in the lock.
-  for (const line of [...packages, ...lines].filter((each) => !/[;@/]/.test(each))) {
+  // A line with a path or an address has no version in the lock.
+  for (const line of [...packages, ...lines].filter((each) => !/[@/]/.test(each) && appliesOn(each, lock.python))) {
     const name = packageNameOf(line);
     if (!name || NAMED_BY_CUDA.includes(name)) continue;
     const [, version] = locked.find(([other]) => other === name || areEquivalentPackages(name, other)) ?? [];

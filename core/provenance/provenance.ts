@@ -11,24 +11,26 @@ import { type Choices, linesOf, NEEDS_ITS_OWN_TORCH } from '../python/framework-
 import { areEquivalentPackages } from '../python/frameworks';
 import { type AgeHints, type PythonNeeds, withPackages } from '../python/needs';
 import { packageNameOf } from '../python/requirements';
+import { withoutProse } from '../python/source-text';
 import { allows, isAtLeast, pinOf } from '../python/versions';
 import type { Clue } from './clue';
 import { codeClues } from './code-clues';
 import { fileClues, NUMPY_2_DAY } from './file-clues';
 import { lockFindings } from './lock-check';
 
-const UNPICKLES = /pickle|joblib|dill|\bload\w*\(/;
-const LOADS_KERAS = /\bkeras\b[\s\S]*\b(load_model|load_weights|model_from_json)\b/;
+const UNPICKLES = /pickle|joblib|\bdill\b|pycaret|mlflow/;
+const LOADS_MODEL = /\b(load_model|load_weights|model_from_json)\b/;
 
 export function withProvenance(files: ModelFiles, model: ModelDescription, choices: Choices): ModelDescription {
   const { python, code, handler, directory, versions } = model;
   if (!python) return model;
   const lines = linesOf(python, choices).filter((line) => !line.startsWith('-'));
   const has = (name: string) => [...python.packages, ...lines].some((line) => packageNameOf(line) === name);
-  const texts = codeTexts(files, code?.sources ?? []);
+  const texts = codeTexts(files, code?.sources ?? []).map((each) => ({ ...each, text: withoutProse(each.text) }));
   const text = texts.map((each) => each.text).join('\n');
   const loadsByDefault = Boolean(handler?.modelFiles ?? (handler && versions[0]?.file));
-  const reader = { has, unpickles: loadsByDefault || UNPICKLES.test(text), loadsKeras: LOADS_KERAS.test(text) };
+  const loadsKeras = /\bkeras\b/.test(text) && LOADS_MODEL.test(text);
+  const reader = { has, unpickles: loadsByDefault || UNPICKLES.test(text), loadsKeras };
   const isTorchChosen =
     choices.frameworkVersions?.torch ||
     lines.some((line) => pinOf(line) && NEEDS_ITS_OWN_TORCH.test(packageNameOf(line) ?? ''));

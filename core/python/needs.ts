@@ -56,10 +56,14 @@ export function withPackages(needs: PythonNeeds, packages: readonly string[]): P
   return { ...needs, packages: [...new Set([...needs.packages, ...packages])].sort(compareText) };
 }
 
-/**
- * Users put `requirements.txt` in any of these places, and the SageMaker SDK moves it to `code/lib`. One that comes
- * with code from outside the archive replaces the archive's, as that code replaces the archive's script.
- */
+/** Users put `requirements.txt` in any of these places, and the SageMaker SDK moves it to `code/lib`. */
+export function requirementListsIn(folders: readonly string[]): string[] {
+  return folders.flatMap((folder) =>
+    ['', 'code', 'code/lib'].map((place) => posix.join(folder, place, 'requirements.txt')),
+  );
+}
+
+/** A list that comes with code from outside the archive replaces the archive's, as that code replaces its script. */
 export function readNeeds(
   files: ModelFiles,
   top: string,
@@ -67,11 +71,9 @@ export function readNeeds(
   packages: readonly string[],
   otherFiles: readonly string[] = [],
 ): PythonNeeds {
-  const listsIn = (some: readonly string[]) =>
-    some.flatMap((folder) => ['', 'code', 'code/lib'].map((place) => posix.join(folder, place, 'requirements.txt')));
   const apart = files.codeFolder ? [files.codeFolder] : [];
-  const replacing = listsIn(apart).filter((path) => files.has(path));
-  const lists = replacing.length > 0 ? replacing : [...listsIn([top, ...folders]), ...otherFiles];
+  const replacing = requirementListsIn(apart).filter((path) => files.has(path));
+  const lists = replacing.length > 0 ? replacing : [...requirementListsIn([top, ...folders]), ...otherFiles];
   const requirements = readRequirements(files, top, lists);
   const lockFile = [...apart, ...folders, top]
     .flatMap((folder) => [posix.join(folder, LOCK_FILE), posix.join(folder, 'code', LOCK_FILE)])

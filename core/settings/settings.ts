@@ -103,6 +103,7 @@ export const SETTINGS = {
 
   program: { variables: [PROGRAM_VARIABLE], type: anyText },
   codeLocation: { variables: [CODE_VARIABLE], type: anyText },
+  codeRequired: { variables: ['SMSERVE_CODE_REQUIRED'], type: trueOrFalse, fallback: false },
   ...FORMAT_SETTINGS,
 } as const satisfies SettingTable;
 

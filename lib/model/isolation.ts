@@ -33,8 +33,10 @@ export function* isolationFindings({ cfnModel, served, runtime, code, definition
       {},
       'the container downloads its code from a bucket as it starts, which network isolation prevents',
       'give code: ModelCode.fromAsset(FOLDER) with Runtime.bundled(), which puts it in the image',
-      // An archive that has a script of its own, or is of a kind that takes none, is served without that code.
-      code.folder || (served.assets && !models.some(({ handler }) => !handler || handler.script)) ? 'error' : 'warning',
+      // An archive that has a script of its own, or is of a kind that takes none, is served without a variable's code.
+      code.isRequired || (served.assets && !models.some(({ handler }) => !handler || handler.script))
+        ? 'error'
+        : 'warning',
     );
   const [list] = models.flatMap(({ python }) => (python?.requirements.lines.length ? python.requirements.files : []));
   if (list && awsContainer && awsContainer.kind !== 'triton')

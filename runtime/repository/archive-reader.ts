@@ -2,7 +2,7 @@ import { readdirSync } from 'node:fs';
 import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { basename, join } from 'node:path';
-import { type CodeInBucket, codeLocationOf, openCode } from '../../core/archive/code-location';
+import { type CodeInBucket, codeLocationOf, isLeftOver, openCode } from '../../core/archive/code-location';
 import { describeOptionsOf } from '../../core/archive/describe';
 import type { OpenedModel } from '../../core/archive/unpack';
 import { messageOf, ServingError } from '../../core/base/errors';
@@ -32,6 +32,7 @@ export class ArchiveReader {
     } catch (failure) {
       // The next load tries again. An archive that is whole without that code is served meanwhile.
       this.code = undefined;
+      if (this.resources.settings.codeRequired && !settings.multiModel) throw failure;
       const description = await threads.run('describe', root, settings).catch(() => Promise.reject(failure));
       const needsCode = ({ handler, problem }: ModelDescription) =>
         problem || (handler && !handler.script && !handler.module);
@@ -50,6 +51,13 @@ export class ArchiveReader {
   private async open(): Promise<OpenedModel | undefined> {
     const location = codeLocationOf(this.resources.settings);
     if (!location) return undefined;
+    if (isLeftOver(location)) {
+      this.log.warn(
+        { event: 'notice' },
+        `serving the archive as it is: the code ${quote(String(location))} does not exist`,
+      );
+      return undefined;
+    }
     return openCode(typeof location === 'string' ? location : await this.download(location));
   }
 

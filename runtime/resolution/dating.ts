@@ -1,8 +1,8 @@
 // Works out the day as of which an environment's unpinned packages are resolved.
 import { DEFAULT_VERSIONS } from '../../core/python/frameworks';
+import { appliesOn } from '../../core/python/markers';
 import { packageNameOf } from '../../core/python/requirements';
 import { allows, pinOf } from '../../core/python/versions';
-import { appliesOn } from './markers';
 import type { PackageIndex } from './package-index';
 import { NoSolution, type Resolver } from './resolver';
 

@@ -5,8 +5,8 @@ import { codeLocationOf } from '../../core/archive/code-location';
 import { type DescribeOptions, describeArchive, listArchive } from '../../core/archive/describe';
 import { describeFinding } from '../../core/base/findings';
 import { awsImageNamed } from '../../core/python/aws-images';
+import { appliesOn, pythonsFor } from '../../core/python/markers';
 import { allows } from '../../core/python/versions';
-import { appliesOn, pythonsFor } from '../../runtime/resolution/markers';
 import { neededFiles } from '../../toolchain/hub/fetch-model';
 import { LFS_POINTER, mistakes } from '../support/checks';
 import { type Files, folder, onnx, under } from '../support/files';
@@ -98,6 +98,44 @@ describe('the container', () => {
     expect(read(files)).toMatchObject({ backend, problem: undefined, said: expect.stringContaining(reason) });
   });
 
+  test.each<[string, Files, string, DescribeOptions?]>([
+    [
+      'keys that only output_fn reads',
+      script(`import torch\n${MODEL_FN}def predict_fn(data, m): pass\ndef output_fn(data, a): return data["sum"]`),
+      'pytorch_toolkit',
+    ],
+    [
+      "keys that are read from the model's result",
+      script(`import torch\n${MODEL_FN}def predict_fn(x, m):\n    x = m(x)\n    return x["out"]`),
+      'pytorch_toolkit',
+    ],
+    [
+      'a DMatrix that a helper makes',
+      {
+        ...BOOSTER,
+        ...script(
+          `import xgboost\n${MODEL_FN}def score(m, x): return m.predict(xgboost.DMatrix(x))\ndef predict_fn(x, m): return score(m, x)`,
+        ),
+      },
+      'sklearn',
+    ],
+    ['Neuron in a comment', script(`import torch  # not torch_neuronx\n${MODEL_FN}`), 'pytorch_toolkit'],
+    [
+      'TorchScript under any name, beside a booster',
+      { ...BOOSTER, 'net.pt': 'PK net/constants.pkl' },
+      'pytorch_toolkit',
+    ],
+    ["a trainer's state beside a pretrained model", { ...BERT, 'optimizer.pt': 'PK a/data.pkl' }, 'huggingface'],
+    [
+      'HF_MODEL_ID beside a wrapped script',
+      under('model', script(`import torch\n${MODEL_FN}`)),
+      'pytorch_toolkit',
+      { hfModelId: 'a/b' },
+    ],
+  ])('is not mistaken for %s', (_title, files, backend, options) => {
+    expect(read(files, options).backend).toBe(backend);
+  });
+
   test('is not mentioned where there was no other to choose', () => {
     expect(read(script(`import torch\n${MODEL_FN}`)).said).toBe('');
   });
@@ -174,6 +212,14 @@ test.each<[string, Files, RegExp]>([
     /^error LOCK_STALE .*version 1.16.0/,
   ],
   [
+    'a stale lock, for a line with a marker',
+    {
+      ...script(MODEL_FN, 'six==1.17.0 ; python_version >= "3.9"\nabsent ; python_version < "3.9"'),
+      'code/smserve.lock': '# python: 3.9\nnumpy==1.24.2\nsix==1.16.0',
+    },
+    /^error LOCK_STALE .*version 1.16.0/,
+  ],
+  [
     'a damaged lock',
     { ...script(MODEL_FN), 'smserve.lock': '<<<<<<< HEAD' },
     /^error REQUIREMENTS_INVALID smserve.lock/,
@@ -197,6 +243,11 @@ describe('the versions', () => {
     ['joblib under gzip', { 'model.pkl.gz': gzipSync(estimator) }, ['joblib>=1.2', 'scikit-learn==1.2.1']],
     ['a plain pickle', recorded('sklearn-string-labels'), ['scikit-learn==1.2.1']],
     ['a pickle that no code could load', { ...FOREST, ...script(`import torch\n${MODEL_FN}`) }, undefined],
+    [
+      'a pickle beside json.loads',
+      { ...FOREST, ...script(`import json, torch\njson.loads("1")\n${MODEL_FN}`) },
+      undefined,
+    ],
     [
       'a pickle that the requirements overrule',
       { ...recorded('sklearn-string-labels'), 'requirements.txt': 'scikit_learn>=1.3' },
@@ -226,6 +277,11 @@ describe('the versions', () => {
     expect(read(files).pins).toEqual(pins);
   });
 
+  test('are late enough for DLPack, beside an old pin', () => {
+    const { python } = read(script(`tensor.to_dlpack()\n${MODEL_FN}`, 'torch==1.10.2'));
+    expect(python.hints.notBefore).toBe('2022-06-22');
+  });
+
   test('include the libraries that only the pickle names', () => {
     expect(read({ ...FOREST, ...script(LOAD_JOBLIB) }).python.packages).toEqual(['joblib', 'numpy', 'scikit-learn']);
   });
@@ -235,6 +291,9 @@ describe('the versions', () => {
     ['numpy.NaN', '2'],
     ['np.fromstring(body, np.uint8)', '2'],
     ['np.fromstring(body, sep=",")', undefined],
+    ['x = "#"; np.float', '1.24'],
+    ['np.float32  # np.float was removed', undefined],
+    ['"""Not np.float,\nnor \\""" np.int"""', undefined],
     ['np.float32, np.int_, np.nan\n# np.float', undefined],
   ])('of NumPy, for %s', (line, before) => {
     expect(read(script(`${line}\n${MODEL_FN}`)).python.hints?.numpyBefore).toBe(before);
@@ -298,10 +357,38 @@ describe('code that is kept apart', () => {
   });
 
   test('is named where nothing would call it', () => {
-    expect(read(FOREST, {}, { 'score.py': 'def load(): pass' }).said).toMatch(
+    expect(read(FOREST, { program: 'score.py' }, { 'score.py': 'def load(): pass' }).said).toMatch(
       /error HANDLER_INVALID .*score.py:1: it defines none/,
     );
-    expect(read(savedModel('1', 'double'), {}, apart).said).toMatch(/warning HANDLER_UNUSED .*would never run/);
+    expect(read(savedModel('1', 'double'), {}, apart).said).toMatch(/warning HANDLER_UNUSED .*calls no hook/);
+  });
+
+  test('is named where the entry point is not in it', () => {
+    expect(read(FOREST, { program: 'v3.py' }, { 'inference.py': LOAD_JOBLIB }).said).toMatch(
+      /error HANDLER_INVALID .*the entry point is 'v3.py'/,
+    );
+  });
+
+  test("may hold only a pickle's classes", () => {
+    const { problem, handler } = read(FOREST, {}, { 'steps.py': 'class Clip: pass' });
+    expect([problem, handler.script, handler.importPath.length]).toEqual([undefined, undefined, 1]);
+  });
+
+  test("gives way to the archive's script if it is only the training source", () => {
+    const training = { 'train.py': 'import argparse', 'requirements.txt': 'six==1.16.0' };
+    const { handler, python, said } = read(own, { program: 'inference.py' }, training);
+    expect([handler.script, python.requirements.lines]).toEqual(['code/inference.py', ['six==1.15.0']]);
+    expect(said).toMatch(/warning HANDLER_UNUSED .*served without it/);
+  });
+
+  test('serves ONNX files on a multi-model endpoint only if it runs them itself', () => {
+    const backendOf = (path: string, code: Files) =>
+      read({ [path]: onnx('double') }, { multiModel: true }, code).backend;
+    expect([
+      backendOf('model.onnx', apart),
+      backendOf('m/1/model.onnx', apart),
+      backendOf('model.onnx', { 'inference.py': `import onnxruntime\n${MODEL_FN}` }),
+    ]).toEqual(['onnxruntime', 'onnxruntime', 'pytorch_toolkit']);
   });
 
   test('may be in any folder of the archive', () => {

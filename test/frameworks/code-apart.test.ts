@@ -28,7 +28,7 @@ test("--code replaces the archive's script, brings its own wheels, and packs int
     [file]: content,
     'requirements.txt': `./${file}`,
   });
-  const model = folder(OWN);
+  const model = folder({ ...OWN, 'requirements.txt': 'inhouse==0.1' });
   const server = await new Server(model, { args: ['--port', '0', '--code', code], env: ONE }).until('ready');
   expect((await server.invoke(WINES, CSV)).text).toBe('apart [0, 1]');
 
@@ -87,6 +87,16 @@ describe('code in a bucket', () => {
       expect.stringContaining('serving the archive as it is'),
     ]);
   });
+
+  test('that a prop or a flag gave is never replaced by the script in the archive', async () => {
+    expect(await startFailure(OWN, { ...at('gone.tar.gz'), SMSERVE_CODE_REQUIRED: 'true' })).toMatch(/^LOAD_FAILED/);
+  });
+});
+
+test("another container's path in SAGEMAKER_SUBMIT_DIRECTORY is named, and stops nothing", async () => {
+  const server = await serve(FOREST, { ...ONE, SAGEMAKER_SUBMIT_DIRECTORY: '/opt/ml/code' });
+  expect((await server.invoke(WINES, CSV)).json).toEqual([0, 1]);
+  expect(server.stdout).toMatch(/the code '\/opt\/ml\/code' does not exist/);
 });
 
 test('the example serves 30 forests behind one script', { timeout: 900_000 }, async () => {

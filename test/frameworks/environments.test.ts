@@ -69,7 +69,7 @@ describe('smserve check says what an archive will get', () => {
   test.each([
     ['six==99', /^error REQUIREMENTS_UNRESOLVED .*no version of six==99/],
     ['pandas==1.5.3\nnumpy==1.19.5', /^error REQUIREMENTS_UNRESOLVED .*pandas==1.5.3 depends on numpy/],
-    ['no-such-package-in-any-index-7', /^error REQUIREMENTS_UNRESOLVED the package index does not have/],
+    ['no-such-package-in-any-index-7', /^warning REQUIREMENTS_UNRESOLVED the package index does not have/],
     ['numpy==1.13.0', /^warning REQUIREMENTS_UNRESOLVED no Python has wheels/],
   ])('or why %j cannot be had', async (requirements, finding) => {
     expect((await check(needing(requirements))).said).toMatch(finding);

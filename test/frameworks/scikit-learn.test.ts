@@ -21,6 +21,7 @@ describe('a lone estimator', () => {
   test.each<[string | Buffer, Record<string, string>, RegExp]>([
     ['', CSV, /^400 INPUT_DATA: .*empty/],
     [`a,b,c,d,e,f,g\n${WINES}`, CSV, /^400 .*could not convert string to float: 'a'/],
+    ['1\n2\n3\n4\n5\n6\n7', CSV, /^400 .*has 1 features/],
     ['[[1, 2], [3]]', {}, /^400 INPUT_SHAPE: .*all of one length/],
     ['{"instances": [[1]]}', {}, /^400 INPUT_SHAPE: .*a list of rows/],
     ['[[1, 2', {}, /^400 REQUEST_MALFORMED/],
@@ -42,6 +43,8 @@ test('a lone pipeline over named columns takes records, and rows in the order of
 test('a lone pipeline for text takes a list of texts', async () => {
   const server = await serve({ 'model.joblib': made('forests/text.joblib') }, { ...WITH_FORESTS, ...ONE });
   expect((await server.invoke(['so good', 'bad, really'])).json).toEqual([1, 0]);
+  expect((await server.invoke(['404'])).json).toHaveLength(1);
+  expect((await server.invoke('1,2\n3,4', CSV)).status).toBe(400);
 });
 
 test("a script's exception is the caller's mistake if it is about the request, and else the server's", async () => {
@@ -66,6 +69,11 @@ def output_fn(prediction, accept):
   expect((await Promise.all(replies)).map(({ status }) => status)).toEqual([200, 400, 400, 406, 500, 500]);
   expect((await replies[0]).headers.get('content-type')).toBe('text/x-number');
   expect((await replies[2]).json.error).toMatch(/ValueError: could not convert .*inference.py, line 7/);
+});
+
+test("a script in the archive refuses an Accept type with the PyTorch container's code", async () => {
+  const server = await serve({ ...FOREST, 'code/inference.py': LOAD_JOBLIB }, ONE);
+  expect((await server.invoke(WINES, { ...CSV, accept: 'text/html' })).failure).toMatch(/^415 MEDIA_TYPE_UNSUPPORTED/);
 });
 
 test("Flask's own response keeps its status, type and headers", async () => {

@@ -38,6 +38,7 @@ describe('a booster with no script', () => {
     ['CRLF and a byte order mark', 'text/csv', `\uFEFF${lines(',', '\r\n')}\r\n`],
     ['UTF-16 with tabs', 'text/csv', Buffer.from(`\uFEFF${lines('\t')}`, 'utf16le')],
     ['semicolons', 'csv', lines(';')],
+    ["the blank lines of Python's writer on Windows", 'text/csv', lines(',').replaceAll('\n', '\r\r\n')],
     ['spaces after commas', 'text/csv', ` ${lines(', ')}\n\n`],
     ['quoted fields', 'text/csv', rows.map((row) => `"${row.join('","')}"`).join('\n')],
     [
@@ -52,7 +53,7 @@ describe('a booster with no script', () => {
   });
 
   test.each<[string | Buffer, Record<string, string>, RegExp]>([
-    ['1,2,3,4\n\n1,2,3,4', typed('text/csv'), /^400 INPUT_SHAPE: .*row 2 is blank/],
+    ['1\n\n1', typed('text/csv'), /^400 INPUT_SHAPE: .*row 2 is blank/],
     ['1,2,3,4\n1,2,3', typed('text/csv'), /^400 INPUT_SHAPE: .*row 2 has 3 fields, and row 1 has 4/],
     [
       '1,2,3,4\n#N/A,2,3,4',

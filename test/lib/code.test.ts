@@ -171,6 +171,16 @@ test('HF_MODEL_ID needs no model, gets its packages baked in, and is a mistake u
   expect(() => stackWith({ model: undefined })).toThrow('model must be given');
 });
 
+test('HF_MODEL_ID is not judged beside an archive in a bucket, whose script may read it', () => {
+  const stack = stackWith((stack) => ({
+    model: ModelSource.fromBucket(bucketOf(stack), 'model.tar.gz'),
+    environment: { HF_MODEL_ID: '/opt/ml/model', HF_TASK: 'embeddings' },
+    enableNetworkIsolation: true,
+  }));
+  synthesise(stack)();
+  expect(warningsOf(stack)).toContainEqual(expect.stringContaining('HF_MODEL_ID names a model to download'));
+});
+
 describe('ModelSource.fromHuggingFace', () => {
   const [COMMIT, TOKEN] = ['c'.repeat(40), 'hf_secret'];
   const FILES = { ...BERT, 'pytorch_model.bin': 'the same again' };

@@ -9,6 +9,9 @@ export const EXAMPLE_MODELS = join(ROOT, 'examples/digits/models');
 /** Python 3.7 with NumPy 1, which .ci/run installs. */
 export const OLD_PYTHON = join(ROOT, '.cache/python37');
 
+/** The oldest Python whose NumPy has DLPack, which .ci/run installs too. */
+export const PYTHON_38 = join(ROOT, '.cache/python38');
+
 /** Other people's configs, each beside protobuf's own reading of it. They are not ours to include. */
 export const CONFIG_CORPUS = process.env.TRITON_CONFIG_CORPUS ?? '';
 

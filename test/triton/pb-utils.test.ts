@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, describe, expect, test } from 'vitest';
-import { folder, OLD_PYTHON, write } from '../support/files';
+import { folder, OLD_PYTHON, PYTHON_38, write } from '../support/files';
 import {
   callFromPython,
   declare,
@@ -29,7 +29,7 @@ const evaluate = async (server: Server, expression: string) =>
 
 describe.each([
   ['the current Python', undefined],
-  ['Python 3.7 with NumPy 1', join(OLD_PYTHON, 'bin/python')],
+  ['Python 3.8 with NumPy 1', join(PYTHON_38, 'bin/python')],
 ])('on %s', (_title, python) => {
   describe.runIf(!python || existsSync(python))('pb_utils', () => {
     let server: Server;
@@ -139,6 +139,12 @@ class TritonPythonModel:
   });
 });
 
+test.runIf(existsSync(OLD_PYTHON))('on Python 3.7, tensors work and DLPack names the NumPy that it needs', async () => {
+  const server = await serve(PROBE, { SMSERVE_PYTHON: join(OLD_PYTHON, 'bin/python') });
+  expect(await evaluate(server, 'T("a", np.zeros((2, 3))).shape()')).toBe('[2, 3]');
+  expect(await evaluate(server, 'T("a", np.zeros(1)).to_dlpack()')).toContain('DLPack needs NumPy 1.23');
+});
+
 test("a model's metrics are shared by its workers, and appear at /metrics", async () => {
   const initialize = `F = pb_utils.MetricFamily
 self.loads = F("loads_total", "Workers loaded", F.COUNTER).Metric(labels={"model": 'a"b'})
@@ -241,7 +247,7 @@ describe('EXECUTION_ENV_PATH', () => {
     const cache = folder();
     const server = await serve(root, { SMSERVE_CACHE_DIR: cache });
     expect(await evaluate(server, `sys.version_info[:2], np.__file__.startswith(${JSON.stringify(cache)})`)).toBe(
-      '((3, 8), True)',
+      '((3, 7), True)',
     );
   });
 

@@ -3,6 +3,7 @@ import { failWith } from '../../core/base/findings';
 import { compareText, quote } from '../../core/base/text';
 import { type PackEntry, packEntries } from '../../core/files/entries';
 import { ModelFiles } from '../../core/files/model-files';
+import { requirementListsIn } from '../../core/python/needs';
 import type { ReadArchive } from '../preflight/read-archive';
 
 const USUAL_SCRIPT = 'inference.py';
@@ -32,6 +33,9 @@ export function entriesWithCode({ files, description: { top, models } }: ReadArc
     ...code,
     ...(chosen ? [{ ...chosen, path: USUAL_SCRIPT }] : []),
   ].map((entry) => ({ ...entry, path: `${folder}/${entry.path}` }));
-  const byPath = new Map([...packEntries(files), ...added].map((entry) => [entry.path, entry]));
+  const hasOwnList = requirementListsIn([files.codeFolder]).some((path) => files.has(path));
+  const replaced = hasOwnList ? requirementListsIn([top]) : [];
+  const kept = packEntries(files).filter(({ path }) => !replaced.includes(path));
+  const byPath = new Map([...kept, ...added].map((entry) => [entry.path, entry]));
   return [...byPath.values()].sort((a, b) => compareText(a.path, b.path));
 }

@@ -5,6 +5,7 @@ import { quote } from '../../base/text';
 import { readPretrainedConfig } from '../../files/pretrained-config';
 import type { ArchiveLayout } from '../../model/description';
 import type { LayoutCandidate } from '../../model/format';
+import { definitionsIn } from '../../python/source-text';
 import { describeScripted, findTorchFiles, reasonToClaim } from '../model-fn/describe';
 import type { Script } from '../model-fn/script';
 import { pipelineFindings, weightFindings } from './checks';
@@ -14,22 +15,21 @@ import { TAKES_AUDIO, taskOfConfig } from './tasks';
 
 type Candidate = LayoutCandidate<HuggingFaceSettings>;
 
-/** Matches a `predict_fn` that reads keys from its input, which is never possible with the other containers' arrays. */
-const READS_KEYS = /^def predict_fn\(\s*(\w+)[\s\S]*?\b\1(\[\s*["']|\.(pop|get|keys|items)\()/m;
-
 export function recogniseHuggingFace(candidate: Candidate): ArchiveLayout | undefined {
-  const { files, top, manifest, isArchiveUnseen, isOneOfMany } = candidate;
+  const { files, top, tops, manifest, isArchiveUnseen, isOneOfMany } = candidate;
   // One download cannot stand for each of many archives, nor is one needed for a model that synthesis has fetched.
   const settings =
     isOneOfMany || manifest.hubModel ? { ...candidate.settings, hfModelId: undefined } : candidate.settings;
   const config = readPretrainedConfig(files, top);
   const holdsOne = config && `${quote(config.file)} describes a pretrained model`;
   const isNamed = settings.hfModelId && `${MODEL_ID_VARIABLE} is set`;
+  // A wrapper folder's content comes first, since its script may read that variable itself.
+  const isInnermost = top === tops.at(-1);
   const hasTorchFile = findTorchFiles(files, top).length > 0;
   const hasOwnWeights = files.children(top).some((name) => /\.(safetensors|bin)$/.test(name));
   const reason = reasonToClaim(candidate, HUGGING_FACE_CONTAINER, {
     // A config often lies beside a traced model, which is then the one to serve.
-    withoutScript: () => (hasTorchFile && !hasOwnWeights ? undefined : holdsOne || isNamed),
+    withoutScript: () => (hasTorchFile && !hasOwnWeights ? undefined : holdsOne || (isInnermost ? isNamed : undefined)),
     withScript(script) {
       if (!script.defines('model_fn') && !hasTorchFile && (holdsOne || isNamed)) return holdsOne || isNamed;
       if (manifest.hubModel) return 'the model is from the Hub';
@@ -55,6 +55,16 @@ export function recogniseHuggingFace(candidate: Candidate): ArchiveLayout | unde
   });
 }
 
+/** Whether `predict_fn` reads keys from its input, which is never possible with the other containers' arrays. */
+function readsKeys({ text }: Script): boolean {
+  const hook = definitionsIn(text).get('predict_fn') ?? '';
+  const input = /\(\s*(\w+)/.exec(hook)?.[1];
+  // Once the name is bound again, it no longer stands for the request.
+  const rebinding = new RegExp(`^[ \\t]+${input} *=[^=].*`, 'm').exec(hook);
+  const body = rebinding ? hook.slice(0, rebinding.index + rebinding[0].length) : hook;
+  return input !== undefined && new RegExp(`\\b${input}(\\[\\s*"|\\.(pop|get|keys|items)\\()`).test(body);
+}
+
 /** The signs that a script cannot work with the packages and the default hooks of the PyTorch container. */
 function evidenceIn(script: Script, { settings }: Candidate): string | undefined {
   if (script.imports('sagemaker_huggingface_inference_toolkit')) return "the script imports that container's toolkit";
@@ -66,7 +76,7 @@ function evidenceIn(script: Script, { settings }: Candidate): string | undefined
   if (script.defines('input_fn') || script.defines('transform_fn')) return undefined;
   if (!usesLibrary && !script.imports('sentence_transformers', 'torch', 'whisper') && !settings.hfTask)
     return undefined;
-  if (READS_KEYS.test(script.text)) return 'predict_fn expects parsed JSON, and there is no input_fn';
+  if (readsKeys(script)) return 'predict_fn expects parsed JSON, and there is no input_fn';
   const returnsPipeline = usesLibrary && !script.defines('predict_fn') && /pipeline/i.test(script.text);
   return returnsPipeline ? 'model_fn makes a pipeline, and there is no predict_fn' : undefined;
 }

@@ -55,6 +55,13 @@ export function findTorchFiles(files: ModelFiles, top: string): string[] {
   return (names.includes('model.pt') ? ['model.pt'] : names).map((name) => posix.join(top, name));
 }
 
+/** Under another name than `model.pt`, a file may as well be a trainer's state, so its content decides. */
+function holdsTorchScript(files: ModelFiles, top: string): boolean {
+  const [only, ...others] = findTorchFiles(files, top);
+  if (!only || others.length > 0 || files.isDirectory(only)) return false;
+  return posix.basename(only) === 'model.pt' || files.readTail(only, 2 ** 16).includes('/constants.pkl');
+}
+
 /**
  * Says why an archive is for this container, if it is. For a script, `compatibleWith` decides outright. With no script,
  * a model of another format in the same folder wins, since the rest may be only what it was exported from.
@@ -67,8 +74,7 @@ export function reasonToClaim(
   const { files, top, compatibleWith, holdsTensorModel } = candidate;
   const script = readScript(candidate);
   if (!script) {
-    const isTaken =
-      holdsTensorModel || files.has(posix.join(top, 'model.pt')) || servedSavedModels(files, top).length > 0;
+    const isTaken = holdsTensorModel || holdsTorchScript(files, top) || servedSavedModels(files, top).length > 0;
     return isTaken ? undefined : evidence.withoutScript();
   }
   if (!compatibleWith) return evidence.withScript(script);
@@ -88,7 +94,9 @@ export function describeScripted(
   const model = describeHandler(files, { name: 'model', backend, directory: top }, () => {
     assertScriptIsClear(candidate);
     const script = readScript(candidate);
-    const { importPath = [], program = { sources: [], imports: [] } } = script ?? {};
+    // With no script, code that is kept apart may still define the classes that a pickle names.
+    const importPath = script?.importPath ?? (files.codeFolder ? [files.codeFolder] : []);
+    const program = script?.program ?? { sources: [], imports: [] };
     const { packages = [], pins, pinReason, aptPackages, findings = [], handler, file } = particulars(script);
     const needs = readNeeds(files, top, importPath, [...packages, ...packagesFor(program.imports, preinstalled)]);
     const choice = finding(

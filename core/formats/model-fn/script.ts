@@ -108,12 +108,19 @@ export function assertScriptIsClear(candidate: LayoutCandidate): void {
   const stemOf = (path: string) => posix.basename(path, '.py');
   const { paths } = pythonFiles(candidate);
   // AWS's containers would silently fall back to their default hooks here, so we report the script instead.
-  const idle =
-    paths.find((path) => stemOf(path) === stemOf(program ?? DEFAULT_PROGRAM)) ?? paths.find(posix.isAbsolute);
+  const idle = paths.find((path) => stemOf(path) === stemOf(program ?? DEFAULT_PROGRAM));
   if (found.length === 0 && idle) {
     const cause = `it defines none of ${quoteAll(SCRIPT_HOOKS)}, so nothing in it would be called`;
     failWith('HANDLER_INVALID', { file: idle, line: 1 }, cause, 'define one, or remove the file');
   }
+  const [apart] = found.filter(posix.isAbsolute);
+  if (apart && program && stemOf(apart) !== stemOf(program))
+    failWith(
+      'HANDLER_INVALID',
+      { file: apart },
+      `the entry point is ${quote(program)}, which is not in the code`,
+      `name ${quote(posix.basename(apart))}, if that is the script`,
+    );
   if (found.length === 0 && program && stemOf(program) !== stemOf(DEFAULT_PROGRAM))
     failWith(
       'HANDLER_INVALID',

@@ -9,6 +9,7 @@ import type { ModelFiles } from '../../files/model-files';
 import { readPickle } from '../../files/pickle-file';
 import type { ArchiveLayout } from '../../model/description';
 import type { LayoutCandidate } from '../../model/format';
+import { reachedFrom } from '../../python/source-text';
 import { describeScripted, filesAt, type Particulars, reasonToClaim } from '../model-fn/describe';
 import type { Script } from '../model-fn/script';
 import { USUAL_PACKAGES } from '../scikit-learn/container';
@@ -63,8 +64,7 @@ function expectsArray({ files, top }: LayoutCandidate, script: Script): boolean 
     return pickle?.modules.includes('xgboost') && !pickle.isBooster;
   });
   // The same file is often the training script, whose own matrices say nothing about requests.
-  const hooks = script.text.match(/^def (model|predict)_fn\b.*(\r?\n([ \t)].*)?)*/gm) ?? [];
-  return holdsEstimator || hooks.some((hook) => EXPECTS_ARRAY.test(hook));
+  return holdsEstimator || EXPECTS_ARRAY.test(reachedFrom(script.text, ['model_fn', 'predict_fn']));
 }
 
 function withDefaultLoader(

@@ -30,11 +30,14 @@ export function readWithoutArchives(
   scope: Construct,
   binding: Binding,
   deployment: Deployment,
+  hasArchive = true,
 ): KnownArchive | undefined {
   const { reading, environment } = binding;
   const hasScript =
     reading.codeFolder && new ModelFiles(reading.codeFolder).entries.some(({ path }) => path.endsWith('.py'));
-  if (reading.isOpaque || !(hasScript || downloadVariableOf(reading))) return undefined;
+  // An archive may hold a script that gives the variable a meaning of its own.
+  const downloads = !hasArchive && downloadVariableOf(reading);
+  if (reading.isOpaque || !(hasScript || downloads)) return undefined;
   const program = hasScript ? reading.program : undefined;
   const request = { ...reading, program, path: reading.codeFolder ?? '', isArchiveUnseen: true, deployment };
   return runAndReport(scope, [request], environment)[0]?.unseen;

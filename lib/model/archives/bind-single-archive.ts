@@ -45,7 +45,7 @@ export function bindSingleArchive(scope: Construct, props: SingleArchiveProps, b
   };
   if (!model || model._bucket) {
     const location = model?._bucket && { bucket: model._bucket, key: model._path, isPrefix: model._isUncompressed };
-    return new SingleArchive(location, undefined, readWithoutArchives(scope, binding, deployment));
+    return new SingleArchive(location, undefined, readWithoutArchives(scope, binding, deployment, Boolean(model)));
   }
 
   const request = { ...reading, path: model._path, hub: model._hub, deployment };

@@ -29,6 +29,8 @@ export interface BoundCode {
   readonly location?: ArchiveLocation;
   /** Set where there is code that synthesis cannot read. */
   readonly isUnseen?: boolean;
+  /** Set where the `code` prop gave it, so that the archive is never served without it. */
+  readonly isRequired?: boolean;
 }
 
 export function bindCode(
@@ -45,15 +47,21 @@ export function bindCode(
     );
   const { path, entryPoint, bucket } = code._source;
   environment.setFromProp('program', entryPoint, 'entryPoint');
-  const placeAt = (location: string) => environment.setFromProp('codeLocation', location, 'the location of code');
+  const placeAt = (location: string) => {
+    environment.setFromProp('codeLocation', location, 'the location of code');
+    // A download may fail on one instance alone, which must not then run the archive's own script.
+    if (location !== CODE_IN_IMAGE && !runtime.hasOtherServer) environment.setFromProp('codeRequired', 'true');
+  };
   if (bucket) {
     const isPrefix = !Token.isUnresolved(path) && !/\.(gz|tgz|tar|zip|py)$/.test(path);
     const location = { bucket, key: isPrefix ? path.replace(/\/?$/, '/') : path, isPrefix };
     placeAt(s3UriOf(location));
-    return { location, isUnseen: true };
+    return { location, isUnseen: true, isRequired: true };
   }
 
   checkFolder(path, entryPoint);
+  if (existsSync(join(path, '.env')))
+    warn(scope, 'secretsInCode', `${join(path, '.env')} is deployed with the code; move it out if it holds secrets`);
   if (runtime.buildOptions) {
     placeAt(CODE_IN_IMAGE);
     return { folder: path };
@@ -62,7 +70,7 @@ export function bindCode(
   const published = publishArchives(scope, staged.hash, new Map([[ARCHIVE_NAME, staged]]));
   const location = { bucket: published.bucket, key: published.prefix + ARCHIVE_NAME, isPrefix: false };
   placeAt(s3UriOf(location));
-  return { folder: path, location };
+  return { folder: path, location, isRequired: true };
 }
 
 /** Honours the variables with which AWS's containers are told where the code is. */

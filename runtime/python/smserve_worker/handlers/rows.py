@@ -22,7 +22,7 @@ def text_of(body: str | bytes | bytearray) -> str:
 
 
 def read_fields(text: str, delimiter: str = ",") -> list[list[str]]:
-    """Splits CSV into rows of one length. Blank lines may come before or after them, but not between."""
+    """Splits CSV into rows of one length. Between rows of one column, a blank line may be a missing value."""
     # A field may be a whole document, and the server has already bounded the body.
     csv.field_size_limit(max(csv.field_size_limit(), len(text)))
     try:
@@ -31,6 +31,9 @@ def read_fields(text: str, delimiter: str = ",") -> list[list[str]]:
         raise Refusal("INPUT_DATA", f"the body is not CSV ({error}); close each quote, and double one inside") from None
     if not rows:
         raise Refusal("INPUT_DATA", "the body is empty; send at least one row")
+    if len(rows[0]) > 1:
+        # Python's own writer leaves a blank line after each row on Windows.
+        rows = [row for row in rows if row]
     for number, row in enumerate(rows, 1):
         if len(row) != len(rows[0]):
             problem = f"has {len(row)} fields, and row 1 has {len(rows[0])}" if row else "is blank"

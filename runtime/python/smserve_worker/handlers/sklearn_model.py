@@ -17,8 +17,11 @@ from smserve_worker.handlers.npy import read_npy
 from smserve_worker.handlers.tabular import TabularModel
 
 
-def decode(body: Any, content_type: str | None, dtype: Any = np.float32) -> Any:
-    """Numbers become ``dtype``. A body with text in it gives an array of objects, or of dicts for JSON records."""
+def decode(body: Any, content_type: str | None, dtype: Any = np.float32, is_literal: bool = False) -> Any:
+    """Numbers become ``dtype``. A body with text in it gives an array of objects, or of dicts for JSON records.
+
+    AWS's container flattens a single column and converts a JSON string of digits. ``is_literal`` does neither.
+    """
     media_type = media_types(content_type or JSON)[0]
     if media_type == NPY:
         return read_npy(body)
@@ -26,7 +29,8 @@ def decode(body: Any, content_type: str | None, dtype: Any = np.float32) -> Any:
         fields = rows.read_fields(rows.text_of(body))
         is_numeric = [all(map(rows.is_number, column)) for column in zip(*fields)]
         if all(is_numeric):
-            return rows.to_numbers(fields, dtype).squeeze()
+            numbers = rows.to_numbers(fields, dtype)
+            return numbers if is_literal and len(numbers) > 1 else numbers.squeeze()
         mixed = [
             [float(field.strip() or "nan") if numeric else field for field, numeric in zip(row, is_numeric)]
             for row in fields
@@ -46,6 +50,8 @@ def decode(body: Any, content_type: str | None, dtype: Any = np.float32) -> Any:
         or (not array.ndim and isinstance(array.item(), dict))
     ):
         raise Refusal("INPUT_SHAPE", "the body must be a list of rows, all of one length; for more, define input_fn")
+    if is_literal and any(isinstance(each, str) for each in array.flat):
+        return array
     try:
         return array.astype(dtype)
     except (ValueError, TypeError):
@@ -79,7 +85,7 @@ class SklearnModel(TabularModel):
         return model
 
     def input_fn(self, body: Any, content_type: str | None) -> Any:
-        array = decode(body, content_type)
+        array = decode(body, content_type, is_literal="script" not in self._spec["handler"])
         if "predict_fn" not in self._own:
             return array
         if array.dtype.hasobject:
@@ -90,15 +96,14 @@ class SklearnModel(TabularModel):
 
     def predict_fn(self, data: Any, model: Any) -> Any:
         # A script in the archive may be meant for the PyTorch container, whose default calls a model that allows it.
-        is_in_archive = not os.path.isabs(self._spec["handler"].get("script", "/"))
-        predict = model if is_in_archive and callable(model) else getattr(model, "predict", model)
+        predict = model if self._is_script_in_archive and callable(model) else getattr(model, "predict", model)
         if "input_fn" in self._own:
             return predict(data)
         data, columns = np.atleast_1d(data), getattr(model, "feature_names_in_", None)
         if isinstance(data.flat[0], dict):
             return predict(_frame_of(data.tolist(), columns))
-        if data.ndim == 1 and not isinstance(data[0], str):
-            count = getattr(model, "n_features_in_", None)
+        count = getattr(model, "n_features_in_", None)
+        if data.ndim == 1 and (count or not isinstance(data[0], str)):
             # Versions before 0.24 do not record the count, and a few estimators take a flat array.
             if count is None:
                 try:
@@ -109,6 +114,11 @@ class SklearnModel(TabularModel):
         if columns is None:
             return predict(data)
         return predict(_frame_of(data.reshape(-1, 1) if len(columns) == 1 else np.atleast_2d(data), columns))
+
+    def _blames_caller(self, hook: str, error: Exception) -> bool:
+        # With none of the user's code in between, these come from a step that was given numbers in place of text.
+        is_about_types = not self._own and isinstance(error, (AttributeError, TypeError))
+        return (hook == "predict_fn" and is_about_types) or super()._blames_caller(hook, error)
 
 
 def _frame_of(data: Any, columns: Any) -> Any:

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import io
+import os
 from typing import Any
 
 import numpy as np
 
 from smserve_worker.channel import Message
+from smserve_worker.errors import Refusal
 from smserve_worker.handlers.exchange import CSV, JSON, NPY, Request, negotiate, to_part
 from smserve_worker.handlers.hooks import HookModel, names_media_type
 from smserve_worker.handlers.rows import write_csv
@@ -33,7 +35,17 @@ def encode(prediction: Any, accept: str) -> tuple[str | bytes, str]:
 
 class TabularModel(HookModel):
     def output_fn(self, prediction: Any, accept: str) -> Any:
-        return encode(prediction, accept)
+        try:
+            return encode(prediction, accept)
+        except Refusal as refusal:
+            # A script in the archive may be meant for the PyTorch container, whose callers expect that one's code.
+            if refusal.code == "ACCEPT_UNSUPPORTED" and self._is_script_in_archive:
+                raise Refusal("MEDIA_TYPE_UNSUPPORTED", str(refusal)) from None
+            raise
+
+    @property
+    def _is_script_in_archive(self) -> bool:
+        return not os.path.isabs(self._spec["handler"].get("script", "/"))
 
     def _content_type_of(self, request: Request) -> str | None:
         return request.headers.get("content-type") or JSON

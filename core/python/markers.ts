@@ -1,5 +1,5 @@
 // Reads the markers that limit a requirement to some versions of Python, which Poetry writes on every line.
-import { allows } from '../../core/python/versions';
+import { allows } from './versions';
 
 const PYTHON_CLAUSE = /^python_(?:full_)?version\s*([<>=!~]=?)\s*["']([\d.*]+)["']$/;
 
