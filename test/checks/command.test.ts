@@ -3,6 +3,7 @@ import { existsSync, readdirSync, readFileSync, truncateSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { decodeText } from '../../core/base/text';
+import { DEFAULT_VERSIONS } from '../../core/python/frameworks';
 import { SingleModelEndpoint } from '../../dist/lib';
 import { checkConfigFile } from '../../toolchain/preflight/config-file';
 import { mistakes } from '../support/checks';
@@ -43,7 +44,8 @@ Tensors of batcher
   out  y  FP32  [1..8, -1]
 
 Python packages
-  numpy
+  Python ${DEFAULT_VERSIONS.python} and the default versions, because nothing dates the archive
+  numpy==${DEFAULT_VERSIONS.numpy}
 
 Try it, after npx cdk synth and npx smserve local
   npx smserve invoke ENDPOINT --json '{"inputs":[{"name":"x","datatype":"FP32","shape":[1,1],"data":[0]}]}' --local

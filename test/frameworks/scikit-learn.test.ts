@@ -18,8 +18,15 @@ describe('a lone estimator', () => {
     expect([(await server.invoke(row, CSV)).json, (await server.invoke(`[${row}]`)).json]).toEqual([[0], [0]]);
   });
 
+  test.each([';', '\t'])('takes numbers with %j between them, as a spreadsheet saves them', async (delimiter) => {
+    const { json } = await server.invoke(WINES, CSV);
+    expect(json.length).toBeGreaterThan(1);
+    expect((await server.invoke(WINES.replaceAll(',', delimiter), CSV)).json).toEqual(json);
+  });
+
   test.each<[string | Buffer, Record<string, string>, RegExp]>([
     ['', CSV, /^400 INPUT_DATA: .*empty/],
+    ['14,23;1,71;2;15;127;2;3', CSV, /^400 INPUT_DATA: .*'14,23'.*write a decimal point/],
     [`a,b,c,d,e,f,g\n${WINES}`, CSV, /^400 .*could not convert string to float: 'a'/],
     ['1\n2\n3\n4\n5\n6\n7', CSV, /^400 .*has 1 features/],
     ['[[1, 2], [3]]', {}, /^400 INPUT_SHAPE: .*all of one length/],
@@ -43,6 +50,7 @@ test('a lone pipeline over named columns takes records, and rows in the order of
 test('a lone pipeline for text takes a list of texts', async () => {
   const server = await serve({ 'model.joblib': made('forests/text.joblib') }, { ...WITH_FORESTS, ...ONE });
   expect((await server.invoke(['so good', 'bad, really'])).json).toEqual([1, 0]);
+  expect((await server.invoke('so good; so good\nbad\treally', CSV)).json).toEqual([1, 0]);
   expect((await server.invoke(['404'])).json).toHaveLength(1);
   expect((await server.invoke('1,2\n3,4', CSV)).status).toBe(400);
 });

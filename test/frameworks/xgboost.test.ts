@@ -39,6 +39,7 @@ describe('a booster with no script', () => {
     ['UTF-16 with tabs', 'text/csv', Buffer.from(`\uFEFF${lines('\t')}`, 'utf16le')],
     ['semicolons', 'csv', lines(';')],
     ["the blank lines of Python's writer on Windows", 'text/csv', lines(',').replaceAll('\n', '\r\r\n')],
+    ['a line of spaces between rows', 'text/csv', lines(',', '\n  \n')],
     ['spaces after commas', 'text/csv', ` ${lines(', ')}\n\n`],
     ['quoted fields', 'text/csv', rows.map((row) => `"${row.join('","')}"`).join('\n')],
     [
@@ -63,7 +64,8 @@ describe('a booster with no script', () => {
     ['1,5;2,5;3;4', typed('text/csv'), /^400 INPUT_DATA: .*write a decimal point/],
     ['a,b,c,d\n1,2,3,4', typed('text/csv'), /^400 INPUT_DATA: .*send no header/],
     ['0,1,2,3,4', typed('text/csv'), /^400 INPUT_SHAPE: .*takes 4 features.*has 5/],
-    ['inf,1,2,3', typed('text/csv'), /^400 /],
+    ['1,2,3,4,', typed('text/csv'), /^400 INPUT_SHAPE: .*has 5; .*no delimiter at the end/],
+    ['inf,1,2,3', typed('text/csv'), /^400 [^\n]*`inf`[^\n]*$/],
     ['1,2,3,4', typed('text/libsvm'), /^400 INPUT_DATA: .*row 1 is not libsvm/],
     ['0 99999999999:1', typed('text/libsvm'), /^400 INPUT_DATA: .*each index/],
     [record(rows[0], false).subarray(0, 20), typed(RECORDIO), /^400 INPUT_DATA: .*no whole frame/],

@@ -26,7 +26,9 @@ def report(error: BaseException, code: str = "MODEL_FAILED") -> Message:
         if frame.filename.startswith(current.code_directories) and not frame.filename.startswith(_OWN_DIRECTORY)
     ]
     place = f" ({os.path.basename(own[-1].filename)}, line {own[-1].lineno})" if own else ""
-    return {"code": code, "message": f"{type(error).__name__}: {error}{place}{_hint(error)}", "trace": trace}
+    # XGBoost appends its native frames to a message. They are in the log, and of no use to a caller.
+    text = str(error).partition("\nStack trace:\n")[0]
+    return {"code": code, "message": f"{type(error).__name__}: {text}{place}{_hint(error)}", "trace": trace}
 
 
 def _hint(error: BaseException) -> str:

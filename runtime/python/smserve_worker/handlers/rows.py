@@ -33,7 +33,7 @@ def read_fields(text: str, delimiter: str = ",") -> list[list[str]]:
         raise Refusal("INPUT_DATA", "the body is empty; send at least one row")
     if len(rows[0]) > 1:
         # Python's own writer leaves a blank line after each row on Windows.
-        rows = [row for row in rows if row]
+        rows = [row for row in rows if len(row) > 1 or "".join(row).strip()]
     for number, row in enumerate(rows, 1):
         if len(row) != len(rows[0]):
             problem = f"has {len(row)} fields, and row 1 has {len(rows[0])}" if row else "is blank"

@@ -6,6 +6,7 @@ import contextlib
 import importlib
 import json
 import os
+import re
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,9 @@ from smserve_worker.handlers import rows
 from smserve_worker.handlers.exchange import CSV, JSON, NPY, media_types
 from smserve_worker.handlers.npy import read_npy
 from smserve_worker.handlers.tabular import TabularModel
+
+#: A semicolon or a tab may be part of a text, so it counts as the delimiter only in a first row of numbers alone.
+_SPREADSHEET_NUMBERS = re.compile(r"\s*[-+.,\deE]*\d(?:[;\t][-+.,\deE]*)+(?:[\r\n]|$)")
 
 
 def decode(body: Any, content_type: str | None, dtype: Any = np.float32, is_literal: bool = False) -> Any:
@@ -26,9 +30,11 @@ def decode(body: Any, content_type: str | None, dtype: Any = np.float32, is_lite
     if media_type == NPY:
         return read_npy(body)
     if media_type == CSV:
-        fields = rows.read_fields(rows.text_of(body))
+        text = rows.text_of(body)
+        delimiter = rows.guess_delimiter(text) if _SPREADSHEET_NUMBERS.match(text) else ","
+        fields = rows.read_fields(text, delimiter)
         is_numeric = [all(map(rows.is_number, column)) for column in zip(*fields)]
-        if all(is_numeric):
+        if all(is_numeric) or delimiter != ",":
             numbers = rows.to_numbers(fields, dtype)
             return numbers if is_literal and len(numbers) > 1 else numbers.squeeze()
         mixed = [

@@ -69,7 +69,7 @@ class Boosters:
             raise Refusal(
                 "INPUT_SHAPE",
                 f"the model takes {self.feature_count} features, counted from 0, and the request has {columns}; "
-                "send no label or id column",
+                "send no label or id column, and no delimiter at the end of a row",
             )
         if not isinstance(matrix, np.ndarray):
             matrix.resize(rows, self.feature_count)
