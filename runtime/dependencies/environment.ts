@@ -18,6 +18,7 @@ import { describePlan, needsPlan, type Plan, type PlanTarget, planEnvironment } 
 import { NoSolution } from '../resolution/resolver';
 import { FROM_NVIDIA, preferredOf } from '../resolution/wishes';
 import { addCudaLibraries } from './cuda-libraries';
+import { hasMark, markOf } from './requirements-mark';
 
 /** The settings and the hardware that a Python environment is built for. */
 export type EnvironmentTarget = PlanTarget;
@@ -153,26 +154,34 @@ async function installDefaults(
 }
 
 /**
- * Checks whether an environment already has everything that a recipe asks for, without fetching or changing anything.
+ * Finds an environment that already has everything that a recipe asks for, without fetching or changing anything.
  * With `isLenient`, the versions that only the archive's files call for may differ.
  */
-export async function satisfies(
-  environment: string,
+export async function findSatisfying(
+  environments: readonly string[],
   recipe: string,
   target: EnvironmentTarget,
   isLenient: boolean,
-): Promise<boolean> {
+): Promise<string | undefined> {
+  const mark = await markOf(recipe, target);
   const needs = readRecipe(recipe);
   const additions = additionsFor(needs, target);
   const ofFiles =
     isLenient || target.resolveAsOf === 'today' ? [] : preferredOf(needs, { ...target, compatibleWith: undefined });
   const constraints = await writeConstraints(recipe, needs.lock?.pins ?? ofFiles, additions);
-  const args = ['pip', 'install', '--check', '--offline', '--python', interpreterIn(environment)];
   const options = { cwd: recipe, env: await uvVariables(target) };
-  return run('uv', [...args, ...constraints, ...requirementArgs(additions, target)], options).then(
-    () => true,
-    () => false,
-  );
+  for (const environment of environments) {
+    const args = ['pip', 'install', '--check', '--offline', '--python', interpreterIn(environment), ...constraints];
+    const wanted = hasMark(environment, mark)
+      ? ['--', ...additions.map(({ requirement }) => requirement)]
+      : requirementArgs(additions, target);
+    const isEnough = await run('uv', [...args, ...wanted], options).then(
+      () => true,
+      () => false,
+    );
+    if (isEnough) return environment;
+  }
+  return undefined;
 }
 
 /** Writes pins into the recipe's folder as constraints, which bind only what is installed, and returns uv's arguments. */

@@ -15,7 +15,7 @@ import { interpreterIn } from '../installing/installer';
 import { needsPlan } from '../resolution/plan';
 import { preferredOf } from '../resolution/wishes';
 import { cudaVariablesOfEnvironment } from './cuda-libraries';
-import { createEnvironment, type EnvironmentTarget, satisfies } from './environment';
+import { createEnvironment, type EnvironmentTarget, findSatisfying } from './environment';
 
 const BAKED = join(BUNDLE_DIRECTORY, ENVIRONMENTS_FOLDER);
 
@@ -48,12 +48,10 @@ export async function locatePython(needs: PythonNeeds, root: string, target: Tar
   if (target.python) return activated(await chosenInterpreter(target.python));
 
   const id = await recipeId(needs, root);
-  const findBaked = (isLenient: boolean) =>
-    withRecipe(needs, root, async (recipe) => {
-      for (const name of readdirSync(BAKED))
-        if (await satisfies(join(BAKED, name), recipe, target, isLenient)) return join(BAKED, name);
-      return undefined;
-    });
+  const findBaked = (isLenient: boolean) => {
+    const environments = readdirSync(BAKED).map((name) => join(BAKED, name));
+    return withRecipe(needs, root, (recipe) => findSatisfying(environments, recipe, target, isLenient));
+  };
   if (existsSync(join(BAKED, id))) return activatedWithCuda(join(BAKED, id));
   // The image was built without this archive, but one of its environments may satisfy the requirements anyway.
   if (existsSync(BAKED) && !satisfying.has(id)) satisfying.set(id, findBaked(false));

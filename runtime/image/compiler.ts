@@ -8,6 +8,19 @@ function apt(...args: string[]): Promise<string> {
   return run('apt-get', ['--yes', '--no-install-recommends', ...args], { env: { DEBIAN_FRONTEND: 'noninteractive' } });
 }
 
+async function installedPackages(): Promise<string[]> {
+  // biome-ignore lint/suspicious/noTemplateCurlyInString: this is dpkg-query's own syntax.
+  return (await run('dpkg-query', ['--show', '--showformat', '${binary:Package}\n'])).trim().split('\n');
+}
+
+/** Returns the Debian packages that it added. */
+async function installCompiler(): Promise<string[]> {
+  const before = await installedPackages();
+  await apt('update');
+  await apt('install', ...PACKAGES);
+  return (await installedPackages()).filter((name) => !before.includes(name));
+}
+
 /** Runs `build`. If a package fails to build and there is no compiler, it runs once more with one, which is then removed. */
 export async function withCompilerIfNeeded(build: () => Promise<void>, log: InstallLog): Promise<void> {
   try {
@@ -19,15 +32,12 @@ export async function withCompilerIfNeeded(build: () => Promise<void>, log: Inst
     )
       throw error;
     log.info({}, `A package must be compiled, so installing ${PACKAGES.join(' and ')} for this step`);
-    await apt('update')
-      .then(() => apt('install', ...PACKAGES))
-      .catch((reason: unknown) => {
-        throw new Error(`${messageOf(error)}\nNor could a compiler be installed: ${messageOf(reason)}`, {
-          cause: error,
-        });
-      });
+    const added = await installCompiler().catch((reason: unknown) => {
+      throw new Error(`${messageOf(error)}\nNor could a compiler be installed: ${messageOf(reason)}`, { cause: error });
+    });
     await build();
-    await apt('purge', '--auto-remove', ...PACKAGES);
+    // apt's own autoremove would keep the compiler, which other packages recommend.
+    await apt('purge', ...added);
     await apt('clean');
   }
 }

@@ -5,6 +5,7 @@ import { messageOf } from '../../core/base/errors';
 import { CUDA_FOLDER, ENVIRONMENTS_FOLDER, INDEX_SECRET, readImageSettings } from '../../core/settings/image-settings';
 import { readSettings, variableOf } from '../../core/settings/settings';
 import { createEnvironment } from '../dependencies/environment';
+import { markOf, writeMark } from '../dependencies/requirements-mark';
 import { locateUv } from '../installing/uv';
 import { withCompilerIfNeeded } from './compiler';
 import { installOnnxProvider } from './onnx-provider';
@@ -29,10 +30,14 @@ async function main(): Promise<void> {
   mkdirSync(environments);
   for (const id of ids) {
     console.log(`Installing recipes/${id}`);
+    const [environment, recipe] = [join(environments, id), join(recipes, id)];
+    const target = { ...settings, hasGpu: image.hasGpu };
+    const mark = await markOf(recipe, target);
     await withCompilerIfNeeded(() => {
-      rmSync(join(environments, id), { recursive: true, force: true });
-      return createEnvironment(join(environments, id), join(recipes, id), { ...settings, hasGpu: image.hasGpu }, log);
+      rmSync(environment, { recursive: true, force: true });
+      return createEnvironment(environment, recipe, target, log);
     }, log);
+    writeMark(environment, mark);
   }
   if (image.onnxProvider) {
     console.log("Installing ONNX Runtime's CUDA provider");

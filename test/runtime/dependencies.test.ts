@@ -135,7 +135,7 @@ test.runIf(existsSync(OLD_PYTHON))(
   async () => {
     const PATH = [process.env.PATH, join(OLD_PYTHON, 'bin')].join(delimiter);
     const server = await serve(needsSix, { SMSERVE_PYTHON_VERSION: '3.7', PATH, SMSERVE_CACHE_DIR: folder() });
-    expect(server.stdout).toContain('numpy is 1.24.4, since the default 2.4.6 does not suit');
+    expect(server.stdout).toContain('numpy is 1.21.6, since the default 2.4.6 does not suit');
   },
 );
 
