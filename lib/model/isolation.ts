@@ -1,7 +1,16 @@
 import { type Finding, finding } from '../../core/base/findings';
 import { MODEL_ID_VARIABLE } from '../../core/formats/hugging-face/container';
+import type { ModelDescription } from '../../core/model/description';
+import { awsImageNamed } from '../../core/python/aws-images';
+import { packageNameOf } from '../../core/python/requirements';
+import { pinOf } from '../../core/python/versions';
+import { backendOfImage } from '../../toolchain/image/backends';
+import type { ImageOptions } from '../../toolchain/image/plan';
 import { modelsOf } from './archives/served-archives';
 import type { Model } from './model';
+
+/** The library of each backend whose files may not load in any version but the one that wrote them. */
+const VERSION_BOUND: Readonly<Record<string, string>> = { sklearn: 'scikit-learn', xgboost: 'xgboost' };
 
 /** Finds what would need a network under network isolation. It reads the L1 construct, so a user's override counts. */
 export function* isolationFindings({ cfnModel, served, runtime, code, definition }: Model): Generator<Finding> {
@@ -17,6 +26,7 @@ export function* isolationFindings({ cfnModel, served, runtime, code, definition
     );
   }
   const models = modelsOf(served);
+  if (served.location && !served.assets && buildOptions) yield* unpinnedFindings(buildOptions, models);
   const hasModelId = MODEL_ID_VARIABLE in (definition.environment as object);
   if (hasModelId && served.loadsAtStart && (models.length === 0 || models.some(({ handler }) => handler?.download)))
     yield finding(
@@ -55,4 +65,27 @@ export function* isolationFindings({ cfnModel, served, runtime, code, definition
       'list the packages in a requirements.txt, which goes into the image',
       isInBlock ? 'warning' : 'error',
     );
+}
+
+/** With a network, the server installs the version that wrote an unseen archive. Without one it has only the newest. */
+function* unpinnedFindings(options: ImageOptions, models: readonly ModelDescription[]): Generator<Finding> {
+  const pinned = [
+    ...(options.requirements ?? []),
+    ...(awsImageNamed(options.compatibleWith)?.pins ?? []),
+    ...models.flatMap(({ python }) => (python ? [...python.requirements.lines, ...(python.lock?.pins ?? [])] : [])),
+  ]
+    .filter(pinOf)
+    .map(packageNameOf);
+  const backends = [
+    options.backends ?? backendOfImage(options.compatibleWith) ?? [],
+    models.map(({ backend }) => backend),
+  ];
+  for (const library of new Set(backends.flat().map((backend) => VERSION_BOUND[backend])))
+    if (library && !pinned.includes(library))
+      yield finding(
+        'VERSION_UNCERTAIN',
+        {},
+        `synthesis cannot see which ${library} wrote the weights in the bucket, and under network isolation the image's newest must load them`,
+        `pin ${library} in the requirements, or name their AWS image with its tag in compatibleWith`,
+      );
 }

@@ -2,7 +2,7 @@
 import { beforeAll, describe, expect, test } from 'vitest';
 import { made, npy, typed, WITH_FORESTS } from '../support/frameworks';
 import { FOREST, LOAD_JOBLIB, WINES } from '../support/recorded';
-import { type Server, serve } from '../support/server';
+import { type Server, serve, startFailure } from '../support/server';
 
 const ONE = { SAGEMAKER_MODEL_SERVER_WORKERS: '1' };
 const CSV = typed('text/csv');
@@ -45,6 +45,10 @@ test('a lone pipeline over named columns takes records, and rows in the order of
   expect((await server.invoke('basic,2\nplus,3', CSV)).json).toEqual(['stays', 'leaves']);
   expect((await server.invoke('basic,2', CSV)).json).toEqual(['stays']);
   expect((await server.invoke([{ plan: 'plus' }])).failure).toMatch(/^400 INPUT_MISSING: .*\['months'\]/);
+});
+
+test('a forest that an earlier version wrote is named as such', async () => {
+  expect(await startFailure(FOREST, { ...WITH_FORESTS, ...ONE })).toContain('another version of scikit-learn wrote');
 });
 
 test('a lone pipeline for text takes a list of texts', async () => {

@@ -79,6 +79,22 @@ describe('the code prop', () => {
     expect(() => build(codeOf({ ...SCRIPT, 'score.py': `${LOAD_JOBLIB}x = (` }))).toThrow(/PYTHON_SYNTAX/);
   });
 
+  test.each<[object, string, boolean]>([
+    [{}, '', true],
+    [{ backends: ['sklearn'] }, 'scikit-learn>=1', true],
+    [{ compatibleWith: 'sagemaker-scikit-learn' }, '', true],
+    [{ backends: ['sklearn'] }, 'scikit-learn==1.2.1', false],
+    [{ requirements: ['scikit-learn==1.2.1'] }, '', false],
+  ])('for weights in a bucket, with no network, asks which version wrote them: %j %s', (options, list, asks) => {
+    const stack = stackWith((stack: Stack) => ({
+      model: ModelSource.fromBucket(bucketOf(stack), 'model.tar.gz'),
+      code: codeOf({ 'score.py': LOAD_JOBLIB, 'requirements.txt': list }),
+      runtime: Runtime.bundled(options),
+      enableNetworkIsolation: true,
+    }));
+    expect(warningsOf(stack).some((warning) => warning.includes('which scikit-learn wrote'))).toBe(asks);
+  });
+
   test('goes through the asset bucket for an image that we do not build', () => {
     const props = { model: asset(FOREST), code: codeOf(), runtime: Runtime.fromImage(IMAGE) };
     const stack = stackWith(props);

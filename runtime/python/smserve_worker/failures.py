@@ -43,6 +43,8 @@ def _hint(error: BaseException) -> str:
         return "; install ffmpeg, or for an endpoint add it to the runtime's aptPackages"
     if "Transformers does not recognize this architecture" in str(error):
         return "; pin a later transformers in the requirements"
+    if "node array from the pickle has an incompatible dtype" in str(error):
+        return "; another version of scikit-learn wrote this, so pin that one, or name its image in compatibleWith"
     if "cannot open shared object file" in str(error):
         return "; add the system package that has this library to the runtime's aptPackages"
     if re.search(r"Failed to find C compiler|No working C\+\+ compiler", str(error)):
