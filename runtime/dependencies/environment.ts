@@ -18,7 +18,7 @@ import { describePlan, needsPlan, type Plan, type PlanTarget, planEnvironment } 
 import { NoSolution } from '../resolution/resolver';
 import { FROM_NVIDIA, preferredOf } from '../resolution/wishes';
 import { addCudaLibraries } from './cuda-libraries';
-import { hasMark, markOf } from './requirements-mark';
+import { hasMark, markOf } from './offline-check';
 
 /** The settings and the hardware that a Python environment is built for. */
 export type EnvironmentTarget = PlanTarget;

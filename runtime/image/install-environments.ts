@@ -5,7 +5,7 @@ import { messageOf } from '../../core/base/errors';
 import { CUDA_FOLDER, ENVIRONMENTS_FOLDER, INDEX_SECRET, readImageSettings } from '../../core/settings/image-settings';
 import { readSettings, variableOf } from '../../core/settings/settings';
 import { createEnvironment } from '../dependencies/environment';
-import { markOf, writeMark } from '../dependencies/requirements-mark';
+import { markOf, widenWheelTags, writeMark } from '../dependencies/offline-check';
 import { locateUv } from '../installing/uv';
 import { withCompilerIfNeeded } from './compiler';
 import { installOnnxProvider } from './onnx-provider';
@@ -38,6 +38,7 @@ async function main(): Promise<void> {
       return createEnvironment(environment, recipe, target, log);
     }, log);
     writeMark(environment, mark);
+    widenWheelTags(environment);
   }
   if (image.onnxProvider) {
     console.log("Installing ONNX Runtime's CUDA provider");

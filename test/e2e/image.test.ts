@@ -34,7 +34,8 @@ describe.skipIf(!existsSync(BASE_FILE))('the CPU image', () => {
 
   beforeAll(async () => {
     podman = await Podman.withBase({ SMSERVE_PYTHON_INDEX_CREDENTIALS: INDEX_CREDENTIALS });
-    indexUrl = (await privateIndex([await wheel('inhouse', '1.0', 7)])).url;
+    // The tag inside it names another Python, as in XGBoost's wheels.
+    indexUrl = (await privateIndex([await wheel('inhouse', '1.0', 7, '', 'cp38-cp38-linux_x86_64')])).url;
     const models = {
       'reader.tar.gz': ModelSource.fromAsset(READER),
       'private.tar.gz': asset(PRIVATE),
@@ -61,12 +62,13 @@ describe.skipIf(!existsSync(BASE_FILE))('the CPU image', () => {
       private: PRIVATE,
       half: HALF,
       unseen: { ...answering('PIL.__version__', 'import PIL'), 'requirements.txt': 'pillow>=10' },
+      mistagged: { ...PRIVATE, 'code/requirements.txt': 'inhouse>=1' },
       lacking: { ...answering('1'), 'requirements.txt': 'librosa' },
     };
     const root = folder(Object.assign({}, ...Object.entries(archives).map(([name, files]) => under(name, files))));
     const container = await start({ '/opt/ml/models': root }, { SAGEMAKER_MULTI_MODEL: 'true', UV_HTTP_RETRIES: '0' });
     const load = (name: string) => container.post('/models', { model_name: name, url: `/opt/ml/models/${name}` });
-    for (const name of ['private', 'half', 'unseen']) expect((await load(name)).text).toBe('');
+    for (const name of ['private', 'half', 'unseen', 'mistagged']) expect((await load(name)).text).toBe('');
 
     expect((await container.post('/models/private/invoke', '')).json).toEqual([7, '/usr/bin/tree', false]);
     expect((await container.post('/models/unseen/invoke', '')).json).toEqual(['13.0.0']);

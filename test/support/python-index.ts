@@ -12,12 +12,13 @@ export async function wheel(
   version: string,
   value: number,
   requires = '',
+  innerTag = 'py3-none-any',
 ): Promise<[file: string, content: Buffer]> {
   const [file, info] = [`${name}-${version}-py3-none-any.whl`, `${name}-${version}.dist-info`];
   const cwd = folder({
     [`${name}.py`]: `VALUE = ${value}`,
     [`${info}/METADATA`]: `Metadata-Version: 2.1\nName: ${name}\nVersion: ${version}\n${requires && `Requires-Dist: ${requires}\n`}`,
-    [`${info}/WHEEL`]: 'Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n',
+    [`${info}/WHEEL`]: `Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: ${innerTag}\n`,
     [`${info}/RECORD`]: '',
   });
   await output(['python3', '-m', 'zipfile', '-c', file, `${name}.py`, info], { cwd });

@@ -1,7 +1,6 @@
-// uv cannot tell, with no network, that a folder, a wheel or an address is already installed. So each environment of the
-// image records which requirements it was built from.
+// Lets the server tell, with no network, that an environment of the image has what an unseen archive needs.
 import { createHash } from 'node:crypto';
-import { existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { hashEntries, packEntries } from '../../core/files/entries';
 import { ModelFiles } from '../../core/files/model-files';
@@ -10,7 +9,10 @@ import type { PlanTarget } from '../resolution/plan';
 
 const MARK_FILE = 'smserve-requirements.sha256';
 
-/** Hashes the user's part of a recipe. Call it before any install, since building a package writes into its folder. */
+/**
+ * Hashes the user's part of a recipe, since uv never takes a folder, a wheel or an address for installed. Call it before
+ * any install, because building a package writes into its folder.
+ */
 export async function markOf(recipe: string, { requirements = [] }: PlanTarget): Promise<string> {
   const entries = packEntries(new ModelFiles(recipe)).filter(
     ({ path }) => path !== RECIPE.packages && path !== RECIPE.resolution,
@@ -22,6 +24,16 @@ export async function markOf(recipe: string, { requirements = [] }: PlanTarget):
 
 export function writeMark(environment: string, mark: string): void {
   writeFileSync(join(environment, MARK_FILE), mark);
+}
+
+/** uv passes over an installed package whose own tags name another Python, as those inside XGBoost's wheels do. */
+export function widenWheelTags(environment: string): void {
+  for (const python of readdirSync(join(environment, 'lib'))) {
+    const packages = join(environment, 'lib', python, 'site-packages');
+    const names = existsSync(packages) ? readdirSync(packages).filter((name) => name.endsWith('.dist-info')) : [];
+    for (const file of names.map((name) => join(packages, name, 'WHEEL')).filter(existsSync))
+      writeFileSync(file, readFileSync(file, 'utf8').replace(/^Tag:/m, 'Tag: py3-none-any\nTag:'));
+  }
 }
 
 export function hasMark(environment: string, mark: string): boolean {
