@@ -54,6 +54,13 @@ export async function uvVariables(settings: IndexSettings): Promise<NodeJS.Proce
   };
 }
 
+/** The index that uv asks when no setting names one. */
+export async function builtInIndexOf(uv: string): Promise<string | undefined> {
+  const flags = ['--offline', '--no-cache', '--python', '3', '--emit-index-url'];
+  const listing = await run(uv, ['--no-config', 'pip', 'compile', ...flags, '-']);
+  return /^--index-url (\S+)/m.exec(listing)?.[1];
+}
+
 function splitCredentials({ pythonIndexCredentials = '' }: IndexSettings): [username: string, password: string] {
   const [username = '', ...rest] = pythonIndexCredentials.split(':');
   return [username, rest.join(':')];

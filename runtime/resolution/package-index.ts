@@ -5,7 +5,6 @@ import { messageOf } from '../../core/base/errors';
 import { isAtLeast } from '../../core/python/versions';
 
 const JSON_TYPE = 'application/vnd.pypi.simple.v1+json';
-const PUBLIC_INDEX = 'https://pypi.org/simple';
 const [ATTEMPTS, TIMEOUT_MS] = [3, 60_000];
 
 export interface Release {
@@ -27,12 +26,8 @@ export class PackageIndex {
 
   /** `variables` are uv's, so that both ask the same indexes in the same order. */
   constructor(variables: NodeJS.ProcessEnv) {
-    const { UV_INDEX = '', UV_EXTRA_INDEX_URL = '', UV_DEFAULT_INDEX, UV_INDEX_URL } = variables;
-    const written = [
-      ...UV_INDEX.split(' '),
-      ...UV_EXTRA_INDEX_URL.split(' '),
-      UV_DEFAULT_INDEX ?? UV_INDEX_URL ?? PUBLIC_INDEX,
-    ];
+    const { UV_INDEX = '', UV_EXTRA_INDEX_URL = '', UV_DEFAULT_INDEX = '' } = variables;
+    const written = [...UV_INDEX.split(' '), ...UV_EXTRA_INDEX_URL.split(' '), UV_DEFAULT_INDEX];
     this.indexes = written.flatMap((text) => {
       const [, name = '', address] = /^(?:([\w-]+)=)?(https?:\/\/.+?)\/*$/.exec(text) ?? [];
       if (!address) return [];

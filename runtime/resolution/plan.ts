@@ -9,7 +9,7 @@ import type { PythonNeeds } from '../../core/python/needs';
 import { pinOf } from '../../core/python/versions';
 import type { Settings } from '../../core/settings/settings';
 import type { InstallLog } from '../installing/install';
-import { type IndexSettings, locateUv, uvVariables } from '../installing/uv';
+import { builtInIndexOf, type IndexSettings, locateUv, uvVariables } from '../installing/uv';
 import type { AddedPackageTarget } from './additions';
 import { type Age, ageOf, arePinsTelling, type DatedPin, datePins, daysAfter } from './dating';
 import { NoSolution, Resolver, type Solution } from './resolver';
@@ -50,7 +50,8 @@ export async function planEnvironment(
 ): Promise<Plan | NoSolution> {
   const [uv, variables] = await Promise.all([locateUv(target, log), uvVariables(target)]);
   const [ownIndex] = needs.requirements.lines.flatMap((line) => /^(?:-i|--index-url)[\s=]*(\S+)/.exec(line)?.[1] ?? []);
-  const resolver = new Resolver(uv, { ...variables, ...(ownIndex && { UV_DEFAULT_INDEX: ownIndex }) }, target.platform);
+  const index = ownIndex ?? variables.UV_DEFAULT_INDEX ?? variables.UV_INDEX_URL ?? (await builtInIndexOf(uv));
+  const resolver = new Resolver(uv, { ...variables, UV_DEFAULT_INDEX: index }, target.platform);
   const wishes = await wishesOf(needs, target, resolver.index);
   const planner = new Planner(resolver, wishes, needs, target);
   const preferred = target.resolveAsOf === 'today' ? [] : wishes.preferred;
