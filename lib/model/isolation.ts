@@ -4,8 +4,7 @@ import type { ModelDescription } from '../../core/model/description';
 import { awsImageNamed } from '../../core/python/aws-images';
 import { packageNameOf } from '../../core/python/requirements';
 import { pinOf } from '../../core/python/versions';
-import { backendOfImage } from '../../toolchain/image/backends';
-import type { ImageOptions } from '../../toolchain/image/plan';
+import { backendsOf, type ImageOptions } from '../../toolchain/image/plan';
 import { modelsOf } from './archives/served-archives';
 import type { Model } from './model';
 
@@ -76,11 +75,8 @@ function* unpinnedFindings(options: ImageOptions, models: readonly ModelDescript
   ]
     .filter(pinOf)
     .map(packageNameOf);
-  const backends = [
-    options.backends ?? backendOfImage(options.compatibleWith) ?? [],
-    models.map(({ backend }) => backend),
-  ];
-  for (const library of new Set(backends.flat().map((backend) => VERSION_BOUND[backend])))
+  const backends = [...backendsOf(options, true), ...models.map(({ backend }) => backend)];
+  for (const library of new Set(backends.map((backend) => VERSION_BOUND[backend])))
     if (library && !pinned.includes(library))
       yield finding(
         'VERSION_UNCERTAIN',

@@ -6,7 +6,7 @@ import { CUDA_CONFLICT_FIX, type CudaNeeds, cudaNeedsOf } from '../../core/gpu/c
 import { DEFAULT_VERSIONS } from '../../core/python/frameworks';
 import { majorOf } from '../../core/python/versions';
 import type { InstallLog } from '../installing/install';
-import { hasNoSolution, type Installer } from '../installing/installer';
+import { hasNoSolution, type Installer, sitePackagesIn } from '../installing/installer';
 
 type Installed = ReadonlyMap<string, string>;
 
@@ -118,6 +118,5 @@ export function cudaVariables(packages: string): NodeJS.ProcessEnv {
 
 /** Returns `cudaVariables` for a virtual environment. */
 export function cudaVariablesOfEnvironment(environment: string): NodeJS.ProcessEnv {
-  const [python = ''] = readdirSync(join(environment, 'lib')).filter((name) => name.startsWith('python'));
-  return cudaVariables(join(environment, 'lib', python, 'site-packages'));
+  return cudaVariables(sitePackagesIn(environment));
 }

@@ -5,6 +5,7 @@ import { join } from 'node:path';
 import { hashEntries, packEntries } from '../../core/files/entries';
 import { ModelFiles } from '../../core/files/model-files';
 import { RECIPE } from '../../core/python/needs';
+import { sitePackagesIn } from '../installing/installer';
 import type { PlanTarget } from '../resolution/plan';
 
 const MARK_FILE = 'smserve-requirements.sha256';
@@ -26,17 +27,15 @@ export function writeMark(environment: string, mark: string): void {
   writeFileSync(join(environment, MARK_FILE), mark);
 }
 
-/** uv passes over an installed package whose own tags name another Python, as those inside XGBoost's wheels do. */
-export function widenWheelTags(environment: string): void {
-  for (const python of readdirSync(join(environment, 'lib'))) {
-    const packages = join(environment, 'lib', python, 'site-packages');
-    const names = existsSync(packages) ? readdirSync(packages).filter((name) => name.endsWith('.dist-info')) : [];
-    for (const file of names.map((name) => join(packages, name, 'WHEEL')).filter(existsSync))
-      writeFileSync(file, readFileSync(file, 'utf8').replace(/^Tag:/m, 'Tag: py3-none-any\nTag:'));
-  }
-}
-
 export function hasMark(environment: string, mark: string): boolean {
   const file = join(environment, MARK_FILE);
   return existsSync(file) && readFileSync(file, 'utf8') === mark;
+}
+
+/** uv passes over an installed package whose own tags name another Python, as those inside XGBoost's wheels do. */
+export function widenWheelTags(environment: string): void {
+  const packages = sitePackagesIn(environment);
+  const names = readdirSync(packages).filter((name) => name.endsWith('.dist-info'));
+  for (const file of names.map((name) => join(packages, name, 'WHEEL')).filter(existsSync))
+    writeFileSync(file, readFileSync(file, 'utf8').replace(/^Tag:/m, 'Tag: py3-none-any\nTag:'));
 }

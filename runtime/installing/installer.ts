@@ -1,3 +1,4 @@
+import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { messageOf } from '../../core/base/errors';
 import { DEFAULT_VERSIONS } from '../../core/python/frameworks';
@@ -11,6 +12,11 @@ export const OLDEST_PYTHON_FIX = "give the runtime baseImage: 'python:3.7-slim-b
 
 export function interpreterIn(environment: string): string {
   return join(environment, 'bin', 'python');
+}
+
+export function sitePackagesIn(environment: string): string {
+  const [python = ''] = readdirSync(join(environment, 'lib')).filter((name) => name.startsWith('python'));
+  return join(environment, 'lib', python, 'site-packages');
 }
 
 /**

@@ -114,7 +114,7 @@ export function planImage(
 }
 
 /** The backends that the image gets whatever has been read. `isUnseen` is set where the archives cannot be. */
-function backendsOf({ backends, compatibleWith }: ImageOptions, isUnseen: boolean): readonly string[] {
+export function backendsOf({ backends, compatibleWith }: ImageOptions, isUnseen: boolean): readonly string[] {
   const implied = backendOfImage(compatibleWith);
   return backends ?? (!isUnseen ? [] : implied ? [implied] : DEFAULT_BACKENDS);
 }
