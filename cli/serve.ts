@@ -2,7 +2,7 @@ import { ServingError } from '../core/base/errors';
 import { readImageSettings } from '../core/settings/image-settings';
 import { readSettings, type Settings } from '../core/settings/settings';
 import { BUNDLE_DIRECTORY } from '../runtime/base/bundle';
-import { createLogger } from '../runtime/base/logger';
+import { createLogger, flushLog } from '../runtime/base/logger';
 import { Server } from '../runtime/server/server';
 import { type ArchiveFlags, variablesOf } from './shared/archive-flags';
 import { stopSignal } from './shared/signals';
@@ -12,6 +12,11 @@ export type ServeOptions = ArchiveFlags & Partial<Pick<Settings, 'multiModel' | 
 /** Serves until told to stop. If it cannot start, the cause is the last line of its log. */
 export async function serve(model: string | undefined, options: ServeOptions): Promise<never> {
   const log = createLogger('info');
+  // Node would write both of these as plain text.
+  process
+    .removeAllListeners('warning')
+    .on('warning', ({ name, message }) => log.warn({ event: 'notice' }, `${name}: ${message}`));
+  const crash = new Promise<never>((_resolve, reject) => process.on('uncaughtException', reject));
   const stopping = stopSignal();
   let server: Server | undefined;
   try {
@@ -22,14 +27,16 @@ export async function serve(model: string | undefined, options: ServeOptions): P
     };
     log.level = settings.logLevel;
     server = new Server(model, settings, log);
-    const signal = await Promise.race([server.start().then(() => stopping), stopping]);
+    const signal = await Promise.race([server.start().then(() => stopping), stopping, crash]);
     log.info({ event: 'stopping', signal }, 'finishing the requests in flight');
-    await server.stop();
+    await Promise.race([server.stop(), crash]);
+    await flushLog();
     process.exit(0);
   } catch (cause) {
     await server?.stop();
     const { code, message, trace } = ServingError.from(cause);
     log.fatal({ event: 'failed', code, stack: trace }, message);
+    await flushLog();
     process.exit(1);
   }
 }

@@ -14,6 +14,13 @@ export function quote(text: string): string {
   return `'${escaped.replace(INVISIBLE, (character) => `\\u${character.codePointAt(0)?.toString(16).padStart(4, '0')}`)}'`;
 }
 
+/** Cuts the middle out of a text that is too long, since an error's cause is at its start or, in a traceback, its end. */
+export function shorten(text: string, maxLength: number): string {
+  if (text.length <= maxLength) return text;
+  const half = Math.floor(maxLength / 2);
+  return `${text.slice(0, half)} [${text.length - 2 * half} characters left out] ${text.slice(text.length - half)}`;
+}
+
 export function quoteAll(names: readonly string[]): string {
   const rest = names.length - MAX_LISTED_NAMES;
   const listed = names.slice(0, MAX_LISTED_NAMES).map(quote).join(', ') || 'none';

@@ -59,6 +59,7 @@ export const SETTINGS = {
   },
   memoryLimitMb: { variables: ['SMSERVE_MEMORY_LIMIT_MB'], type: positiveUpTo(2 ** 24) },
   maxBodyMb: { variables: ['SMSERVE_MAX_BODY_MB'], type: positiveUpTo(2048), fallback: 64 },
+  maxResponseMb: { variables: ['SMSERVE_MAX_RESPONSE_MB'], type: positiveUpTo(4000), fallback: 256 },
   maxQueueSize: { variables: ['SMSERVE_MAX_QUEUE_SIZE'], type: integerUpTo(1_000_000), fallback: 1024 },
   maxQueueMb: { variables: ['SMSERVE_MAX_QUEUE_MB'], type: positiveUpTo(2 ** 20), fallback: 256 },
   loadTimeoutSeconds: { variables: ['SMSERVE_LOAD_TIMEOUT_SECONDS'], type: positiveUpTo(86_400), fallback: 3600 },
@@ -138,9 +139,14 @@ export function readSetting<Name extends SettingName>(name: Name, environment: E
 export function readSettings(environment: Environment): Settings {
   const entries = (Object.keys(SETTINGS) as SettingName[]).map((name) => [name, readSetting(name, environment)]);
   const settings = Object.fromEntries(entries) as Settings;
-  if (variablesSet('maxQueueMb', environment).length > 0) return settings;
-  // A user who raises the maximum body size expects two such requests to fit in a queue.
-  return { ...settings, maxQueueMb: Math.max(settings.maxQueueMb, MIN_BODIES_PER_QUEUE * settings.maxBodyMb) };
+  // A user who raises the maximum body size expects two such requests to fit in a queue, and a response as large.
+  const atLeast = (name: 'maxQueueMb' | 'maxResponseMb', bodies: number) =>
+    variablesSet(name, environment).length > 0 ? settings[name] : Math.max(settings[name], bodies * settings.maxBodyMb);
+  return {
+    ...settings,
+    maxQueueMb: atLeast('maxQueueMb', MIN_BODIES_PER_QUEUE),
+    maxResponseMb: atLeast('maxResponseMb', 1),
+  };
 }
 
 function isContainerVariable(variable: string): boolean {

@@ -38,6 +38,7 @@ export function dropOwnVariables(scope: Construct, environment: ContainerEnviron
     'workersPerVcpu',
     'timeoutSeconds',
     'maxBodyMb',
+    'maxResponseMb',
     'maxQueueMb',
   ] satisfies SettingName[]) {
     const left = environment.take(setting);

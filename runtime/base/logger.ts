@@ -1,19 +1,67 @@
-import { destination, type Logger as PinoLogger, pino, stdTimeFunctions } from 'pino';
+// The server's log. Every line is a JSON record that fits a CloudWatch event, and writing one never blocks or throws.
+import { setTimeout as sleep } from 'node:timers/promises';
+import { type Logger as PinoLogger, pino, stdTimeFunctions } from 'pino';
+import { shorten } from '../../core/base/text';
 
 export type Logger = PinoLogger;
 
-/**
- * Creates a logger that writes JSON lines to stdout. Writes are synchronous, so that the cause of an exit is never
- * lost.
- */
+/** A CloudWatch event holds 256 KB, including some overhead. */
+const MAX_RECORD_BYTES = 250_000;
+
+/** While this much waits for the log's reader, records are dropped. Models' output gives way to the server's own. */
+const MAX_BACKLOG_BYTES = { models: 2 ** 23, server: 2 ** 24 };
+
+const FLUSH_LIMIT_MS = 1000;
+
+/** Creates a logger that writes JSON lines to stdout. Call `flushLog` before exiting. */
 export function createLogger(level: string): Logger {
-  return pino(
+  let dropped = 0;
+  const countFailure = (error?: Error | null) => {
+    if (error) dropped++;
+  };
+  const write = (line: string) => {
+    if (process.stdout.writableLength > MAX_BACKLOG_BYTES.server) dropped++;
+    else process.stdout.write(fitted(line), countFailure);
+  };
+  // A full disk or a closed pipe fails each write, and must not end the server.
+  process.stdout.on('error', () => {});
+  const log = pino(
     {
       level,
       base: undefined,
       timestamp: stdTimeFunctions.isoTime,
       formatters: { level: (label) => ({ level: label }) },
     },
-    destination({ dest: 1, sync: true }),
+    { write },
   );
+  setInterval(() => {
+    if (dropped === 0 || isLogBehind()) return;
+    const lines = dropped;
+    const record = { level: 'warn', time: new Date(), event: 'dropped', lines };
+    const msg = `dropped ${lines} of the server's records, because the log could not be written`;
+    process.stdout.write(`${JSON.stringify({ ...record, msg })}\n`, (error) => {
+      if (!error) dropped -= lines;
+    });
+  }, 1000).unref();
+  return log;
+}
+
+/** True while the log's reader is so far behind that models' output must be dropped. */
+export function isLogBehind(): boolean {
+  return process.stdout.writableLength > MAX_BACKLOG_BYTES.models;
+}
+
+/** Waits for the log's reader to take what is left, so that the cause of an exit is not lost. */
+export async function flushLog(): Promise<void> {
+  await Promise.race([new Promise((resolve) => process.stdout.write('', resolve)), sleep(FLUSH_LIMIT_MS)]);
+}
+
+/** Shortens a record's longest texts until it fits. */
+function fitted(line: string): string {
+  let fitting = line;
+  for (let length = 2 ** 16; length > 1 && Buffer.byteLength(fitting) > MAX_RECORD_BYTES; length /= 2) {
+    const replacer = (_key: string, value: unknown) => (typeof value === 'string' ? shorten(value, length) : value);
+    fitting = `${JSON.stringify(JSON.parse(line), replacer)}\n`;
+  }
+  return fitting;
 }

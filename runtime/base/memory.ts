@@ -1,7 +1,7 @@
 // Reads current memory use. The page cache counts as free, because the kernel drops it when memory is needed.
 import { execFile } from 'node:child_process';
-import { readFileSync } from 'node:fs';
 import { promisify } from 'node:util';
+import { descendantsOf, readProc } from './proc';
 
 interface MeasuredProcess {
   readonly pid?: number;
@@ -15,14 +15,6 @@ export interface GpuMemory {
   readonly totalBytes: number;
 }
 
-function read(path: string): string {
-  try {
-    return readFileSync(path, 'latin1');
-  } catch {
-    return '';
-  }
-}
-
 /** Sums the named fields of a file such as /proc/meminfo, in bytes. Returns undefined if it has none of them. */
 function sumFields(text: string, ...names: readonly string[]): number | undefined {
   const values = names.flatMap((name) => {
@@ -34,14 +26,20 @@ function sumFields(text: string, ...names: readonly string[]): number | undefine
 
 export function privateBytes({ pid, residentBytes }: MeasuredProcess): number {
   if (process.platform !== 'linux') return residentBytes;
-  return sumFields(read(`/proc/${pid}/status`), 'RssAnon', 'RssShmem') ?? 0;
+  return sumFields(readProc(`/proc/${pid}/status`), 'RssAnon', 'RssShmem') ?? 0;
+}
+
+/** The private memory of a process and of all that it has started. */
+export function familyBytes(parent: MeasuredProcess): number {
+  const children = parent.pid === undefined ? [] : descendantsOf(parent.pid);
+  return children.reduce((sum, pid) => sum + privateBytes({ pid, residentBytes: 0 }), privateBytes(parent));
 }
 
 /**
  * Returns the memory left under the limit of this process's cgroup, v1 or v2. Tests pass a fake file system as `root`.
  */
 export function freeBytesInCgroup(root = ''): number {
-  const groups = read(`${root}/proc/self/cgroup`);
+  const groups = readProc(`${root}/proc/self/cgroup`);
   const versions = [
     { base: '/sys/fs/cgroup', pathPattern: /^0::(.*)/m, limit: 'memory.max', used: ['anon', 'shmem', 'kernel'] },
     {
@@ -54,23 +52,33 @@ export function freeBytesInCgroup(root = ''): number {
   // Both paths are tried, because a container has its cgroup mounted at the base, whatever /proc/self/cgroup says.
   const free = versions.flatMap(({ base, pathPattern, limit, used }) =>
     [base + (pathPattern.exec(groups)?.[1] ?? ''), base].map((folder) => {
-      const limitBytes = Number.parseInt(read(`${root}${folder}/${limit}`), 10);
+      const limitBytes = Number.parseInt(readProc(`${root}${folder}/${limit}`), 10);
       return limitBytes < Number.MAX_SAFE_INTEGER
-        ? limitBytes - (sumFields(read(`${root}${folder}/memory.stat`), ...used) ?? 0)
+        ? limitBytes - (sumFields(readProc(`${root}${folder}/memory.stat`), ...used) ?? 0)
         : Number.POSITIVE_INFINITY;
     }),
   );
   return Math.min(...free);
 }
 
+/** A reading is reused for this many times as long as it took, which bounds the time that polling can take. */
+const REUSE_FACTOR = 10;
+const MAX_REUSE_MS = 200;
+
 export class Memory {
+  private recent = { freeBytes: 0, expiresAt: 0 };
+
+  /** `isOwnLimit` means that the limit is a setting, which the kernel does not know of. */
   constructor(
     readonly limitBytes: number,
+    private readonly isOwnLimit: boolean,
     private readonly workers: () => readonly MeasuredProcess[],
   ) {}
 
   get frontBytes(): number {
-    return privateBytes({ pid: process.pid, residentBytes: process.memoryUsage.rss() });
+    return process.platform === 'linux'
+      ? privateBytes({ pid: process.pid, residentBytes: 0 })
+      : process.memoryUsage.rss();
   }
 
   /** The private memory of the front process and all worker processes together. */
@@ -80,8 +88,20 @@ export class Memory {
 
   /** The memory still available. It allows for other processes too, such as models' children and SageMaker's agents. */
   get freeBytes(): number {
-    const onMachine = sumFields(read('/proc/meminfo'), 'MemAvailable') ?? Number.POSITIVE_INFINITY;
-    return Math.min(this.limitBytes - this.usedBytes, freeBytesInCgroup(), onMachine);
+    const onMachine = sumFields(readProc('/proc/meminfo'), 'MemAvailable');
+    // Measuring each worker is slow, and tells nothing new where the kernel keeps count against the same limit.
+    const underLimit = this.isOwnLimit || onMachine === undefined ? this.limitBytes - this.usedBytes : this.limitBytes;
+    return Math.min(underLimit, freeBytesInCgroup(), onMachine ?? Number.POSITIVE_INFINITY);
+  }
+
+  /** A recent value of `freeBytes`, for those who poll it. */
+  get polledFreeBytes(): number {
+    const startedAt = performance.now();
+    if (startedAt < this.recent.expiresAt) return this.recent.freeBytes;
+    const { freeBytes } = this;
+    const reuseMs = Math.min(REUSE_FACTOR * (performance.now() - startedAt), MAX_REUSE_MS);
+    this.recent = { freeBytes, expiresAt: performance.now() + reuseMs };
+    return freeBytes;
   }
 }
 

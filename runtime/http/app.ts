@@ -27,7 +27,7 @@ export function createApp(settings: Settings, log: Logger, router: Router, invok
     serverFactory: (fastifyListener) =>
       createServer(timeouts, (request, response) => {
         const route = request.method === 'POST' ? router(request.url ?? '') : undefined;
-        if (route) void invoker.invoke(new NodeExchange(request, response, invoker.bodies), route);
+        if (route) void invoker.invoke(new NodeExchange(request, response, invoker), route);
         else fastifyListener(request, response);
       }),
     routerOptions: { maxParamLength: 1024 },

@@ -1,110 +1,131 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
-import { promisify } from 'node:util';
-import { unzip } from 'node:zlib';
-import { messageOf, ServingError, systemCode } from '../../core/base/errors';
+import type { Readable } from 'node:stream';
+import { createUnzip } from 'node:zlib';
+import { messageOf, ServingError } from '../../core/base/errors';
 import { megabytes, quote } from '../../core/base/text';
 import { type Settings, variableOf } from '../../core/settings/settings';
+import { Shares } from '../base/shares';
 import { BodyAssembler } from './body-assembler';
 
-/** The limit on all bodies together is this many model queues, so that one stuck model cannot use all of it. */
-const TOTAL_QUEUES = 4;
+/** All bodies together may take this many model queues, within a fraction of memory, but always this many bodies. */
+const TOTAL = { queues: 4, fractionOfMemory: 0.25, minBodies: 3 };
+
+/** This much is each model's own. It is SageMaker's largest real-time payload. */
+export const OWN_SHARE_BYTES = 25 * 2 ** 20;
 
 /** Smaller bodies do not count towards the total, because they use less memory than their connections do. */
 const MIN_COUNTED_BYTES = 16 * 1024;
 
-function counted(bytes: number): number {
-  return bytes < MIN_COUNTED_BYTES ? 0 : bytes;
+/** The memory that one request's body may use. */
+export class Reservation {
+  private bytes = 0;
+  private owner: unknown = undefined;
+
+  /** `findOwner` names the model whose share is used. Most bodies are too small to need it. */
+  constructor(
+    private readonly shares: Shares,
+    private readonly findOwner: () => unknown,
+  ) {}
+
+  get ownerBytes(): number {
+    return this.shares.heldBy(this.owner);
+  }
+
+  /** Returns false if the model's share has no room for a body of that size. */
+  growTo(bytes: number): boolean {
+    if (bytes < MIN_COUNTED_BYTES || bytes <= this.bytes) return true;
+    if (this.bytes === 0) this.owner = this.findOwner();
+    const fits = this.shares.take(this.owner, bytes - this.bytes);
+    if (fits) this.bytes = bytes;
+    return fits;
+  }
+
+  release(): void {
+    if (this.bytes > 0) this.shares.give(this.owner, this.bytes);
+    this.bytes = 0;
+  }
 }
 
 /** Reads request bodies, and enforces the limits on each body and on their total before any memory is allocated. */
 export class BodyReader {
   private readonly maxBodyBytes: number;
-  private readonly maxTotalBytes: number;
-  private reservedBytes = 0;
+  private readonly shares: Shares;
 
-  constructor({ maxBodyMb, maxQueueMb }: Settings) {
+  constructor({ maxBodyMb, maxQueueMb }: Settings, memoryBytes: number) {
     this.maxBodyBytes = Math.floor(maxBodyMb * 2 ** 20);
-    this.maxTotalBytes = Math.max(TOTAL_QUEUES * maxQueueMb * 2 ** 20, this.maxBodyBytes);
+    const totalBytes = Math.min(TOTAL.queues * maxQueueMb * 2 ** 20, TOTAL.fractionOfMemory * memoryBytes);
+    this.shares = new Shares(
+      Math.max(totalBytes, TOTAL.minBodies * this.maxBodyBytes),
+      Math.min(OWN_SHARE_BYTES, this.maxBodyBytes),
+    );
   }
 
-  /** Reserves memory for a body, or returns false if that would exceed a limit. Call `release` after the response. */
-  reserve(bytes: number): boolean {
-    const fits = bytes <= this.maxBodyBytes && this.reservedBytes + counted(bytes) <= this.maxTotalBytes;
-    if (fits) this.reservedBytes += counted(bytes);
-    return fits;
+  /** Reserves memory for a body that the caller reads itself, or returns undefined if that would exceed a limit. */
+  reserve(bytes: number, findOwner: () => unknown): Reservation | undefined {
+    const reservation = new Reservation(this.shares, findOwner);
+    return bytes <= this.maxBodyBytes && reservation.growTo(bytes) ? reservation : undefined;
   }
 
-  release(bytes: number): void {
-    this.reservedBytes -= counted(bytes);
-  }
-
-  read(request: IncomingMessage, response: ServerResponse): Promise<Buffer> {
-    const encoding = request.headers['content-encoding']?.toLowerCase() ?? 'identity';
-    const body = this.receive(request, response);
-    return encoding === 'identity' ? body : body.then((compressed) => this.decompress(compressed, encoding, response));
-  }
-
-  private receive(request: IncomingMessage, response: ServerResponse): Promise<Buffer> {
+  /** Reads a body, whose memory stays reserved until the response closes. The limits apply to its decompressed size. */
+  read(request: IncomingMessage, response: ServerResponse, findOwner: () => unknown): Promise<Buffer> {
+    const reservation = new Reservation(this.shares, findOwner);
+    response.once('close', () => reservation.release());
     return new Promise((resolve, reject) => {
       const declared = Number(request.headers['content-length'] ?? 0);
-      this.admit(declared, declared, response);
-      const assembler = new BodyAssembler(declared);
-      request.on('data', (chunk: Buffer) => {
+      if (declared > this.maxBodyBytes) throw this.tooLarge('is larger');
+      const source = decompressed(request, reject);
+      const assembler = new BodyAssembler(0);
+      const growTo = (capacity: number) => {
+        if (response.destroyed) throw new ServingError('CANCELLED', 'the caller has gone');
+        if (capacity > this.maxBodyBytes) throw this.tooLarge(source === request ? 'is larger' : 'expands to more');
+        if (!reservation.growTo(capacity)) throw noRoom(reservation.ownerBytes);
+        assembler.capacity = capacity;
+      };
+      if (source === request) growTo(declared);
+      source.on('data', (chunk: Buffer) => {
         try {
-          if (chunk.length > assembler.remaining) this.grow(assembler, chunk.length, response);
+          // A body of unknown size doubles its capacity whenever a chunk does not fit, to keep the copying linear.
+          const received = assembler.capacity - assembler.remaining;
+          if (chunk.length > assembler.remaining)
+            growTo(Math.max(received + chunk.length, Math.min(2 * received, this.maxBodyBytes)));
           assembler.append(chunk);
         } catch (error) {
-          request.removeAllListeners('data');
+          source.removeAllListeners('data');
+          if (source !== request) source.destroy();
           reject(error);
         }
       });
-      request.on('end', () => resolve(assembler.body));
+      source.on('end', () => resolve(assembler.body));
       request.on('error', (error) => reject(new ServingError('CANCELLED', 'the caller has gone', { cause: error })));
     });
   }
 
-  /** A body with no Content-Length doubles its capacity whenever a chunk does not fit, to keep the copying linear. */
-  private grow(assembler: BodyAssembler, chunkBytes: number, response: ServerResponse): void {
-    const received = assembler.capacity - assembler.remaining;
-    const capacity = Math.max(received + chunkBytes, Math.min(2 * received, this.maxBodyBytes));
-    this.admit(capacity, capacity - assembler.capacity, response);
-    assembler.capacity = capacity;
+  private tooLarge(verb: string): ServingError {
+    return new ServingError(
+      'REQUEST_TOO_LARGE',
+      `the body ${verb} than ${this.maxBodyBytes / 2 ** 20} MB; send less, or raise ${variableOf('maxBodyMb')}`,
+    );
   }
+}
 
-  /** Reserves `moreBytes` until the response closes, or throws if the body or the total would be too large. */
-  private admit(bodyBytes: number, moreBytes: number, response: ServerResponse): void {
-    if (bodyBytes > this.maxBodyBytes) {
-      const limit = `${this.maxBodyBytes / 2 ** 20} MB`;
-      throw new ServingError(
-        'REQUEST_TOO_LARGE',
-        `the body is larger than ${limit}; send less, or raise ${variableOf('maxBodyMb')}`,
-      );
-    }
-    if (counted(moreBytes) === 0 || response.destroyed) return;
-    if (!this.reserve(moreBytes))
-      throw new ServingError(
-        'QUEUE_REFUSED',
-        `the server holds ${megabytes(this.reservedBytes)} of requests already; try again later`,
-      );
-    response.once('close', () => this.release(moreBytes));
-  }
+function noRoom(heldBytes: number): ServingError {
+  return new ServingError(
+    'QUEUE_REFUSED',
+    `the server holds ${megabytes(heldBytes)} of requests for this model already, which is its share; try again later`,
+  );
+}
 
-  /** Decompresses a body, as tritonclient can send. The limits apply to the decompressed size. */
-  private async decompress(compressed: Buffer, encoding: string, response: ServerResponse): Promise<Buffer> {
-    if (encoding !== 'gzip' && encoding !== 'deflate')
-      throw new ServingError('REQUEST_MALFORMED', `Content-Encoding must be gzip or deflate, got ${quote(encoding)}`);
-    const body = await promisify(unzip)(compressed, { maxOutputLength: this.maxBodyBytes }).catch((error: unknown) => {
-      throw systemCode(error) === 'ERR_BUFFER_TOO_LARGE'
-        ? new ServingError(
-            'REQUEST_TOO_LARGE',
-            `the body expands to more than ${megabytes(this.maxBodyBytes)}; send less`,
-            { cause: error },
-          )
-        : new ServingError('REQUEST_MALFORMED', `the body is not valid ${encoding} (${messageOf(error)})`, {
-            cause: error,
-          });
-    });
-    this.admit(body.length, body.length, response);
-    return body;
-  }
+/** Returns the stream of a request's body, which tritonclient can compress. */
+function decompressed(request: IncomingMessage, fail: (error: ServingError) => void): Readable {
+  const encoding = request.headers['content-encoding']?.toLowerCase() ?? 'identity';
+  if (encoding === 'identity') return request;
+  if (encoding !== 'gzip' && encoding !== 'deflate')
+    throw new ServingError('REQUEST_MALFORMED', `Content-Encoding must be gzip or deflate, got ${quote(encoding)}`);
+  const unzip = createUnzip({ chunkSize: 2 ** 16 });
+  unzip.on('error', (cause) =>
+    fail(new ServingError('REQUEST_MALFORMED', `the body is not valid ${encoding} (${messageOf(cause)})`, { cause })),
+  );
+  request.on('error', () => unzip.destroy()).pipe(unzip);
+  // The rest of a refused body is read and discarded, so that the connection can carry the next request.
+  return unzip.on('close', () => request.unpipe().resume());
 }

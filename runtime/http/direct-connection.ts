@@ -1,9 +1,11 @@
 import { type Server, STATUS_CODES } from 'node:http';
 import type { Socket } from 'node:net';
+import { piecesOf, type ResponseBody, sizeOf } from '../protocol/response-text';
+import type { Reservation } from './body';
 import { BodyAssembler } from './body-assembler';
 import { type BodyPool, freeChunk } from './body-pool';
-import { type Exchange, forbidsBody, type RequestHeaders } from './exchange';
-import type { Invoker, Route, Router } from './invoke';
+import { type Exchange, forbidsBody, MAX_DIRECT_WRITE_BYTES, type RequestHeaders } from './exchange';
+import { type Invoker, ownerOf, type Route, type Router } from './invoke';
 import { readPlainHead } from './plain-head';
 
 export interface DirectServices {
@@ -14,6 +16,7 @@ export interface DirectServices {
 interface Request {
   readonly route: Route;
   readonly assembler: BodyAssembler;
+  readonly reservation: Reservation;
 }
 
 /**
@@ -55,6 +58,11 @@ export class DirectConnection implements Exchange {
     return !this.socket.writable;
   }
 
+  /** The time since which the connection has been waiting for its client, or undefined while the server is at work. */
+  get idleSince(): number | undefined {
+    return !this.request || this.isReceiving ? this.lastActivityAt : undefined;
+  }
+
   private get isReceiving(): boolean {
     return this.request !== undefined && this.request.assembler.remaining > 0;
   }
@@ -63,17 +71,31 @@ export class DirectConnection implements Exchange {
     return (this.request as Request).assembler.body;
   }
 
-  send(status: number, headers: readonly string[], body: Buffer | string): void {
+  send(status: number, headers: readonly string[], body: ResponseBody): void {
     const { socket } = this;
     let head = `HTTP/1.1 ${status} ${STATUS_CODES[status] ?? 'unknown'}\r\n`;
     for (let at = 0; at < headers.length; at += 2) head += `${headers[at]}: ${headers[at + 1]}\r\n`;
     if (this.isClosing) head += 'connection: close\r\n';
-    if (socket.writable) {
-      if (forbidsBody(status)) socket.write(`${head}\r\n`, 'latin1');
-      else write(socket, `${head}content-length: ${Buffer.byteLength(body)}\r\n\r\n`, body);
+    const size = forbidsBody(status) ? 0 : sizeOf(body);
+    head += forbidsBody(status) ? '\r\n' : `content-length: ${size}\r\n\r\n`;
+    if (socket.writable && size > MAX_DIRECT_WRITE_BYTES) {
+      const outbox = this.services.invoker.outboxes.open(socket, socket);
+      this.request?.reservation.release();
+      socket.cork();
+      for (const piece of [Buffer.from(head, 'latin1'), ...piecesOf(body)]) outbox.write(piece);
+      socket.uncork();
+      outbox.whenEmpty(() => this.finishResponse(status));
+      return;
     }
+    if (socket.writable) write(socket, head, size > 0 ? body : []);
+    this.finishResponse(status);
+  }
+
+  private finishResponse(status: number): void {
+    const { socket } = this;
     // The buffer is reused only after a success, because after a failure it may still be queued for a worker's socket.
-    if (status === 200) this.request?.assembler.recycle();
+    // Nor may the socket have anything left to send, since an ensemble can return its input as an output.
+    if (status === 200 && socket.writableLength === 0) this.request?.assembler.recycle();
     this.finish();
     if (this.isClosing) socket.destroySoon();
     // The next request is deferred, because the invoker is still cleaning up after this one.
@@ -108,14 +130,16 @@ export class DirectConnection implements Exchange {
     const { router, invoker } = this.services;
     const head = readPlainHead(chunk);
     const route = head && router(head.path);
-    if (!head || !route || route.streams || !invoker.bodies.reserve(head.bodySize)) {
+    const reservation =
+      route && !route.streams && invoker.bodies.reserve(head.bodySize, () => ownerOf(route, head.headers));
+    if (!reservation) {
       for (const [event, listener] of Object.entries(this.listeners)) this.socket.off(event, listener);
       this.onDetach(chunk);
       return;
     }
     this.headers = head.headers;
     this.lastActivityAt = performance.now();
-    this.request = { route, assembler: new BodyAssembler(head.bodySize, this.pool) };
+    this.request = { route, reservation, assembler: new BodyAssembler(head.bodySize, this.pool) };
     this.fill(this.request, chunk.subarray(head.bodyStart));
   }
 
@@ -141,20 +165,20 @@ export class DirectConnection implements Exchange {
   }
 
   private finish(): void {
-    this.services.invoker.bodies.release(this.request?.assembler.capacity ?? 0);
+    this.request?.reservation.release();
     this.request = undefined;
     this.lastActivityAt = performance.now();
   }
 }
 
 /** Writes a response in one system call. The headers of a text response are ASCII, so they can be sent as UTF-8 too. */
-function write(socket: Socket, head: string, body: Buffer | string): void {
+function write(socket: Socket, head: string, body: ResponseBody): void {
   if (typeof body === 'string') {
     socket.write(head + body);
     return;
   }
   socket.cork();
   socket.write(head, 'latin1');
-  socket.write(body);
+  for (const piece of piecesOf(body)) socket.write(piece);
   socket.uncork();
 }

@@ -1,5 +1,8 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
+import { piecesOf, type ResponseBody, sizeOf } from '../protocol/response-text';
 import type { BodyReader } from './body';
+import type { Outbox, Outboxes } from './outbox';
+import { EventStream } from './server-sent-events';
 
 /** A request's headers, keyed by their names in lower case. */
 export type RequestHeaders = ReadonlyMap<string, string>;
@@ -9,11 +12,12 @@ export interface Exchange {
   readonly headers: RequestHeaders;
   /** True once the client has disconnected. */
   readonly isCancelled: boolean;
-  /** Node's response object, which streamed responses need. A direct connection has none. */
-  readonly stream?: ServerResponse;
-  readBody(): Buffer | Promise<Buffer>;
+  /** The response as a stream of server-sent events, in place of `send`. A direct connection cannot stream. */
+  readonly events?: EventStream;
+  /** `findOwner` names the model whose share of memory the body uses. */
+  readBody(findOwner: () => unknown): Buffer | Promise<Buffer>;
   /** Sends the response. `headers` alternates names and values, which must be valid and must omit Content-Length. */
-  send(status: number, headers: readonly string[], body: Buffer | string): void;
+  send(status: number, headers: readonly string[], body: ResponseBody): void;
 }
 
 /** Checks whether HTTP forbids a body in a response with this status. */
@@ -21,14 +25,26 @@ export function forbidsBody(status: number): boolean {
   return status === 204 || status === 304;
 }
 
+/** A larger response goes through an `Outbox`. The kernel takes a smaller one whether or not the caller reads it. */
+export const MAX_DIRECT_WRITE_BYTES = 2 ** 16;
+
+/** What all exchanges of a server share. */
+export interface ExchangeServices {
+  readonly bodies: BodyReader;
+  readonly outboxes: Outboxes;
+  /** How far the caller of a stream may fall behind. */
+  readonly maxBacklogBytes: number;
+}
+
 /** An exchange through Node's own server. */
 export class NodeExchange implements Exchange {
   readonly headers: RequestHeaders;
+  private stream?: EventStream;
 
   constructor(
     private readonly request: IncomingMessage,
-    readonly stream: ServerResponse,
-    private readonly bodies: BodyReader,
+    private readonly response: ServerResponse,
+    private readonly services: ExchangeServices,
   ) {
     this.headers = new Map(Object.entries(request.headers).map(([name, value]) => [name, String(value)]));
   }
@@ -37,12 +53,28 @@ export class NodeExchange implements Exchange {
     return !this.request.socket.writable;
   }
 
-  readBody(): Promise<Buffer> {
-    return this.bodies.read(this.request, this.stream);
+  get events(): EventStream {
+    this.stream ??= new EventStream(this.response, this.openOutbox(), this.services.maxBacklogBytes);
+    return this.stream;
   }
 
-  send(status: number, headers: readonly string[], body: Buffer | string): void {
-    const length = forbidsBody(status) ? [] : ['content-length', String(Buffer.byteLength(body))];
-    this.stream.writeHead(status, [...headers, ...length]).end(body);
+  readBody(findOwner: () => unknown): Promise<Buffer> {
+    return this.services.bodies.read(this.request, this.response, findOwner);
+  }
+
+  send(status: number, headers: readonly string[], body: ResponseBody): void {
+    const [{ response }, size] = [this, sizeOf(body)];
+    response.writeHead(status, [...headers, ...(forbidsBody(status) ? [] : ['content-length', String(size)])]);
+    if (size <= MAX_DIRECT_WRITE_BYTES) {
+      response.end(typeof body === 'string' ? body : Buffer.concat(piecesOf(body)));
+      return;
+    }
+    const outbox = this.openOutbox();
+    for (const piece of piecesOf(body)) outbox.write(piece);
+    outbox.whenEmpty(() => response.end());
+  }
+
+  private openOutbox(): Outbox {
+    return this.services.outboxes.open(this.response, this.request.socket);
   }
 }

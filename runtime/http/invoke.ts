@@ -9,22 +9,23 @@ import { infer, type RequestContext, waitForLoad } from '../model/model';
 import type { Resources } from '../pool/resources';
 import { checkedJsonSize, jsonSizeOf } from '../protocol/content-type';
 import { decodeRequest, textBytesToDecode } from '../protocol/decode';
-import { encodeResponse, type ResponseData, textBytesToEncode } from '../protocol/encode';
-import { decodeGenerateRequest, encodeGenerated } from '../protocol/generate';
+import type { ResponseData } from '../protocol/encode';
+import { decodeGenerateRequest } from '../protocol/generate';
+import { sizeOf } from '../protocol/response-text';
 import type { LoadedArchive } from '../repository/loaded-archive';
+import type { ModelResponse } from '../tensors/inference';
+import { HELPER_THREAD_MIN_BYTES } from '../threads/threads';
 import { BodyReader } from './body';
-import type { Exchange, RequestHeaders } from './exchange';
+import type { Exchange, ExchangeServices, RequestHeaders } from './exchange';
 import { errorBody, logFailure } from './failure';
 import { type HandlerCall, invokeHandler } from './handler';
-import { eventOf, sendEvents } from './server-sent-events';
+import { Outboxes } from './outbox';
+import { ResponseEncoder } from './response-encoder';
 
 /**
  * Triton's HTTP protocol gives the size of a binary request's JSON in this header. SageMaker's uses the content type.
  */
 const JSON_SIZE_HEADER = 'inference-header-content-length';
-
-/** Above this size, parsing or writing JSON takes longer than handing the work to a helper thread. */
-const HELPER_THREAD_MIN_BYTES = 100_000;
 
 const JSON_HEADERS = ['content-type', 'application/json; charset=utf-8'];
 
@@ -44,7 +45,7 @@ export interface Invocation {
 }
 
 export interface Route {
-  /** Finds the archive and model for a request, or throws. It is called after the body has been received. */
+  /** Finds the archive and model for a request, or throws. */
   locate(headers: RequestHeaders): Invocation;
   /** True if the response is a stream of server-sent events. */
   readonly streams?: boolean;
@@ -70,14 +71,21 @@ class HttpContext implements RequestContext {
 }
 
 /** Handles every inference request: it decodes the body, runs the model and encodes the response. */
-export class Invoker {
+export class Invoker implements ExchangeServices {
   readonly bodies: BodyReader;
+  readonly outboxes: Outboxes;
+  readonly maxBacklogBytes: number;
+  private readonly encoder: ResponseEncoder;
 
   constructor(
     private readonly resources: Resources,
     private readonly log: Logger,
   ) {
-    this.bodies = new BodyReader(resources.settings);
+    const { settings, machine, threads } = resources;
+    this.bodies = new BodyReader(settings, machine.memoryBytes);
+    this.outboxes = new Outboxes(settings, log);
+    this.maxBacklogBytes = settings.maxQueueMb * 2 ** 20;
+    this.encoder = new ResponseEncoder(threads, settings.maxResponseMb * 2 ** 20, this.maxBacklogBytes);
   }
 
   /** Always sends a response, even for a failure, and so never rejects. */
@@ -87,11 +95,11 @@ export class Invoker {
     let entered: LoadedArchive | undefined;
     try {
       // The body is read before the archive is entered, so that a slow client cannot delay an unload.
-      const body = await http.readBody();
+      const body = await http.readBody(() => ownerOf(route, http.headers));
       invocation = route.locate(http.headers);
       const { archive, type, target, entryAlias } = invocation;
       entered = archive.enter();
-      const name = target?.name ?? chosenModel(http, archive);
+      const name = target?.name ?? chosenModel(http.headers, archive);
       const { handler } = modelNamed(archive.description, name, 'the request');
       const limitMs = 1000 * (handler?.tuning?.responseTimeout ?? this.resources.settings.timeoutSeconds);
       const context = new HttpContext(arrival + limitMs, http);
@@ -106,7 +114,7 @@ export class Invoker {
       const error = invocation?.translateError?.(raised) ?? raised;
       logFailure(invocation?.archive.log ?? this.log, error);
       // Once a stream has begun its status has been sent, so the error becomes its last event.
-      if (http.stream?.headersSent) http.stream.end(eventOf(errorBody(error)));
+      if (http.events?.hasBegun) http.events.end(errorBody(error));
       else http.send(error.status, JSON_HEADERS, errorBody(error));
     } finally {
       entered?.leave();
@@ -114,14 +122,14 @@ export class Invoker {
   }
 
   private async handleInfer({ http, body, model, modelName, context }: Call, isV2: boolean): Promise<void> {
-    const { threads } = this.resources;
+    const claim = { owner: model, context };
     const sizeHeader = http.headers.get(JSON_SIZE_HEADER);
     const sentType = sizeHeader
       ? binaryContentType(checkedJsonSize(sizeHeader, body.length, JSON_SIZE_HEADER))
       : (http.headers.get('content-type') ?? '');
     const { request, formats } =
       body.length > HELPER_THREAD_MIN_BYTES && textBytesToDecode(body, sentType) > HELPER_THREAD_MIN_BYTES
-        ? await threads.run('decodeRequest', body, sentType, model.config)
+        ? await this.resources.threads.runFor(claim, 'decodeRequest', body, sentType, model.config)
         : decodeRequest(body, sentType, model.config);
 
     const response = await infer(model, request, context);
@@ -134,11 +142,8 @@ export class Invoker {
       labels: ranked.map(({ name }) => [name, model.labelsOf(name)]),
       response,
     };
-    const encoded =
-      textBytesToEncode(response, formats) > HELPER_THREAD_MIN_BYTES
-        ? await threads.run('encodeResponse', data, formats)
-        : encodeResponse(data, formats);
-    const jsonSize = isV2 ? jsonSizeOf(encoded.contentType, encoded.body.length) : undefined;
+    const encoded = await this.encoder.infer(claim, data, formats);
+    const jsonSize = isV2 ? jsonSizeOf(encoded.contentType, sizeOf(encoded.body)) : undefined;
     const headers =
       jsonSize === undefined
         ? ['content-type', encoded.contentType]
@@ -147,21 +152,24 @@ export class Invoker {
   }
 
   private async handleGenerate({ http, body, model, modelName, context }: Call, streams: boolean): Promise<void> {
-    const { threads, settings } = this.resources;
+    const claim = { owner: model, context };
     const request =
       body.length > HELPER_THREAD_MIN_BYTES
-        ? await threads.run('decodeGenerateRequest', body, model.config)
+        ? await this.resources.threads.runFor(claim, 'decodeGenerateRequest', body, model.config)
         : decodeGenerateRequest(body, model.config);
     const head = { id: request.id, model_name: modelName, model_version: String(model.version) };
-    if (streams && http.stream) {
-      await sendEvents(http.stream, settings.maxQueueMb * 2 ** 20, (emit) =>
-        model.run(request, context, (response) => emit(encodeGenerated(head, response))),
-      );
+    const events = streams ? http.events : undefined;
+    if (events) {
+      await model
+        .run(request, context, (response) => events.send(() => this.encoder.generate(claim, head, response)))
+        .finally(() => events.flush());
+      events.end();
       return;
     }
-    let [firstResponse, count] = ['', 0];
+    let first: ModelResponse = { tensors: [] };
+    let count = 0;
     await model.run(request, context, (response) => {
-      if (++count === 1) firstResponse = encodeGenerated(head, response);
+      if (++count === 1) first = response;
     });
     if (count !== 1) {
       throw new ServingError(
@@ -169,7 +177,20 @@ export class Invoker {
         `model ${quote(modelName)} gave ${plural(count, 'response')}, and generate takes one; use generate_stream`,
       );
     }
-    http.send(200, JSON_HEADERS, firstResponse);
+    http.send(200, JSON_HEADERS, await this.encoder.generate(claim, head, first));
+  }
+}
+
+/**
+ * Returns the model whose share of memory a request's body uses. Requests that name no model share one, so that made-up
+ * names gain a caller nothing.
+ */
+export function ownerOf(route: Route, headers: RequestHeaders): unknown {
+  try {
+    const { archive, target } = route.locate(headers);
+    return modelNamed(archive.description, target?.name ?? chosenModel(headers, archive), 'the request');
+  } catch {
+    return undefined;
   }
 }
 
@@ -177,8 +198,8 @@ export class Invoker {
  * Returns the model that the custom attribute `model=NAME` selects, or else the entry model. SageMaker defines no
  * format for the attributes, so any common separator is accepted.
  */
-function chosenModel(http: Exchange, archive: LoadedArchive): string {
-  const attributes = http.headers.get(CUSTOM_ATTRIBUTES_HEADER);
+function chosenModel(headers: RequestHeaders, archive: LoadedArchive): string {
+  const attributes = headers.get(CUSTOM_ATTRIBUTES_HEADER);
   const chosen = attributes === undefined ? undefined : /(?:^|[\s,;&])model=([^\s,;&]*)/.exec(attributes)?.[1];
   if (chosen === undefined) return archive.entryName;
   // A handler receives the attributes too, so `model=` may be meant for its own code and not for routing.

@@ -2,7 +2,9 @@ import type { ServerResponse } from 'node:http';
 import { type AddressInfo, Server, type Socket } from 'node:net';
 import type { FastifyInstance } from 'fastify';
 import { ServingError, systemCode } from '../../core/base/errors';
+import { giveWayToConnections } from '../base/turns';
 import { BodyPool } from './body-pool';
+import { ConnectionLimit } from './connection-limit';
 import { DirectConnection, type DirectServices } from './direct-connection';
 
 const TIMEOUT_CHECK_INTERVAL_MS = 10_000;
@@ -16,7 +18,7 @@ export class Listener {
   constructor(
     private readonly app: FastifyInstance,
     /** If these are given, plain inference requests bypass the app. See `DirectConnection`. */
-    services?: DirectServices,
+    private readonly services?: DirectServices,
   ) {
     if (services) this.interceptConnections(services);
     const onClose = () => {
@@ -47,6 +49,7 @@ export class Listener {
 
   async close(): Promise<void> {
     const { server } = this.app;
+    this.services?.invoker.outboxes.hurry();
     // This is net.Server's close(), because http.Server's drops connections whose response is not yet flushed.
     if (server.listening) Server.prototype.close.call(server);
     await new Promise<void>((resolve) => {
@@ -64,16 +67,19 @@ export class Listener {
 
   private interceptConnections(services: DirectServices): void {
     const { server } = this.app;
-    const pool = new BodyPool();
+    const [pool, limit] = [new BodyPool(), new ConnectionLimit(server)];
     const nodeListeners = server.listeners('connection');
     server.removeAllListeners('connection').on('connection', (socket: Socket) => {
+      giveWayToConnections();
       const connection = new DirectConnection(socket, services, pool, (unread) => {
         this.direct.delete(connection);
         if (!unread) return this.checkDrained();
+        limit.handOver(socket);
         for (const listener of nodeListeners) listener.call(server, socket);
         socket.emit('data', unread);
       });
       this.direct.add(connection);
+      limit.add(socket, connection);
     });
     setInterval(() => {
       for (const connection of this.direct) connection.checkTimeouts(performance.now(), server);

@@ -32,7 +32,7 @@ export function addMultiModelRoutes(
   app.get<NamedRoute>('/models/:name', async ({ params }) => summarise(registry.get(params.name)));
 
   app.post('/models', async (request, reply) => {
-    const { name, url } = readLoadRequest(await invoker.bodies.read(request.raw, reply.raw));
+    const { name, url } = readLoadRequest(await invoker.bodies.read(request.raw, reply.raw, () => registry));
     const archive = targetModelOf(request) ?? name;
     await registry.load(name, url, archive).catch((cause: unknown) => {
       const error = ServingError.from(cause);

@@ -102,10 +102,7 @@ export function addV2Routes(app: FastifyInstance, getArchive: GetArchive, invoke
     });
     for (const type of ['infer', 'generate', 'generate_stream'] as const) {
       app.post<ModelRoute>(`${path}/${type}`, (request, reply) =>
-        invoker.invoke(
-          new NodeExchange(request.raw, reply.hijack().raw, invoker.bodies),
-          routeOf(request.params, type),
-        ),
+        invoker.invoke(new NodeExchange(request.raw, reply.hijack().raw, invoker), routeOf(request.params, type)),
       );
     }
   }

@@ -1,4 +1,8 @@
+import { quote } from '../../core/base/text';
 import type { MetricUpdate } from '../workers/messages';
+
+/** A label that differs for every request would otherwise fill the front process's memory. */
+const MAX_SERIES_PER_ARCHIVE = 10_000;
 
 interface Series {
   readonly archive?: string;
@@ -14,14 +18,19 @@ interface Series {
  */
 export class CustomMetrics {
   private readonly families = new Map<string, MetricUpdate['family'] & { series: Map<string, Series> }>();
+  /** The number of updates that asked for a new series, by archive. */
+  private readonly created = new Map<string | undefined, number>();
+
+  constructor(private readonly warn: (message: string) => void) {}
 
   /** Applies an update from a worker, and returns the series' new value. */
   apply(update: MetricUpdate, archive?: string): number {
     const family = this.families.get(update.family.name) ?? { ...update.family, series: new Map<string, Series>() };
-    this.families.set(family.name, family);
     const labels = Object.entries(archive === undefined ? update.labels : { ...update.labels, archive })
       .map(([name, value]) => `${name}="${escapeText(value).replaceAll('"', '\\"')}"`)
       .sort();
+    if (!family.series.has(labels.join()) && !this.admitSeries(family.name, archive)) return Number.NaN;
+    this.families.set(family.name, family);
     const limits = family.type === 'histogram' ? [...update.buckets, Number.POSITIVE_INFINITY] : [];
     const series = family.series.get(labels.join()) ?? {
       archive,
@@ -39,7 +48,20 @@ export class CustomMetrics {
     return series.value;
   }
 
+  private admitSeries(family: string, archive?: string): boolean {
+    const count = (this.created.get(archive) ?? 0) + 1;
+    this.created.set(archive, count);
+    if (count === MAX_SERIES_PER_ARCHIVE + 1) {
+      const subject = archive === undefined ? 'the archive' : quote(archive);
+      this.warn(
+        `${subject} has ${MAX_SERIES_PER_ARCHIVE} series of custom metrics, so new ones, as of ${quote(family)}, are not kept; use labels that have few values`,
+      );
+    }
+    return count <= MAX_SERIES_PER_ARCHIVE;
+  }
+
   forget(archive: string): void {
+    this.created.delete(archive);
     for (const [name, { series }] of this.families) {
       for (const [key, each] of series) if (each.archive === archive) series.delete(key);
       if (series.size === 0) this.families.delete(name);

@@ -34,7 +34,7 @@ const ZERO_TOTALS: ModelMetrics = { requests: 0, failures: 0, queueMs: 0, comput
 
 export class Metrics {
   /** The metrics that Python models define for themselves. */
-  readonly custom = new CustomMetrics();
+  readonly custom = new CustomMetrics((message) => this.log.warn({ event: 'notice' }, message));
   private readonly registry = new Registry();
   // These have no archive label, because the number of archives, and so of series, would be unbounded.
   readonly loads = this.counter('smserve_archive_loads_total', 'Loads, by outcome: loaded, no_room or failed', [
@@ -42,6 +42,7 @@ export class Metrics {
   ]);
   readonly evictions = this.counter('smserve_archive_evictions_total', 'Archives that the platform unloaded', []);
   readonly restarts = this.counter('smserve_worker_restarts_total', 'Workers that died', ['model']);
+  readonly droppedLines = this.counter('smserve_log_lines_dropped_total', "Lines of workers' output not logged", []);
   private readonly models = new Map<MeasuredModel, { readonly archive?: string; logged: ModelMetrics }>();
 
   constructor(

@@ -4,11 +4,14 @@ import type { Machine } from '../base/machine';
 import { Memory } from '../base/memory';
 import { Metrics } from '../metrics/metrics';
 import { Threads } from '../threads/threads';
+import { StartGate } from '../workers/start-gate';
 import { WorkerProcesses } from '../workers/worker-processes';
+import { watchMemory } from './memory-watch';
 
 /** The processes, threads, memory and metrics that all models of a server share. */
 export class Resources {
   readonly processes: WorkerProcesses;
+  readonly startGate: StartGate;
   readonly threads: Threads;
   readonly memory: Memory;
   readonly metrics: Metrics;
@@ -22,11 +25,13 @@ export class Resources {
     readonly machine: Machine,
     log: Logger,
   ) {
-    this.processes = new WorkerProcesses(settings, log);
+    this.processes = new WorkerProcesses(settings, log, (lines) => this.metrics.droppedLines.inc(lines));
+    this.startGate = new StartGate(machine.vcpus);
     this.threads = new Threads(machine.vcpus);
-    this.memory = new Memory(machine.memoryBytes, () => this.processes.all);
+    this.memory = new Memory(machine.memoryBytes, settings.memoryLimitMb !== undefined, () => this.processes.all);
     this.metrics = new Metrics(this.memory, machine.gpus, log);
     this.cpuBudget = Math.max(1, Math.round(settings.workersPerVcpu * machine.vcpus));
+    watchMemory(this.memory, this.processes);
   }
 
   get timeoutMs(): number {

@@ -1,4 +1,5 @@
 import { ServingError } from '../../core/base/errors';
+import { megabytes } from '../../core/base/text';
 import { formatOf } from '../../core/formats/registry';
 import type { ModelSpec } from '../backends/backend';
 import { LinkedList } from '../base/linked-list';
@@ -33,14 +34,16 @@ export class Runner {
   readonly worker: Worker;
   /** What the worker reported about the model. It is set once `load` has resolved. */
   report!: LoadReport;
+  /** Called with the jobs that fail because the worker died as it ran them. */
+  onFatal?: (jobs: readonly Job[], reason: string) => void;
+  /** True for a stateless inference engine, whose requests can safely run again after their batch crashed it. */
+  readonly isRetryable: boolean;
   /** The jobs of the batches that have been sent to the worker and have not returned. */
   private readonly running = new LinkedList<Job>();
   /** The jobs, by key, for which the model is still sending responses although their batch has returned. */
   private readonly deferred = new Map<number, Job>();
   private readonly calls = new LinkedList<CallContext>();
   private readonly caller: Caller;
-  /** True for a stateless inference engine, whose requests can safely run again after their batch crashed it. */
-  private readonly isRetryable: boolean;
   /** The total time that the worker's batches have spent waiting for calls to other models. */
   private blockedMs = 0;
 
@@ -101,9 +104,11 @@ export class Runner {
   /** Fails a batch's jobs or returns them for a retry. After an engine's crash each runs alone, to find the bad one. */
   private handleFailure(jobs: readonly Job[], error: ServingError): Job[] {
     const shouldRetry = error.code === 'WORKER_DIED' && this.isRetryable && jobs.length > 1;
-    // A worker that is killed for a timeout may exit before the job's deadline is next checked, so it is checked here.
-    if (!(error instanceof NotRunError || shouldRetry))
+    if (!(error instanceof NotRunError || shouldRetry)) {
+      if (error.code === 'WORKER_DIED') this.onFatal?.(jobs, error.message);
+      // A worker that is killed for a timeout may exit before the job's deadline is next checked, so it is checked here.
       for (const job of jobs) if (!job.endIfInterrupted(performance.now())) job.end(error);
+    }
     const requeued = jobs.filter((job) => !job.hasEnded);
     for (const job of requeued) {
       job.moveTo(undefined);
@@ -183,14 +188,25 @@ export class Runner {
     const jobs = [...this.running.toArray(), ...this.deferred.values()];
     const context = new CallContext(id, jobs, this.options.resources.timeoutMs);
     const [entry, startedAt] = [this.calls.append(context), performance.now()];
+    const relay = (response: ModelResult) => {
+      if (this.worker.unreadBytes > this.options.resources.settings.maxQueueMb * 2 ** 20) {
+        const unread = megabytes(this.worker.unreadBytes);
+        throw new ServingError(
+          'QUEUE_REFUSED',
+          `the calling model has left ${unread} unread; read a stream as it comes`,
+        );
+      }
+      reply([response], true);
+    };
     try {
+      if (request.error) throw ServingError.fromData(request.error).within('the calling model');
       const last = await namespace.call(
         this.caller,
         model,
         version,
         async (target) => {
           if (!streams) return [await infer(target, request, context)];
-          await target.run(request, context, (response) => reply([response], true));
+          await target.run(request, context, relay);
           return [];
         },
         context,

@@ -1,5 +1,4 @@
 import { join, resolve } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf, ServingError } from '../../core/base/errors';
 import { isError, throwIfAny } from '../../core/base/findings';
 import { plural } from '../../core/base/text';
@@ -26,11 +25,6 @@ import { warmUp } from './warm-up';
 import { type ScalingLimits, type StartWorker, WorkerPool } from './worker-pool';
 
 const START_ATTEMPTS = 5;
-
-/**
- * Starts are spaced out because spawning blocks the event loop, which must keep serving requests and watching memory.
- */
-const START_INTERVAL_MS = 25;
 
 export interface PoolOptions extends Tuning {
   /** The folder that the paths in the model's description are relative to. */
@@ -94,18 +88,25 @@ async function prepare(options: PoolOptions): Promise<StarterFor> {
     packages: Object.fromEntries(located),
     handler: model.handler && { ...model.handler, ...formatSettingsOf(model, options.resources.settings), root },
   };
+  const { processes, startGate } = options.resources;
+  let isServing = false;
   return ({ threads, sharesProcess }, devices) =>
     async (device, slot, signal) => {
       const config = servedConfig(model, version, devices);
       const spec = { ...common, config, device, threads, instanceName: `${config.instance_group[0]?.name}_${slot}` };
-      for (let attempt = 1; ; attempt++) {
+      const processOptions = { python, mayShare: sharesProcess };
+      const startNow = () => {
         signal.throwIfAborted();
+        return start(new Runner(spec, processOptions, options), spec.modelDirectory, signal);
+      };
+      for (let attempt = 1; ; attempt++) {
         try {
-          return await start(
-            new Runner(spec, { python, mayShare: sharesProcess }, options),
-            spec.modelDirectory,
-            signal,
-          );
+          // All new models share one turn, so that a burst of loads does not delay the replacement of a dead worker.
+          const runner = await (processes.needsNewProcess(spec, processOptions)
+            ? startGate.pass(isServing ? version : 'new models', startNow)
+            : startNow());
+          isServing = true;
+          return runner;
         } catch (error) {
           // NotRunError means that another model crashed the shared process, so the start is retried.
           if (!(error instanceof NotRunError) || attempt === START_ATTEMPTS) throw error;
@@ -168,10 +169,7 @@ async function startPlaced(options: PoolOptions, starterFor: StarterFor, cpuOnly
       pool.addExtra({ mayRetire: false, takesVcpu: true }),
     );
     // Every start must settle before a failure stops the pool, or a late worker would be left behind.
-    const outcomes = await Promise.allSettled([
-      ...others.map((device, index) => sleep(index * START_INTERVAL_MS).then(() => pool.add(device))),
-      ...extras,
-    ]);
+    const outcomes = await Promise.allSettled([...others.map((device) => pool.add(device)), ...extras]);
     for (const outcome of outcomes) if (outcome.status === 'rejected') throw ServingError.from(outcome.reason);
 
     // A sequence is tied to its worker, so the pool of a model with sequence batching has a fixed size.

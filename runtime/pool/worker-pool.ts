@@ -4,14 +4,15 @@ import { messageOf, ServingError } from '../../core/base/errors';
 import type { Device } from '../../core/serving/placement';
 import type { Logger } from '../base/logger';
 import type { Job } from '../model/job';
+import { FatalInputs } from './fatal-inputs';
 import type { Resources } from './resources';
 import type { Runner } from './runner';
 
 const RESTART_DELAY_MS = { first: 50, max: 10_000 };
 const FAILED_STARTS_FOR_OUTAGE = 3;
 /**
- * A slot is down after this many crashes with no successful batch in between. Requiring them to be consecutive keeps
- * occasional bad requests from taking the model out of service.
+ * A slot is down after this many of its workers in a row have died without having been sent a batch. A death that a
+ * request may have caused does not count, or any caller could take the model out of service.
  */
 const DEATHS_FOR_OUTAGE = 5;
 /** A slot that is down counts as healthy again once its new worker has lived this long, even if it has had no batch. */
@@ -47,12 +48,12 @@ export interface Slot {
   pendingBatches: number;
   filledAt: number;
   lastUsed: number;
-  /** The number of times that the slot's worker has died since a batch last finished. */
+  /** The number of times that the slot's worker has died since it was last sent a batch. */
   deaths: number;
 }
 
 export function isFree(slot: Slot): slot is Slot & { runner: Runner } {
-  return slot.pendingBatches === 0 && slot.runner?.worker.isAlive === true;
+  return slot.pendingBatches === 0 && slot.runner?.worker.takesWork === true;
 }
 
 /** Manages the workers of one model version: it finds idle ones, replaces dead ones, and scales with the load. */
@@ -64,6 +65,7 @@ export class WorkerPool {
   /** Called with each job that was sent to a worker and must be run again. */
   onRequeue = (job: Job): void => job.end(new ServingError('WORKER_DIED', this.lastFailure));
   readonly slots: Slot[] = [];
+  readonly fatalInputs = new FatalInputs();
   private readonly stopping = new AbortController();
   private readonly background = new Set<Promise<unknown>>();
   private idleTimer?: NodeJS.Timeout;
@@ -151,7 +153,7 @@ export class WorkerPool {
     for (const slot of this.slots) {
       const worker = slot.runner?.worker;
       if (
-        !worker?.isAlive ||
+        !worker?.takesWork ||
         worker.meanBatchMs > PREFETCH.maxBatchMs ||
         (best && slot.pendingBatches >= best.pendingBatches)
       )
@@ -165,10 +167,10 @@ export class WorkerPool {
   run(slot: Slot, jobs: readonly Job[]): void {
     const { runner } = slot;
     if (!runner) return;
+    slot.deaths = 0;
     void runner.run(jobs, slot.pendingBatches++ > 0).then((requeued) => {
       slot.pendingBatches--;
       if (requeued.length === 0) this.onBatch();
-      if (requeued.length === 0 && runner.worker.isAlive) slot.deaths = 0;
       slot.lastUsed = performance.now();
       for (const job of requeued) if (!job.hasEnded) this.onRequeue(job);
       this.onChange();
@@ -205,11 +207,11 @@ export class WorkerPool {
     slot.runner = runner;
     slot.filledAt = performance.now();
     if (!this.slots.includes(slot)) this.slots.push(slot);
-    worker.onDeath(({ reason, isBystander, hasLostCuda }) => {
+    runner.onFatal = (jobs, reason) => this.fatalInputs.record(jobs, reason, runner.isRetryable);
+    worker.onDeath(({ reason, isBystander }) => {
       slot.runner = undefined;
       if (!isBystander) {
-        // CUDA errors do not accumulate: one bad index is fatal to CUDA, and retrying it must not cause an outage.
-        const isConsecutive = performance.now() - slot.filledAt < IDLE_TIMEOUT_MS && !hasLostCuda;
+        const isConsecutive = performance.now() - slot.filledAt < IDLE_TIMEOUT_MS;
         slot.deaths = isConsecutive ? slot.deaths + 1 : 1;
         this.lastFailure = slot.deaths < DEATHS_FOR_OUTAGE ? reason : `its worker keeps dying: ${reason}`;
         this.log.error({ pid: worker.pid, code: 'WORKER_DIED' }, reason);

@@ -1,13 +1,19 @@
 import { binaryContentType } from '../../core/base/platform';
 import type { ModelResponse } from '../tensors/inference';
 import { classify } from './classification';
-import { fitsInJson, writeJsonData } from './json-data';
+import { fitsInJson } from './json-data';
 import { formatOf, type OutputFormats } from './kserve-request';
 import { writeParameters } from './parameters';
+import { piecesOf, type ResponseBody, ResponseText, sizeOf } from './response-text';
 
 export interface EncodedBody {
   readonly contentType: string;
   readonly body: Buffer;
+}
+
+export interface EncodedResponse {
+  readonly contentType: string;
+  readonly body: ResponseBody;
 }
 
 /** A model's response, with everything needed to encode it. It is plain data, so that a helper thread can do that. */
@@ -34,30 +40,40 @@ export function textBytesToEncode({ tensors }: ModelResponse, formats: OutputFor
   return size;
 }
 
-/** Encodes a KServe v2 response. An all-JSON body stays a string, so that it can share one write with the headers. */
+/** Encodes a KServe v2 response, unless its JSON is larger than `maxJsonBytes`. */
 export function encodeResponse(
   { id, modelName, version, isBatched, labels, response }: ResponseData,
   formats: OutputFormats,
-): { readonly contentType: string; readonly body: Buffer | string } {
+  maxJsonBytes: number,
+): EncodedResponse {
+  const members = response.parameters ? writeParameters(response.parameters).join() : '';
+  const head = `${id ? `"id":${JSON.stringify(id)},` : ''}"model_name":${JSON.stringify(modelName)},"model_version":"${version}"`;
+  const text = new ResponseText(maxJsonBytes);
+  text.add(`{${head}${members && `,"parameters":{${members}}`},"outputs":[`);
+
   const binaries: Buffer[] = [];
-  let outputs = '';
+  let separator = '';
   for (const computed of response.tensors) {
     const { binary, topClasses } = formatOf(formats, computed.name);
     const tensor = topClasses
       ? classify(computed, topClasses, isBatched, labels.find(([name]) => name === computed.name)?.[1] ?? [])
       : computed;
-    const isBinary = binary ?? !fitsInJson(tensor);
-    if (isBinary) binaries.push(tensor.bytes);
-    const content = isBinary
-      ? `"parameters":{"binary_data_size":${tensor.bytes.length}}`
-      : `"data":[${writeJsonData(tensor)}]`;
-    outputs += `${outputs && ','}{"name":${JSON.stringify(tensor.name)},"datatype":"${tensor.datatype}","shape":[${tensor.shape.join()}],${content}}`;
+    text.add(
+      `${separator}{"name":${JSON.stringify(tensor.name)},"datatype":"${tensor.datatype}","shape":[${tensor.shape.join()}],`,
+    );
+    separator = ',';
+    if (binary ?? !fitsInJson(tensor)) {
+      binaries.push(tensor.bytes);
+      text.add(`"parameters":{"binary_data_size":${tensor.bytes.length}}}`);
+    } else {
+      text.add('"data":[');
+      text.addData(tensor);
+      text.add(']}');
+    }
   }
+  text.add(']}');
 
-  const members = response.parameters ? writeParameters(response.parameters).join() : '';
-  const head = `${id ? `"id":${JSON.stringify(id)},` : ''}"model_name":${JSON.stringify(modelName)},"model_version":"${version}"`;
-  const text = `{${head}${members && `,"parameters":{${members}}`},"outputs":[${outputs}]}`;
-  if (!binaries.some((bytes) => bytes.length > 0)) return { contentType: 'application/json', body: text };
-  const json = Buffer.from(text);
-  return { contentType: binaryContentType(json.length), body: Buffer.concat([json, ...binaries]) };
+  const json = text.finish();
+  if (!binaries.some((bytes) => bytes.length > 0)) return { contentType: 'application/json', body: json };
+  return { contentType: binaryContentType(sizeOf(json)), body: [...piecesOf(json), ...binaries] };
 }

@@ -9,8 +9,9 @@ import type { ModelRequest, ModelResponse } from '../tensors/inference';
 import type { RawTensor } from '../tensors/tensor';
 import { textOf } from './charset';
 import { exactText, expected, isObject, parseJson } from './json';
-import { readJsonData, writeJsonData } from './json-data';
+import { readJsonData } from './json-data';
 import { readParameters, readScheduling, writeParameters } from './parameters';
+import { type ResponseBody, ResponseText } from './response-text';
 
 /** Keys that name an input become tensors, and the rest parameters. Both may also stand under `parameters`. */
 export function decodeGenerateRequest(body: Buffer, config: ModelConfig): ModelRequest {
@@ -59,10 +60,19 @@ function tensorOf(config: ModelConfig, input: InputConfig, data: readonly unknow
 }
 
 /** Encodes one response as JSON. A one-element tensor is written as a scalar, and any other as a flat list. */
-export function encodeGenerated(head: object, { tensors, parameters = {} }: ModelResponse): string {
-  const outputs = tensors.map((tensor) => {
-    const data = writeJsonData(tensor);
-    return `${JSON.stringify(tensor.name)}:${elementCount(tensor.shape) === 1 ? data : `[${data}]`}`;
-  });
-  return `${[JSON.stringify(head).slice(0, -1), ...writeParameters(parameters), ...outputs].join(',')}}`;
+export function encodeGenerated(
+  { tensors, parameters = {} }: ModelResponse,
+  head: object,
+  maxBytes: number,
+): ResponseBody {
+  const text = new ResponseText(maxBytes);
+  text.add([JSON.stringify(head).slice(0, -1), ...writeParameters(parameters)].join());
+  for (const tensor of tensors) {
+    const isList = elementCount(tensor.shape) !== 1;
+    text.add(`,${JSON.stringify(tensor.name)}:${isList ? '[' : ''}`);
+    text.addData(tensor);
+    if (isList) text.add(']');
+  }
+  text.add('}');
+  return text.finish();
 }

@@ -3,7 +3,7 @@ import { ServingError } from '../../core/base/errors';
 import { plural, quote } from '../../core/base/text';
 import { elementCount, formatShape } from '../../core/config/shapes';
 import type { Datatype } from '../tensors/datatypes';
-import { bufferOf, byteSize, dataOf, type RawTensor, toBytes } from '../tensors/tensor';
+import { bufferOf, byteSize, dataOf, type RawTensor, slicesOf, toBytes } from '../tensors/tensor';
 import { floatsAsText } from './float-text';
 import { describeJson, exactText } from './json';
 import { MAX_NESTING } from './number-scanner';
@@ -110,7 +110,10 @@ function countValues(values: readonly unknown[], depthLeft: number): number {
 
 export function fitsInJson(tensor: RawTensor): boolean {
   if (tensor.datatype !== 'BYTES') return tensor.datatype in READERS;
-  return (dataOf(tensor) as Uint8Array[]).every((element) => isUtf8(element));
+  // An object for each of millions of elements would take far more memory than the tensor does.
+  for (const slice of slicesOf(tensor, 2 ** 15))
+    if (!(dataOf(slice) as Uint8Array[]).every((element) => isUtf8(element))) return false;
+  return true;
 }
 
 /**

@@ -7,6 +7,7 @@ import { MANIFEST_FILE } from '../../core/files/manifest';
 import { isInside } from '../../core/files/model-files';
 import { collectGarbageWhenIdle } from '../base/heap';
 import type { Logger } from '../base/logger';
+import { nextTurn } from '../base/turns';
 import type { Resources } from '../pool/resources';
 import type { ArchiveReader } from './archive-reader';
 import { LoadedArchive } from './loaded-archive';
@@ -50,6 +51,7 @@ export class ArchiveRegistry {
   load(name: string, url: string, label: string): Promise<void> {
     return this.serialize(name, async () => {
       if (this.loaded.has(name)) throw new ServingError('MODEL_ALREADY_LOADED', `${quote(name)} is already loaded`);
+      await nextTurn();
       const opened = await openModel(this.folderAt(url));
       const { loads } = this.resources.metrics;
       try {
@@ -78,8 +80,9 @@ export class ArchiveRegistry {
   }
 
   async stop(): Promise<void> {
-    await Promise.allSettled(this.operations.values());
-    await Promise.all(this.list().map(({ name }) => this.unload(name)));
+    // Each unload waits only for the operations on its own name, and finds nothing to do if they leave nothing loaded.
+    const names = new Set([...this.loaded.keys(), ...this.operations.keys()]);
+    await Promise.allSettled([...names].map((name) => this.unload(name)));
   }
 
   private serialize(name: string, operation: () => Promise<void>): Promise<void> {

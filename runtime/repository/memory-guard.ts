@@ -7,6 +7,7 @@ import { megabytes } from '../../core/base/text';
 import { formatOf } from '../../core/formats/registry';
 import type { ModelDescription } from '../../core/model/description';
 import { readGpuMemory } from '../base/memory';
+import { NO_DESCRIPTORS } from '../base/spawn';
 import { Sweeper } from '../base/sweeper';
 import type { Resources } from '../pool/resources';
 import { isGpuOutOfMemory } from '../workers/gpu-failures';
@@ -21,12 +22,11 @@ const POLL_INTERVAL_MS = 20;
 class RetryLater extends Error {}
 
 export class MemoryGuard {
-  private readonly watches = new Sweeper<(now: number) => void>((watch, now) => watch(now), POLL_INTERVAL_MS);
+  private readonly watches = new Sweeper<() => void>((watch) => watch(), POLL_INTERVAL_MS);
   /** The loads and unloads in progress, with the bytes that each is expected to allocate. */
   private readonly operations = new Map<Promise<unknown>, number>();
   /** The load attempts and unloads that hold memory now. Unlike `operations`, this omits loads that wait to retry. */
   private readonly holdingMemory = new Set<Promise<unknown>>();
-  private lastReading = { at: 0, freeBytes: 0 };
 
   /** `countLoaded` gives the number of archives that could be unloaded. */
   constructor(
@@ -82,11 +82,16 @@ export class MemoryGuard {
     return held;
   }
 
-  /** Turns a GPU out-of-memory error into a 507, if there are other archives than the caller's `ownCount` to unload. */
+  /**
+   * Turns a lack of GPU memory or of file descriptors into a 507, if there are other archives than the caller's
+   * `ownCount` to unload.
+   */
   explain(error: unknown, ownCount = 0): unknown {
-    const unloadCanHelp =
-      this.resources.machine.gpus > 0 && this.countLoaded() > ownCount && isGpuOutOfMemory(messageOf(error));
-    return unloadCanHelp ? new ServingError('OUT_OF_MEMORY', messageOf(error), { cause: error }) : error;
+    const message = messageOf(error);
+    const lacksRoom =
+      message.includes(NO_DESCRIPTORS) || (this.resources.machine.gpus > 0 && isGpuOutOfMemory(message));
+    const unloadCanHelp = lacksRoom && this.countLoaded() > ownCount;
+    return unloadCanHelp ? new ServingError('OUT_OF_MEMORY', message, { cause: error }) : error;
   }
 
   private async checkGpus(weightBytes: number): Promise<void> {
@@ -128,9 +133,10 @@ export class MemoryGuard {
       return this.holdingMemory.size > 1 ? new RetryLater() : tooLarge(amounts);
     };
     const abort = new AbortController();
-    const watch = this.watches.add((now) => {
-      if (this.lastReading.at !== now) this.lastReading = { at: now, freeBytes: memory.freeBytes };
-      const reason = refusalAt(this.lastReading.freeBytes, MIN_FREE_FRACTION.during);
+    const watch = this.watches.add(() => {
+      if (abort.signal.aborted || !refusalAt(memory.polledFreeBytes, MIN_FREE_FRACTION.during)) return;
+      // The polled value may be from before an unload, so a refusal is confirmed with a fresh one.
+      const reason = refusalAt(memory.freeBytes, MIN_FREE_FRACTION.during);
       if (reason) abort.abort(reason);
     });
     const archive = await load(abort.signal)

@@ -69,7 +69,8 @@ export class QueueScheduler {
         this.batchTimer = setTimeout(() => this.dispatch(), decision.waitMs);
         break;
       }
-      const batch = head.filter((job, index) => index < decision.take && !job.endIfInterrupted(now));
+      const due = head.filter((job, index) => index < decision.take && !job.endIfInterrupted(now));
+      const batch = this.pool.fatalInputs.screen(due, now);
       if (batch.length > 0) this.pool.run(slot, batch);
     }
     if (this.scaleUpTimer && this.pool.findIdle()) {

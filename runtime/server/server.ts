@@ -29,6 +29,9 @@ const MODEL_FOLDER = '/opt/ml/model';
 /** SageMaker sends SIGKILL 30 seconds after SIGTERM. */
 const SHUTDOWN_LIMIT_MS = 28_000;
 
+/** After this long, the models that have no request left are unloaded, whatever other callers and models are doing. */
+const DRAIN_LIMIT_MS = 20_000;
+
 /**
  * The front process, which accepts requests and schedules them but runs no model itself. This class manages its
  * lifecycle: listening, loading the models, and shutting down without dropping a request.
@@ -96,8 +99,9 @@ export class Server {
   /** Finishes the requests in flight, unloads the models, and leaves no process or temporary file behind. */
   async stop(): Promise<void> {
     const stopGracefully = async () => {
-      await this.listener.close();
-      await (this.registry ?? this.archive)?.stop();
+      const drained = this.listener.close();
+      await Promise.race([drained, sleep(DRAIN_LIMIT_MS, undefined, { ref: false })]);
+      await Promise.all([drained, (this.registry ?? this.archive)?.stop()]);
     };
     await Promise.race([stopGracefully(), sleep(SHUTDOWN_LIMIT_MS, undefined, { ref: false })]);
     await this.resources.processes.killAll();

@@ -62,6 +62,20 @@ export function countElements(bytes: Buffer): number | undefined {
   return offset === bytes.length ? count : undefined;
 }
 
+/** Cuts a tensor into flat ones of at most `count` elements. There is always at least one. */
+export function* slicesOf(tensor: RawTensor, count: number): Generator<RawTensor> {
+  const { name, datatype, bytes } = tensor;
+  if (bytes.length <= count) return yield tensor;
+  for (let start = 0, end = 0; start < bytes.length; start = end) {
+    let taken = 0;
+    if (datatype !== 'BYTES') {
+      taken = Math.min(count, (bytes.length - start) / byteSize(datatype, []));
+      end += byteSize(datatype, [taken]);
+    } else for (; taken < count && end < bytes.length; taken++) end += LENGTH_BYTES + bytes.readUInt32LE(end);
+    yield { name, datatype, shape: [taken], bytes: bytes.subarray(start, end) };
+  }
+}
+
 /** Joins tensors that differ only in their first dimension. */
 export function joinRows(all: readonly [RawTensor, ...RawTensor[]]): RawTensor {
   const [{ name, datatype, shape }] = all;

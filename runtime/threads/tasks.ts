@@ -3,12 +3,13 @@ import { type DescribeOptions, describeArchive, listArchive } from '../../core/a
 import type { ArchiveDescription } from '../../core/model/description';
 import { decodeRequest } from '../protocol/decode';
 import { encodeResponse } from '../protocol/encode';
-import { decodeGenerateRequest } from '../protocol/generate';
+import { decodeGenerateRequest, encodeGenerated } from '../protocol/generate';
 
 export const TASKS = {
   decodeRequest,
   decodeGenerateRequest,
   encodeResponse,
+  encodeGenerated,
   describe: (root: string, options: DescribeOptions): ArchiveDescription =>
     describeArchive(listArchive(root, options), options),
 };

@@ -2,6 +2,7 @@
 // bytes of each tensor in `parts[].tensors[]`. Every piece is padded to 8 bytes, so tensors can be used in place.
 import type { Writable } from 'node:stream';
 import type { RawTensor } from '../tensors/tensor';
+import { LargeFrame } from './large-frame';
 
 const SIZES_BYTES = 8;
 const ALIGNMENT = 8;
@@ -9,6 +10,16 @@ const PADDING = Buffer.alloc(ALIGNMENT);
 
 /** Below this size, copying the tensors into the frame costs less than writing them as separate pieces. */
 const COPY_LIMIT_BYTES = 32 * 1024;
+
+/** No sound message has more JSON than this, and parsing more would block the reader for seconds. */
+const MAX_JSON_BYTES = 2 ** 27;
+
+/** The limit on the tensors that a message carries for one request. */
+export interface PartLimit<Message> {
+  readonly maxBytes: number;
+  /** The number of requests that each of a message's parts stands for. */
+  requestsPerPart(message: Message): number;
+}
 
 interface Part {
   readonly tensors: readonly RawTensor[];
@@ -70,8 +81,13 @@ export class FrameReader<Message extends Framed> {
   /** The buffer for a frame that spans chunks. Until the frame's size is known, it holds only the two sizes. */
   private partial: Buffer | undefined = undefined;
   private filled = 0;
+  private large: { readonly message: Message; readonly frame: LargeFrame } | undefined = undefined;
 
-  constructor(private readonly deliver: (message: Message) => void) {}
+  /** With a `limit`, a part that exceeds it is delivered with an error in place of its tensors. */
+  constructor(
+    private readonly deliver: (message: Message) => void,
+    private readonly limit?: PartLimit<Message>,
+  ) {}
 
   /** The unfilled part of the current frame. A socket can read straight into it, which avoids a copy. */
   get remaining(): Buffer | undefined {
@@ -83,11 +99,16 @@ export class FrameReader<Message extends Framed> {
    */
   read(chunk: Buffer, isBorrowed = false): void {
     for (let offset = 0; offset < chunk.length; ) {
+      if (this.large) {
+        offset += this.large.frame.read(chunk.subarray(offset));
+        this.deliverLargeIfComplete();
+        continue;
+      }
       if (!this.partial) {
         const left = chunk.length - offset;
-        const size = SIZES_BYTES + (left < SIZES_BYTES ? 0 : chunk.readUInt32LE(offset + 4));
+        const size = left < SIZES_BYTES ? SIZES_BYTES : this.sizeToTake(chunk, offset);
         if (size <= left && !isBorrowed) {
-          this.deliver(parseFrame(chunk.subarray(offset, offset + size)) as Message);
+          this.parse(chunk.subarray(offset, offset + size));
           offset += size;
           continue;
         }
@@ -100,10 +121,37 @@ export class FrameReader<Message extends Framed> {
       offset += taken;
       this.filled += taken;
       if (this.filled < partial.length) return;
-      const size = SIZES_BYTES + partial.readUInt32LE(4);
+      const size = this.sizeToTake(partial, 0);
       this.partial = partial.length < size ? Buffer.concat([partial], size) : undefined;
-      if (!this.partial) this.deliver(parseFrame(partial) as Message);
+      if (!this.partial) this.parse(partial);
     }
+  }
+
+  /** Returns the size of the frame that starts at `offset`, or only of its JSON if a part could be over the limit. */
+  private sizeToTake(bytes: Buffer, offset: number): number {
+    const size = bytes.readUInt32LE(offset + 4);
+    if (!this.limit) return SIZES_BYTES + size;
+    const jsonSize = bytes.readUInt32LE(offset);
+    if (jsonSize > MAX_JSON_BYTES) throw new Error(`it declares ${jsonSize} bytes of JSON`);
+    return SIZES_BYTES + (size > this.limit.maxBytes ? padded(jsonSize) : size);
+  }
+
+  private parse(frame: Buffer): void {
+    if (!this.limit || frame.length === SIZES_BYTES + frame.readUInt32LE(4)) {
+      this.deliver(parseFrame(frame) as Message);
+      return;
+    }
+    const message = JSON.parse(frame.toString('utf8', SIZES_BYTES, SIZES_BYTES + frame.readUInt32LE(0)));
+    const maxBytes = this.limit.maxBytes * this.limit.requestsPerPart(message);
+    this.large = { message, frame: new LargeFrame(message.parts ?? [], maxBytes, padded) };
+    this.deliverLargeIfComplete();
+  }
+
+  private deliverLargeIfComplete(): void {
+    if (!this.large?.frame.isComplete) return;
+    const { message } = this.large;
+    this.large = undefined;
+    this.deliver(message);
   }
 }
 

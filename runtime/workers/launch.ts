@@ -1,5 +1,6 @@
 // Starts worker processes. A multi-model endpoint also keeps spare ones running, so that a load need not wait for an
 // interpreter to start.
+import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { CUDA_FOLDER } from '../../core/settings/image-settings';
 import { variableOf } from '../../core/settings/settings';
@@ -8,7 +9,8 @@ import { BUNDLE_DIRECTORY } from '../base/bundle';
 import type { Logger } from '../base/logger';
 import { cudaVariables } from '../dependencies/cuda-libraries';
 import type { Python } from '../dependencies/python';
-import { WorkerProcess } from './worker-process';
+import { SIDE_MESSAGE_MARK } from './messages';
+import { type ProcessServices, WorkerProcess } from './worker-process';
 
 const THREAD_VARIABLES = [
   'OMP_NUM_THREADS',
@@ -40,6 +42,7 @@ export class Launcher {
   constructor(
     private keepsSpares: boolean,
     private readonly log: Logger,
+    private readonly services: ProcessServices,
   ) {}
 
   get spareProcesses(): WorkerProcess[] {
@@ -54,7 +57,7 @@ export class Launcher {
     if (this.keepsSpares) setTimeout(() => this.replenish(language, launch), REPLENISH_AFTER_MS).unref();
     if (spare?.launch === wanted && spare.process.isAlive) return Object.assign(spare.process, { log });
     spare?.process.kill('was not needed');
-    return new WorkerProcess(launch.command, launch.env, log);
+    return this.spawn(launch, log);
   }
 
   /** Stops replacing spares, and returns the current ones for the caller to kill. */
@@ -63,13 +66,17 @@ export class Launcher {
     return this.spareProcesses;
   }
 
+  private spawn({ command, env }: Launch, log: Logger): WorkerProcess {
+    const process = new WorkerProcess(command, env, log, this.services);
+    // If memory does run out, Linux then kills the largest worker and not the front process. Other systems lack the file.
+    writeFile(`/proc/${process.pid}/oom_score_adj`, '1000').catch(() => {});
+    return process;
+  }
+
   private replenish(language: string, launch: Launch): void {
     if (!this.keepsSpares || this.spares.has(language)) return;
     try {
-      this.spares.set(language, {
-        launch: JSON.stringify(launch),
-        process: new WorkerProcess(launch.command, launch.env, this.log),
-      });
+      this.spares.set(language, { launch: JSON.stringify(launch), process: this.spawn(launch, this.log) });
     } catch {
       // The error is ignored, because the next load reports it if that cannot start a process either.
     }
@@ -106,6 +113,7 @@ function launchOf(
     // Only Node gets the image's own CUDA 13, whose files would shadow those of a TensorFlow on CUDA 12.
     ...(python ? python.variables : cudaVariables(join(BUNDLE_DIRECTORY, CUDA_FOLDER))),
     ORT_DISABLE_TELEMETRY: '1',
+    SMSERVE_WORKER_MARK: SIDE_MESSAGE_MARK,
     [variableOf('pythonIndexCredentials')]: undefined,
   };
   return { command, env };

@@ -1,5 +1,6 @@
 // Defines the messages between the front process and its worker processes. python/smserve_worker implements the same.
 
+import { randomUUID } from 'node:crypto';
 import type { ErrorData } from '../../core/base/errors';
 import type { Signature } from '../../core/config/signature';
 import type { ModelConfig } from '../../core/config/types';
@@ -8,6 +9,12 @@ import type { ModelRequest, ModelResult } from '../tensors/inference';
 
 /** The file descriptor of a worker's socket. It is not stdout, so that nothing a model prints can corrupt a message. */
 export const CHANNEL_FD = 3;
+
+/**
+ * A worker's child processes write their logs and metrics to stderr, as lines of JSON that begin with this. It is random,
+ * so that a caller's text cannot pass for one when a model prints it.
+ */
+export const SIDE_MESSAGE_MARK = randomUUID();
 
 /** A request with the `key` by which the worker refers to it in later messages. */
 export interface KeyedRequest extends ModelRequest {
@@ -32,7 +39,13 @@ export interface Outcome extends ModelResult {
 /** A command names the worker that it is for, since several can share one process. */
 export type Command =
   | { readonly kind: 'load'; readonly workerId: number; readonly spec: ModelSpec }
-  | { readonly kind: 'execute'; readonly workerId: number; readonly parts: readonly KeyedRequest[] }
+  | {
+      readonly kind: 'execute';
+      readonly workerId: number;
+      readonly parts: readonly KeyedRequest[];
+      /** The number of requests that the front process has merged into the only part, if it did. */
+      readonly merged?: number;
+    }
   | { readonly kind: 'ready'; readonly workerId: number }
   | { readonly kind: 'unload'; readonly workerId: number };
 
@@ -73,7 +86,8 @@ export interface Call {
   readonly model: string;
   readonly version?: number;
   readonly streams?: boolean;
-  readonly parts: readonly [ModelRequest];
+  /** The request has an error in place of its tensors if those were too large to be read. */
+  readonly parts: readonly [ModelRequest & { readonly error?: ErrorData }];
 }
 
 /** A response that is sent separately from its batch's reply. One with no parts only marks the request as finished. */

@@ -4,18 +4,19 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { type ErrorData, messageOf, ServingError } from '../../core/base/errors';
 import type { ListEntry } from '../base/linked-list';
 import type { Logger } from '../base/logger';
+import { familyBytes, privateBytes } from '../base/memory';
 import { describeExit, spawnTethered } from '../base/spawn';
 import { Sweeper } from '../base/sweeper';
 import { FrameReader, writeFrame } from './frames';
 import { isFatalToCuda, LOST_CUDA } from './gpu-failures';
+import { Growth } from './growth';
 import { CHANNEL_FD, type Command, type FromWorker, type ModelMessage, type Reply, type ToWorker } from './messages';
-import { readLines } from './worker-output';
+import { WorkerOutput } from './worker-output';
 
-const MAX_STDERR_LINES = 5;
 const EXIT_GRACE_MS = 2000;
 
 /** How long to wait for a dead process's last output. A child of its own could keep the pipes open forever. */
-const OUTPUT_DRAIN_MS = 100;
+const OUTPUT_DRAIN_MS = 500;
 
 /** A prefetched batch must start within this time, or the worker skips it and it is requeued. */
 const START_WITHIN_MS = 25;
@@ -29,6 +30,13 @@ export class NotRunError extends ServingError {
   constructor(reason: string) {
     super('WORKER_DIED', reason);
   }
+}
+
+/** What all worker processes of a server have in common. */
+export interface ProcessServices {
+  /** The limit on the tensors that a worker may send for one request. */
+  readonly maxResponseBytes: number;
+  onLinesDropped(lines: number): void;
 }
 
 interface Pending {
@@ -54,29 +62,40 @@ export class WorkerProcess {
   /** In a shared process, the maximum time that one worker's batch may block another worker's command. */
   maxBlockingMs = Number.POSITIVE_INFINITY;
   onMessage?: MessageListener;
+  /** Only a model's own code starts processes, and only that sends messages. */
+  readonly growth = new Growth(() => (this.onMessage ? familyBytes(this) : privateBytes(this)));
   private readonly child: ChildProcess;
+  private readonly output: WorkerOutput;
   private readonly channel: Duplex;
   private pending: Pending[] = [];
   private sweeperEntry?: ListEntry;
-  private readonly lastErrorLines: string[] = [];
   private busySince = 0;
   private lastId = 0;
   private killed?: { readonly reason: string; readonly isRetryable: boolean };
   private failure?: string;
-  hasLostCuda = false;
+  private retireReason?: string;
+  private hasLostCuda = false;
 
   constructor(
     command: readonly string[],
     env: NodeJS.ProcessEnv,
     public log: Logger,
+    { maxResponseBytes, onLinesDropped }: ProcessServices,
   ) {
     this.child = spawnTethered(command, { env, stdio: ['ignore', 'pipe', 'pipe', 'pipe'] });
-    if (!this.child.stdio)
-      throw new ServingError('LOAD_FAILED', 'no more processes can be started; unload other models');
     this.channel = this.child.stdio[CHANNEL_FD] as Duplex;
-    this.relay(this.child.stdout as Readable, 'stdout');
-    this.relay(this.child.stderr as Readable, 'stderr');
-    const frames = new FrameReader<FromWorker>((message) => this.receive(message));
+    this.output = new WorkerOutput({
+      log: () => this.log,
+      onMetric: (update) => this.onMessage?.(update, () => {}),
+      onDropped: onLinesDropped,
+    });
+    const frames = new FrameReader<FromWorker>((message) => this.receive(message), {
+      maxBytes: maxResponseBytes,
+      requestsPerPart: ({ kind }) => {
+        const command = this.pending[0]?.command;
+        return (kind === 'reply' && command?.kind === 'execute' && command.merged) || 1;
+      },
+    });
     this.channel.on('data', (chunk: Buffer) => {
       try {
         frames.read(chunk);
@@ -95,6 +114,16 @@ export class WorkerProcess {
 
   get isAlive(): boolean {
     return this.child.exitCode === null && this.child.signalCode === null && !this.child.killed;
+  }
+
+  /** False once the process has ended, or is only finishing its commands before it is replaced. */
+  get takesWork(): boolean {
+    return this.isAlive && this.retireReason === undefined;
+  }
+
+  /** The size of the messages that the process has yet to read. */
+  get unreadBytes(): number {
+    return this.channel.writableLength;
   }
 
   /** True if the current command started recently enough that a prefetched batch is likely to start in time. */
@@ -132,6 +161,12 @@ export class WorkerProcess {
     this.child.kill('SIGKILL');
   }
 
+  /** Kills the process as soon as it has finished the commands that it has been sent. */
+  retire(reason: string): void {
+    this.retireReason = reason;
+    if (this.pending.length === 0) this.kill(reason, true);
+  }
+
   async stop(): Promise<void> {
     this.channel.end();
     const timer = setTimeout(() => this.kill('did not stop when asked'), EXIT_GRACE_MS);
@@ -150,18 +185,19 @@ export class WorkerProcess {
   }
 
   private receive(message: FromWorker): void {
-    if (message.kind === 'log') this.log[message.level](message.text);
+    if (message.kind === 'log') this.output.record(message);
     else if (this.hasLostCuda || this.endIfCudaIsLost(message)) return;
     else if (message.kind !== 'reply') this.onMessage?.(message, (reply) => this.send(reply));
     else {
       // Replies come in order, but the reply to a batch that has been requeued matches no pending command.
       const pending = this.pending[0]?.id === message.id ? this.pending.shift() : undefined;
       this.resetTimeLimit();
-      if (this.lastErrorLines.length > 0) this.lastErrorLines.length = 0;
+      if (this.output.lastErrors.length > 0) this.output.lastErrors = [];
       this.residentBytes = message.residentBytes ?? this.residentBytes;
       if (message.isLate) pending?.reject(new NotRunError('its worker was busy'));
       else if (message.error) pending?.reject(ServingError.fromData(message.error));
       else pending?.resolve(message);
+      if (this.retireReason) this.retire(this.retireReason);
     }
   }
 
@@ -202,16 +238,12 @@ export class WorkerProcess {
     for (const { reject } of recalled) reject(new NotRunError('its worker was busy'));
   }
 
-  private relay(output: Readable, stream: 'stdout' | 'stderr'): void {
-    readLines(output, (line) => {
-      this.log.info({ stream }, line);
-      if (stream === 'stderr' && this.lastErrorLines.push(line.slice(0, 200)) > MAX_STDERR_LINES)
-        this.lastErrorLines.shift();
-    });
-  }
-
   private async watchExit(): Promise<string> {
-    const closed = new Promise((resolve) => this.child.once('close', resolve));
+    const closed = Promise.all([
+      new Promise((resolve) => this.child.once('close', resolve)),
+      this.output.relay(this.child.stdout as Readable, 'stdout'),
+      this.output.relay(this.child.stderr as Readable, 'stderr'),
+    ]);
     const exit = await new Promise<string>((resolve) => {
       this.child.once('exit', (code, signal) => resolve(describeExit(code, signal)));
       this.child.on('error', (error) => resolve(`could not start (${error.message})`));
@@ -219,8 +251,9 @@ export class WorkerProcess {
     await Promise.race([closed, sleep(OUTPUT_DRAIN_MS)]);
     for (const stream of this.child.stdio) stream?.destroy();
 
-    const lastOutput =
-      this.lastErrorLines.length > 0 ? `; its last output was:\n${this.lastErrorLines.join('\n')}` : '';
+    this.output.reportDrops();
+    const { lastErrors } = this.output;
+    const lastOutput = lastErrors.length > 0 ? `; its last output was:\n${lastErrors.join('\n')}` : '';
     const failure = `its worker ${this.killed?.reason ?? exit}${lastOutput}`;
     const [current, ...waiting] = this.pending;
     [this.failure, this.suspectId] = [failure, current?.command.workerId];

@@ -19,8 +19,6 @@ export interface Death {
   readonly reason: string;
   /** True if another model in the same process was at fault, or if none was. */
   readonly isBystander: boolean;
-  /** True if the process was killed because a fatal CUDA error had made it unusable. */
-  readonly hasLostCuda: boolean;
 }
 
 /** The part of a `Worker` that is needed to choose a process for it, and to tell it when that process ends. */
@@ -48,8 +46,10 @@ export class WorkerProcesses {
   constructor(
     private readonly settings: Settings,
     private readonly log: Logger,
+    onLinesDropped: (lines: number) => void,
   ) {
-    this.launcher = new Launcher(settings.multiModel, log);
+    const maxResponseBytes = settings.maxResponseMb * 2 ** 20;
+    this.launcher = new Launcher(settings.multiModel, log, { maxResponseBytes, onLinesDropped });
   }
 
   /** Lists every process, including the spares, since those use memory too. */
@@ -59,20 +59,15 @@ export class WorkerProcesses {
 
   /** Puts a worker in a shared process that has room for it, or else in a new process. */
   assign(worker: AssignedWorker, options: ProcessOptions, modelLog: Logger): WorkerProcess {
-    const { device, versionDirectory } = worker.spec;
-    const isShared = options.mayShare && !this.isolated.has(versionDirectory);
-    const sharedOn = isShared ? `${device.kind}:${device.index}` : undefined;
-    // A model has several workers so that they can run in parallel, which they could not in one process.
-    const hasRoom = (process: WorkerProcess, { workers }: ProcessState) =>
-      process.isAlive &&
-      workers.size > 0 &&
-      workers.size < MAX_WORKERS_PER_PROCESS &&
-      ![...workers].some(({ spec }) => spec.versionDirectory === versionDirectory);
+    const sharedOn = this.sharedDeviceOf(worker.spec, options);
     const [process, { workers }] =
-      [...this.running].find(([each, state]) => isShared && state.sharedOn === sharedOn && hasRoom(each, state)) ??
-      this.start(worker.spec, options, sharedOn, isShared ? this.log : modelLog);
+      this.findRoom(worker.spec, options) ?? this.start(worker.spec, options, sharedOn, sharedOn ? this.log : modelLog);
     workers.add(worker);
     return process;
+  }
+
+  needsNewProcess(spec: ModelSpec, options: ProcessOptions): boolean {
+    return this.findRoom(spec, options) === undefined;
   }
 
   isShared(process: WorkerProcess): boolean {
@@ -102,6 +97,24 @@ export class WorkerProcesses {
     await Promise.all(processes.map(({ ended }) => ended));
   }
 
+  private sharedDeviceOf({ device, versionDirectory }: ModelSpec, { mayShare }: ProcessOptions): string | undefined {
+    return mayShare && !this.isolated.has(versionDirectory) ? `${device.kind}:${device.index}` : undefined;
+  }
+
+  private findRoom(spec: ModelSpec, options: ProcessOptions): [WorkerProcess, ProcessState] | undefined {
+    const device = this.sharedDeviceOf(spec, options);
+    if (!device) return undefined;
+    // A model has several workers so that they can run in parallel, which they could not in one process.
+    return [...this.running].find(
+      ([process, { sharedOn, workers }]) =>
+        sharedOn === device &&
+        process.takesWork &&
+        workers.size > 0 &&
+        workers.size < MAX_WORKERS_PER_PROCESS &&
+        ![...workers].some((other) => other.spec.versionDirectory === spec.versionDirectory),
+    );
+  }
+
   private start(
     spec: ModelSpec,
     options: ProcessOptions,
@@ -118,7 +131,7 @@ export class WorkerProcesses {
       for (const worker of [...state.workers]) {
         if (sharedOn && worker.id === suspectId) this.isolated.add(worker.spec.versionDirectory);
         const isBystander = state.isRecycled === true || (suspectId !== undefined && worker.id !== suspectId);
-        worker.reportDeath({ reason, isBystander, hasLostCuda: process.hasLostCuda });
+        worker.reportDeath({ reason, isBystander });
       }
     });
     return [process, state];

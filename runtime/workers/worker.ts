@@ -70,6 +70,14 @@ export class Worker {
     return this.process.isAlive;
   }
 
+  get takesWork(): boolean {
+    return this.process.takesWork;
+  }
+
+  get unreadBytes(): number {
+    return this.process.unreadBytes;
+  }
+
   /** Calls back if its process ends while the worker is in use. */
   onDeath(listener: (death: Death) => void): void {
     this.deathListeners.push(listener);
@@ -82,7 +90,9 @@ export class Worker {
   async load(limitMs: number): Promise<LoadReport> {
     const { process, id: workerId } = this;
     const before = process.residentBytes;
-    const reply = await process.request({ kind: 'load', workerId, spec: this.spec }, limitMs);
+    const reply = await process.growth.excluding(() =>
+      process.request({ kind: 'load', workerId, spec: this.spec }, limitMs),
+    );
     this.isLoaded = true;
     const { signature, openedGpu = false, checksReadiness = false } = reply;
     const given = reply.config ? configFrom(reply.config) : this.spec.config;
@@ -103,7 +113,8 @@ export class Worker {
     if (!(this.takesOneRequest || (this.isEngine && parts.length > 1 && isSmall())))
       return this.executeParts(parts, limitMs, isPrefetch);
     return executeMerged(parts, async (tensors, outputs) => {
-      const [outcome] = await this.executeParts([{ key: 0, tensors, outputs, parameters: {} }], limitMs, isPrefetch);
+      const merged = [{ key: 0, tensors, outputs, parameters: {} }];
+      const [outcome] = await this.executeParts(merged, limitMs, isPrefetch, parts.length);
       if (outcome?.error) throw ServingError.fromData(outcome.error);
       return [...(outcome?.tensors ?? [])];
     });
@@ -113,9 +124,10 @@ export class Worker {
     parts: readonly KeyedRequest[],
     limitMs: number,
     isPrefetch: boolean,
+    merged?: number,
   ): Promise<readonly Outcome[]> {
     const { process, id: workerId } = this;
-    const reply = await process.request({ kind: 'execute', workerId, parts }, limitMs, isPrefetch);
+    const reply = await process.request({ kind: 'execute', workerId, parts, merged }, limitMs, isPrefetch);
     const ms = (reply.microseconds ?? 0) / 1000;
     this.totalBatchMs += ms;
     this.meanBatchMs = Number.isFinite(this.meanBatchMs) ? this.meanBatchMs + (ms - this.meanBatchMs) / 8 : ms;
@@ -144,8 +156,8 @@ export class Worker {
     const { process, id: workerId } = this;
     this.deathListeners.length = 0;
     if (process.isAlive && this.isLoaded) {
-      await process
-        .request({ kind: 'unload', workerId }, UNLOAD_LIMIT_MS)
+      await process.growth
+        .excluding(() => process.request({ kind: 'unload', workerId }, UNLOAD_LIMIT_MS))
         .catch((error) => this.log.warn(`unloading failed: ${messageOf(error)}`));
     }
     await this.processes.release(this, process);

@@ -12,7 +12,7 @@ import { DirectConnection } from '../../runtime/http/direct-connection';
 import { type Exchange, NodeExchange } from '../../runtime/http/exchange';
 
 const SEED = Number(process.env.HTTP_PARSER_SEED ?? 1);
-const bodies = new BodyReader(readSettings({}));
+const bodies = new BodyReader(readSettings({}), 2 ** 32);
 const pool = new BodyPool();
 
 class MemorySocket extends Duplex {
@@ -34,7 +34,7 @@ async function feed(socket: MemorySocket, pieces: string[], turnsToSettle: numbe
 }
 
 async function record(exchange: Exchange, method: string, path: string, keepAlive: boolean) {
-  const body = (await exchange.readBody()).toString('latin1');
+  const body = (await exchange.readBody(() => path)).toString('latin1');
   const request = { method, path, headers: [...exchange.headers].sort(), body, keepAlive };
   exchange.send(200, [], '');
   return request;
@@ -44,7 +44,12 @@ async function record(exchange: Exchange, method: string, path: string, keepAliv
 async function readWithNode(text: string) {
   const [socket, requests] = [new MemorySocket(), []];
   const server = createServer((request, response) => {
-    record(new NodeExchange(request, response, bodies), request.method, request.url, response.shouldKeepAlive).then(
+    record(
+      new NodeExchange(request, response, { bodies } as never),
+      request.method,
+      request.url,
+      response.shouldKeepAlive,
+    ).then(
       (parsed) => requests.push(parsed),
       () => {},
     );

@@ -8,6 +8,7 @@ import { elementCount } from '../../core/config/shapes';
 import { decodeRequest } from '../../runtime/protocol/decode';
 import { encodeResponse } from '../../runtime/protocol/encode';
 import { fitsInJson } from '../../runtime/protocol/json-data';
+import { piecesOf } from '../../runtime/protocol/response-text';
 import { ARRAY_TYPES, DATATYPES } from '../../runtime/tensors/datatypes';
 import { bufferOf, dataOf, joinRows, type RawTensor, splitRows, toBytes } from '../../runtime/tensors/tensor';
 import { FrameReader, writeFrame } from '../../runtime/workers/frames';
@@ -50,8 +51,8 @@ const anyTensors = fc.uniqueArray(anyTensor, { selector: ({ name }) => name, max
 function asRequest(tensors: RawTensor[], binary: boolean[]) {
   const listed = tensors.map(({ name }, index) => ({ name, binary: binary[index] || undefined }));
   const responseData = { modelName: 'm', version: 1, isBatched: false, labels: [], response: { tensors } };
-  const { contentType, ...encoded } = encodeResponse(responseData, { listed, others: {} });
-  const body = Buffer.from(encoded.body);
+  const { contentType, ...encoded } = encodeResponse(responseData, { listed, others: {} }, 2 ** 30);
+  const body = Buffer.concat(piecesOf(encoded.body));
   body.write(' "inputs"', body.indexOf('"outputs"'));
   return { body, contentType };
 }

@@ -28,6 +28,9 @@ class ChannelClosed(BaseException):
 class Channel:
     """A thread-safe message channel. The first thread to wait reads for all, so it needs no reader thread."""
 
+    #: A longer text is logged as several records, because CloudWatch limits an event to 256 KB.
+    max_log_length = 2**15
+
     def __init__(self, connection: socket.socket) -> None:
         connection.setblocking(True)
         self._connection = connection

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from smserve_worker.channel import Channel
+from smserve_worker.child_channel import ChildChannel
 
 
 class Context:
-    channel: Channel
+    #: The worker replaces this with its socket. A process that ``multiprocessing`` has spawned keeps it.
+    channel: Channel = ChildChannel()
     model_directory: str = ""
     #: The folders of the user's code, which identify the user's frames in a traceback.
     code_directories: tuple[str, ...] = ()

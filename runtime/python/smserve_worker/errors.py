@@ -56,7 +56,14 @@ _TRITON_CODES = {
 
 
 def error_to_wire(error: TritonError) -> Message:
-    return {"code": _FRONT_CODES.get(error.code(), "MODEL_REJECTED_INPUT"), "message": error.message()}
+    return {"code": _FRONT_CODES.get(error.code(), "MODEL_REJECTED_INPUT"), "message": shorten(error.message())}
+
+
+def shorten(text: str, max_length: int = 30_000) -> str:
+    """Cuts the middle out of an error's text, which may quote a whole request."""
+    half = max_length // 2
+    left_out = len(text) - 2 * half
+    return f"{text[:half]} [{left_out} characters left out] {text[-half:]}" if left_out > 0 else text
 
 
 def error_from_wire(error: Message) -> TritonError:

@@ -8,7 +8,7 @@ import traceback
 
 from smserve_worker.channel import Message
 from smserve_worker.context import current
-from smserve_worker.errors import Refusal
+from smserve_worker.errors import Refusal, shorten
 from smserve_worker.logger import Logger
 
 _OWN_DIRECTORY = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
@@ -17,8 +17,8 @@ _OWN_DIRECTORY = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
 def report(error: BaseException, code: str = "MODEL_FAILED") -> Message:
     """Logs the traceback, and returns the error with its file and line in the model's own code."""
     if isinstance(error, Refusal):
-        return {"code": error.code, "message": str(error)}
-    trace = "".join(traceback.format_exception(type(error), error, error.__traceback__)).rstrip()
+        return {"code": error.code, "message": shorten(str(error))}
+    trace = shorten("".join(traceback.format_exception(type(error), error, error.__traceback__)).rstrip())
     Logger.log_error(trace)
     own = [
         frame
@@ -27,7 +27,7 @@ def report(error: BaseException, code: str = "MODEL_FAILED") -> Message:
     ]
     place = f" ({os.path.basename(own[-1].filename)}, line {own[-1].lineno})" if own else ""
     # XGBoost appends its native frames to a message. They are in the log, and of no use to a caller.
-    text = str(error).partition("\nStack trace:\n")[0]
+    text = shorten(str(error).partition("\nStack trace:\n")[0])
     return {"code": code, "message": f"{type(error).__name__}: {text}{place}{_hint(error)}", "trace": trace}
 
 

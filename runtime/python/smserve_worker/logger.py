@@ -11,7 +11,10 @@ class Logger:
     @staticmethod
     def log(message: object, level: str = INFO) -> None:
         known = level in (Logger.WARNING, Logger.ERROR, Logger.VERBOSE)
-        current.channel.send({"kind": "log", "level": level if known else Logger.INFO, "text": str(message)})
+        text, length = str(message), current.channel.max_log_length
+        for start in range(0, len(text) or 1, length):
+            piece = text[start : start + length]
+            current.channel.send({"kind": "log", "level": level if known else Logger.INFO, "text": piece})
 
     @staticmethod
     def log_info(message: object) -> None:

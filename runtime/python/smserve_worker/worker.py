@@ -13,6 +13,7 @@ import sys
 import time
 
 from smserve_worker.channel import Channel, ChannelClosed, Message
+from smserve_worker.child_channel import ChildChannel
 from smserve_worker.context import current
 from smserve_worker.cuda_health import CudaHealth
 from smserve_worker.failures import report
@@ -56,8 +57,7 @@ def main() -> None:
     # A handler, unlike SIG_IGN, is not passed on to programs that the model starts.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: None)
-    # A forked child, as in a multiprocessing pool, must still be able to be terminated.
-    os.register_at_fork(after_in_child=lambda: signal.signal(signal.SIGTERM, signal.SIG_DFL))
+    os.register_at_fork(after_in_child=_become_child)
     os.set_inheritable(_CHANNEL_FD, False)
     channel = current.channel = Channel(socket.socket(fileno=_CHANNEL_FD))
     worker, cuda = Worker(), CudaHealth()
@@ -80,6 +80,12 @@ def main() -> None:
                 channel.next_command()
     # Threads that the model left running would keep the process alive after the front process has exited.
     os._exit(0)
+
+
+def _become_child() -> None:
+    # A forked child, as in a multiprocessing pool, must still be able to be terminated.
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    current.channel = ChildChannel(current.channel)
 
 
 def _has_opened_gpu() -> bool:

@@ -1,0 +1,60 @@
+import type { Server, ServerResponse } from 'node:http';
+import type { Socket } from 'node:net';
+import { MAX_CONNECTIONS } from '../base/descriptors';
+
+/** Finding the idlest connections means looking at all of them, so this share is closed at a time. */
+const CLOSED_AT_ONCE = 1 / 8;
+
+interface Activity {
+  /** The time since which the connection has been waiting for its client, or undefined while the server is at work. */
+  readonly idleSince: number | undefined;
+}
+
+class NodeActivity implements Activity {
+  response?: ServerResponse;
+  lastRequestAt = performance.now();
+
+  get idleSince(): number | undefined {
+    return this.response?.req.complete ? undefined : this.lastRequestAt;
+  }
+}
+
+/** Closes the connections that have been idle longest when there are too many, so that a new one is always accepted. */
+export class ConnectionLimit {
+  private readonly connections = new Map<Socket, Activity>();
+
+  constructor(server: Server) {
+    server.prependListener('request', ({ socket }, response) => {
+      const activity = this.connections.get(socket);
+      if (!(activity instanceof NodeActivity)) return;
+      Object.assign(activity, { response, lastRequestAt: performance.now() });
+      response.on('close', () => {
+        if (activity.response === response)
+          Object.assign(activity, { response: undefined, lastRequestAt: performance.now() });
+      });
+    });
+  }
+
+  add(socket: Socket, activity: Activity): void {
+    if (this.connections.size >= MAX_CONNECTIONS) this.closeIdlest();
+    this.connections.set(socket, activity);
+    socket.once('close', () => this.connections.delete(socket));
+  }
+
+  /** Notes that Node's server reads the connection from now on. */
+  handOver(socket: Socket): void {
+    if (this.connections.has(socket)) this.connections.set(socket, new NodeActivity());
+  }
+
+  private closeIdlest(): void {
+    const idle = [...this.connections]
+      .flatMap(([socket, { idleSince }]) => (idleSince === undefined ? [] : { socket, idleSince }))
+      .sort((a, b) => a.idleSince - b.idleSince);
+    // The newest are spared, because when most connections are busy, those are the ones whose request is on its way.
+    const count = Math.min(Math.ceil(MAX_CONNECTIONS * CLOSED_AT_ONCE), idle.length - Math.floor(MAX_CONNECTIONS / 4));
+    for (const { socket } of idle.slice(0, Math.max(count, 0))) {
+      this.connections.delete(socket);
+      socket.destroy();
+    }
+  }
+}

@@ -1,0 +1,138 @@
+// Writes large responses and streams as fast as their callers read, and disconnects the callers that do not read.
+import type { Socket } from 'node:net';
+import type { Writable } from 'node:stream';
+import { megabytes } from '../../core/base/text';
+import type { Settings } from '../../core/settings/settings';
+import { collectGarbageWhenIdle } from '../base/heap';
+import type { Logger } from '../base/logger';
+
+/** A caller shows that it is reading by taking a piece of this size. */
+const PIECE_BYTES = 2 ** 20;
+
+/** Events that must wait are joined into pieces of this size, since a short one costs many times its text in memory. */
+const JOINED_LENGTH = 2 ** 16;
+
+/** What is unread may take as much memory as this many model queues. */
+const TOTAL_QUEUES = 2;
+
+/** A caller may pause for the request timeout, but at least for `min`, and for less if room or time is short. */
+const PAUSE_MS = { min: 5000, whileClosing: 5000, whileFull: 1000 };
+
+const CHECK_INTERVAL_MS = 250;
+
+/** The part of one response that its caller has not read yet. */
+export class Outbox {
+  /** The time at which the caller last made room. */
+  progressAt = 0;
+  private readonly pieces: Buffer[] = [];
+  private text = '';
+  private queuedBytes = 0;
+  private isBlocked = false;
+  private onEmpty?: () => void;
+
+  constructor(
+    private readonly target: Writable,
+    readonly socket: Socket,
+    private readonly blocked: Set<Outbox>,
+  ) {}
+
+  get unreadBytes(): number {
+    return this.queuedBytes + this.text.length + this.target.writableLength;
+  }
+
+  write(content: Buffer | string): void {
+    if (this.socket.destroyed) return;
+    if (typeof content !== 'string') this.enqueue(content);
+    else if (!this.isBlocked && content.length < PIECE_BYTES) this.send(content);
+    else {
+      this.text += content;
+      if (this.text.length >= JOINED_LENGTH) this.enqueue();
+    }
+    this.pump();
+  }
+
+  /** Calls back once all has been handed to the socket, or the socket has closed. */
+  whenEmpty(callback: () => void): void {
+    this.onEmpty = callback;
+    this.pump();
+  }
+
+  private enqueue(content?: Buffer): void {
+    for (const bytes of [this.text && Buffer.from(this.text), content]) {
+      for (let start = 0; bytes && start < bytes.length; start += PIECE_BYTES)
+        this.pieces.push(bytes.subarray(start, start + PIECE_BYTES));
+      this.queuedBytes += bytes?.length ?? 0;
+    }
+    this.text = '';
+  }
+
+  private pump(): void {
+    while (!this.isBlocked && !this.socket.destroyed && (this.pieces.length > 0 || this.text)) {
+      if (this.pieces.length === 0) this.enqueue();
+      const piece = this.pieces.shift() as Buffer;
+      this.queuedBytes -= piece.length;
+      this.send(piece);
+    }
+    if (!this.isBlocked) this.onEmpty?.();
+  }
+
+  private send(piece: Buffer | string): void {
+    if (this.target.write(piece)) return;
+    const resume = () => {
+      this.target.off('drain', resume);
+      this.socket.off('close', resume);
+      this.blocked.delete(this);
+      this.isBlocked = false;
+      this.pump();
+    };
+    this.target.on('drain', resume);
+    this.socket.on('close', resume);
+    this.blocked.add(this);
+    this.isBlocked = true;
+    this.progressAt = performance.now();
+  }
+}
+
+/** Bounds what all callers together have left unread, in time and in memory. */
+export class Outboxes {
+  private readonly blocked = new Set<Outbox>();
+  private readonly maxTotalBytes: number;
+  private maxPauseMs: number;
+
+  constructor(
+    { timeoutSeconds, maxQueueMb }: Settings,
+    private readonly log: Logger,
+  ) {
+    this.maxTotalBytes = TOTAL_QUEUES * maxQueueMb * 2 ** 20;
+    this.maxPauseMs = Math.max(timeoutSeconds * 1000, PAUSE_MS.min);
+    // The check follows pending I/O, so that a stall of this event loop does not count against a caller.
+    setInterval(() => setImmediate((now) => this.check(now), performance.now()), CHECK_INTERVAL_MS).unref();
+  }
+
+  open(target: Writable, socket: Socket): Outbox {
+    return new Outbox(target, socket, this.blocked);
+  }
+
+  /** Shortens the wait for callers that do not read, so that a shutdown still has time to unload the models. */
+  hurry(): void {
+    this.maxPauseMs = PAUSE_MS.whileClosing;
+  }
+
+  private check(now: number): void {
+    const largestFirst = [...this.blocked].sort((a, b) => b.unreadBytes - a.unreadBytes);
+    let totalBytes = largestFirst.reduce((sum, { unreadBytes }) => sum + unreadBytes, 0);
+    for (const { socket, unreadBytes, progressAt } of largestFirst) {
+      const isFull = totalBytes > this.maxTotalBytes;
+      if (now - progressAt < (isFull ? PAUSE_MS.whileFull : this.maxPauseMs)) continue;
+      const seconds = Math.round((now - progressAt) / 1000);
+      this.log.warn(
+        { event: 'unread' },
+        `disconnected a caller that left ${megabytes(unreadBytes)} of its response unread for ${seconds} s`,
+      );
+      totalBytes -= unreadBytes;
+      // A reset also frees what the kernel holds for the connection.
+      socket.resetAndDestroy();
+      collectGarbageWhenIdle();
+    }
+  }
+}
