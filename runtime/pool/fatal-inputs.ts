@@ -5,7 +5,9 @@ import type { ModelRequest } from '../tensors/inference';
 
 /** One death may have had another cause than the input, so an input is refused only after this many in a row. */
 const DEATHS_TO_REFUSE = 2;
-const REFUSAL_MS = { first: 1000, max: 60_000 };
+
+/** A refusal outlasts the restart that it saves several times over, and doubles with each further death. */
+const REFUSAL = { timesLoad: 5, minMs: 1000, maxMs: 5 * 60_000 };
 const FORGET_AFTER_MS = 10 * 60_000;
 const MAX_INPUTS = 1000;
 
@@ -15,10 +17,18 @@ const UNBATCHED_MS = 60_000;
 /** A handler gets the headers as parameters, and these differ between two tries of one request. */
 const IS_REQUEST_ID = /(request|trace|inference)[-_]?id$|^traceparent$/i;
 
+/** What the death of a worker costs its model. */
+export interface WorkerTraits {
+  readonly loadMs: number;
+  /** True if the other requests of a fatal batch are run again. */
+  readonly isRetryable: boolean;
+}
+
 interface Suspect {
   readonly sketch: string;
   deaths: number;
   diedAt: number;
+  refusedUntil: number;
   reason: string;
   /** The key of the one job that is finding out whether the input is still fatal. */
   trialKey?: number;
@@ -35,7 +45,7 @@ export class FatalInputs {
   private unbatchedUntil = 0;
 
   /** Records the jobs that failed because their worker died. */
-  record(jobs: readonly Job[], reason: string, canRetryBatches: boolean): void {
+  record(jobs: readonly Job[], reason: string, { loadMs, isRetryable }: WorkerTraits): void {
     const now = performance.now();
     this.lastDeathAt = now;
     const [job] = jobs;
@@ -43,12 +53,15 @@ export class FatalInputs {
     if (known) {
       // Two workers that are killed together, as by the kernel, say no more about their input than one does.
       if ((job?.startedAt ?? 0) > known.diedAt) known.deaths++;
-      Object.assign(known, { diedAt: now, reason });
+      const firstMs = Math.max(REFUSAL.timesLoad * loadMs, REFUSAL.minMs);
+      const refusalMs = Math.min(firstMs * 2 ** (known.deaths - DEATHS_TO_REFUSE), REFUSAL.maxMs);
+      Object.assign(known, { diedAt: now, refusedUntil: now + refusalMs, reason });
       return;
     }
-    if (!canRetryBatches) this.unbatchedUntil = now + UNBATCHED_MS;
+    if (!isRetryable) this.unbatchedUntil = now + loadMs + UNBATCHED_MS;
     if (!job || jobs.length > 1) return;
-    this.suspects.set(digestOf(job.request), { sketch: sketchOf(job.request), deaths: 1, diedAt: now, reason });
+    const suspect = { sketch: sketchOf(job.request), deaths: 1, diedAt: now, refusedUntil: now, reason };
+    this.suspects.set(digestOf(job.request), suspect);
     if (this.suspects.size > MAX_INPUTS) this.suspects.delete(this.suspects.keys().next().value as string);
     this.sketches = new Set([...this.suspects.values()].map(({ sketch }) => sketch));
   }
@@ -85,10 +98,8 @@ export class FatalInputs {
   }
 }
 
-function isRefused({ deaths, diedAt, trialKey }: Suspect, job: Job, now: number): boolean {
-  if (deaths < DEATHS_TO_REFUSE) return false;
-  const refusalMs = Math.min(REFUSAL_MS.first * 2 ** (deaths - DEATHS_TO_REFUSE), REFUSAL_MS.max);
-  return now < diedAt + refusalMs || (trialKey ?? job.key) !== job.key;
+function isRefused({ deaths, refusedUntil, trialKey }: Suspect, job: Job, now: number): boolean {
+  return deaths >= DEATHS_TO_REFUSE && (now < refusedUntil || (trialKey ?? job.key) !== job.key);
 }
 
 function refusalOf({ deaths, reason }: Suspect): ServingError {

@@ -34,6 +34,7 @@ export class Runner {
   readonly worker: Worker;
   /** What the worker reported about the model. It is set once `load` has resolved. */
   report!: LoadReport;
+  loadMs = 0;
   /** Called with the jobs that fail because the worker died as it ran them. */
   onFatal?: (jobs: readonly Job[], reason: string) => void;
   /** True for a stateless inference engine, whose requests can safely run again after their batch crashed it. */
@@ -75,7 +76,9 @@ export class Runner {
   }
 
   async load(): Promise<void> {
+    const startedAt = performance.now();
     this.report = await this.worker.load(this.options.resources.settings.loadTimeoutSeconds * 1000);
+    this.loadMs = performance.now() - startedAt;
   }
 
   isReady(): Promise<boolean> {

@@ -207,7 +207,7 @@ export class WorkerPool {
     slot.runner = runner;
     slot.filledAt = performance.now();
     if (!this.slots.includes(slot)) this.slots.push(slot);
-    runner.onFatal = (jobs, reason) => this.fatalInputs.record(jobs, reason, runner.isRetryable);
+    runner.onFatal = (jobs, reason) => this.fatalInputs.record(jobs, reason, runner);
     worker.onDeath(({ reason, isBystander }) => {
       slot.runner = undefined;
       if (!isBystander) {

@@ -1,3 +1,4 @@
+import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { folder, under, write } from '../support/files';
@@ -107,23 +108,68 @@ describe.runIf(process.arch === 'x64')('a native crash', () => {
   });
 });
 
-describe('a model that keeps dying', () => {
-  const mortal = pythonModel('m', 'if x[0, 0] < 0: os._exit(1)\nreturn x', ALONE);
+describe('input that kills a worker', () => {
+  const state = folder();
+  const isMended = `os.path.exists(${JSON.stringify(join(state, 'mended'))} + str(int(x[0, 0])))`;
+  const crashes = `if x[0, 0] < 0 and not ${isMended}: os._exit(1)`;
+
+  test('never fails /ping, however often and in whatever form it comes', async () => {
+    const server = await serve(pythonModel('m', `${crashes}\nreturn x`, ALONE));
+    for (let death = 1; death <= 6; death++)
+      expect([(await server.invoke(row(-death))).json.code, await server.ping()]).toEqual(['WORKER_DIED', 200]);
+    expect((await server.invoke(row(1))).outputs).toEqual({ y: [1] });
+    expect(await server.metric('smserve_worker_restarts_total{model="m"}')).toBe(6);
+  });
+
+  test('is refused when it is repeated, until it is found to be harmless', async () => {
+    const server = await serve(pythonModel('m', `${crashes}\nreturn x`, ALONE));
+    const sent = Array.from({ length: 40 }, (_, index) => (index % 4 ? -100 : index));
+    const replies = await Promise.all(sent.map((value) => server.invoke(row(value))));
+    expect(replies.map((reply) => reply.json.code ?? reply.outputs.y[0])).toEqual(
+      sent.map((value) => (value < 0 ? 'WORKER_DIED' : value)),
+    );
+    expect(replies.map(({ text }) => text)).toContainEqual(
+      expect.stringContaining('this input was not run, because the last 2 times that it ran, its worker exited'),
+    );
+    write(state, { 'mended-100': '' });
+    await expect.poll(async () => (await server.invoke(row(-100))).status, { timeout: 90_000 }).toBe(200);
+    const again = await Promise.all([1, 2, 3].map(() => server.invoke(row(-100))));
+    expect(again.map(({ status }) => status)).toEqual([200, 200, 200]);
+  });
+
+  test('shares no batch of Python code with other requests again', async () => {
+    const batching = `${ALONE} dynamic_batching { max_queue_delay_microseconds: 200000 }`;
+    const server = await serve(pythonModel('m', `${crashes}\nreturn x`, batching));
+    expect((await server.invoke(row(-1))).status).toBe(500);
+    const replies = await Promise.all([1, -2, 3, 4, -5, 6, 7, 8].map((value) => server.invoke(row(value))));
+    expect(replies.map(({ status }) => status)).toEqual([200, 500, 200, 200, 500, 200, 200, 200]);
+  });
+});
+
+describe('a model whose workers keep dying with no request', () => {
+  const doomedBy = (state: string) => {
+    const watch = `def watch():\n    ${waitForFile(join(state, 'doom'))}\n    time.sleep(0.3)\n    os._exit(1)`;
+    return pythonModel('m', 'return x', ALONE, `import threading\n${watch}\nthreading.Thread(target=watch).start()`);
+  };
 
   test('turns /ping unhealthy, until a request succeeds again', async () => {
-    const server = await serve(mortal);
-    for (let death = 0; death < 5; death++) expect((await server.invoke(row(-1))).status).toBe(500);
-    expect(await server.ping()).toBe(503);
-    await expect.poll(async () => (await server.invoke(row(1))).status).toBe(200);
-    expect(await server.ping()).toBe(200);
+    const state = folder();
+    const server = await serve(doomedBy(state));
+    write(state, { doom: '' });
+    await expect.poll(() => server.ping()).toBe(503);
+    rmSync(join(state, 'doom'));
+    await expect.poll(async () => [(await server.invoke(row(1))).status, await server.ping()]).toEqual([200, 200]);
   });
 
   test('affects only itself on a multi-model endpoint', async () => {
-    const { server, load, invoke } = await serveMany(folder({ ...under('bad', mortal), ...under('good', mortal) }));
+    const state = folder();
+    const { server, load, invoke } = await serveMany(
+      folder({ ...under('bad', doomedBy(state)), ...under('good', pythonModel('m', 'return x')) }),
+    );
     await Promise.all([load('bad'), load('good')]);
-    for (let death = 0; death < 5; death++) expect((await invoke('bad', row(-1))).status).toBe(500);
+    write(state, { doom: '' });
+    await expect.poll(() => server.metric('smserve_worker_restarts_total{model="m"}')).toBeGreaterThanOrEqual(5);
     expect([await server.ping(), (await invoke('good')).outputs]).toEqual([200, { y: [1] }]);
-    expect(await server.metric('smserve_worker_restarts_total{model="m"}')).toBe(5);
   });
 });
 

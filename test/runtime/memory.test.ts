@@ -1,10 +1,10 @@
-import { chmodSync } from 'node:fs';
+import { chmodSync, readFileSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { freeBytesInCgroup } from '../../runtime/base/memory';
 import { folder, onnx, under, write } from '../support/files';
-import { onnxModel, pythonModel, X_TO_Y } from '../support/models';
-import { serveMany } from '../support/server';
+import { ONE_WORKER, onnxModel, pythonModel, X_TO_Y } from '../support/models';
+import { row, serve, serveMany } from '../support/server';
 
 const taking = (megabytes: number) =>
   pythonModel('m', 'return x', X_TO_Y, `self.ballast = b"x" * (${megabytes} << 20)`);
@@ -52,6 +52,36 @@ test('of two loads at once that fit only singly, one is loaded', async () => {
   const { load } = await serveMany(root, LIMITED);
   const replies = await Promise.all([load('first', 'heavy'), load('second', 'heavy')]);
   expect(replies.map(({ status }) => status).sort()).toEqual([200, 507]);
+});
+
+describe('a model that grows as it answers', () => {
+  const growing = (body: string) => pythonModel('m', `${body}\nreturn x`, X_TO_Y + ONE_WORKER, 'self.all = []');
+  const grow = (megabytes: number) => `self.all.append(b"x" * (${megabytes} << 20))`;
+
+  test('slowly is replaced between two requests, and a larger model that does not grow is spared', async () => {
+    const { server, load, invoke } = await serveMany(
+      folder({ ...under('heavy', taking(250)), ...under('leaky', growing(`${grow(2)}\ntime.sleep(0.03)`)) }),
+      LIMITED,
+    );
+    expect([(await load('heavy')).status, (await load('leaky')).status]).toEqual([200, 200]);
+    const deaths = () => server.logs.filter(({ code }) => code === 'WORKER_DIED');
+    for (let count = 0; count < 300 && deaths().length === 0; count++) expect((await invoke('leaky')).status).toBe(200);
+    expect(deaths()).toMatchObject([{ archive: 'leaky', msg: expect.stringMatching(/grown by \d+ MB .* of 600 MB/) }]);
+    expect([(await invoke('leaky')).status, (await invoke('heavy')).status]).toEqual([200, 200]);
+  });
+
+  test('within one request is stopped before memory runs out', async () => {
+    const endless = `while x[0, 0] < 0 and len(self.all) < 400:\n    ${grow(5)}\n    time.sleep(0.01)`;
+    const server = await serve(growing(endless), LIMITED);
+    expect((await server.invoke(row(-1))).failure).toMatch(/^500 WORKER_DIED: .*had grown by \d+ MB.*look for a leak/);
+    expect([await server.ping(), (await server.invoke(row(1))).status]).toEqual([200, 200]);
+  });
+
+  test.runIf(process.platform === 'linux')('would be the first that the kernel kills', async () => {
+    const server = await serve(growing('pass'));
+    const scoreOf = (pid: number) => Number(readFileSync(`/proc/${pid}/oom_score_adj`, 'utf8'));
+    expect([server.loaded('m').pids[0], server.child.pid].map(scoreOf)).toEqual([1000, scoreOf(process.pid)]);
+  });
 });
 
 test.each([

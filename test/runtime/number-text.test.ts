@@ -18,6 +18,9 @@ function scanned(text: string, datatype: 'FP32' | 'FP64' | 'UINT8', count: numbe
 
 test('a float is written in at most nine digits, and reads back as itself', () => {
   expect(floatsAsText(Float32Array.of(0.1, -2.5, 100, 1e-7, -0, 16777216))).toBe('0.1,-2.5,100,1e-7,-0.0,16777216');
+  expect(floatsAsText(Float32Array.of(1.5e-6, -3.25e-30, 1e-45, 123456.7, 1e20, 3.4028235e38, 0, Number.NaN))).toBe(
+    '0.0000015,-3.25e-30,1.4013e-45,123456.7,100000000000000000000,3.4028235e+38,0,NaN',
+  );
   fc.assert(
     fc.property(finiteFloat, (value) => {
       const text = floatsAsText(Float32Array.of(value));

@@ -1,12 +1,15 @@
+import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { request } from 'node:http';
 import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
-import { expect, test } from 'vitest';
-import { folder, write } from '../support/files';
+import { describe, expect, test } from 'vitest';
+import { StartGate } from '../../runtime/workers/start-gate';
+import { folder, onCleanup, under, write } from '../support/files';
 import { npy } from '../support/frameworks';
 import { ONE_WORKER, onnxModel, pythonModel, waitForFile, X_TO_Y } from '../support/models';
-import { forModel, input, row, type Server, serve } from '../support/server';
+import { output } from '../support/processes';
+import { forModel, input, row, type Server, serve, serveMany } from '../support/server';
 
 const zeros = (count: number) => ({ inputs: [input('x', 'FP32', [1, count], Array(count).fill(0))] });
 
@@ -30,8 +33,12 @@ async function serveHeld(env: Record<string, string>) {
 }
 
 /** Sends the headers of a request, and none of the body that they declare. */
-function declareBody(server: Server, bytes: number) {
-  const sent = request(`${server.url}/invocations`, { method: 'POST', headers: { 'content-length': bytes } });
+function declareBody(server: Server, bytes: number, headers = {}) {
+  const sent = request(`${server.url}/invocations`, {
+    method: 'POST',
+    headers: { ...headers, 'content-length': bytes },
+  });
+  onCleanup(() => sent.destroy());
   sent.on('error', () => {}).flushHeaders();
   return sent;
 }
@@ -75,6 +82,85 @@ test('bodies are limited, each and together, by what they declare', async () => 
 
   const bomb = await server.invoke(gzipSync(Buffer.alloc(2 ** 26)), { 'content-encoding': 'gzip' });
   expect(bomb.failure).toMatch(/^413 REQUEST_TOO_LARGE: the body expands/);
+});
+
+test('models that are stuck, and names of no model, leave another model its share of memory for bodies', async () => {
+  const stuck = ['a', 'b', 'c'];
+  const models = Object.assign({}, ...[...stuck, 'free'].map((name) => onnxModel(name, 'double')));
+  const server = await serve(models, {
+    SMSERVE_DEFAULT_MODEL: 'a',
+    SMSERVE_MAX_BODY_MB: '1',
+    SMSERVE_MAX_QUEUE_MB: '1',
+  });
+  let madeUp = 0;
+  for (const nextName of [...stuck.map((name) => () => name), () => `unknown${madeUp++}`]) {
+    const takeMore = async () => {
+      declareBody(server, 2 ** 17, forModel(nextName()));
+      return (await server.invoke(zeros(70_000), forModel(nextName()))).text.slice(0, 200);
+    };
+    await expect.poll(takeMore).toContain('its share');
+  }
+  expect((await server.invoke(zeros(500_000), forModel('free'))).status).toBe(200);
+  const compressed = gzipSync(JSON.stringify(zeros(70_000)));
+  const sendCompressed = (name: string) => server.invoke(compressed, { ...forModel(name), 'content-encoding': 'gzip' });
+  expect([(await sendCompressed('a')).status, (await sendCompressed('free')).status]).toEqual([503, 200]);
+});
+
+describe.runIf(process.platform === 'linux')('with few file descriptors', () => {
+  const root = folder(under('a', pythonModel('m', 'return x')));
+
+  test('a load fails alone, and an unload makes room for it', async () => {
+    const { server, load, unload, invoke } = await serveMany(root, {}, { maxDescriptors: 72 });
+    await Promise.all(Array.from({ length: 24 }, (_, index) => load(`${index}`, 'a')));
+    await expect
+      .poll(async () => (await load(randomUUID(), 'a')).text)
+      .toMatch(/too few file descriptors.*OUT_OF_MEMORY/);
+    const loaded = (await server.request('GET', '/models')).json.models.map(({ modelName }) => modelName);
+    expect([await server.ping(), (await invoke(loaded[0])).outputs]).toEqual([200, { y: [1] }]);
+    for (const name of loaded) await unload(name);
+    await expect.poll(async () => (await load('again', 'a')).status).toBe(200);
+  });
+
+  test('connections that send nothing cannot keep out a health check or a load', async () => {
+    const { server, load, invoke } = await serveMany(root, {}, { maxDescriptors: 128 });
+    for (let count = 0; count < 300; count++) {
+      const socket = server.connect();
+      await once(socket, 'connect');
+      if (count % 2) socket.write('GET /ping HTTP/1.1\r\nHo');
+    }
+    expect([await server.ping(), (await load('a')).status, (await invoke('a')).status]).toEqual([200, 200, 200]);
+  });
+});
+
+test('loads that hang do not keep the others of a burst from starting', async () => {
+  const gate = folder();
+  const { load } = await serveMany(
+    folder({
+      ...under('hangs', pythonModel('m', 'return x', X_TO_Y, waitForFile(join(gate, 'open')))),
+      ...under('quick', pythonModel('m', 'return x')),
+    }),
+  );
+  const burst = (archive: string) =>
+    Promise.all([1, 2, 3, 4].map(async (index) => (await load(archive + index, archive)).status));
+  const hanging = burst('hangs');
+  expect(await burst('quick')).toEqual([200, 200, 200, 200]);
+  write(gate, { open: '' });
+  expect(await hanging).toEqual([200, 200, 200, 200]);
+});
+
+test('processes start a few at a time, and a replacement does not wait for a whole burst of loads', async () => {
+  const [gate, started] = [new StartGate(2), [] as string[]];
+  let [running, most] = [0, 0];
+  const start = (owner: string) =>
+    gate.pass(owner, async () => {
+      started.push(owner);
+      most = Math.max(most, ++running);
+      await output([process.execPath, '--version']);
+      running--;
+    });
+  await Promise.all([...Array(8).fill('load'), 'replacement'].map(start));
+  expect([started.indexOf('replacement'), started.length]).toEqual([3, 9]);
+  expect(most).toBeLessThan(started.length / 2);
 });
 
 test('JSON large enough for a helper thread gets the same responses and the same errors', async () => {

@@ -3,7 +3,7 @@ import { expect, test } from 'vitest';
 import { folder, under } from '../support/files';
 import { onnxModel, pythonModel } from '../support/models';
 import { input, serveMany } from '../support/server';
-import { post, report, spread } from './tools';
+import { percentiles, post, report, spread } from './tools';
 
 const root = folder({
   ...under('large', onnxModel('m', 'large')),
@@ -42,7 +42,5 @@ test.each(Object.keys(WORK))('/ping responds during %s', async (name) => {
     expect(await platform.server.ping()).toBe(200);
     times.push(performance.now() - start);
   } while (!(await Promise.race([work, sleep(5)])));
-  times.sort((a, b) => a - b);
-  const at = (share: number) => Math.round(times[Math.floor(share * (times.length - 1))]);
-  report(`/ping during ${name}`, { pings: times.length, p50: at(0.5), p99: at(0.99), slowest: at(1) });
+  report(`/ping during ${name}`, percentiles(times));
 });

@@ -69,6 +69,12 @@ export function footprint({ child }: Server) {
   };
 }
 
+export function percentiles(times: number[]) {
+  const sorted = times.toSorted((a, b) => a - b);
+  const at = (share: number) => Math.round(sorted[Math.floor(share * (sorted.length - 1))]);
+  return { count: sorted.length, p50: at(0.5), p99: at(0.99), slowest: at(1) };
+}
+
 export function report(title: string, metrics: object) {
   process.stdout.write(`\n${title}: ${JSON.stringify(metrics)}\n`);
 }

@@ -1,5 +1,6 @@
+import { connect } from 'node:net';
 import { join } from 'node:path';
-import { type Files, folder } from './files';
+import { type Files, folder, onCleanup } from './files';
 import { Program, type RunOptions, smserve } from './processes';
 
 export function input(name: string, datatype: string, shape: number[], data: unknown) {
@@ -52,15 +53,19 @@ export class Reply {
   }
 }
 
+export interface ServerOptions extends RunOptions {
+  args?: string[];
+  maxDescriptors?: number;
+}
+
 /** A real `smserve serve`. */
 export class Server extends Program {
   url = '';
 
-  constructor(model: string | Files, options: RunOptions & { args?: string[] } = {}) {
-    super(
-      smserve('serve', typeof model === 'string' ? model : folder(model), ...(options.args ?? ['--port', '0'])),
-      options,
-    );
+  constructor(model: string | Files, options: ServerOptions = {}) {
+    const { args = ['--port', '0'], maxDescriptors } = options;
+    const limited = maxDescriptors ? ['sh', '-c', `ulimit -n ${maxDescriptors} && exec "$@"`, 'sh'] : [];
+    super([...limited, ...smserve('serve', typeof model === 'string' ? model : folder(model), ...args)], options);
   }
 
   get logs() {
@@ -90,6 +95,20 @@ export class Server extends Program {
         : Buffer.from(typeof body === 'string' ? body : JSON.stringify(body));
     const response = await fetch(this.url + path, { method, body: raw, headers });
     return new Reply(response.status, response.headers, Buffer.from(await response.arrayBuffer()));
+  }
+
+  /** Opens a connection that is closed after the file's last test. */
+  connect() {
+    const socket = connect(Number(new URL(this.url).port), '127.0.0.1').on('error', () => {});
+    onCleanup(() => socket.destroy());
+    return socket;
+  }
+
+  /** Sends a request on a connection of its own, and reads none of the response. */
+  postUnread(path: string, body: unknown) {
+    const [socket, text] = [this.connect(), JSON.stringify(body)];
+    socket.write(`POST ${path} HTTP/1.1\r\nHost: a\r\nContent-Length: ${text.length}\r\n\r\n${text}`);
+    return socket.pause();
   }
 
   async ping() {
@@ -125,8 +144,8 @@ export async function startFailure(model: string | Files, env?: RunOptions['env'
 }
 
 /** A multi-model server, with the platform's calls. Each archive is a folder of `root`. */
-export async function serveMany(root: string, env?: RunOptions['env']) {
-  const server = await new Server(root, { env: { SAGEMAKER_MULTI_MODEL: 'true', ...env } }).until('ready');
+export async function serveMany(root: string, env?: RunOptions['env'], options?: ServerOptions) {
+  const server = await new Server(root, { ...options, env: { SAGEMAKER_MULTI_MODEL: 'true', ...env } }).until('ready');
   return {
     server,
     load: (name: string, archive = name) =>

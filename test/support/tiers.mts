@@ -32,7 +32,7 @@ export const TIERS: readonly Tier[] = [
       'test/checks/gpu.test.ts',
       'test/cli/local.test.ts',
       'test/lib/{code,image,runtimes,updates}.test.ts',
-      'test/runtime/{cuda-failures,failures,memory,overload}.test.ts',
+      'test/runtime/{cuda-failures,failures,large-responses,logging,memory,overload}.test.ts',
     ],
     needs: BUILT,
   },
