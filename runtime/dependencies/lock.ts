@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { type Lock, pinsOf } from '../../core/python/lock';
 import { RECIPE, readRecipe } from '../../core/python/needs';
 import { parseFreeze } from '../../core/python/versions';
-import { type InstallLog, run } from '../installing/install';
+import { type InstallLog, runInstaller } from '../installing/install';
 import { locateUv, uvVariables } from '../installing/uv';
 import { additionsFor } from '../resolution/additions';
 import { type PlanTarget, planEnvironment } from '../resolution/plan';
@@ -37,7 +37,9 @@ export async function lockRecipe(recipe: string, target: PlanTarget, log: Instal
     ...(target.platform ? ['--python-platform', target.platform] : []),
   ];
   const env = { ...(await uvVariables(target)), ...indexStrategyOf(needs) };
-  const lines = (await run(await locateUv(target, log), args, { cwd: recipe, env })).split('\n').filter(Boolean);
+  const lines = (await runInstaller(await locateUv(target, log), args, { cwd: recipe, env }))
+    .split('\n')
+    .filter(Boolean);
   const isPin = (line: string) => /^[\w.-]+==/.test(line);
   return {
     lock: { python: plan.python, pins: pinsOf(parseFreeze(lines.filter(isPin).join('\n'))) },

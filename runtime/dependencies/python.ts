@@ -1,17 +1,18 @@
 import { existsSync, readdirSync, statSync } from 'node:fs';
-import { mkdtemp, rm } from 'node:fs/promises';
 import { delimiter, dirname, join } from 'node:path';
 import { messageOf, ServingError } from '../../core/base/errors';
 import { quote } from '../../core/base/text';
+import { withTemporaryFolder } from '../../core/files/temporary';
 import { DEFAULT_VERSIONS } from '../../core/python/frameworks';
 import { type PythonNeeds, recipeId, writeRecipe } from '../../core/python/needs';
-import { cacheDirectory } from '../../core/settings/cache';
+import { cacheStorage } from '../../core/settings/cache';
 import { ENVIRONMENTS_FOLDER, readImageSettings } from '../../core/settings/image-settings';
 import { type Settings, variableOf } from '../../core/settings/settings';
 import { BUNDLE_DIRECTORY } from '../base/bundle';
 import type { Logger } from '../base/logger';
 import { installOnce, run } from '../installing/install';
 import { interpreterIn } from '../installing/installer';
+import { withRepairedUvCache } from '../installing/wheel-records';
 import { needsPlan } from '../resolution/plan';
 import { preferredOf } from '../resolution/wishes';
 import { cudaVariablesOfEnvironment } from './cuda-libraries';
@@ -80,7 +81,10 @@ export async function locatePython(needs: PythonNeeds, root: string, target: Tar
         hasGpu,
         isPlanned && [target.compatibleWith, target.resolveAsOf],
       ],
-      fill: (partial) => withRecipe(needs, root, (recipe) => createEnvironment(partial, recipe, target, log)),
+      fill: (partial) =>
+        withRepairedUvCache(() => withRecipe(needs, root, (recipe) => createEnvironment(partial, recipe, target, log))),
+      // The interpreter is a link, and what it leads to may have been uninstalled.
+      isUsable: (environment) => existsSync(interpreterIn(environment)),
     },
     log,
   ).catch(async (error: unknown) => {
@@ -108,10 +112,9 @@ export async function withRecipe<T>(
   root: string,
   work: (recipe: string) => Promise<T>,
 ): Promise<T> {
-  const recipe = await mkdtemp(join(cacheDirectory('recipes'), 'partial-'));
-  return writeRecipe(needs, root, recipe)
-    .then(() => work(recipe))
-    .finally(() => rm(recipe, { recursive: true, force: true }));
+  return withTemporaryFolder(cacheStorage('recipes'), (recipe) =>
+    writeRecipe(needs, root, recipe).then(() => work(recipe)),
+  );
 }
 
 /** Puts the interpreter's folder on the PATH, because models run the programs of their packages by name. */

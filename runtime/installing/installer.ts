@@ -1,10 +1,11 @@
 import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { messageOf } from '../../core/base/errors';
+import { isDiskFull } from '../../core/files/storage';
 import { DEFAULT_VERSIONS } from '../../core/python/frameworks';
 import { isAtLeast, parseFreeze } from '../../core/python/versions';
 import { variableOf } from '../../core/settings/settings';
-import { type InstallLog, run } from './install';
+import { type InstallLog, run, runInstaller } from './install';
 import { type IndexSettings, locateUv, uvVariables } from './uv';
 
 /** uv can download no Python before 3.8. */
@@ -68,7 +69,7 @@ export class Installer {
       // When PyTorch's own index fails, PyPI has the same versions. The exception is cu128, because PyPI's build of 2.7
       // lacks the Blackwell support that this index was chosen for.
       const index = this.env.UV_TORCH_BACKEND;
-      if (!index || index === 'cu128' || !/torch/i.test(messageOf(error))) throw error;
+      if (isDiskFull(error) || !index || index === 'cu128' || !/torch/i.test(messageOf(error))) throw error;
       this.log.warn(
         { event: 'install' },
         `PyTorch's own index has no ${index} build within reach; trying the usual one, of several GB`,
@@ -84,6 +85,6 @@ export class Installer {
   }
 
   private uv(...args: string[]): Promise<string> {
-    return run(this.program, ['--no-config', ...args], { cwd: this.cwd, env: this.env });
+    return runInstaller(this.program, ['--no-config', ...args], { cwd: this.cwd, env: this.env });
   }
 }

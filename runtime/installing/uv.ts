@@ -1,10 +1,11 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { messageOf } from '../../core/base/errors';
+import { isDiskFull } from '../../core/files/storage';
 import { DEFAULT_VERSIONS } from '../../core/python/frameworks';
 import { cacheDirectory } from '../../core/settings/cache';
 import type { Settings } from '../../core/settings/settings';
-import { type InstallLog, installOnce, run } from './install';
+import { type InstallLog, installOnce, run, runInstaller } from './install';
 
 export type IndexSettings = Pick<Settings, 'pythonIndexUrl' | 'pythonIndexCredentials'>;
 
@@ -21,16 +22,18 @@ export async function locateUv(settings: IndexSettings, log: InstallLog): Promis
   if (await run('uv', ['--version']).catch(() => false)) return 'uv';
   const wanted = `uv==${DEFAULT_VERSIONS.uv}`;
   const fill = async (partial: string) => {
-    await run('python3', ['-m', 'venv', partial]).catch((error: unknown) => {
+    await runInstaller('python3', ['-m', 'venv', partial]).catch((error: unknown) => {
       throw new Error(`install uv, or Python 3 with its venv module (${messageOf(error)})`, { cause: error });
     });
     // uv is a native program, so it runs beside an older Python than its package asks for.
     const flags = ['--disable-pip-version-check', '--ignore-requires-python'];
     const install = (env?: NodeJS.ProcessEnv) =>
-      run(join(partial, 'bin', 'python'), ['-m', 'pip', 'install', ...flags, wanted], { env });
+      runInstaller(join(partial, 'bin', 'python'), ['-m', 'pip', 'install', ...flags, wanted], { env });
     // A private index may be the only one that is reachable, or may hold only private packages, so both are tried.
     await (settings.pythonIndexUrl
-      ? install({ PIP_INDEX_URL: withCredentials(settings) }).catch(() => install())
+      ? install({ PIP_INDEX_URL: withCredentials(settings) }).catch((error: unknown) =>
+          isDiskFull(error) ? Promise.reject(error) : install(),
+        )
       : install());
   };
   return join(await installOnce({ area: 'tools', label: 'uv', identity: wanted, fill }, log), 'bin', 'uv');

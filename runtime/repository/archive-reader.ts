@@ -1,12 +1,12 @@
 import { readdirSync } from 'node:fs';
-import { mkdtemp, rm } from 'node:fs/promises';
-import { tmpdir } from 'node:os';
 import { basename, join } from 'node:path';
 import { type CodeInBucket, codeLocationOf, isLeftOver, openCode } from '../../core/archive/code-location';
 import { describeOptionsOf } from '../../core/archive/describe';
 import type { OpenedModel } from '../../core/archive/unpack';
 import { messageOf, ServingError } from '../../core/base/errors';
 import { quote } from '../../core/base/text';
+import { diskFull, isDiskFull, temporaryStorage } from '../../core/files/storage';
+import { type Temporary, temporaryFolder } from '../../core/files/temporary';
 import type { ArchiveDescription, ModelDescription } from '../../core/model/description';
 import { BUNDLE_DIRECTORY } from '../base/bundle';
 import type { Logger } from '../base/logger';
@@ -16,7 +16,7 @@ import type { Resources } from '../pool/resources';
 /** Describes an endpoint's archives, each together with the code that is kept apart from them, if there is any. */
 export class ArchiveReader {
   private code?: Promise<OpenedModel | undefined>;
-  private downloads?: string;
+  private downloaded?: Temporary;
 
   constructor(
     private readonly resources: Resources,
@@ -45,7 +45,7 @@ export class ArchiveReader {
 
   async close(): Promise<void> {
     await (await this.code?.catch(() => undefined))?.close();
-    if (this.downloads) await rm(this.downloads, { recursive: true, force: true });
+    await this.downloaded?.remove();
   }
 
   private async open(): Promise<OpenedModel | undefined> {
@@ -62,12 +62,15 @@ export class ArchiveReader {
   }
 
   private async download({ bucket, key }: CodeInBucket): Promise<string> {
-    this.downloads ??= await mkdtemp(join(tmpdir(), 'smserve-code-'));
-    const folder = await mkdtemp(join(this.downloads, 'code-'));
+    await this.downloaded?.remove();
+    this.downloaded = temporaryFolder(temporaryStorage(), 'smserve-code-');
+    const folder = this.downloaded.path;
     try {
       await run(process.execPath, [join(BUNDLE_DIRECTORY, 's3-download.js'), bucket, key, folder]);
       if (readdirSync(folder).length === 0) throw new Error('there is nothing under that prefix');
     } catch (error) {
+      await this.downloaded.remove();
+      if (isDiskFull(error)) throw diskFull({ ...temporaryStorage(), code: 'LOAD_FAILED' }, error);
       const fix = "check the address and the role's access, or give a local copy as the code prop or --code";
       const cause = `cannot download the code ${quote(`s3://${bucket}/${key}`)} (${messageOf(error)})`;
       throw new ServingError('LOAD_FAILED', `${cause}; ${fix}`, { cause: error });

@@ -1,10 +1,12 @@
 // Resolves requirements with uv, from wheels alone. It never builds a package, since that would run the package's code.
-import { mkdtemp, rm, writeFile } from 'node:fs/promises';
+
+import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { messageOf } from '../../core/base/errors';
+import { withTemporaryFolder } from '../../core/files/temporary';
 import { packageNameOf } from '../../core/python/requirements';
 import { allows, parseFreeze } from '../../core/python/versions';
-import { cacheDirectory } from '../../core/settings/cache';
+import { cacheStorage } from '../../core/settings/cache';
 import { run } from '../installing/install';
 import { hasNoSolution } from '../installing/installer';
 import { PackageIndex } from './package-index';
@@ -92,8 +94,7 @@ export class Resolver {
     return (await Promise.all(verdicts)).flat();
   }
 
-  private async compile({ python, lines, constraints, asOf, preferences = [], ignored = [] }: Query): Promise<string> {
-    const cwd = await mkdtemp(join(cacheDirectory('recipes'), 'partial-'));
+  private compile({ python, lines, constraints, asOf, preferences = [], ignored = [] }: Query): Promise<string> {
     const files = {
       requirements: lines,
       constraints,
@@ -101,7 +102,7 @@ export class Resolver {
       // uv keeps the versions that its output file already has.
       resolved: preferences,
     };
-    try {
+    return withTemporaryFolder(cacheStorage('recipes'), async (cwd) => {
       for (const [name, content] of Object.entries(files))
         await writeFile(join(cwd, `${name}.txt`), content.join('\n'));
       const args = [
@@ -111,13 +112,11 @@ export class Resolver {
         ...(asOf ? ['--exclude-newer', `${asOf}T23:59:59Z`] : []),
         ...(this.platform ? ['--python-platform', this.platform] : []),
       ];
-      return await run(this.uv, args, {
+      return run(this.uv, args, {
         cwd,
         env: { ...this.variables, UV_TORCH_BACKEND: undefined },
         isQuotedWhole: true,
       });
-    } finally {
-      await rm(cwd, { recursive: true, force: true });
-    }
+    });
   }
 }

@@ -1,6 +1,7 @@
 // The code prop, models from the Hub, and servers that are not ours.
+
 import { createHash } from 'node:crypto';
-import { readdirSync, readFileSync, statSync } from 'node:fs';
+import { readdirSync, readFileSync, statSync, truncateSync } from 'node:fs';
 import { join } from 'node:path';
 import { App, type Stack } from 'aws-cdk-lib';
 import { Template } from 'aws-cdk-lib/assertions';
@@ -258,6 +259,16 @@ describe('ModelSource.fromHuggingFace', () => {
     expect([routes, JSON.parse(pinned.manifest).task]).toEqual([[], 'text-classification']);
     expect(pinned.stdout).not.toContain('REVISION_UNPINNED');
     expect((await synthesiseWith({ ...env, HF_HUB_OFFLINE: '1' })).stdout).toContain('as far as the cache knows');
+  });
+
+  test('fetches again what the cache has lost', async () => {
+    const { routes, env } = await hub();
+    const { stdout } = await synthesiseWith(env, { revision: COMMIT });
+    const cached = join(env.SMSERVE_CACHE_DIR, 'hub/team%2Fmodel', COMMIT);
+    for (const file of ['/model.safetensors', '.json', '.files.json']) truncateSync(cached + file, 3);
+    routes.length = 0;
+    expect((await synthesiseWith(env, { revision: COMMIT })).stdout).toBe(stdout);
+    expect(routes.join()).toContain('model.safetensors');
   });
 
   test('asks for a token, and refuses a damaged download', async () => {

@@ -1,5 +1,5 @@
 // Tests the installation of requirements at load time, with the real uv.
-import { existsSync, readdirSync } from 'node:fs';
+import { existsSync, readdirSync, truncateSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { listen } from '../support/aws';
@@ -14,7 +14,7 @@ const needsSix = {
   'm/requirements.txt': 'six==1.16.0\n',
 };
 
-test('requirements are installed into the cache once, by a uv that is fetched where there is none', async () => {
+test('requirements are installed into the cache once, or again if damaged, by a uv that is fetched where there is none', async () => {
   const PATH = process.env.PATH.split(delimiter)
     .filter((each) => !each.includes('.cache'))
     .join(delimiter);
@@ -23,6 +23,12 @@ test('requirements are installed into the cache once, by a uv that is fetched wh
   expect((await first.invoke(row(3))).outputs).toEqual({ y: [3] });
   expect(first.stdout).toMatch(/installing numpy, m\/requirements.txt.*the environment has numpy==2.4.6, six==1.16.0/s);
   expect((await serve(needsSix, env)).stdout).not.toContain('installing');
+
+  // The file is a hard link into uv's own cache, which is thus damaged too.
+  const environments = join(env.SMSERVE_CACHE_DIR, 'python');
+  const six = readdirSync(environments, { recursive: true, encoding: 'utf8' }).find((path) => path.endsWith('/six.py'));
+  truncateSync(join(environments, six), 100);
+  expect((await (await serve(needsSix, env)).invoke(row(3))).outputs).toEqual({ y: [3] });
 });
 
 test.each([
