@@ -2,10 +2,11 @@ import { readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { assertExists } from '../core/archive/unpack';
 import { ServingError } from '../core/base/errors';
-import { type Finding, findingsOf, isError } from '../core/base/findings';
+import { type Finding, finding, findingsOf, isError } from '../core/base/findings';
 import { decodeText, quote, suggest } from '../core/base/text';
 import { sortFindings } from '../core/checks/check-archive';
 import { parseConfigAsWritten } from '../core/config/parse';
+import { StorageError } from '../core/files/storage';
 import type { ArchiveDescription } from '../core/model/description';
 import { choiceOfVariables, modelsCalledBy } from '../core/serving/call-graph';
 import { readSettings } from '../core/settings/settings';
@@ -49,7 +50,14 @@ export async function check(path: string, options: CheckOptions): Promise<void> 
     exchange,
     summary,
   } = await reportOn(path, options).catch(
-    (error: unknown): Report => ({ models: [], findings: findingsOf(error), summary: [] }),
+    (error: unknown): Report => ({
+      models: [],
+      findings:
+        error instanceof StorageError
+          ? [finding('ARCHIVE_UNREADABLE', {}, error.problem, error.fix)]
+          : findingsOf(error),
+      summary: [],
+    }),
   );
   const listed = findings.map(({ severity, code, file = null, line = null, message, fix }) => ({
     severity,

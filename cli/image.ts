@@ -1,13 +1,21 @@
-import { existsSync, mkdirSync, readdirSync, statSync } from 'node:fs';
-import { resolve } from 'node:path';
+import { existsSync, mkdirSync, readdirSync, renameSync, rmSync, statSync } from 'node:fs';
+import { join, resolve } from 'node:path';
 import { ServingError } from '../core/base/errors';
 import { isError } from '../core/base/findings';
 import { plural } from '../core/base/text';
+import { outputStorage, writingTo } from '../core/files/storage';
+import { withTemporaryFolder } from '../core/files/temporary';
 import { INDEX_SECRET } from '../core/settings/image-settings';
 import { readSettings, variableOf } from '../core/settings/settings';
 import { BUNDLE_DIRECTORY } from '../runtime/base/bundle';
 import { CODE_IN_IMAGE, CONTEXT_ENTRIES, DOCKER_OUTPUT, writeBuildContext } from '../toolchain/image/context';
-import { declaredBackendFindings, type ImageOptions, type KnownArchive, planImage } from '../toolchain/image/plan';
+import {
+  declaredBackendFindings,
+  type ImageOptions,
+  type ImagePlan,
+  type KnownArchive,
+  planImage,
+} from '../toolchain/image/plan';
 import { storeRecipes } from '../toolchain/image/recipe-store';
 import { readWithoutArchive } from '../toolchain/packing/stage';
 import { listFindings } from '../toolchain/preflight/report';
@@ -29,7 +37,7 @@ export interface ImageCommandOptions
 /** Writes the build context that synthesis would write for these models. */
 export async function image(models: readonly string[], options: ImageCommandOptions): Promise<void> {
   const { output, backend, requirement, apt, framework = [] } = options;
-  assertReplaceable(output);
+  writingTo(outputStorage(output), () => assertReplaceable(output));
   const chosen = {
     ...options,
     backends: backend,
@@ -74,8 +82,7 @@ export async function image(models: readonly string[], options: ImageCommandOpti
     ...(program && { [variableOf('program')]: program }),
   };
   const plan = { ...planned, variables: { ...planned.variables, ...ofCode } };
-  mkdirSync(output, { recursive: true });
-  writeBuildContext(plan, BUNDLE_DIRECTORY, resolve(output));
+  await replaceContext(plan, resolve(output));
 
   const content = [...plan.npmPackages, plural(plan.recipes.length, 'Python environment')].join(', ');
   const secret = options.pythonIndexUrl
@@ -85,6 +92,21 @@ export async function image(models: readonly string[], options: ImageCommandOpti
   // An attestation would make the image an OCI index, which SageMaker refuses.
   const flags = `--platform linux/amd64 --provenance=false --output ${DOCKER_OUTPUT}${secret}`;
   console.log(`Build it: docker build ${flags} --tag NAME ${shellWord(output)}`);
+}
+
+/** The context is written aside first, so that a failure leaves the folder as it was. */
+async function replaceContext(plan: ImagePlan, output: string): Promise<void> {
+  const storage = outputStorage(output);
+  writingTo(storage, () => mkdirSync(output, { recursive: true }));
+  await withTemporaryFolder(storage, async (partial) =>
+    writingTo(storage, () => {
+      writeBuildContext(plan, BUNDLE_DIRECTORY, partial);
+      for (const entry of CONTEXT_ENTRIES) {
+        rmSync(join(output, entry), { recursive: true, force: true });
+        renameSync(join(partial, entry), join(output, entry));
+      }
+    }),
+  );
 }
 
 /** Throws unless the output is new, empty or an earlier build context, so that no other file is overwritten. */

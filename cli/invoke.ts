@@ -1,4 +1,5 @@
 import { writeFile } from 'node:fs/promises';
+import { dirname, resolve } from 'node:path';
 import {
   InvokeEndpointCommand,
   InvokeEndpointWithResponseStreamCommand,
@@ -6,6 +7,7 @@ import {
   SageMakerRuntimeClient,
 } from '@aws-sdk/client-sagemaker-runtime';
 import { messageOf, ServingError, systemCode } from '../core/base/errors';
+import { explainWriteError, outputStorage } from '../core/files/storage';
 import { bufferOf } from '../runtime/tensors/tensor';
 import { type AwsOptions, clientConfig, lacksAwsSetup } from './shared/aws';
 import { LOCAL_PORT } from './shared/limits';
@@ -41,7 +43,11 @@ export async function invoke(endpoint: string, file: string | undefined, options
       new InvokeEndpointCommand({ ...input, TargetModel: options.targetModel }),
     );
     const response = { body: bufferOf(Body ?? new Uint8Array()), contentType: ContentType ?? '' };
-    if (options.output) await writeFile(options.output, response.body);
+    const { output } = options;
+    if (output)
+      await writeFile(output, response.body).catch((error: unknown) =>
+        Promise.reject(explainWriteError(error, outputStorage(dirname(resolve(output))))),
+      );
     else console.log(printable(response));
   } catch (error) {
     throw error instanceof ServingError ? error : new ServingError('USAGE', explain(error, url), { cause: error });

@@ -1,8 +1,7 @@
-import { mkdtemp, rm } from 'node:fs/promises';
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
 import { ServingError } from '../core/base/errors';
 import { quoteAll } from '../core/base/text';
+import { temporaryStorage } from '../core/files/storage';
+import { temporaryFolder } from '../core/files/temporary';
 import { Listener } from '../runtime/http/listener';
 import { createApi } from './local/api';
 import { type EndpointDefinition, readEndpoints } from './local/assembly';
@@ -21,7 +20,7 @@ export interface LocalOptions {
 }
 
 /** Runs a synthesised app's endpoints until told to stop. */
-export async function local(assembly: string, options: LocalOptions): Promise<void> {
+export async function local(assembly: string, options: LocalOptions): Promise<never> {
   const directory = new EndpointDirectory(readEndpoints(assembly));
   if (directory.definitions.length === 0) {
     throw new ServingError(
@@ -38,7 +37,7 @@ export async function local(assembly: string, options: LocalOptions): Promise<vo
   }, options.timeLimit * 1000);
 
   const listener = new Listener(api);
-  const scratch = await mkdtemp(join(tmpdir(), 'smserve-local-'));
+  const scratch = temporaryFolder(temporaryStorage(), 'smserve-local-').path;
   try {
     for (const endpoint of createEndpoints(directory, options, scratch))
       endpoints.set(endpoint.options.definition, endpoint);
@@ -47,8 +46,9 @@ export async function local(assembly: string, options: LocalOptions): Promise<vo
   } finally {
     await listener.close();
     await Promise.all([...endpoints.values()].map((endpoint) => endpoint.stop()));
-    await rm(scratch, { recursive: true, force: true });
   }
+  // Exiting removes the scratch folder, and ends any unpacking that would otherwise go on writing into it.
+  process.exit(0);
 }
 
 function createEndpoints(directory: EndpointDirectory, options: LocalOptions, scratch: string): LocalEndpoint[] {

@@ -1,7 +1,9 @@
-import { statSync, writeFileSync } from 'node:fs';
+import { statSync } from 'node:fs';
 import { join, posix, relative, resolve } from 'node:path';
 import { ServingError } from '../core/base/errors';
 import { plural, quoteAll } from '../core/base/text';
+import { outputStorage, writingTo } from '../core/files/storage';
+import { replaceFile } from '../core/files/temporary';
 import type { ModelDescription } from '../core/model/description';
 import { LOCK_FILE, writeLock } from '../core/python/lock';
 import { readSettings } from '../core/settings/settings';
@@ -39,7 +41,8 @@ export async function lock(model: string, flags: ArchiveFlags): Promise<void> {
         console.error(`A lock cannot fix ${quoteAll(floating)}; name a commit or a version in each address`);
       for (const folder of new Set(isApart ? [''] : models.map(lockFolderOf))) {
         const file = relative('', join(opened, folder, LOCK_FILE));
-        writeFileSync(file, writeLock(lock));
+        const storage = outputStorage(join(opened, folder), 'lock a copy of it');
+        writingTo(storage, () => replaceFile(file, writeLock(lock)));
         console.log(`Wrote ${file}, with Python ${lock.python} and ${plural(lock.pins.length, 'package')}`);
       }
     }

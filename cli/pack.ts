@@ -3,6 +3,7 @@ import { dirname, resolve } from 'node:path';
 import { ServingError } from '../core/base/errors';
 import { quoteAll } from '../core/base/text';
 import { isInside } from '../core/files/model-files';
+import { explainWriteError, outputStorage } from '../core/files/storage';
 import { withProgress } from '../toolchain/packing/progress';
 import { entriesWithCode } from '../toolchain/packing/with-code';
 import { writeArchive } from '../toolchain/packing/write-archive';
@@ -27,7 +28,7 @@ export async function pack(model: string, options: ArchiveFlags & { readonly out
         mkdirSync(dirname(output), { recursive: true });
         await withProgress(`Packing ${model}`, all, (entries) => writeArchive(entries, output));
       } catch (error) {
-        throw ServingError.from(error, 'USAGE').within(`cannot write ${output}`);
+        throw ServingError.from(explainWriteError(error, outputStorage(dirname(resolve(output)))), 'USAGE');
       }
       console.log(`Wrote ${output} with ${quoteAll(models.map(({ name }) => name))}`);
     },

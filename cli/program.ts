@@ -1,5 +1,6 @@
 import { Command, InvalidArgumentError, Option } from 'commander';
 import { ServingError } from '../core/base/errors';
+import { ownSignals } from '../core/base/interruption';
 import { portNumber } from '../core/base/setting';
 import { DEFAULT_VERSIONS } from '../core/python/frameworks';
 import { SETTINGS } from '../core/settings/settings';
@@ -151,6 +152,7 @@ function createProgram(): Command {
 
 export async function main(argv: readonly string[]): Promise<void> {
   process.env.ORT_DISABLE_TELEMETRY = '1';
+  ownSignals();
   try {
     await createProgram().parseAsync(argv);
   } catch (error) {

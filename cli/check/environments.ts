@@ -3,6 +3,7 @@
 import { messageOf } from '../../core/base/errors';
 import { type Finding, finding } from '../../core/base/findings';
 import { quote, quoteAll } from '../../core/base/text';
+import { StorageError } from '../../core/files/storage';
 import type { ModelDescription } from '../../core/model/description';
 import { awsImageNamed } from '../../core/python/aws-images';
 import { linesOf } from '../../core/python/framework-version';
@@ -60,8 +61,11 @@ export async function reportEnvironments(
     const plan =
       mustAsk && !isOffline
         ? await planEnvironment(needs, { ...target, platform: IMAGE_PLATFORM }, STDERR_LOG).catch((error: unknown) => {
-            const cause = `the requirements were not resolved: ${messageOf(error).split('\n')[0]}`;
-            findings.push(finding('CHECK_SKIPPED', place, cause, 'check again with a network, or give --offline'));
+            const [problem, fix] =
+              error instanceof StorageError
+                ? [error.problem, error.fix]
+                : [messageOf(error).split('\n')[0], 'check again with a network, or give --offline'];
+            findings.push(finding('CHECK_SKIPPED', place, `the requirements were not resolved: ${problem}`, fix));
           })
         : undefined;
     if (plan) findings.push(...planFindings(plan, place.file));

@@ -2,6 +2,7 @@
 
 import { messageOf } from '../../core/base/errors';
 import { type Finding, finding } from '../../core/base/findings';
+import { stopOnSignal } from '../../core/base/interruption';
 import { payloadLimitOn } from '../../core/base/platform';
 import type { Environment } from '../../core/base/setting';
 import { byteCount, plural, visible } from '../../core/base/text';
@@ -50,6 +51,7 @@ export async function run(
     [variableOf('multiModel')]: 'false',
   };
   const container = new Container(files.root, { ...given, ...variables }, (line) => console.error(line));
+  const forget = stopOnSignal(() => container.stop());
   try {
     const failure = await container.ready.catch(messageOf);
     if (failure) return { findings: [...known, loadFailure(failure, archive)], description: archive, lines: [] };
@@ -80,6 +82,7 @@ export async function run(
     };
   } finally {
     await container.stop();
+    forget();
   }
 }
 

@@ -1,11 +1,12 @@
 import { readdirSync, statSync } from 'node:fs';
-import { mkdtemp } from 'node:fs/promises';
 import type { IncomingMessage } from 'node:http';
-import { join, resolve } from 'node:path';
+import { resolve } from 'node:path';
 import { assertExists } from '../../core/archive/unpack';
 import { messageOf, ServingError } from '../../core/base/errors';
 import { TARGET_MODEL_HEADER } from '../../core/base/platform';
 import { quote, quoteAll, suggest } from '../../core/base/text';
+import { temporaryStorage } from '../../core/files/storage';
+import { temporaryFolder } from '../../core/files/temporary';
 import { isEndpointVariable, variableOf } from '../../core/settings/settings';
 import type { EndpointDefinition } from './assembly';
 import { Container, type ContainerReply } from './container';
@@ -149,10 +150,12 @@ export class LocalEndpoint {
 
   private async launch(): Promise<Instance> {
     const { definition, scratch, print } = this.options;
-    const root = await mkdtemp(join(scratch, 'instance-'));
+    const folderIn = (directory: string, prefix: string) =>
+      temporaryFolder({ ...temporaryStorage(), directory }, prefix).path;
+    const root = folderIn(scratch, 'instance-');
     if (this.isStopped) throw new ServingError('NOT_READY', 'the emulator is stopping');
     const container = new Container(
-      definition.isMultiModel ? root : (this.archives.get('') ?? (await mkdtemp(join(root, 'no-model-')))),
+      definition.isMultiModel ? root : (this.archives.get('') ?? folderIn(root, 'no-model-')),
       this.environment(root),
       print,
     );

@@ -3,6 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { openModel } from '../../core/archive/unpack';
 import { messageOf } from '../../core/base/errors';
 import { TARGET_MODEL_HEADER } from '../../core/base/platform';
+import { temporaryStorage } from '../../core/files/storage';
 import type { Container, ContainerReply, ContainerRequest } from './container';
 import { PlatformError } from './platform-error';
 
@@ -75,7 +76,7 @@ export class ModelCache {
 
   private async unpack(archive: string): Promise<string> {
     try {
-      return (await openModel(archive, this.root)).directory;
+      return (await openModel(archive, { ...temporaryStorage(), directory: this.root })).directory;
     } catch (error) {
       throw PlatformError.validation(`Failed to extract model data: ${messageOf(error)}`);
     }

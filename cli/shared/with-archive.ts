@@ -1,10 +1,11 @@
 import { codeLocationOf, isLeftOver, openCode } from '../../core/archive/code-location';
 import { describeOptionsOf } from '../../core/archive/describe';
-import { type OpenedModel, openModel } from '../../core/archive/unpack';
+import type { OpenedModel } from '../../core/archive/unpack';
 import { ServingError } from '../../core/base/errors';
 import { type Finding, type FindingCode, FindingError, finding, isError } from '../../core/base/findings';
 import type { Environment } from '../../core/base/setting';
 import { readSettings } from '../../core/settings/settings';
+import { openWithProgress } from '../../toolchain/packing/progress';
 import { type Deployment, preflight } from '../../toolchain/preflight/preflight';
 import { type ReadArchive, type ReadOptions, readArchive } from '../../toolchain/preflight/read-archive';
 import { listFindings } from '../../toolchain/preflight/report';
@@ -27,7 +28,7 @@ export async function withArchive<T>(
 ): Promise<T> {
   const settings = readSettings(options.variables);
   const location = codeLocationOf(settings);
-  const opened = await openModel(path);
+  const opened = await openWithProgress(path);
   let code: OpenedModel | undefined;
   try {
     code = typeof location === 'string' && !isLeftOver(location) ? await openCode(location) : undefined;

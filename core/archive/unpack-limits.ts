@@ -1,10 +1,24 @@
-import { statfsSync, statSync } from 'node:fs';
+import { statSync } from 'node:fs';
 import { megabytes, quote } from '../base/text';
+import { freeBytesIn, type Storage, StorageError } from '../files/storage';
 
 export const UNPACK_LIMITS = { entries: 200_000, bytes: 512 * 2 ** 30, depth: 64, ratio: 1000 };
 
 /** Below this size a high compression ratio does no harm, and small models full of zeros do have one. */
 const RATIO_FROM_BYTES = 2 ** 30;
+
+/** Is told how many files, and how many bytes in all, unpacking has come to. */
+export type UnpackListener = (files: number, bytes: number) => void;
+
+/** Where an archive is unpacked, and who follows that. */
+export interface UnpackContext {
+  readonly scratch: Storage;
+  readonly listener?: UnpackListener;
+}
+
+export function leavesFolder(path: string): boolean {
+  return path.split(/[\\/]/).includes('..') || /^([a-z]:)?[\\/]/i.test(path);
+}
 
 /** Adds up an archive's entries from their headers, and throws before an entry that would pass a limit is written. */
 export class UnpackBudget {
@@ -15,16 +29,15 @@ export class UnpackBudget {
 
   constructor(
     file: string,
-    private readonly directory: string,
+    private readonly scratch: Storage,
   ) {
     this.packedBytes = statSync(file).size;
-    const { bavail, bsize } = statfsSync(directory);
-    this.freeBytes = bavail * bsize;
+    this.freeBytes = freeBytesIn(scratch.directory);
   }
 
   admit(path: string, size: number): void {
     const parts = path.split(/[\\/]/);
-    if (parts.includes('..') || /^([a-z]:)?[\\/]/i.test(path))
+    if (leavesFolder(path))
       throw new Error(
         `entry ${quote(path)} would land outside the folder; pack it again from inside the model's folder`,
       );
@@ -45,8 +58,11 @@ export class UnpackBudget {
       );
     }
     if (this.bytes > this.freeBytes) {
-      throw new Error(
-        `it unpacks to ${megabytes(this.bytes)} or more, and the disk of ${this.directory} has ${megabytes(this.freeBytes)} free; make room`,
+      const { role, directory, alternative, code } = this.scratch;
+      throw new StorageError(
+        code,
+        `it unpacks to ${megabytes(this.bytes)} or more, and the disk of ${role} ${directory} has ${megabytes(this.freeBytes)} free`,
+        `make room, or ${alternative}`,
       );
     }
   }

@@ -1,21 +1,21 @@
-import { createReadStream, existsSync, readdirSync, realpathSync, statSync } from 'node:fs';
-import { mkdir, mkdtemp, open, rm, symlink } from 'node:fs/promises';
-import { tmpdir } from 'node:os';
+import { existsSync, readdirSync, realpathSync, statSync } from 'node:fs';
+import { mkdir, open, symlink } from 'node:fs/promises';
 import { basename, dirname, extname, join, resolve } from 'node:path';
-import { extract, Parser, type ReadEntry } from 'tar';
 import { messageOf } from '../base/errors';
 import { type Finding, failWith, repair } from '../base/findings';
 import { quote, quoteAll } from '../base/text';
 import { isClutter, isInside } from '../files/model-files';
+import { explainFullDisk, type Storage, temporaryStorage } from '../files/storage';
+import { temporaryFolder } from '../files/temporary';
 import { FORMATS } from '../formats/registry';
-import { UnpackBudget } from './unpack-limits';
+import type { UnpackContext, UnpackListener } from './unpack-limits';
+import { untar } from './untar';
 import { unzip } from './unzip';
-
-/** A tar up to this size is listed before it is unpacked, so that a decompression bomb is refused before any write. */
-const LIST_FIRST_BYTES = 16 * 2 ** 20;
 
 /** These mark a folder as a model in its own right, so that a .mar file in it is just another file. */
 const OTHER_LAYOUTS = ['MAR-INF', 'config.pbtxt', 'code/inference.py'];
+
+const PREFIX = 'smserve-model-';
 
 /** A model as a folder on disk. */
 export interface OpenedModel {
@@ -33,19 +33,23 @@ export function assertExists(path: string): void {
 }
 
 /** Uses a folder in place. An archive, and any .mar file in either, is unpacked into a new folder under `scratch`. */
-export async function openModel(path: string, scratch: string = tmpdir()): Promise<OpenedModel> {
+export async function openModel(
+  path: string,
+  scratch: Storage = temporaryStorage(),
+  listener?: UnpackListener,
+): Promise<OpenedModel> {
   assertExists(path);
   const isFolder = statSync(path).isDirectory();
   if (isFolder && findMarFiles(path).length === 0) return { directory: path, repairs: [], close: async () => {} };
 
-  const temporary = realpathSync(await mkdtemp(join(scratch, 'smserve-model-')));
-  const close = () => rm(temporary, { recursive: true, force: true, maxRetries: 3 });
+  const { path: temporary, remove: close } = temporaryFolder(scratch, PREFIX);
+  const context = { scratch, listener };
   try {
     const folder = isFolder ? resolve(path) : join(temporary, 'model');
-    const deviations = isFolder ? [] : await openFile(path, folder);
+    const deviations = isFolder ? [] : await openFile(path, folder, context);
     const marFiles = findMarFiles(folder);
     if (marFiles.length > 0) deviations.push(`unpacked ${quoteAll(marFiles.map((file) => basename(file)))}`);
-    const directory = marFiles.length > 0 ? await openStore(marFiles, join(temporary, 'store')) : folder;
+    const directory = marFiles.length > 0 ? await openStore(marFiles, join(temporary, 'store'), context) : folder;
     return {
       directory,
       repairs: deviations.map((deviation) => repair('REPAIR_ARCHIVE_FORMAT', undefined, deviation)),
@@ -53,20 +57,20 @@ export async function openModel(path: string, scratch: string = tmpdir()): Promi
     };
   } catch (error) {
     await close();
-    throw error;
+    throw explainFullDisk(error, scratch);
   }
 }
 
 /** Stands in for an archive that does not exist, or cannot be read here. */
-export async function openEmptyModel(): Promise<OpenedModel> {
-  const directory = realpathSync(await mkdtemp(join(tmpdir(), 'smserve-model-')));
-  return { directory, repairs: [], close: () => rm(directory, { recursive: true, force: true }) };
+export async function openEmptyModel(scratch: Storage = temporaryStorage()): Promise<OpenedModel> {
+  const { path, remove } = temporaryFolder(scratch, PREFIX);
+  return { directory: path, repairs: [], close: remove };
 }
 
 /** Unpacks an archive, or links a lone model file into the folder under the name that its format expects. */
-async function openFile(file: string, directory: string): Promise<string[]> {
+async function openFile(file: string, directory: string, context: UnpackContext): Promise<string[]> {
   const name = FORMATS.find(({ loneFile }) => loneFile && file.endsWith(extname(loneFile)))?.loneFile;
-  if (!name) return unpack(file, directory, file);
+  if (!name) return unpack(file, directory, file, context);
   await mkdir(directory);
   await symlink(resolve(file), join(directory, name));
   return [];
@@ -86,9 +90,14 @@ function findMarFiles(directory: string, depth = 0): string[] {
  * Unpacks one .mar file as the top of the folder, or several into a subfolder each. The files beside them are linked
  * in.
  */
-async function openStore(marFiles: readonly string[], directory: string): Promise<string> {
+async function openStore(marFiles: readonly string[], directory: string, context: UnpackContext): Promise<string> {
   for (const file of marFiles)
-    await unpack(file, marFiles.length > 1 ? join(directory, basename(file, '.mar')) : directory, basename(file));
+    await unpack(
+      file,
+      marFiles.length > 1 ? join(directory, basename(file, '.mar')) : directory,
+      basename(file),
+      context,
+    );
   const store = dirname(marFiles[0] ?? '');
   for (const name of readdirSync(store)) {
     if (!name.endsWith('.mar') && !existsSync(join(directory, name)))
@@ -98,19 +107,20 @@ async function openStore(marFiles: readonly string[], directory: string): Promis
 }
 
 /** Unpacks an archive, and returns the ways in which it is not the gzipped tar that SageMaker takes. */
-async function unpack(file: string, directory: string, label: string): Promise<string[]> {
+async function unpack(file: string, directory: string, label: string, context: UnpackContext): Promise<string[]> {
   try {
     await mkdir(directory, { recursive: true });
     const format = await compressionOf(file);
-    const hasPrefixes = format === 'zip' ? await unzip(file, directory) : await untar(file, directory);
+    const hasPrefixes =
+      format === 'zip' ? await unzip(file, directory, context) : await untar(file, directory, context);
     assertLinksStayInside(directory, directory);
     return [
       ...(format === 'gzip' ? [] : [`the archive is a ${format} file, and is packed again as a .tar.gz`]),
       ...(hasPrefixes ? ["dropped the './' before each name"] : []),
     ];
   } catch (error) {
-    const [, cause = reasonOf(error), fix = 'download or pack it again'] =
-      /^(.*); ([^;]*)$/s.exec(reasonOf(error)) ?? [];
+    const reason = reasonOf(explainFullDisk(error, context.scratch));
+    const [, cause = reason, fix = 'download or pack it again'] = /^(.*); ([^;]*)$/s.exec(reason) ?? [];
     return failWith('ARCHIVE_UNREADABLE', {}, `cannot unpack ${label}: ${cause}`, fix, error);
   }
 }
@@ -130,58 +140,16 @@ async function compressionOf(path: string): Promise<'gzip' | 'plain tar' | 'zip'
   throw new Error('it is not a tar or zip archive; give a .tar.gz, or the folder that holds the model');
 }
 
-/** Unpacks a tar, and returns whether its entries' names begin with `./`. */
-async function untar(file: string, directory: string): Promise<boolean> {
-  let hasPrefixes = false;
-  const pass = (start: (filter: (path: string, entry: unknown) => boolean) => Parser) =>
-    new Promise<void>((resolve, reject) => {
-      const budget = new UnpackBudget(file, directory);
-      const source = createReadStream(file, { highWaterMark: 2 ** 20 });
-      const fail = (error: unknown) => {
-        source.destroy();
-        reject(error);
-      };
-      const parser = start((path, entry) => {
-        try {
-          budget.admit(path, (entry as ReadEntry).size);
-          hasPrefixes ||= path.startsWith('./');
-          return true;
-        } catch (error) {
-          parser.abort(error as Error);
-          return false;
-        }
-      });
-      // A tar that stops between two entries reads as a whole one, but for the empty blocks that mark its end.
-      let hasEnd = false;
-      parser.on('nullBlock', () => {
-        hasEnd = true;
-      });
-      parser.on('error', fail).on('close', () => (hasEnd ? resolve() : fail(new Error('truncated'))));
-      source.on('error', fail).pipe(parser as unknown as NodeJS.WritableStream);
-    });
-  // The library's limit on the compression ratio is off, because `UnpackBudget` has a limit with a clearer message.
-  const options = { strict: true, maxDecompressionRatio: Number.POSITIVE_INFINITY };
-  if (statSync(file).size <= LIST_FIRST_BYTES)
-    await pass((filter) => new Parser({ ...options, filter, onReadEntry: (entry) => entry.resume() }));
-  await pass((filter) =>
-    extract({ ...options, filter, cwd: directory, preserveOwner: false, chmod: true, processUmask: 0o022 }),
-  );
-  return hasPrefixes;
-}
-
 function reasonOf(error: unknown): string {
   const reason = messageOf(error);
   if (/unexpected end of file|truncated|end of central directory|unexpected EOF/i.test(reason))
     return 'it is cut short; download or pack it again';
   if (/safe integer range|invalid base256|checksum failure/.test(reason))
     return 'what it holds is not a tar, as when it was gzipped twice; pack it again with tar czf';
-  if (/TAR_SYMLINK_ERROR|linkpath escapes/.test(reason))
-    return `entry ${quote((error as { entry?: { path?: string } }).entry?.path ?? '')} is a link that leaves it, or leads through another; pack it again with tar --dereference`;
   const [, escaping] = /^(?:invalid relative|absolute) path: (.*)/s.exec(reason) ?? [];
   if (escaping)
     return `entry ${quote(escaping)} would land outside the folder; pack it again from inside the model's folder`;
-  const entry = (error as { entry?: { path?: string } }).entry?.path;
-  return entry ? `entry ${quote(entry)}: ${reason}` : reason;
+  return reason;
 }
 
 /** Packing follows links, so one that leaves the archive would upload a file of this machine. */

@@ -1,21 +1,51 @@
-import { createWriteStream } from 'node:fs';
-import { mkdir, symlink } from 'node:fs/promises';
-import { dirname, join } from 'node:path';
-import { text } from 'node:stream/consumers';
+import { closeSync, createReadStream, createWriteStream, fstatSync, openSync, readSync, writeFileSync } from 'node:fs';
 import { pipeline } from 'node:stream/promises';
-import { crc32 } from 'node:zlib';
-import { type Entry, openPromise } from 'yauzl';
+import { crc32, inflateRawSync } from 'node:zlib';
+import { type Entry, fromRandomAccessReaderPromise, RandomAccessReader, type ZipFile } from 'yauzl';
 import { quote } from '../base/text';
-import { UnpackBudget } from './unpack-limits';
+import { SMALL_FILE_BYTES } from '../files/entries';
+import { Destination } from './destination';
+import { UnpackBudget, type UnpackContext } from './unpack-limits';
 
 const FILE_TYPE = { mask: 0o170000, link: 0o120000 };
 const MAX_LINK_BYTES = 4096;
 
+const METHOD = { stored: 0, deflated: 8 };
+
+/** The library makes three small reads for each entry, which cost far less on this thread than on another. */
+class ZipReader extends RandomAccessReader {
+  constructor(
+    private readonly file: string,
+    readonly descriptor: number,
+  ) {
+    super();
+  }
+
+  override _readStreamForRange(start: number, end: number) {
+    return createReadStream(this.file, { start, end: end - 1 });
+  }
+
+  override read(
+    buffer: Buffer,
+    offset: number,
+    length: number,
+    position: number,
+    done: (error: Error | null, count?: number) => void,
+  ): void {
+    try {
+      setImmediate(done, null, readSync(this.descriptor, buffer, offset, length, position));
+    } catch (error) {
+      setImmediate(done, error as Error);
+    }
+  }
+}
+
 /** Unpacks a zip, whose index is checked whole before anything is written. Returns whether its names begin with `./`. */
-export async function unzip(file: string, directory: string): Promise<boolean> {
-  const zip = await openPromise(file, { autoClose: false });
+export async function unzip(file: string, directory: string, { scratch, listener }: UnpackContext): Promise<boolean> {
+  const reader = new ZipReader(file, openSync(file, 'r'));
   try {
-    const budget = new UnpackBudget(file, directory);
+    const zip = await fromRandomAccessReaderPromise(reader, fstatSync(reader.descriptor).size, { autoClose: false });
+    const budget = new UnpackBudget(file, scratch);
     const entries: Entry[] = [];
     for await (const entry of zip.eachEntry()) {
       budget.admit(entry.fileName, entry.uncompressedSize);
@@ -23,23 +53,63 @@ export async function unzip(file: string, directory: string): Promise<boolean> {
       entries.push(entry);
     }
 
-    const links = new Map<string, string>();
+    const destination = new Destination(directory);
+    let [files, bytes] = [0, 0];
     for (const entry of entries) {
-      const path = join(directory, entry.fileName);
-      const mode = entry.externalFileAttributes >>> 16;
-      await mkdir(entry.fileName.endsWith('/') ? path : dirname(path), { recursive: true });
-      if (entry.fileName.endsWith('/')) continue;
-      const content = await zip.openReadStreamPromise(entry);
-      if ((mode & FILE_TYPE.mask) === FILE_TYPE.link && entry.uncompressedSize < MAX_LINK_BYTES)
-        links.set(path, await text(content));
-      else await pipeline(content, checksummed(entry), createWriteStream(path, { mode: mode & 0o100 ? 0o755 : 0o644 }));
+      if (entry.fileName.endsWith('/')) destination.addFolder(entry.fileName);
+      else {
+        await write(entry, zip, reader, destination);
+        bytes += entry.uncompressedSize;
+        listener?.(++files, bytes);
+      }
     }
-    // Links are made last, so that no file can be written through one.
-    for (const [path, target] of links) await symlink(target, path);
+    destination.finish();
     return entries.some(({ fileName }) => fileName.startsWith('./'));
   } finally {
-    zip.close();
+    closeSync(reader.descriptor);
   }
+}
+
+async function write(entry: Entry, zip: ZipFile, reader: ZipReader, destination: Destination): Promise<void> {
+  const { fileName: name, uncompressedSize, compressedSize, compressionMethod } = entry;
+  const mode = entry.externalFileAttributes >>> 16;
+  if (
+    Math.max(uncompressedSize, compressedSize) > SMALL_FILE_BYTES ||
+    !Object.values(METHOD).includes(compressionMethod)
+  ) {
+    const stream = await zip.openReadStreamPromise(entry);
+    return pipeline(stream, checksummed(entry), createWriteStream(name, { fd: destination.addFile(name, mode) }));
+  }
+  const { fileDataStart } = await zip.readLocalFileHeaderPromise(entry, { minimal: true });
+  const packed = Buffer.allocUnsafe(compressedSize);
+  const content = decompress(
+    entry,
+    packed.subarray(0, readSync(reader.descriptor, packed, 0, compressedSize, fileDataStart)),
+  );
+  if ((mode & FILE_TYPE.mask) === FILE_TYPE.link && content.length < MAX_LINK_BYTES)
+    return destination.addLink(name, String(content));
+  const descriptor = destination.addFile(name, mode);
+  try {
+    writeFileSync(descriptor, content);
+  } finally {
+    closeSync(descriptor);
+  }
+}
+
+function decompress(entry: Entry, packed: Buffer): Buffer {
+  const { uncompressedSize: size, compressionMethod } = entry;
+  try {
+    const isStored = compressionMethod === METHOD.stored || packed.length === 0;
+    const content = isStored ? packed : inflateRawSync(packed, { maxOutputLength: size + 1 });
+    if (content.length !== size || crc32(content) !== entry.crc32) throw damaged(entry);
+    return content;
+  } catch (error) {
+    throw damaged(entry, error instanceof RangeError ? ', with too many bytes' : '');
+  }
+}
+
+function damaged({ fileName }: Entry, how = ''): Error {
+  return new Error(`entry ${quote(fileName)} is damaged${how}; download or pack it again`);
 }
 
 /**
@@ -52,6 +122,6 @@ function checksummed(entry: Entry): (content: AsyncIterable<Buffer>) => AsyncGen
       sum = crc32(chunk, sum);
       yield chunk;
     }
-    if (sum !== entry.crc32) throw new Error(`entry ${quote(entry.fileName)} is damaged; download or pack it again`);
+    if (sum !== entry.crc32) throw damaged(entry);
   };
 }

@@ -36,6 +36,7 @@ export class ModelFiles {
   readonly links: string[] = [];
   private readonly byPath = new Map<string, FileEntry>();
   private readonly childNames = new Map<string, string[]>();
+  private readonly descendants = new Map<string, readonly FileEntry[]>();
 
   /**
    * `codeFolder` is the absolute path of code that is kept apart from the archive. Its files are read by their absolute
@@ -88,12 +89,16 @@ export class ModelFiles {
     return folders.filter((folder) => this.has(posix.join(folder, file)));
   }
 
-  /** Every file at any depth inside a folder. */
-  filesUnder(directory: string): FileEntry[] {
-    return this.children(directory).flatMap((name) => {
-      const path = posix.join(directory, name);
-      return this.isDirectory(path) ? this.filesUnder(path) : (this.byPath.get(path) ?? []);
-    });
+  /** Every file at any depth inside a folder. Many checks ask for this, so the answer is kept. */
+  filesUnder(directory: string): readonly FileEntry[] {
+    const files =
+      this.descendants.get(directory) ??
+      this.children(directory).flatMap((name) => {
+        const path = posix.join(directory, name);
+        return this.isDirectory(path) ? this.filesUnder(path) : (this.byPath.get(path) ?? []);
+      });
+    this.descendants.set(directory, files);
+    return files;
   }
 
   /** A file of this name, in any case and at any depth inside a folder, for saying where a missing file really is. */
@@ -139,7 +144,7 @@ export class ModelFiles {
   }
 
   private walk(directory: string, ancestors: readonly string[]): void {
-    const real = realpathSync(resolve(this.root, directory));
+    const real = this.attempt(directory, () => realpathSync.native(resolve(this.root, directory)));
     if (ancestors.includes(real))
       failWith(
         'ARCHIVE_UNREADABLE',
@@ -167,12 +172,13 @@ export class ModelFiles {
 
     // Git drops empty folders, so keeping them would give one commit two hashes. The exception is an ensemble's empty
     // version folder, which alone records its version, unless that is the default of 1.
-    const versions = children.filter(({ name }) => /^\d+$/.test(name));
+    const isVersion = ({ name }: { name: string }) => /^\d+$/.test(name);
+    const versions = children.filter(isVersion);
     const recordsVersion =
       names.includes('config.pbtxt') &&
       versions.every(({ isEmpty }) => isEmpty) &&
       versions.some(({ name }) => name !== '1');
-    const isKept = (child: (typeof children)[number]) => !child.isEmpty || (recordsVersion && versions.includes(child));
+    const isKept = (child: (typeof children)[number]) => !child.isEmpty || (recordsVersion && isVersion(child));
     const kept = children.filter(isKept);
     for (const child of children) if (!isKept(child)) this.childNames.delete(child.path);
     this.childNames.set(
@@ -186,16 +192,20 @@ export class ModelFiles {
     try {
       return read();
     } catch (error) {
-      const reason = systemCode(error) === 'ENOENT' ? 'it is a link to nothing' : messageOf(error);
-      return failWith(
-        'ARCHIVE_UNREADABLE',
-        { file: path },
-        `cannot read ${quote(path)}: ${reason}`,
-        'fix or remove it',
-        error,
-      );
+      return unreadable(path, error);
     }
   }
+}
+
+export function unreadable(path: string, error: unknown): never {
+  const reason = systemCode(error) === 'ENOENT' ? 'it is a link to nothing' : messageOf(error);
+  return failWith(
+    'ARCHIVE_UNREADABLE',
+    { file: path },
+    `cannot read ${quote(path)}: ${reason}`,
+    'fix or remove it',
+    error,
+  );
 }
 
 /** Whether `path` is `directory` or lies under it. Links are not resolved. */

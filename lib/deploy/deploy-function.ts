@@ -14,6 +14,7 @@ import {
   type SmokeTestProperties,
 } from '../../toolchain/deployment/smoke-plan';
 import { acknowledge } from '../common/report';
+import { stageWhole } from '../common/staged-copy';
 import { endpointArnOf, logGroupArn } from '../endpoint/names';
 import type { EndpointResources } from '../endpoint/resources';
 import type { Hosting, Invocation } from '../hosting/hosting';
@@ -83,22 +84,24 @@ export class DeployFunction extends Construct {
       removalPolicy: RemovalPolicy.DESTROY,
       encryptionKey,
     });
-    const { code, planHash } = stageFunctionCode(this, plan);
-    this.handler = new lambda.Function(this, 'Function', {
-      description: `Prepares for and tests ${scope.node.path}`.slice(0, 256),
-      runtime: NODE_24,
-      handler: 'index.handler',
-      code,
-      timeout: Duration.minutes(15),
-      memorySize: 512,
-      role: this.role.forFunction,
-      logGroup,
-      environment: { ...this.variables() },
-      environmentEncryption: encryptionKey,
-      vpc,
-      vpcSubnets,
-      securityGroups,
-    });
+    const { directory, planHash } = stageFunctionCode(this, plan);
+    const declare = () =>
+      new lambda.Function(this, 'Function', {
+        description: `Prepares for and tests ${scope.node.path}`.slice(0, 256),
+        runtime: NODE_24,
+        handler: 'index.handler',
+        code: lambda.Code.fromAsset(directory),
+        timeout: Duration.minutes(15),
+        memorySize: 512,
+        role: this.role.forFunction,
+        logGroup,
+        environment: { ...this.variables() },
+        environmentEncryption: encryptionKey,
+        vpc,
+        vpcSubnets,
+        securityGroups,
+      });
+    this.handler = stageWhole(this, directory, declare);
     acknowledge(this.handler, 'AwsSolutions-L1', 'its runtime is pinned to a version that its code is tested on');
     const wildcardReason =
       "each instance names its own stream in the endpoint's log group, and each queued request is an object of its own";

@@ -1,10 +1,12 @@
 // Archives as people really make them give a clean one's answers, list what was repaired, and stay as they were.
+
 import { readdirSync, readFileSync, statSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { Header } from 'tar';
 import { describe, expect, test } from 'vitest';
 import { openModel } from '../../core/archive/unpack';
+import { outputStorage } from '../../core/files/storage';
 import { type Files, folder, onnx, under } from '../support/files';
 import { savedModel, WITH_TENSORFLOW } from '../support/frameworks';
 import { chain, declare, onnxModel, X_TO_Y } from '../support/models';
@@ -178,7 +180,7 @@ describe('a bad archive is refused, and leaves nothing', () => {
     ['a zip with a changed byte', () => zipOf('z.writestr("a", "abc"); z.filelist[0].CRC = 5'), 'is damaged'],
   ])('%s', async (_title, content, message) => {
     const scratch = folder();
-    await expect(openModel(join(folder({ a: await content() }), 'a'), scratch)).rejects.toThrow(message);
+    await expect(openModel(join(folder({ a: await content() }), 'a'), outputStorage(scratch))).rejects.toThrow(message);
     expect([readdirSync(scratch), readdirSync(outside)]).toEqual([[], ['secret']]);
   });
 

@@ -7,6 +7,7 @@ import { beforeEach, describe, expect, test, vi } from 'vitest';
 import { openModel } from '../../core/archive/unpack';
 import { packEntries } from '../../core/files/entries';
 import { ModelFiles } from '../../core/files/model-files';
+import { outputStorage } from '../../core/files/storage';
 import { stageModel } from '../../toolchain/packing/stage';
 import { writeArchive } from '../../toolchain/packing/write-archive';
 import { folder, write } from '../support/files';
@@ -80,6 +81,14 @@ describe('the cache', () => {
     expect(new Set(inodes).size).toBe(1);
   });
 
+  test('an archive that was overwritten at the same size is packed again', async () => {
+    const source = folder(MODEL);
+    const { file } = await stage(source);
+    const whole = fs.readFileSync(file);
+    fs.writeFileSync(file, Buffer.alloc(whole.length));
+    expect(fs.readFileSync((await stage(source)).file)).toEqual(whole);
+  });
+
   test('keeps only the latest archive of a source, and survives being damaged', async () => {
     const source = folder(MODEL);
     await stage(source);
@@ -101,6 +110,18 @@ test('a file that changes while it is packed fails, and leaves no archive', asyn
   expect(fs.readdirSync(target)).toEqual([]);
 });
 
+test('a tar keeps its links, its executable bits, and the last of two entries of one name', async () => {
+  const source = folder({ 'a/run': 'first', b: 'b' });
+  fs.chmodSync(join(source, 'a/run'), 0o755);
+  fs.linkSync(join(source, 'a/run'), join(source, 'hard'));
+  fs.symlinkSync('a', join(source, 'soft'));
+  const file = tarOf(source, '-cf');
+  execFileSync('tar', ['-rf', file, '-C', folder({ b: 'later' }), './b']);
+  const { directory } = await openModel(file, outputStorage(folder()));
+  const contents = ['hard', 'soft/run', 'b'].map((path) => fs.readFileSync(join(directory, path), 'utf8'));
+  expect([contents, fs.statSync(join(directory, 'hard')).mode & 0o100]).toEqual([['first', 'first', 'later'], 0o100]);
+});
+
 describe('unpacking fails, and leaves nothing behind,', () => {
   function archiveWith(entry: object) {
     const block = Buffer.alloc(512 * 3);
@@ -120,7 +141,9 @@ describe('unpacking fails, and leaves nothing behind,', () => {
     ['on anything else', () => Buffer.from('text'), 'it is not a tar or zip archive'],
   ])('%s', async (_title, content, message) => {
     const scratch = folder();
-    await expect(openModel(join(folder({ 'a.tar.gz': content() }), 'a.tar.gz'), scratch)).rejects.toThrow(message);
+    await expect(
+      openModel(join(folder({ 'a.tar.gz': content() }), 'a.tar.gz'), outputStorage(scratch)),
+    ).rejects.toThrow(message);
     expect(fs.readdirSync(scratch)).toEqual([]);
   });
 });

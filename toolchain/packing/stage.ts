@@ -1,21 +1,22 @@
-import { existsSync, mkdirSync, rmSync } from 'node:fs';
+import { mkdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { assertExists, type OpenedModel, openEmptyModel, openModel } from '../../core/archive/unpack';
+import { assertExists, type OpenedModel, openEmptyModel } from '../../core/archive/unpack';
 import { type Finding, findingsOf, isError, throwIfAny } from '../../core/base/findings';
 import { changedWhilePacking, hashEntries, packEntries } from '../../core/files/entries';
 import { ModelFiles } from '../../core/files/model-files';
+import { assemblyStorage, explainWriteError, type Storage, writingTo } from '../../core/files/storage';
+import { sweepAbandoned } from '../../core/files/temporary';
 import { type ArchiveDescription, UNREAD } from '../../core/model/description';
-import type { Recipe } from '../../core/python/needs';
 import { entriesFor } from '../aws-containers/layout';
 import type { HubModel } from '../hub/fetch-model';
 import type { KnownArchive } from '../image/plan';
-import { storeRecipes } from '../image/recipe-store';
+import { areStored, storeRecipes } from '../image/recipe-store';
 import { type Deployment, preflight } from '../preflight/preflight';
 import { type ReadArchive, type ReadOptions, readArchive } from '../preflight/read-archive';
 import { readSampleFiles } from '../samples/guess-request';
 import { fingerprintOf } from './fingerprint';
 import { PackCache, type PackedModel } from './pack-cache';
-import { withProgress } from './progress';
+import { openWithProgress, withProgress } from './progress';
 import { writeArchive } from './write-archive';
 
 export interface StageRequest extends ReadOptions {
@@ -38,8 +39,11 @@ export interface StagedModel extends PackedModel {
 }
 
 /** Checks the code and the variables of an endpoint whose archives cannot be read, and works out what they need. */
-export async function readWithoutArchive(request: StageRequest): Promise<KnownArchive & Pick<StagedModel, 'findings'>> {
-  const opened = await openEmptyModel();
+export async function readWithoutArchive(
+  request: StageRequest,
+  scratch?: Storage,
+): Promise<KnownArchive & Pick<StagedModel, 'findings'>> {
+  const opened = await openEmptyModel(scratch);
   try {
     const { description } = readArchive(opened, { ...request, isArchiveUnseen: true });
     const findings = judge(description, request.deployment && { ...request.deployment, isEntryUnknown: true });
@@ -69,28 +73,33 @@ function read(opened: OpenedModel, request: StageRequest): ReadArchive {
   return { files: new ModelFiles(opened.directory), description: UNREAD };
 }
 
+/** Readies the folder that synthesis writes. Unpacking is done there too, as the system's is often held in memory. */
+export function openAssembly(directory: string): Storage {
+  const storage = assemblyStorage(directory);
+  writingTo(storage, () => mkdirSync(directory, { recursive: true }));
+  sweepAbandoned(directory);
+  return storage;
+}
+
 /** Puts a model's packed archive into `directory`. An unchanged model is neither read nor packed again. */
 export async function stageModel(request: StageRequest, directory: string): Promise<StagedModel> {
   const { path, manifest, deployment } = request;
   assertExists(path);
-  mkdirSync(directory, { recursive: true });
+  const output = openAssembly(directory);
   const cache = new PackCache();
   const source = JSON.stringify({ ...request, deployment: deployment?.container });
   const fileOf = (hash: string) => join(directory, `asset.${hash}.tar.gz`);
-  const isAvailable = (hash: string) => existsSync(fileOf(hash)) || cache.restore(hash, fileOf(hash));
-
-  const isStored = (recipe: Recipe) => !recipe.directory || existsSync(recipe.directory);
+  const isAvailable = (hash: string) => writingTo(output, () => cache.restore(hash, fileOf(hash)));
 
   const fingerprint = fingerprintOf(path);
   const known = cache.recordOf(source);
   const codeFingerprint = request.codeFolder && fingerprintOf(request.codeFolder);
   const packed = known?.fingerprint === fingerprint && isAvailable(known.hash) ? known : undefined;
-  if (packed && packed.codeFingerprint === codeFingerprint && packed.recipes.every(isStored)) {
+  if (packed && packed.codeFingerprint === codeFingerprint && (await areStored(packed.recipes))) {
     return { ...packed, file: fileOf(packed.hash), findings: judge(packed.description, deployment) };
   }
 
-  // Unpack beside the output: the system's temporary folder is often held in memory.
-  const opened = await openModel(path, directory);
+  const opened = await openWithProgress(path, output);
   try {
     const { files, description } = read(opened, request);
     const findings = judge(description, deployment);
@@ -101,7 +110,13 @@ export async function stageModel(request: StageRequest, directory: string): Prom
     // Where only the code has changed, the weights are not read again.
     const hash = packed?.hash ?? (await withProgress(`Reading ${path}`, entries, hashEntries));
     const mustPack = !isAvailable(hash);
-    if (mustPack) await withProgress(`Packing ${path}`, entries, (counted) => writeArchive(counted, fileOf(hash)));
+    if (mustPack) {
+      // Whatever is there is damaged, and must not be left for a deploy to find if packing fails.
+      writingTo(output, () => rmSync(fileOf(hash), { force: true }));
+      await withProgress(`Packing ${path}`, entries, (counted) => writeArchive(counted, fileOf(hash))).catch(
+        (error: unknown) => Promise.reject(explainWriteError(error, output)),
+      );
+    }
     if (fingerprintOf(path) !== fingerprint) {
       if (mustPack) rmSync(fileOf(hash));
       throw changedWhilePacking(path);

@@ -23,6 +23,7 @@ import { INSTANCE_TYPES } from '../../../toolchain/preflight/instance-table';
 import { builtDirectory, stageOf } from '../../common/directories';
 import { hasArmProcessor, type Machine } from '../../common/machine';
 import { report, warn } from '../../common/report';
+import { stageWhole, writeInAssembly } from '../../common/staged-copy';
 import { amiFor, cudaOfAmi, NEWEST_HOST_CUDA } from './host-image';
 import type { ServingImage } from './serving-image';
 
@@ -72,15 +73,18 @@ export function bundledImage(scope: Construct, props: BundledImageProps, extras?
   const target = gpuTargetOf(props);
   if (target) report(scope, declaredBackendFindings(options, target, archives === undefined));
   const plan = planImage(options, machine.hasGpu, archives, extras);
-  const asset = new DockerImageAsset(scope, 'Image', {
-    directory: stageBuildContext(scope, plan),
-    platform: Platform.LINUX_AMD64,
-    // A user who asks for plain `type=docker` wants a Docker manifest, which newer BuildKit writes only if told to.
-    outputs: buildOutputs.map((output) => (output === 'type=docker' ? DOCKER_OUTPUT : output)),
-    buildSecrets: options.pythonIndexUrl
-      ? { [INDEX_SECRET]: `env=${variableOf('pythonIndexCredentials')}` }
-      : undefined,
-  });
+  const directory = stageBuildContext(scope, plan);
+  const declare = () =>
+    new DockerImageAsset(scope, 'Image', {
+      directory,
+      platform: Platform.LINUX_AMD64,
+      // A user who asks for plain `type=docker` wants a Docker manifest, which newer BuildKit writes only if told to.
+      outputs: buildOutputs.map((output) => (output === 'type=docker' ? DOCKER_OUTPUT : output)),
+      buildSecrets: options.pythonIndexUrl
+        ? { [INDEX_SECRET]: `env=${variableOf('pythonIndexCredentials')}` }
+        : undefined,
+    });
+  const asset = stageWhole(scope, directory, declare);
   return {
     uri: asset.imageUri,
     repositoryArn: asset.repository.repositoryArn,
@@ -122,7 +126,8 @@ function stageBuildContext(scope: Construct, plan: ImagePlan): string {
   const content = JSON.stringify({ ...plan, codeFolder, recipes: plan.recipes.map(({ id }) => id) });
   const name = `smserve-image.${createHash('sha256').update(content).digest('hex').slice(0, 16)}`;
   const directory = resolve(stageOf(scope).assetOutdir, name);
-  if (!written.has(directory) || !existsSync(directory)) writeBuildContext(plan, builtDirectory('smserve'), directory);
+  if (!written.has(directory) || !existsSync(directory))
+    writeInAssembly(scope, directory, () => writeBuildContext(plan, builtDirectory('smserve'), directory));
   written.add(directory);
   return directory;
 }
