@@ -1,5 +1,5 @@
 import { statSync } from 'node:fs';
-import { megabytes, quote } from '../base/text';
+import { byteCount, megabytes, quote } from '../base/text';
 import { freeBytesIn, type Storage, StorageError } from '../files/storage';
 
 export const UNPACK_LIMITS = { entries: 200_000, bytes: 512 * 2 ** 30, depth: 64, ratio: 1000 };
@@ -61,7 +61,7 @@ export class UnpackBudget {
       const { role, directory, alternative, code } = this.scratch;
       throw new StorageError(
         code,
-        `it unpacks to ${megabytes(this.bytes)} or more, and the disk of ${role} ${directory} has ${megabytes(this.freeBytes)} free`,
+        `it unpacks to ${byteCount(this.bytes)} or more, and the disk of ${role} ${directory} has ${byteCount(this.freeBytes)} free`,
         `make room, or ${alternative}`,
       );
     }

@@ -43,6 +43,7 @@ const FULL =
 
 const NO_ACCESS = ['this user may not write there', 'change its permissions'] as const;
 const NO_FOLDER = ['a file is in the place of a folder', 'move that file'] as const;
+const UNCREATABLE = ['it cannot be created', 'make the folder above it writable'] as const;
 const OBSTACLES: Record<string, readonly [reason: string, fix: string]> = {
   EACCES: NO_ACCESS,
   EPERM: NO_ACCESS,
@@ -74,7 +75,9 @@ export function explainWriteError(error: unknown, storage: Storage): unknown {
   if (isDiskFull(error)) return diskFull(storage, error);
   const code = systemCode(error);
   if (!code) return error;
-  const [reason, fix] = OBSTACLES[code] ?? [messageOf(error), 'fix that'];
+  // Node reports a read-only disk as ENOENT when it makes several levels of folders.
+  const isUncreatable = code === 'ENOENT' && (error as NodeJS.ErrnoException).syscall === 'mkdir';
+  const [reason, fix] = (isUncreatable ? UNCREATABLE : OBSTACLES[code]) ?? [messageOf(error), 'fix that'];
   const problem = `cannot write to ${storage.role} ${storage.directory}: ${reason}`;
   return new StorageError(storage.code, problem, `${fix}, or ${storage.alternative}`, { cause: error });
 }

@@ -2,7 +2,7 @@ import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { messageOf } from '../../core/base/errors';
 import { quoteAll } from '../../core/base/text';
-import { isDiskFull } from '../../core/files/storage';
+import { StorageError } from '../../core/files/storage';
 import { torchIndexFor } from '../../core/gpu/cuda-builds';
 import { frameworkVersionIn, lineOf } from '../../core/python/framework-version';
 import { areEquivalentPackages, DEFAULT_VERSIONS } from '../../core/python/frameworks';
@@ -100,7 +100,7 @@ async function planToInstall(
 ): Promise<Plan | undefined> {
   if (!needsPlan(needs, target)) return undefined;
   const plan = await planEnvironment(needs, target, log).catch((error: unknown) => {
-    if (isDiskFull(error)) throw error;
+    if (error instanceof StorageError) throw error;
     // The indexes that the requirements name may be the only ones that are reachable.
     if (needs.requirements.lines.some((line) => NAMES_SOURCE.test(line))) return new NoSolution(messageOf(error));
     const fix = `To do without release dates, run smserve lock, or set resolveAsOf or ${variableOf('resolveAsOf')} to today.`;

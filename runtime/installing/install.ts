@@ -17,8 +17,8 @@ const PROGRESS_INTERVAL_MS = 10_000;
 const QUOTED_LINES = { first: 4, last: 12 };
 const INVENTORY_FILE = '.smserve-inventory.json';
 
-/** With less than this free, a failure is put down to the disk, since some tools hide the system's reason. */
-const FULL_BELOW_BYTES = 2 ** 20;
+/** Python's venv needs nearly this much, and hides the system's reason, so with less a failure is put down to the disk. */
+const FULL_BELOW_BYTES = 32 * 2 ** 20;
 
 /** The logger methods that installation uses. The image build has no full logger, and supplies only these. */
 export interface InstallLog {

@@ -2,11 +2,11 @@
 import { spawnSync } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
 import * as fs from 'node:fs';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { folder, ROOT, write } from '../support/files';
 import { onnxModel, X_TO_Y } from '../support/models';
-import { output, Program, run, smserve } from '../support/processes';
+import { output, Program, run, SMSERVE, smserve } from '../support/processes';
 import { answering, wheel } from '../support/python-index';
 
 const MODEL = onnxModel('m', 'double');
@@ -101,7 +101,10 @@ describe.runIf(spawnSync('unshare', ['-rm', 'mount', '-t', 'tmpfs', 'tmpfs', ROO
       'm/config.pbtxt': `backend: "javascript"\n${X_TO_Y}`,
       'm/1/model.ts': 'export default {};',
     });
-    const command = smserve('serve', model, '--port', '0');
+    // This copy of the command does not find the project's own.
+    const bundle = folder();
+    fs.cpSync(dirname(SMSERVE), bundle, { recursive: true });
+    const command = [process.execPath, join(bundle, 'smserve.js'), 'serve', model, '--port', '0'];
     expect(await onSmallDisk(disk, command, { SMSERVE_CACHE_DIR: disk })).toMatchObject({
       stdout: '',
       stderr: expect.stringMatching(
