@@ -4,7 +4,7 @@ import { quote } from '../../core/base/text';
 import { mediaTypeOf } from './content-type';
 
 const CHARSET = /\s*;\s*charset="?([^;"\s]*)"?/i;
-const TABULAR_OR_JSON = /^(application\/json(lines|s)?|text\/csv)$/;
+const TABULAR_OR_JSON = /^(application\/json(lines|s)?|(text\/)?(csv|libsvm)|text\/x-libsvm)$/;
 
 /** The encoding that a content type declares, by its WHATWG name. It is UTF-8 where there is no charset. */
 export function declaredEncoding(contentType: string): string {
@@ -33,8 +33,9 @@ export function textOf(body: Buffer, contentType?: string): string {
 }
 
 /**
- * Gives a script JSON and CSV as it expects them: UTF-8 with no byte order mark, under a content type that it can
- * compare with `==`. A body that already claims to be such is passed on as it came, since a script may take raw bytes.
+ * Gives a script JSON, CSV and libsvm as it expects them: UTF-8 with no byte order mark, under a content type that it
+ * can compare with `==`. A body that already claims to be such is passed on as it came, since a script may take raw
+ * bytes.
  */
 export function asPlainUtf8(body: Buffer, contentType: string | undefined): { body: Buffer; contentType?: string } {
   if (!contentType || !TABULAR_OR_JSON.test(mediaTypeOf(contentType))) return { body, contentType };

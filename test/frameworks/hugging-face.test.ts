@@ -27,6 +27,7 @@ describe('Hugging Face', { timeout: 900_000 }, () => {
   test.each<[unknown, Record<string, string>, RegExp]>([
     ['inputs\ngood, but slow', typed('text/csv'), /^400 INPUT_SHAPE: .*row 2 has 2 fields/],
     ['inputs\ngood\n\nbad', typed('text/csv'), /^400 INPUT_SHAPE: .*row 3 is blank/],
+    ['id;inputs\n1;good\n;\n', typed('text/csv'), /^400 INPUT_DATA: .*row 3 has only delimiters/],
     [['good'], {}, /^400 INPUT_DATA: .*must be an object/],
     [{ inputs: 'good '.repeat(100) }, {}, /^400 MODEL_REJECTED_INPUT/],
     [{ inputs: 'good', parameters: { colour: 1 } }, {}, /^400 MODEL_REJECTED_INPUT: .*colour/],

@@ -19,6 +19,7 @@ describe('a TorchScript file with no script', () => {
     ['application/json; charset=UTF-8', '\uFEFF[1]', '[2.0]'],
     ['text/csv', '1,2\r\n', '[2.0, 4.0]'],
     ['text/csv', '1,2\n3,4', '[[2.0, 4.0], [6.0, 8.0]]'],
+    ['text/csv', Buffer.from('\uFEFF1\tTRUE\r\n', 'utf16le'), '[2.0, 2.0]'],
     ['application/x-npy', npy('<i8', [2], new BigInt64Array([1n, 2n])), '[2, 4]'],
   ])('%s: %j', async (type, body, answer) => {
     expect((await server.invoke(body, typed(type))).text).toBe(answer);
@@ -43,6 +44,8 @@ describe('a TorchScript file with no script', () => {
     [npy('<f8', [2 ** 40], Buffer.alloc(8)), typed('application/x-npy'), /^400 .*too short for the shape/],
     ['{"a": 1}', typed('application/json'), /^400 .*must be rows of numbers/],
     ['a,b\n1,2', typed('text/csv'), /^400 .*must be rows of numbers/],
+    ['1,2\n#N/A,4\n5,6', typed('text/csv'), /^400 INPUT_DATA: .*row 2, column 1 is '#N\/A'/],
+    ['1,2,\n3,4,\n', typed('text/csv'), /^400 INPUT_DATA: .*row 1 ends in ','/],
     ['x', typed('image/png'), /^415 .*define input_fn/],
     ['[1]', { accept: 'text/html' }, /^415 .*define output_fn/],
   ])('a mistake is named: %#', async (body, headers, failure) => {

@@ -28,6 +28,8 @@ describe('a lone estimator', () => {
     ['', CSV, /^400 INPUT_DATA: .*empty/],
     ['14,23;1,71;2;15;127;2;3', CSV, /^400 INPUT_DATA: .*'14,23'.*write a decimal point/],
     [`a,b,c,d,e,f,g\n${WINES}`, CSV, /^400 .*could not convert string to float: 'a'/],
+    [WINES.replace('0.92', '92%'), CSV, /^400 MODEL_REJECTED_INPUT: .*row 2, column 2: .*'92%'.*percent sign/],
+    [WINES.replaceAll('\n', ',\n'), CSV, /^400 INPUT_SHAPE: .*row 1 ends in ','/],
     ['1\n2\n3\n4\n5\n6\n7', CSV, /^400 .*has 1 features/],
     ['[[1, 2], [3]]', {}, /^400 INPUT_SHAPE: .*all of one length/],
     ['{"instances": [[1]]}', {}, /^400 INPUT_SHAPE: .*a list of rows/],
@@ -44,6 +46,9 @@ test('a lone pipeline over named columns takes records, and rows in the order of
   expect((await server.invoke([{ months: 3, plan: 'plus' }])).json).toEqual(['leaves']);
   expect((await server.invoke('basic,2\nplus,3', CSV)).json).toEqual(['stays', 'leaves']);
   expect((await server.invoke('basic,2', CSV)).json).toEqual(['stays']);
+  expect((await server.invoke('months;plan\r\n2;basic\r\n3;plus\r\n', CSV)).json).toEqual(['stays', 'leaves']);
+  expect((await server.invoke('basic,2\nplus,#N/A', CSV)).failure).toMatch(/^400 INPUT_DATA: .*row 2, column 2/);
+  expect((await server.invoke('basic\nplus', CSV)).failure).toMatch(/^400 INPUT_SHAPE: .*2 columns.*got 1/);
   expect((await server.invoke([{ plan: 'plus' }])).failure).toMatch(/^400 INPUT_MISSING: .*\['months'\]/);
 });
 
@@ -83,8 +88,9 @@ def output_fn(prediction, accept):
   expect((await replies[2]).json.error).toMatch(/ValueError: could not convert .*inference.py, line 7/);
 });
 
-test("a script in the archive refuses an Accept type with the PyTorch container's code", async () => {
+test("with a script in the archive, a column is not one row, and a wrong Accept has the PyTorch container's code", async () => {
   const server = await serve({ ...FOREST, 'code/inference.py': LOAD_JOBLIB }, ONE);
+  expect((await server.invoke('1\n2\n3\n4\n5\n6\n7', CSV)).failure).toMatch(/^400 .*has 1 features/);
   expect((await server.invoke(WINES, { ...CSV, accept: 'text/html' })).failure).toMatch(/^415 MEDIA_TYPE_UNSUPPORTED/);
 });
 

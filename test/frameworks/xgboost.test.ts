@@ -47,6 +47,15 @@ describe('a booster with no script', () => {
       'text/x-libsvm',
       rows.map((row) => `1 ${row.map((value, index) => `${index}:${value}`).join(' ')}`).join('\r\n'),
     ],
+    ['a sep= line and Ctrl-Z', 'text/csv', `sep=;\r\n${lines(';', '\r\n')}\r\n\x1a`],
+    [
+      'libsvm in UTF-16',
+      'text/libsvm',
+      Buffer.from(
+        `\uFEFF${rows.map((row) => row.map((value, index) => `${index}:${value}`).join('\t')).join('\r\n')}`,
+        'utf16le',
+      ),
+    ],
     ['dense records', RECORDIO, Buffer.concat(rows.map((row) => record(row, false)))],
     ['sparse records', RECORDIO, Buffer.concat(rows.map((row) => record(row, true)))],
   ])('reads %s', async (_title, type, body) => {
@@ -65,6 +74,8 @@ describe('a booster with no script', () => {
     ['a,b,c,d\n1,2,3,4', typed('text/csv'), /^400 INPUT_DATA: .*send no header/],
     ['0,1,2,3,4', typed('text/csv'), /^400 INPUT_SHAPE: .*takes 4 features.*has 5/],
     ['1,2,3,4,', typed('text/csv'), /^400 INPUT_SHAPE: .*has 5; .*no delimiter at the end/],
+    ['1,2,3,4\n,,,\n', typed('text/csv'), /^400 INPUT_DATA: .*row 2 has only delimiters/],
+    ['1 0:1 #N/A 2:3', typed('text/libsvm'), /^400 INPUT_DATA: .*row 1 .*'#N\/A' is a spreadsheet's error/],
     ['inf,1,2,3', typed('text/csv'), /^400 [^\n]*`inf`[^\n]*$/],
     ['1,2,3,4', typed('text/libsvm'), /^400 INPUT_DATA: .*row 1 is not libsvm/],
     ['0 99999999999:1', typed('text/libsvm'), /^400 INPUT_DATA: .*each index/],
@@ -123,6 +134,7 @@ import sagemaker_xgboost_container.encoder as encoder
 def input_fn(body, content_type): return encoder.csv_to_dmatrix(body) if body else get_dmatrix("train", "csv")`;
   const server = await serve({ ...BINARY, 'code/inference.py': code }, ENV);
   expect((await server.invoke(lines(','), typed('text/csv'))).json).toEqual(expected.binary);
+  expect((await server.invoke('1,2,3,4,', typed('text/csv'))).failure).toMatch(/^400 .*columns/i);
   expect((await server.invoke('', typed('text/csv'))).json.error).toContain(
     'get_dmatrix is not available on an endpoint',
   );

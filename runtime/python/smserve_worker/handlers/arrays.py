@@ -10,8 +10,11 @@ from typing import Any
 import numpy as np
 
 from smserve_worker.errors import Refusal
+from smserve_worker.handlers.csv_numbers import to_numbers
+from smserve_worker.handlers.csv_table import check_end, read_table
 from smserve_worker.handlers.exchange import CSV, JSON, NPY, media_types
 from smserve_worker.handlers.npy import read_npy
+from smserve_worker.handlers.rows import text_of
 from smserve_worker.handlers.torch_results import is_tensor, to_json
 
 _CHOICES = f"{JSON}, {CSV} or {NPY}"
@@ -38,7 +41,13 @@ def decode(body: str | bytearray, content_type: str | None) -> Any:
 
 
 def _read_csv(text: str) -> Any:
-    return np.genfromtxt(io.StringIO(text.replace('"', "")), delimiter=",", loose=False)
+    """A single row or a single column is flat, as in AWS's container."""
+    try:
+        table = read_table(text_of(text), skips_comments=True)
+        check_end(table)
+        return to_numbers(table).squeeze()
+    except Refusal as refusal:
+        raise ValueError(refusal) from None
 
 
 def encode(prediction: Any, accept: str) -> tuple[str | bytes, str]:

@@ -13,7 +13,7 @@ import numpy as np
 from PIL import Image
 
 from smserve_worker.errors import Refusal
-from smserve_worker.handlers import rows
+from smserve_worker.handlers import huggingface_table, rows
 from smserve_worker.handlers.exchange import CSV, JSON, NPY, media_types, negotiate
 from smserve_worker.handlers.npy import read_npy
 
@@ -31,7 +31,7 @@ def decode(body: Any, content_type: str | None = JSON) -> Any:
                 "REQUEST_MALFORMED", f"the body is not JSON ({error}); correct it, or set Content-Type"
             ) from None
     if media_type == CSV:
-        return _read_table(rows.text_of(body))
+        return huggingface_table.read_inputs(rows.text_of(body))
     if media_type.startswith("image/"):
         try:
             return {"inputs": Image.open(io.BytesIO(body)).convert("RGB")}
@@ -46,18 +46,6 @@ def decode(body: Any, content_type: str | None = JSON) -> Any:
         "MEDIA_TYPE_UNSUPPORTED",
         f"the body is {media_type!r}; send {JSON}, {CSV}, an image or audio, or define input_fn",
     )
-
-
-def _read_table(text: str) -> Any:
-    header, *records = rows.read_fields(text)
-    names = [name.strip() for name in header]
-    lowered = [name.lower() for name in names]
-    if not records or not {"inputs", "question", "context"} & set(lowered):
-        raise Refusal("INPUT_DATA", "CSV needs a header with the column inputs, or question and context, and then rows")
-    if "inputs" in lowered:
-        return {"inputs": [record[lowered.index("inputs")] for record in records]}
-    keys = [low if low in ("question", "context") else name for name, low in zip(names, lowered)]
-    return {"inputs": [dict(zip(keys, record)) for record in records]}
 
 
 def encode(prediction: Any, accept: str = JSON) -> tuple[str | bytes, str]:

@@ -4,64 +4,18 @@ from __future__ import annotations
 
 import contextlib
 import importlib
-import json
 import os
-import re
 from typing import Any
 
 import numpy as np
 
 from smserve_worker.errors import Refusal
-from smserve_worker.handlers import rows
+from smserve_worker.handlers import sklearn_bodies
+from smserve_worker.handlers.csv_numbers import to_numbers
+from smserve_worker.handlers.csv_table import Table
 from smserve_worker.handlers.exchange import CSV, JSON, NPY, media_types
 from smserve_worker.handlers.npy import read_npy
 from smserve_worker.handlers.tabular import TabularModel
-
-#: A semicolon or a tab may be part of a text, so it counts as the delimiter only in a first row of numbers alone.
-_SPREADSHEET_NUMBERS = re.compile(r"\s*[-+.,\deE]*\d(?:[;\t][-+.,\deE]*)+(?:[\r\n]|$)")
-
-
-def decode(body: Any, content_type: str | None, dtype: Any = np.float32, is_literal: bool = False) -> Any:
-    """Numbers become ``dtype``. A body with text in it gives an array of objects, or of dicts for JSON records.
-
-    AWS's container flattens a single column and converts a JSON string of digits. ``is_literal`` does neither.
-    """
-    media_type = media_types(content_type or JSON)[0]
-    if media_type == NPY:
-        return read_npy(body)
-    if media_type == CSV:
-        text = rows.text_of(body)
-        delimiter = rows.guess_delimiter(text) if _SPREADSHEET_NUMBERS.match(text) else ","
-        fields = rows.read_fields(text, delimiter)
-        is_numeric = [all(map(rows.is_number, column)) for column in zip(*fields)]
-        if all(is_numeric) or delimiter != ",":
-            numbers = rows.to_numbers(fields, dtype)
-            return numbers if is_literal and len(numbers) > 1 else numbers.squeeze()
-        mixed = [
-            [float(field.strip() or "nan") if numeric else field for field, numeric in zip(row, is_numeric)]
-            for row in fields
-        ]
-        return np.array(mixed, object).squeeze()
-    if media_type != JSON:
-        raise Refusal(
-            "MEDIA_TYPE_UNSUPPORTED", f"the body is {media_type!r}; send {JSON}, {CSV} or {NPY}, or define input_fn"
-        )
-    try:
-        array = np.array(json.loads(rows.text_of(body)), object)
-    except (ValueError, RecursionError) as error:
-        raise Refusal("REQUEST_MALFORMED", f"the body is not JSON ({error}); correct it, or set Content-Type") from None
-    if (
-        not array.size
-        or any(isinstance(each, list) for each in array.flat)
-        or (not array.ndim and isinstance(array.item(), dict))
-    ):
-        raise Refusal("INPUT_SHAPE", "the body must be a list of rows, all of one length; for more, define input_fn")
-    if is_literal and any(isinstance(each, str) for each in array.flat):
-        return array
-    try:
-        return array.astype(dtype)
-    except (ValueError, TypeError):
-        return array
 
 
 def load_estimator(path: str) -> Any:
@@ -76,6 +30,9 @@ def load_estimator(path: str) -> Any:
 
 
 class SklearnModel(TabularModel):
+    #: The CSV of the request in progress, in which a field that the estimator refuses can be found.
+    _table: Table | None = None
+
     def model_fn(self, model_dir: str) -> Any:
         if not self._spec["file"]:
             raise Refusal(
@@ -91,7 +48,7 @@ class SklearnModel(TabularModel):
         return model
 
     def input_fn(self, body: Any, content_type: str | None) -> Any:
-        array = decode(body, content_type, is_literal="script" not in self._spec["handler"])
+        array = self._decode(body, content_type)
         if "predict_fn" not in self._own:
             return array
         if array.dtype.hasobject:
@@ -101,6 +58,36 @@ class SklearnModel(TabularModel):
         return array.reshape(1, -1) if is_shared and array.ndim < 2 else array
 
     def predict_fn(self, data: Any, model: Any) -> Any:
+        table, self._table = self._table, None
+        try:
+            return self._predict(data, model)
+        except ValueError as error:
+            located = table and sklearn_bodies.locate_text(table, error)
+            if located:
+                raise Refusal("MODEL_REJECTED_INPUT", located) from None
+            raise
+
+    def _decode(self, body: Any, content_type: str | None) -> Any:
+        media_type, is_literal = media_types(content_type or JSON)[0], "script" not in self._spec["handler"]
+        if media_type == NPY:
+            return read_npy(body)
+        if media_type == JSON:
+            return sklearn_bodies.read_json(body, is_literal)
+        if media_type != CSV:
+            raise Refusal(
+                "MEDIA_TYPE_UNSUPPORTED", f"the body is {media_type!r}; send {JSON}, {CSV} or {NPY}, or define input_fn"
+            )
+        table = sklearn_bodies.read_csv(body, self._model)
+        if "predict_fn" in self._own:
+            return to_numbers(table).squeeze()
+        array, self._table = sklearn_bodies.to_array(table), table
+        # A flat array is taken for one row, so an estimator gets a column as a matrix. Only texts must be flat.
+        takes_matrix = hasattr(self._model, "n_features_in_") or (
+            not array.dtype.hasobject and (is_literal or hasattr(self._model, "fit"))
+        )
+        return array if takes_matrix and len(array) > 1 else array.squeeze()
+
+    def _predict(self, data: Any, model: Any) -> Any:
         # A script in the archive may be meant for the PyTorch container, whose default calls a model that allows it.
         predict = model if self._is_script_in_archive and callable(model) else getattr(model, "predict", model)
         if "input_fn" in self._own:

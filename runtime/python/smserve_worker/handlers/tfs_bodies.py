@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-import csv
-import io
 import json
 import re
 from typing import Any
 
 from smserve_worker.errors import Refusal
+from smserve_worker.handlers import csv_numbers
+from smserve_worker.handlers.csv_table import Table, check_end, read_table
 from smserve_worker.handlers.exchange import CSV, JSON, NPY, media_types
 from smserve_worker.handlers.npy import read_npy
+from smserve_worker.handlers.rows import text_of
 from smserve_worker.handlers.tfs_tensors import malformed
 
 _JSON_TYPES = (JSON, "application/jsonlines", "application/jsons")
@@ -24,11 +25,11 @@ def read_rest_body(body: bytes) -> dict[str, Any]:
     return values[0]
 
 
-def read_invocation(body: bytes, content_type: str | None, takes_text: bool) -> dict[str, Any]:
-    """``takes_text`` says whether the default signature takes CSV fields as strings rather than numbers."""
+def read_invocation(body: bytes, content_type: str | None, takes_text: bool, width: int | None) -> dict[str, Any]:
+    """``takes_text`` says whether the default signature takes CSV fields as strings, and ``width`` how many."""
     media_type = media_types(content_type or JSON)[0]
     if media_type == CSV:
-        return {"instances": _csv_rows(body, takes_text)}
+        return {"instances": _csv_rows(_text_of(body), takes_text, width)}
     if media_type == NPY:
         return {"instances": read_npy(body)}
     if media_type not in _JSON_TYPES:
@@ -47,50 +48,52 @@ def read_invocation(body: bytes, content_type: str | None, takes_text: bool) -> 
 
 
 def _text_of(body: bytes) -> str:
-    try:
-        text = body.decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise malformed(f"the body must be UTF-8 ({error})") from None
+    text = text_of(body)
     if not text.strip():
         raise malformed('the body is empty; send a request such as {"instances": [...]}')
     return text
 
 
 def _json_values(body: bytes) -> list[Any]:
-    """Parses one JSON value, or several that are separated by white space, as in JSON Lines."""
-    text, decoder, values, position = _text_of(body).strip(), json.JSONDecoder(), [], 0
+    """Parses one JSON value, or several, as in JSON Lines. Only lists and objects may share a line."""
+    text, decoder, values = _text_of(body).rstrip(), json.JSONDecoder(), []
+    position = len(text) - len(text.lstrip())
     while position < len(text):
         try:
             value, end = decoder.raw_decode(text, position)
+            gap = _SPACE.match(text, end)
+            position = gap.end() if gap else end
+            is_joined = position < len(text) and not {"\r", "\n"} & set(text[end:position])
+            # A date, 007 or 1 000 would otherwise become several instances.
+            if is_joined and not (text[end - 1] in "]}" and text[position] in "[{"):
+                raise json.JSONDecodeError("Extra data", text, position)
         except (ValueError, RecursionError) as error:
-            raise malformed(f"the body is not JSON: {error}") from None
+            raise malformed(f"the body is not JSON: {error}; send one JSON value, or one on each line") from None
         values.append(value)
-        gap = _SPACE.match(text, end)
-        position = gap.end() if gap else end
     return values
 
 
-def _csv_rows(body: bytes, takes_text: bool) -> list[Any]:
-    try:
-        records = list(csv.reader(io.StringIO(_text_of(body), newline=""), skipinitialspace=True))
-    except csv.Error as error:
-        raise malformed(f"the body is not CSV: {error}") from None
-    rows = [
-        [field if takes_text else _number(field, line) for field in record]
-        for line, record in enumerate(records, start=1)
-        if any(field.strip() for field in record)
-    ]
+def _csv_rows(text: str, takes_text: bool, width: int | None) -> list[Any]:
+    if takes_text:
+        table = read_table(text, lambda line: csv_numbers.delimiter_among_text(line, width) if width else ",")
+        check_end(table, width)
+        rows: list[list[Any]] = table.rows
+    else:
+        table = read_table(text)
+        rows = [[_number(table, index, column) for column in range(len(row))] for index, row in enumerate(table.rows)]
     return [row[0] if len(row) == 1 else row for row in rows]
 
 
-def _number(field: str, line: int) -> Any:
+def _number(table: Table, index: int, column: int) -> Any:
+    """Keeps integers and booleans as they are, since a signature may take those."""
+    field = table.rows[index][column]
     word = field.strip().lower()
-    if word in ("true", "false"):
-        return word == "true"
-    try:
+    if word in csv_numbers.BOOLEANS:
+        return csv_numbers.BOOLEANS[word]
+    if word and csv_numbers.is_number(word):
         return int(word) if word.lstrip("+-").isdigit() else float(word)
-    except ValueError:
-        raise Refusal(
-            "INPUT_DATA",
-            f"line {line} of the CSV has {field[:40]!r}; send only numbers, between commas, with no header",
-        ) from None
+    if word:
+        fix = csv_numbers.fix_for(table, index, column, "write nan for a missing value")
+    else:
+        fix = "write nan for a missing value, and no delimiter at the end of a row"
+    raise Refusal("INPUT_DATA", f"line {table.numbers[index]} of the CSV has {field[:40]!r}, not a number; {fix}")

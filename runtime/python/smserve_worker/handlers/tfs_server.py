@@ -91,9 +91,8 @@ class TensorflowServer(Model):
         if path:
             body = tfs_bodies.read_rest_body(request.body)
         else:
-            default = servable.signatures.get(_DEFAULT_SIGNATURE)
-            takes_text = default is not None and any(info.dtype == tf.string for info in default.inputs.values())
-            body = tfs_bodies.read_invocation(request.body, request.headers.get("content-type"), takes_text)
+            fields = _fields_taken_by(servable.signatures.get(_DEFAULT_SIGNATURE))
+            body = tfs_bodies.read_invocation(request.body, request.headers.get("content-type"), *fields)
         signature = _signature(servable, body.get("signature_name"))
         accepted = media_types(request.headers.get("accept"))
         content_type = "application/jsonlines" if accepted[0] == "application/jsonlines" else JSON
@@ -148,6 +147,13 @@ class TensorflowServer(Model):
 
 def _signature(servable: _Servable, name: Any) -> Any:
     return signature_named(servable.signatures, str(name or _DEFAULT_SIGNATURE), "REQUEST_MALFORMED")
+
+
+def _fields_taken_by(signature: Any) -> tuple[bool, int | None]:
+    """Whether a signature takes a row's fields as strings, and how many there are, if it says."""
+    inputs = [] if signature is None else list(signature.inputs.values())
+    shape = shape_of(inputs[0]) if len(inputs) == 1 else []
+    return any(info.dtype == tf.string for info in inputs), shape[1] if len(shape) == 2 and shape[1] > 0 else None
 
 
 def _batch_size_of(call: _Call) -> int:

@@ -5,16 +5,19 @@ from __future__ import annotations
 from typing import Any
 
 from smserve_worker.errors import Refusal
-from smserve_worker.handlers import rows
+from smserve_worker.handlers.csv_numbers import to_numbers
+from smserve_worker.handlers.csv_table import first_delimiter, read_table
 from smserve_worker.handlers.exchange import CSV, media_types
+from smserve_worker.handlers.libsvm import read_libsvm
 from smserve_worker.handlers.recordio import RECORDIO, read_records
+from smserve_worker.handlers.rows import text_of
 
 LIBSVM = "text/libsvm"
 
 
 def read_csv(body: Any) -> Any:
-    text = rows.text_of(body)
-    return rows.to_numbers(rows.read_fields(text, rows.guess_delimiter(text)))
+    """An empty last column is left to the booster, which knows its width and refuses one column too many."""
+    return to_numbers(read_table(text_of(body), lambda line: first_delimiter(line, "\t;,| "), keeps_empty_rows=True))
 
 
 def decode(body: Any, content_type: str | None) -> Any:
@@ -23,7 +26,7 @@ def decode(body: Any, content_type: str | None) -> Any:
     if media_type in (CSV, "csv"):
         return read_csv(body)
     if media_type in (LIBSVM, "text/x-libsvm", "libsvm"):
-        return rows.read_libsvm(rows.text_of(body))
+        return read_libsvm(text_of(body))
     if media_type == RECORDIO:
         return read_records(body)
     raise Refusal("MEDIA_TYPE_UNSUPPORTED", f"the body is {media_type!r}; send {CSV}, {LIBSVM} or {RECORDIO}")
