@@ -1,7 +1,7 @@
 // What a check says of a file from its bytes, held against what the real library does when it loads that file.
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { describe, expect, test } from 'vitest';
+import { beforeAll, describe, expect, test } from 'vitest';
 import { openModel } from '../../core/archive/unpack';
 import { BUNDLED_RELEASE } from '../../core/formats/onnx/version-check';
 import { INSTANCE_TYPES } from '../../toolchain/preflight/instance-table';
@@ -15,53 +15,85 @@ import { row, serve, startFailure } from '../support/server';
 const ON_CPU = { instance: { name: 'ml.m5.large', ...INSTANCE_TYPES.get('ml.m5.large') } };
 const PYTHON = join(ROOT, '.cache/python/bin/python');
 
-/** Checks an archive whose model_fn returns an expression of `path`, and runs that model_fn with no server. */
-async function verdicts(environment, imports: string, expression: string, content: Buffer) {
-  const script = `${imports}\ndef model_fn(folder):\n    path = folder + "/weights"\n    return ${expression}`;
-  const root = folder({ 'code/inference.py': script, weights: content });
-  const { code } = await run([
-    join(environment.SMSERVE_PYTHON, 'bin/python'),
-    '-c',
-    `${script}\nmodel_fn(${JSON.stringify(root)})`,
-  ]);
-  return { found: mistakes(root, ON_CPU).join('\n'), fails: code !== 0 };
+/** Runs each script in a fork of one Python, so that the frameworks are imported once and no case affects another. */
+async function failuresOf(environment: typeof WITH_TORCH, imports: string, scripts: string[]): Promise<boolean[]> {
+  const code = `${imports}
+import json, multiprocessing, sys
+def fails(script):
+    child = multiprocessing.get_context("fork").Process(target=exec, args=(script, globals()))
+    child.start()
+    child.join()
+    return child.exitcode != 0
+print(json.dumps([fails(script) for script in sys.argv[1:]]))`;
+  return directly(environment, code, ...scripts);
 }
 
-test.each([
-  ['state.pth', 'torch.jit.load(path)', 'which is a state dict'],
-  ['state.pth', 'torch.load(path).eval()', 'holds a state dict, and this takes it for a model'],
-  ['state.pth', 'pickle.load(open(path, "rb"))', 'pickle.load cannot read'],
-  ['whole.pth', 'net.load_state_dict(torch.load(path, weights_only=False))', 'holds a whole model'],
-  ['checkpoint.pth', 'net.load_state_dict(torch.load(path))', "pass its ['model_state_dict']"],
-  ['parallel.pth', 'net.load_state_dict(torch.load(path))', "each key begins with 'module.'"],
-  ['of_main.pth', 'torch.load(path, weights_only=False)', "it names 'Double' in __main__"],
-  ['cuda.pth', 'torch.load(path)', 'were saved on CUDA'],
-  ['cuda_legacy.pth', 'torch.load(path)', 'were saved on CUDA'],
-  ['cuda.pkl', 'pickle.load(open(path, "rb"))', 'move the model to the CPU'],
-  ['cuda.pth', 'net.load_state_dict(torch.load(path, map_location="cpu"))', ''],
-  ['checkpoint.pth', 'net.load_state_dict(torch.load(path)["model_state_dict"])', ''],
-  ['whole.pth', 'torch.load(path, weights_only=False).eval()', ''],
-  ['double.pt', 'torch.jit.load(path).eval()', ''],
-])('%s with %s', async (file, expression, message) => {
-  const { found, fails } = await verdicts(
-    WITH_TORCH,
-    'import pickle, torch\nnet = torch.nn.Linear(2, 1)',
-    expression,
-    made(`torch/${file}`),
+/** Checks archives whose model_fn returns an expression of `path`, and runs each model_fn with no server. */
+async function verdicts(environment: typeof WITH_TORCH, imports: string, archives: [string, Buffer][]) {
+  const cases = archives.map(([expression, weights]) => {
+    const script = `${imports}\ndef model_fn(folder):\n    path = folder + "/weights"\n    return ${expression}`;
+    const root = folder({ 'code/inference.py': script, weights });
+    return { root, call: `${script}\nmodel_fn(${JSON.stringify(root)})` };
+  });
+  const failures = await failuresOf(
+    environment,
+    imports,
+    cases.map(({ call }) => call),
   );
-  expect([found, fails]).toEqual(message ? [expect.stringContaining(message), true] : ['', false]);
+  return cases.map(({ root }, index) => ({ found: mistakes(root, ON_CPU).join('\n'), fails: failures[index] }));
+}
+
+type Verdicts = Awaited<ReturnType<typeof verdicts>>;
+
+const numbered = (cases: string[][]) => cases.map(([a, b, message], index) => [a, b, message, index] as const);
+const verdictWith = (message: string) => ({
+  found: message && expect.stringContaining(message),
+  fails: message !== '',
+});
+
+describe('a file of torch', () => {
+  const CASES = [
+    ['state.pth', 'torch.jit.load(path)', 'which is a state dict'],
+    ['state.pth', 'torch.load(path).eval()', 'holds a state dict, and this takes it for a model'],
+    ['state.pth', 'pickle.load(open(path, "rb"))', 'pickle.load cannot read'],
+    ['whole.pth', 'net.load_state_dict(torch.load(path, weights_only=False))', 'holds a whole model'],
+    ['checkpoint.pth', 'net.load_state_dict(torch.load(path))', "pass its ['model_state_dict']"],
+    ['parallel.pth', 'net.load_state_dict(torch.load(path))', "each key begins with 'module.'"],
+    ['of_main.pth', 'torch.load(path, weights_only=False)', "it names 'Double' in __main__"],
+    ['cuda.pth', 'torch.load(path)', 'were saved on CUDA'],
+    ['cuda_legacy.pth', 'torch.load(path)', 'were saved on CUDA'],
+    ['cuda.pkl', 'pickle.load(open(path, "rb"))', 'move the model to the CPU'],
+    ['cuda.pth', 'net.load_state_dict(torch.load(path, map_location="cpu"))', ''],
+    ['checkpoint.pth', 'net.load_state_dict(torch.load(path)["model_state_dict"])', ''],
+    ['whole.pth', 'torch.load(path, weights_only=False).eval()', ''],
+    ['double.pt', 'torch.jit.load(path).eval()', ''],
+  ];
+  let results: Verdicts;
+  beforeAll(async () => {
+    const imports = 'import pickle, torch\nnet = torch.nn.Linear(2, 1)';
+    results = await verdicts(
+      WITH_TORCH,
+      imports,
+      CASES.map(([file, expression]) => [expression, made(`torch/${file}`)]),
+    );
+  });
+
+  test.each(numbered(CASES))('%s with %s', (_file, _expression, message, index) => {
+    expect(results[index]).toEqual(verdictWith(message));
+  });
 });
 
 describe('a pickle', () => {
   const FIT =
-    'import joblib, pickle, sys, xgboost\nfrom sklearn.linear_model import Ridge\npath = sys.argv[1]\nridge = Ridge().fit([[0], [1]], [0, 1])\n';
-  async function saved(code: string) {
-    const path = join(folder(), 'saved.json');
-    await directly(WITH_FORESTS, `${FIT}${code}\nprint(1)`, path);
-    return readFileSync(path);
+    'import joblib, pickle, sys, xgboost\nfrom sklearn.linear_model import Ridge\nridge = Ridge().fit([[0], [1]], [0, 1])';
+  async function saved(...scripts: string[]) {
+    const paths = scripts.map(() => join(folder(), 'saved.json'));
+    const withPaths = scripts.map((script, index) => `path = ${JSON.stringify(paths[index])}\n${script}`);
+    expect(await failuresOf(WITH_FORESTS, FIT, withPaths)).not.toContain(true);
+    return paths.map((path) => readFileSync(path));
   }
 
-  test.each([
+  const CASES = [
     ['joblib.dump(ridge, path)', 'pickle.load(open(path, "rb")).predict([[1]])', 'which is a joblib file'],
     ['xgboost.train({}, xgboost.DMatrix([[0]], [0]), 1).save_model(path)', 'joblib.load(path)', "XGBoost's own format"],
     ['pickle.dump(ridge, open(path, "wb"))', 'xgboost.Booster().load_model(path)', 'which is a pickle'],
@@ -74,23 +106,26 @@ describe('a pickle', () => {
     ],
     ['joblib.dump(ridge, path, compress=3)', 'joblib.load(path)', ''],
     ['pickle.dump([ridge, "acid\\nrock\\nqueen"], open(path, "wb"), 2)', 'joblib.load(path)', ''],
-  ])('from %j, with %s', async (save, expression, message) => {
-    const { found, fails } = await verdicts(
+  ];
+  let results: Verdicts;
+  beforeAll(async () => {
+    const files = await saved(...CASES.map(([save]) => save));
+    results = await verdicts(
       WITH_FORESTS,
       'import joblib, pickle, xgboost',
-      expression,
-      await saved(save),
+      CASES.map(([, expression], index) => [expression, files[index]]),
     );
-    expect([found, fails]).toEqual(message ? [expect.stringContaining(message), true] : ['', false]);
+  });
+
+  test.each(numbered(CASES))('from %j, with %s', (_save, _expression, message, index) => {
+    expect(results[index]).toEqual(verdictWith(message));
   });
 
   test('with bytecode needs the Python that wrote it', async () => {
     const script = 'import pickle\ndef model_fn(d): return pickle.load(open(d + "/f.pkl", "rb"))';
     const root = folder({ 'code/inference.py': script, 'code/requirements.txt': 'cloudpickle' });
-    writeFileSync(
-      join(root, 'f.pkl'),
-      await saved('import cloudpickle\nopen(path, "wb").write(cloudpickle.dumps(lambda x: x))'),
-    );
+    const [pickle] = await saved('import cloudpickle\nopen(path, "wb").write(cloudpickle.dumps(lambda x: x))');
+    writeFileSync(join(root, 'f.pkl'), pickle);
     const checkOn = (version: string) =>
       run(smserve('check', root, '--offline'), { env: { SMSERVE_PYTHON_VERSION: version } });
     expect(await checkOn('3.9')).toMatchObject({
