@@ -1,6 +1,7 @@
 import { delimiter, resolve } from 'node:path';
 import { defineConfig, type Plugin, type TestProjectInlineConfiguration } from 'vitest/config';
 import { imageNodePool } from './test/support/image-node-pool.mts';
+import { LongestFirst } from './test/support/longest-first.mts';
 import { LONG_RUNS, RUNTIME_FOLDERS, TIERS, type Tier } from './test/support/tiers.mts';
 
 const ENV = {
@@ -12,6 +13,8 @@ const ENV = {
   AWS_SHARED_CREDENTIALS_FILE: resolve('.cache/no-aws-credentials'),
   BOTO_CONFIG: resolve('.cache/no-boto-config'),
   CDK_HOME: resolve('.cache/cdk'),
+  // From Node 22 on, this spares each of the many servers that the tests start the compiling of its bundle.
+  NODE_COMPILE_CACHE: resolve('.cache/node-compile-cache'),
   ORT_DISABLE_TELEMETRY: '1',
   HF_HUB_DISABLE_TELEMETRY: '1',
   AWS_ACCESS_KEY_ID: 'test',
@@ -71,5 +74,6 @@ function projectsOf({ name, files, needs }: Tier, earlier: readonly Tier[]): Tes
 
 export default defineConfig(({ mode }) => {
   const tiers = mode in LONG_RUNS ? [LONG_RUNS[mode]] : TIERS;
-  return { test: { projects: tiers.flatMap((tier, index) => projectsOf(tier, tiers.slice(0, index))) } };
+  const projects = tiers.flatMap((tier, index) => projectsOf(tier, tiers.slice(0, index)));
+  return { test: { projects, sequence: { sequencer: LongestFirst } } };
 });

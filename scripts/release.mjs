@@ -9,7 +9,7 @@ import { main, run, ScriptError } from './support/run.mjs';
 const USAGE = `Usage: npm run release -- VERSION [--skip-tests] [--publish]
 
   VERSION       major, minor, patch, or a version such as 1.2.0
-  --skip-tests  leave out the linters and the tests, for a commit that CI has passed; the API is still checked
+  --skip-tests  leave out the linters and the tests, if CI and npm run test:release have passed; the API is still checked
   --publish     also upload to npm and PyPI, with the credentials that npm and uv find`;
 
 const LEVELS = ['major', 'minor', 'patch'];

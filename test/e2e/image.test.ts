@@ -2,15 +2,18 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, describe, expect, test } from 'vitest';
-import { ModelCode, ModelSource, MultiModelEndpoint, Runtime, SingleModelEndpoint } from '../../dist/lib';
-import { type Files, folder, ROOT, SAMPLES, under } from '../support/files';
+import { type ModelSource, MultiModelEndpoint, Runtime } from '../../dist/lib';
+import { type Files, folder, SAMPLES, under } from '../support/files';
 import { onnxModel } from '../support/models';
 import { BASE_FILE, BASE_IMAGE, Podman } from '../support/podman';
 import { answering, INDEX_CREDENTIALS, privateIndex, wheel } from '../support/python-index';
-import { FOREST, LOAD_JOBLIB, WINES } from '../support/recorded';
-import { asset, assetsOf, bucketOf, CPU, containerOf, newStack } from '../support/stacks';
+import { asset, assetsOf, CPU, newStack } from '../support/stacks';
 
-const READER = join(ROOT, 'examples/tensorflow-serving/model');
+/** It lists its package where TensorFlow's archives often do. test/release/image.test.ts builds TensorFlow itself in. */
+const READER = {
+  ...answering('PIL.Image.open(io.BytesIO(body)).format', 'import io, PIL.Image'),
+  'code/lib/requirements.txt': 'pillow==13.0.0',
+};
 
 const PRIVATE = {
   ...answering('inhouse.VALUE, shutil.which("tree"), os.access(__file__, os.W_OK)', 'import inhouse, os, shutil'),
@@ -37,7 +40,7 @@ describe.skipIf(!existsSync(BASE_FILE))('the CPU image', () => {
     // The tag inside it names another Python, as in XGBoost's wheels.
     indexUrl = (await privateIndex([await wheel('inhouse', '1.0', 7, '', 'cp38-cp38-linux_x86_64')])).url;
     const models = {
-      'reader.tar.gz': ModelSource.fromAsset(READER),
+      'reader.tar.gz': asset(READER),
       'private.tar.gz': asset(PRIVATE),
       'half.tar.gz': asset(HALF),
     };
@@ -46,11 +49,10 @@ describe.skipIf(!existsSync(BASE_FILE))('the CPU image', () => {
   }, 1200_000);
 
   test('serves a read-only model with no network, and stops on SIGTERM as process 1', async () => {
-    const container = await start({ '/opt/ml/model': READER });
+    const container = await start({ '/opt/ml/model': folder(READER) });
     expect((await container.post('/ping', '')).status).toBe(200);
-    expect((await container.post('/invocations', readFileSync(join(SAMPLES, '7.png')), 'image/png')).json.digit).toBe(
-      7,
-    );
+    const image = readFileSync(join(SAMPLES, '7.png'));
+    expect((await container.post('/invocations', image, 'image/png')).json).toEqual(['PNG']);
     expect(container.stdout).not.toContain('installing');
     process.kill(container.pid, 'SIGTERM');
     expect(await container.exit).toBe(0);
@@ -92,40 +94,6 @@ describe.skipIf(!existsSync(BASE_FILE))('the CPU image', () => {
     const inspected = await podman.tool('podman', 'inspect', 'localhost/served');
     expect(inspected).toContain('application/vnd.docker.distribution.manifest.v2+json');
     expect(inspected).not.toContain('s3cret');
-  });
-
-  test('has the code, and what had to be compiled for it, and serves weights from a bucket with no network', {
-    timeout: 900_000,
-  }, async () => {
-    const stack = newStack();
-    const code = folder({
-      'score.py': `import native, shutil\n${LOAD_JOBLIB}def output_fn(classes, accept): return [classes.tolist(), native.__doc__, shutil.which("cc")]`,
-      'requirements.txt': 'scikit-learn==1.2.1\n./source',
-      'source/setup.py':
-        'from setuptools import *\nsetup(name="native", version="1", ext_modules=[Extension("native", ["native.c"])])',
-      'source/native.c': `#include <Python.h>
-        static PyModuleDef module = {PyModuleDef_HEAD_INIT, "native", "compiled", -1};
-        PyMODINIT_FUNC PyInit_native(void) { return PyModule_Create(&module); }`,
-    });
-    new SingleModelEndpoint(stack, 'E', {
-      model: ModelSource.fromBucket(bucketOf(stack), 'model.tar.gz'),
-      code: ModelCode.fromAsset(code),
-      instanceType: CPU,
-      runtime: Runtime.bundled({ backends: [], nodeImage: BASE_IMAGE }),
-    });
-    const built = await podman.build('localhost/code', assetsOf(stack));
-    expect(built.code, built.stdout + built.stderr).toBe(0);
-    const container = await podman.start(
-      'localhost/code',
-      { '/opt/ml/model': folder(FOREST) },
-      containerOf(stack).Environment,
-    );
-    expect((await (await container.untilReady()).post('/invocations', Buffer.from(WINES), 'text/csv')).json).toEqual([
-      [0, 1],
-      'compiled',
-      null,
-    ]);
-    expect(container.stdout).not.toContain('installing');
   });
 
   test('a bad requirement fails the build, with the reason', { timeout: 600_000 }, async () => {

@@ -1,19 +1,26 @@
 // Archives for AWS's Hugging Face container, beyond the recorded ones, and models from the Hub.
 import { readFileSync } from 'node:fs';
 import { beforeAll, describe, expect, test } from 'vitest';
-import { emulateExample } from '../support/examples';
 import { folder, under } from '../support/files';
 import { PHOTO, typed } from '../support/frameworks';
-import { BERT, recorded } from '../support/recorded';
+import { checkHubExample, SENTIMENT } from '../support/hub-example';
+import { BERT, IMAGE_CLASSIFIER, recorded } from '../support/recorded';
+import { replay } from '../support/replay';
 import { type Server, serve, serveMany } from '../support/server';
 
 const ONE = { SAGEMAKER_MODEL_SERVER_WORKERS: '1' };
-const SENTIMENT = 'distilbert/distilbert-base-uncased-finetuned-sst-2-english';
 
 describe('Hugging Face', { timeout: 900_000 }, () => {
   let server: Server;
+  let environment: { SMSERVE_PYTHON: string };
   beforeAll(async () => {
     server = await serve(BERT, ONE);
+    const code =
+      'import sys, transformers\ndef model_fn(folder): pass\ndef predict_fn(data, model): return [sys.prefix]';
+    const probe = await serve({ ...BERT, 'code/inference.py': code }, ONE);
+    environment = { SMSERVE_PYTHON: (await probe.invoke({})).json[0] };
+    expect(environment.SMSERVE_PYTHON).toContain(process.env.SMSERVE_CACHE_DIR);
+    await probe.stop();
   }, 900_000);
 
   test('CSV from a spreadsheet gives the same as JSON', async () => {
@@ -56,15 +63,9 @@ def predict_fn(data, model): return (model(data)[0]["label"], content_types.PNG)
     expect((await many.invoke('b', { inputs: 'we love the' })).json[0].generated_text).toMatch(/^we love the sun/);
   });
 
-  test('the example serves DistilBERT from the Hub offline, as HF_MODEL_ID does with a network', async () => {
-    const request = { inputs: ['I loved it', 'What a waste of time'] };
-    const local = await emulateExample('hugging-face', { env: { HF_HUB_OFFLINE: '1' } });
-    const answer = JSON.parse((await local.send('Sentiment', request)).Body.transformToString());
-    expect(answer).toEqual(['POSITIVE', 'NEGATIVE'].map((label) => ({ label, score: expect.closeTo(1, 2) })));
-    await local.program.stop();
-    const downloaded = await serve(folder(), { ...ONE, HF_MODEL_ID: SENTIMENT });
-    expect((await downloaded.invoke(request)).json).toEqual(
-      answer.map(({ label, score }) => ({ label, score: expect.closeTo(score, 5) })),
-    );
-  });
+  // These two would each install torch once more, which test/release/hugging-face.test.ts lets them do.
+  test('an image classifier answers as recorded', () => replay(IMAGE_CLASSIFIER, environment));
+
+  test('the example serves DistilBERT from the Hub offline, as HF_MODEL_ID does with a network', () =>
+    checkHubExample(environment));
 });

@@ -1,31 +1,10 @@
 // Replays what the serving code of AWS's containers answered. Each archive gets the environment that its files call for.
-import { readdirSync, readFileSync } from 'node:fs';
-import { join } from 'node:path';
-import { expect, test } from 'vitest';
-import { RECORDED } from '../support/recorded';
-import { serve } from '../support/server';
+import { readdirSync } from 'node:fs';
+import { test } from 'vitest';
+import { IMAGE_CLASSIFIER, RECORDED } from '../support/recorded';
+import { replay } from '../support/replay';
 
-/** Matches a value whose floats may differ in their last digits, as they do between versions of torch. */
-function near(value: unknown): unknown {
-  if (typeof value === 'number' && !Number.isInteger(value)) return expect.closeTo(value, 3);
-  if (Array.isArray(value)) return value.map(near);
-  if (typeof value !== 'object' || value === null) return value;
-  return Object.fromEntries(Object.entries(value).map(([key, inner]) => [key, near(inner)]));
-}
+// The image classifier would install torch once more, so hugging-face.test.ts replays it in an environment that exists.
+const NAMES = readdirSync(RECORDED).filter((name) => !name.endsWith('.md') && name !== IMAGE_CLASSIFIER);
 
-const pieces = (text: string) =>
-  text.split(/(-?\d+\.\d+(?:e-?\d+)?)/).map((piece, index) => (index % 2 ? Number(piece) : piece));
-
-test.each(readdirSync(RECORDED).filter((name) => !name.endsWith('.md')))('%s', { timeout: 900_000 }, async (name) => {
-  const root = join(RECORDED, name);
-  const { env, serve: exchanges } = JSON.parse(readFileSync(join(root, 'case.json'), 'utf8').replaceAll('$CASE', root));
-  const server = await serve(join(root, 'archive'), { ...env, SAGEMAKER_MODEL_SERVER_WORKERS: '1' });
-  for (const { name: title, headers, body, body_base64, expect: wanted } of exchanges) {
-    const reply = await server.invoke(body ?? Buffer.from(body_base64, 'base64'), headers);
-    expect(wanted.status === '4xx' ? `${String(reply.status)[0]}xx` : reply.status, title).toBe(wanted.status);
-    if (wanted.content_type) expect(reply.headers.get('content-type'), title).toBe(wanted.content_type);
-    if (wanted.json) expect(reply.json, title).toEqual(near(wanted.json));
-    if (wanted.text) expect(pieces(reply.text), title).toEqual(near(pieces(wanted.text)));
-  }
-  await server.stop();
-});
+test.each(NAMES)('%s', { timeout: 900_000 }, (name) => replay(name));

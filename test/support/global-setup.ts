@@ -1,7 +1,8 @@
 // Runs once for each tier that has a test to run, so that a bare `npx vitest run PATH` never meets a stale build.
-import { execFileSync } from 'node:child_process';
+import { execFile } from 'node:child_process';
 import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { resolve } from 'node:path';
+import { promisify } from 'node:util';
 import type { TestProject } from 'vitest/node';
 import { prepare } from '../../scripts/setup/parts.mjs';
 
@@ -19,13 +20,13 @@ const folderOf = (name: string) => resolve('.cache/models', name);
 const stampOf = (name: string) => `${folderOf(name)}.made-by`;
 
 /** Runs a script that writes models, unless its folder was last written by the same text. */
-function makeModels(name: string, environment: string) {
+async function makeModels(name: string, environment: string) {
   const script = `test/support/make_${name}_models.py`;
   const source = readFileSync(script, 'utf8');
   if (existsSync(stampOf(name)) && readFileSync(stampOf(name), 'utf8') === source) return;
   for (const path of [stampOf(name), folderOf(name)]) rmSync(path, { recursive: true, force: true });
   mkdirSync(folderOf(name), { recursive: true });
-  execFileSync(`.cache/${environment}/bin/python`, [script, folderOf(name)], { stdio: 'pipe' });
+  await promisify(execFile)(`.cache/${environment}/bin/python`, [script, folderOf(name)]);
   writeFileSync(stampOf(name), source);
 }
 
@@ -39,7 +40,7 @@ export default async function setup(project: TestProject) {
   const { needs } = project.getProvidedContext();
   const bringUpToDate = async () => {
     await prepare(needs);
-    for (const part of needs) if (part in MODELS_OF) makeModels(MODELS_OF[part], part);
+    await Promise.all(needs.filter((part) => part in MODELS_OF).map((part) => makeModels(MODELS_OF[part], part)));
     copyStoredModels();
   };
   await bringUpToDate();

@@ -21,6 +21,9 @@ export const BOOSTER = recorded('xgboost-json-multiclass');
 /** A tiny BERT with three labels, saved by transformers 4.51.3. */
 export const BERT = recorded('huggingface-text-classification');
 
+/** The name of the recorded case whose requests are images. */
+export const IMAGE_CLASSIFIER = 'huggingface-image-classification';
+
 /** Two rows for `FOREST`, whose classes are 0 and 1. */
 export const WINES = '14.23,1.71,2.43,15.6,127.0,2.8,3.06\n12.0,0.92,2.0,19.0,86.0,2.42,2.26\n';
 

@@ -13,6 +13,12 @@ const EVERYTHING = [...BUILT, 'aws', 'forests', 'tensorflow', 'torch'];
 /** A file is in the first tier that matches it. The last tier matches all, so every file is in exactly one. */
 export const TIERS: readonly Tier[] = [
   {
+    // Long checks of what changes seldom, and costly variants of tests in the slow tier. CI leaves them to the release.
+    name: 'release',
+    files: ['test/release/**/*.test.ts'],
+    needs: EVERYTHING,
+  },
+  {
     // Tests that need TensorFlow, torch, moto, Podman or Hugging Face, or that spend their time installing packages.
     name: 'slow',
     files: [
@@ -43,6 +49,21 @@ export const TIERS: readonly Tier[] = [
     needs: [],
   },
   { name: 'integration', files: ['test/**/*.test.ts'], needs: BUILT },
+];
+
+/**
+ * These start first, in this order, so that no worker is left alone with one at the end. The first also installs the
+ * environment that recorded.test.ts needs, which two servers that start together would both install.
+ */
+export const STARTED_FIRST = [
+  'test/frameworks/hugging-face.test.ts',
+  'test/e2e/framework-examples.test.ts',
+  'test/e2e/install.test.ts',
+  'test/e2e/python.test.ts',
+  'test/e2e/image.test.ts',
+  'test/frameworks/environments.test.ts',
+  'test/frameworks/recorded.test.ts',
+  'test/frameworks/code-apart.test.ts',
 ];
 
 /** The long runs, by the `--mode` that chooses each. They are in no tier, and each has the machine to itself. */
