@@ -91,6 +91,10 @@ async function readEntries(
   parser.on('error', (error) => {
     failure ??= error;
   });
+  parser.on('ignoredEntry', ({ path, type }: ReadEntry) => {
+    if (type === 'SparseFile')
+      failure ??= new Error(`entry ${quote(path)} is a sparse file; pack it again without tar's --sparse`);
+  });
   try {
     for await (const chunk of createReadStream(file, { highWaterMark: CHUNK_BYTES })) {
       parser.write(chunk);

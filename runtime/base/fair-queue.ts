@@ -7,6 +7,10 @@ export class FairQueue<T> {
     if (!this.lines.get(owner)?.push(item)) this.lines.set(owner, [item]);
   }
 
+  has(owner: unknown): boolean {
+    return this.lines.has(owner);
+  }
+
   /** Takes the oldest item of the first owner whose oldest item is accepted, and sends that owner to the back. */
   take(accepts: (item: T) => boolean = () => true): T | undefined {
     for (const [owner, line] of this.lines) {

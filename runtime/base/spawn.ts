@@ -1,10 +1,6 @@
 import { type ChildProcess, type SpawnOptions, spawn } from 'node:child_process';
 import type { Socket } from 'node:net';
-import { ServingError } from '../../core/base/errors';
-import { hasDescriptorsForProcess } from './descriptors';
-
-/** The message of the error for a process that cannot be started until another has ended. */
-export const NO_DESCRIPTORS = 'the server has too few file descriptors left to start a process';
+import { assertDescriptorsFor, noDescriptors } from './descriptors';
 
 /**
  * A shell script that kills our children's process groups if we die. Each line of its input lists the live groups, and
@@ -21,10 +17,10 @@ let reaper: ChildProcess | undefined;
  * not stop a child that is stuck in native code, nor what it has started.
  */
 export function spawnTethered([program = '', ...args]: readonly string[], options: SpawnOptions): ChildProcess {
-  const child = hasDescriptorsForProcess() ? spawn(program, args, { ...options, detached: true }) : undefined;
+  assertDescriptorsFor('any');
+  const child = spawn(program, args, { ...options, detached: true });
   // Node reports a lack of descriptors twice: by a child with no streams, and by an error that must have a listener.
-  if (!child?.on('error', () => {}).stdio)
-    throw new ServingError('LOAD_FAILED', `${NO_DESCRIPTORS}; load fewer models, or raise ulimit -n`);
+  if (!child.on('error', () => {}).stdio) throw noDescriptors();
   const { pid } = child;
   if (pid === undefined) return child;
   groups.add(pid);
@@ -39,6 +35,10 @@ export function spawnTethered([program = '', ...args]: readonly string[], option
     }
   });
   return child;
+}
+
+export function countChildren(): number {
+  return groups.size;
 }
 
 function notifyReaper(): void {

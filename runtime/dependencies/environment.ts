@@ -11,6 +11,7 @@ import { type PythonNeeds, RECIPE, readRecipe } from '../../core/python/needs';
 import { packageNameOf } from '../../core/python/requirements';
 import { isAtLeast, pinOf } from '../../core/python/versions';
 import { variableOf } from '../../core/settings/settings';
+import { rethrowIfOutOfDescriptors } from '../base/descriptors';
 import { type InstallLog, run } from '../installing/install';
 import { hasNoSolution, Installer, interpreterIn } from '../installing/installer';
 import { uvVariables } from '../installing/uv';
@@ -177,10 +178,7 @@ export async function findSatisfying(
     const wanted = hasMark(environment, mark)
       ? ['--', ...additions.map(({ requirement }) => requirement)]
       : requirementArgs(additions, target);
-    const isEnough = await run('uv', [...args, ...wanted], options).then(
-      () => true,
-      () => false,
-    );
+    const isEnough = await run('uv', [...args, ...wanted], options).then(() => true, rethrowIfOutOfDescriptors);
     if (isEnough) return environment;
   }
   return undefined;

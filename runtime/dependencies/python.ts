@@ -9,6 +9,7 @@ import { cacheStorage } from '../../core/settings/cache';
 import { ENVIRONMENTS_FOLDER, readImageSettings } from '../../core/settings/image-settings';
 import { type Settings, variableOf } from '../../core/settings/settings';
 import { BUNDLE_DIRECTORY } from '../base/bundle';
+import { rethrowIfOutOfDescriptors } from '../base/descriptors';
 import type { Logger } from '../base/logger';
 import { installOnce, run } from '../installing/install';
 import { interpreterIn } from '../installing/installer';
@@ -56,14 +57,17 @@ export async function locatePython(needs: PythonNeeds, root: string, target: Tar
   if (existsSync(join(BAKED, id))) return activatedWithCuda(join(BAKED, id));
   // The image was built without this archive, but one of its environments may satisfy the requirements anyway.
   if (existsSync(BAKED) && !satisfying.has(id)) satisfying.set(id, findBaked(false));
-  const baked = await satisfying.get(id);
+  const baked = await satisfying.get(id)?.catch((error: unknown) => {
+    satisfying.delete(id);
+    throw error;
+  });
   if (baked) return activatedWithCuda(baked);
 
   const { pythonVersion, requirements, frameworkVersions, pythonIndexUrl, cudaVersion, hasGpu } = target;
   const isPlanned = needsPlan(needs, target);
   const needsOnlyNumpy = needs.packages.length + needs.requirements.lines.length === 1 && !requirements;
   if (needsOnlyNumpy && !pythonVersion && !isPlanned && !needs.lock) {
-    const base = await probe('python3').catch(() => undefined);
+    const base = await probe('python3').catch(rethrowIfOutOfDescriptors);
     if (base?.hasNumpy) return { executable: base.executable };
   }
   const directory = await installOnce(
@@ -152,6 +156,7 @@ async function inspect(command: string): Promise<Interpreter> {
       options,
     );
   const output = await run(command, ['-c', PROBE]).catch((error: unknown) => {
+    rethrowIfOutOfDescriptors(error);
     throw unusable(messageOf(error), { cause: error });
   });
   const interpreter: Interpreter = JSON.parse(output.trim().split('\n').at(-1) ?? '');

@@ -1,6 +1,7 @@
 import type { Server, ServerResponse } from 'node:http';
 import type { Socket } from 'node:net';
-import { MAX_CONNECTIONS } from '../base/descriptors';
+import { maxConnections } from '../base/descriptors';
+import { countChildren } from '../base/spawn';
 
 /** Finding the idlest connections means looking at all of them, so this share is closed at a time. */
 const CLOSED_AT_ONCE = 1 / 8;
@@ -36,7 +37,8 @@ export class ConnectionLimit {
   }
 
   add(socket: Socket, activity: Activity): void {
-    if (this.connections.size >= MAX_CONNECTIONS) this.closeIdlest();
+    const limit = maxConnections(countChildren());
+    if (this.connections.size >= limit) this.closeIdlest(limit);
     this.connections.set(socket, activity);
     socket.once('close', () => this.connections.delete(socket));
   }
@@ -46,12 +48,15 @@ export class ConnectionLimit {
     if (this.connections.has(socket)) this.connections.set(socket, new NodeActivity());
   }
 
-  private closeIdlest(): void {
+  private closeIdlest(limit: number): void {
     const idle = [...this.connections]
       .flatMap(([socket, { idleSince }]) => (idleSince === undefined ? [] : { socket, idleSince }))
       .sort((a, b) => a.idleSince - b.idleSince);
     // The newest are spared, because when most connections are busy, those are the ones whose request is on its way.
-    const count = Math.min(Math.ceil(MAX_CONNECTIONS * CLOSED_AT_ONCE), idle.length - Math.floor(MAX_CONNECTIONS / 4));
+    const count = Math.min(
+      this.connections.size - Math.floor(limit * (1 - CLOSED_AT_ONCE)),
+      idle.length - Math.floor(limit / 4),
+    );
     for (const { socket } of idle.slice(0, Math.max(count, 0))) {
       this.connections.delete(socket);
       socket.destroy();

@@ -14,7 +14,6 @@ import { decodeGenerateRequest } from '../protocol/generate';
 import { sizeOf } from '../protocol/response-text';
 import type { LoadedArchive } from '../repository/loaded-archive';
 import type { ModelResponse } from '../tensors/inference';
-import { HELPER_THREAD_MIN_BYTES } from '../threads/threads';
 import { BodyReader } from './body';
 import type { Exchange, ExchangeServices, RequestHeaders } from './exchange';
 import { errorBody, logFailure } from './failure';
@@ -127,10 +126,10 @@ export class Invoker implements ExchangeServices {
     const sentType = sizeHeader
       ? binaryContentType(checkedJsonSize(sizeHeader, body.length, JSON_SIZE_HEADER))
       : (http.headers.get('content-type') ?? '');
-    const { request, formats } =
-      body.length > HELPER_THREAD_MIN_BYTES && textBytesToDecode(body, sentType) > HELPER_THREAD_MIN_BYTES
-        ? await this.resources.threads.runFor(claim, 'decodeRequest', body, sentType, model.config)
-        : decodeRequest(body, sentType, model.config);
+    const { threads } = this.resources;
+    const { request, formats } = threads.allowsInline(model, textBytesToDecode(body, sentType))
+      ? decodeRequest(body, sentType, model.config)
+      : await threads.runFor(claim, 'decodeRequest', body, sentType, model.config);
 
     const response = await infer(model, request, context);
     const ranked = formats.listed.filter(({ topClasses }) => topClasses);
@@ -153,10 +152,10 @@ export class Invoker implements ExchangeServices {
 
   private async handleGenerate({ http, body, model, modelName, context }: Call, streams: boolean): Promise<void> {
     const claim = { owner: model, context };
-    const request =
-      body.length > HELPER_THREAD_MIN_BYTES
-        ? await this.resources.threads.runFor(claim, 'decodeGenerateRequest', body, model.config)
-        : decodeGenerateRequest(body, model.config);
+    const { threads } = this.resources;
+    const request = threads.allowsInline(model, body.length)
+      ? decodeGenerateRequest(body, model.config)
+      : await threads.runFor(claim, 'decodeGenerateRequest', body, model.config);
     const head = { id: request.id, model_name: modelName, model_version: String(model.version) };
     const events = streams ? http.events : undefined;
     if (events) {

@@ -3,6 +3,7 @@ import { type AddressInfo, Server, type Socket } from 'node:net';
 import type { FastifyInstance } from 'fastify';
 import { ServingError, systemCode } from '../../core/base/errors';
 import { giveWayToConnections } from '../base/turns';
+import { CAN_SHARE_PORT, openAcceptors, reservePort } from './acceptors';
 import { BodyPool } from './body-pool';
 import { ConnectionLimit } from './connection-limit';
 import { DirectConnection, type DirectServices } from './direct-connection';
@@ -13,6 +14,7 @@ const TIMEOUT_CHECK_INTERVAL_MS = 10_000;
 export class Listener {
   private openResponses = 0;
   private readonly direct = new Set<DirectConnection>();
+  private acceptors: Server[] = [];
   private onDrained?: () => void;
 
   constructor(
@@ -35,7 +37,7 @@ export class Listener {
 
   /** Starts listening and returns the port, which the system chooses when given 0. */
   async open(host: string, port: number): Promise<number> {
-    await this.app.listen({ host, port }).catch((error: unknown) => {
+    await this.listen(host, port).catch((error: unknown) => {
       throw systemCode(error) === 'EADDRINUSE'
         ? new ServingError(
             'SETTING_INVALID',
@@ -51,7 +53,7 @@ export class Listener {
     const { server } = this.app;
     this.services?.invoker.outboxes.hurry();
     // This is net.Server's close(), because http.Server's drops connections whose response is not yet flushed.
-    if (server.listening) Server.prototype.close.call(server);
+    for (const each of [server, ...this.acceptors]) if (each.listening) Server.prototype.close.call(each);
     await new Promise<void>((resolve) => {
       this.onDrained = resolve;
       for (const connection of this.direct) connection.close();
@@ -59,6 +61,15 @@ export class Listener {
     });
     server.closeAllConnections();
     await this.app.close();
+  }
+
+  private async listen(host: string, port: number): Promise<void> {
+    const { app } = this;
+    const shared = this.services && CAN_SHARE_PORT ? await reservePort(host, port) : undefined;
+    await app.listen(shared ?? { host, port });
+    // A failure to accept one connection, as for lack of descriptors, is no reason to end the server.
+    app.server.on('error', () => {});
+    if (shared) this.acceptors = await openAcceptors(app.server, shared);
   }
 
   private checkDrained(): void {

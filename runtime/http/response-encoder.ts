@@ -8,7 +8,7 @@ import { formatOf, type OutputFormats } from '../protocol/kserve-request';
 import { assertJsonMayFit, type ResponseBody } from '../protocol/response-text';
 import type { ModelResponse } from '../tensors/inference';
 import type { RawTensor } from '../tensors/tensor';
-import { type Claim, HELPER_THREAD_MIN_BYTES, type Threads } from '../threads/threads';
+import type { Claim, Threads } from '../threads/threads';
 import { OWN_SHARE_BYTES } from './body';
 
 export class ResponseEncoder {
@@ -24,7 +24,7 @@ export class ResponseEncoder {
   }
 
   infer(claim: Claim, data: ResponseData, formats: OutputFormats): EncodedResponse | Promise<EncodedResponse> {
-    if (textBytesToEncode(data.response, formats) <= HELPER_THREAD_MIN_BYTES)
+    if (this.threads.allowsInline(claim.owner, textBytesToEncode(data.response, formats)))
       return encodeResponse(data, formats, this.maxBytes);
     const isWritten = ({ name }: RawTensor) => !formatOf(formats, name).binary && !formatOf(formats, name).topClasses;
     assertJsonMayFit(data.response.tensors.filter(isWritten), this.maxBytes);
@@ -34,7 +34,7 @@ export class ResponseEncoder {
   }
 
   generate(claim: Claim, head: object, whole: ModelResponse): ResponseBody | Promise<ResponseBody> {
-    if (bytesOf(whole) <= HELPER_THREAD_MIN_BYTES) return encodeGenerated(whole, head, this.maxBytes);
+    if (this.threads.allowsInline(claim.owner, bytesOf(whole))) return encodeGenerated(whole, head, this.maxBytes);
     assertJsonMayFit(whole.tensors, this.maxBytes);
     return this.onThread(claim, whole, (response) =>
       this.threads.runFor(claim, 'encodeGenerated', response, head, this.maxBytes),

@@ -12,6 +12,7 @@ import { diskFull, freeBytesIn, isDiskFull, StorageError } from '../../core/file
 import { withTemporaryFolder } from '../../core/files/temporary';
 import { type CacheArea, cacheDirectoryToRead, cacheStorage } from '../../core/settings/cache';
 import { describeExit, spawnTethered } from '../base/spawn';
+import { nextTurn } from '../base/turns';
 
 const PROGRESS_INTERVAL_MS = 10_000;
 const QUOTED_LINES = { first: 4, last: 12 };
@@ -125,6 +126,7 @@ export async function run(
   args: readonly string[],
   { cwd, env, isQuotedWhole, failure }: RunOptions = {},
 ): Promise<string> {
+  await nextTurn();
   const child = spawnTethered([program, ...args], {
     cwd,
     env: { ...process.env, ...env },

@@ -5,6 +5,7 @@ import { isDiskFull } from '../../core/files/storage';
 import { DEFAULT_VERSIONS } from '../../core/python/frameworks';
 import { cacheDirectory } from '../../core/settings/cache';
 import type { Settings } from '../../core/settings/settings';
+import { rethrowIfOutOfDescriptors } from '../base/descriptors';
 import { type InstallLog, installOnce, run, runInstaller } from './install';
 
 export type IndexSettings = Pick<Settings, 'pythonIndexUrl' | 'pythonIndexCredentials'>;
@@ -19,7 +20,7 @@ const PIP_SETTINGS = {
 
 /** Returns the uv on the PATH, or else installs one into the cache with pip. */
 export async function locateUv(settings: IndexSettings, log: InstallLog): Promise<string> {
-  if (await run('uv', ['--version']).catch(() => false)) return 'uv';
+  if (await run('uv', ['--version']).catch(rethrowIfOutOfDescriptors)) return 'uv';
   const wanted = `uv==${DEFAULT_VERSIONS.uv}`;
   const fill = async (partial: string) => {
     await runInstaller('python3', ['-m', 'venv', partial]).catch((error: unknown) => {

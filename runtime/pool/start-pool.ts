@@ -9,6 +9,7 @@ import { type BackendName, formatOf, formatSettingsOf, tensorFormatOf } from '..
 import type { ModelVersion } from '../../core/model/description';
 import type { Tuning } from '../../core/model/format';
 import { assertCanRun, type Device, modelAsksForGpu, type Placement, place } from '../../core/serving/placement';
+import { assertDescriptorsFor } from '../base/descriptors';
 import type { Logger } from '../base/logger';
 import { changeable } from '../dependencies/changeable-environment';
 import { openExecutionEnvironment } from '../dependencies/execution-environment';
@@ -97,6 +98,7 @@ async function prepare(options: PoolOptions): Promise<StarterFor> {
       const processOptions = { python, mayShare: sharesProcess };
       const startNow = () => {
         signal.throwIfAborted();
+        if (!isServing && processes.needsNewProcess(spec, processOptions)) assertDescriptorsFor('newModel');
         return start(new Runner(spec, processOptions, options), spec.modelDirectory, signal);
       };
       for (let attempt = 1; ; attempt++) {

@@ -72,6 +72,7 @@ function tryFastPath(json: Buffer, binary: Buffer, contentType = ''): DecodedReq
 
 /** Returns how many of a body's bytes need parsing, which decides whether a helper thread does the work. */
 export function textBytesToDecode(body: Buffer, contentType: string): number {
+  if (body.length < FAST_PATH_MIN_BYTES) return body.length;
   const isBare = /^(image\/|application\/x-(image|npy)$)/.test(mediaTypeOf(contentType));
   return jsonSizeOf(contentType, body.length) ?? (isBare ? 0 : body.length);
 }

@@ -2,6 +2,7 @@
 import { parentPort } from 'node:worker_threads';
 import { ServingError } from '../../core/base/errors';
 import { freeNow } from '../base/heap';
+import { yieldToMainThread } from '../base/priority';
 import { reviveBuffers, type TaskCall, type TaskResult, transferablesOf } from './messages';
 import { TASKS, type Tasks } from './tasks';
 
@@ -13,6 +14,7 @@ function perform({ name, args }: TaskCall): TaskResult {
   }
 }
 
+yieldToMainThread();
 parentPort?.on('message', (call: TaskCall) => {
   const result = perform(reviveBuffers(call));
   parentPort?.postMessage(result, transferablesOf(result));

@@ -9,8 +9,11 @@ import { interruptionOf, type RequestContext } from '../model/model';
 import { reviveBuffers, type TaskCall, type TaskResult, transferablesOf } from './messages';
 import type { Tasks } from './tasks';
 
-/** Above this size, parsing or writing JSON takes longer than handing the work to a helper thread. */
-export const HELPER_THREAD_MIN_BYTES = 100_000;
+/**
+ * The main thread reads and writes this much JSON itself in one turn of its event loop, which is quicker than a helper
+ * thread would be. It does small pieces regardless, since those cost no more than handing them over.
+ */
+const INLINE = { bytesPerTurn: 100_000, smallBytes: 4096 };
 
 /** The main thread cannot keep more helper threads than this busy. */
 const MAX_THREADS = 16;
@@ -19,6 +22,11 @@ const MAX_THREADS = 16;
 const EXTRA = { afterMs: 25, threads: 4 };
 
 const IDLE_TIMEOUT_MS = 60_000;
+
+/** A task that is given up keeps its thread until it has run this long, because a new thread costs more than most tasks. */
+const MIN_RUN_MS = 1000;
+
+const WHERE = 'while its JSON was read or written';
 
 /** Large JSON makes much short-lived garbage. This limit saves memory at no cost: see docs/performance.md. */
 const RESOURCE_LIMITS = { maxYoungGenerationSizeMb: 6 };
@@ -43,6 +51,7 @@ interface Thread {
   readonly worker: Worker;
   readonly idleTimer: NodeJS.Timeout;
   task?: Task;
+  startedAt: number;
 }
 
 type ResultOf<Name extends keyof Tasks> = Promise<ReturnType<Tasks[Name]>>;
@@ -53,9 +62,24 @@ export class Threads {
   private readonly queue = new FairQueue<Task>();
   private readonly sweeper = new Sweeper<Task>((task, now) => this.check(task, now), EXTRA.afterMs);
   private readonly size: number;
+  private inlineBytes = 0;
+  private sweptAt = 0;
 
   constructor(vcpus: number) {
     this.size = Math.min(vcpus, MAX_THREADS);
+  }
+
+  /** Decides whether the caller should do the work on that many bytes of JSON itself, and counts them if so. */
+  allowsInline(owner: unknown, bytes: number): boolean {
+    if (bytes <= INLINE.smallBytes) return true;
+    // A model with a backlog would otherwise take the main thread's allowance in every turn.
+    if (this.inlineBytes + bytes > INLINE.bytesPerTurn || this.queue.has(owner)) return false;
+    if (this.inlineBytes === 0)
+      setImmediate(() => {
+        this.inlineBytes = 0;
+      });
+    this.inlineBytes += bytes;
+    return true;
   }
 
   /** Runs a task that belongs to a load. */
@@ -77,10 +101,16 @@ export class Threads {
 
   private dispatch(): void {
     for (let task = this.takeNext(); task; task = this.takeNext()) {
+      const interruption = interruptionOf(task.context, performance.now(), WHERE);
+      if (interruption) {
+        settle(task, { error: interruption.toData() });
+        continue;
+      }
       try {
         const thread = [...this.threads].find((each) => !each.task) ?? this.start();
         thread.worker.postMessage(task.call, transferablesOf([task.call.args[0]]));
         thread.task = task;
+        thread.startedAt = performance.now();
         thread.idleTimer.refresh();
       } catch (error) {
         settle(task, failureOf(error));
@@ -98,12 +128,19 @@ export class Threads {
   }
 
   private check(task: Task, now: number): void {
-    const error = interruptionOf(task.context, now, 'while its JSON was read or written');
-    const thread = error && [...this.threads].find((each) => each.task === task);
-    // A task whose caller has gone may finish, because that usually costs less than a new thread.
-    if (thread && now < task.context.deadline) return;
-    if (thread) this.stop(thread);
-    if (thread || (error && this.queue.remove(task.owner, task))) settle(task, { error: error?.toData() });
+    if (now !== this.sweptAt) this.dispatch();
+    this.sweptAt = now;
+    const error = interruptionOf(task.context, now, WHERE);
+    if (!error) return;
+    const thread = [...this.threads].find((each) => each.task === task);
+    if (!thread) {
+      if (this.queue.remove(task.owner, task)) settle(task, { error: error.toData() });
+      return;
+    }
+    task.reject(error);
+    if (now - thread.startedAt < MIN_RUN_MS) return;
+    task.sweeperEntry?.remove();
+    this.stop(thread);
     this.dispatch();
   }
 
@@ -112,7 +149,7 @@ export class Threads {
     const stopIfIdle = () => {
       if (!thread.task && this.threads.size > 1) this.stop(thread);
     };
-    const thread: Thread = { worker, idleTimer: setInterval(stopIfIdle, IDLE_TIMEOUT_MS).unref() };
+    const thread: Thread = { worker, startedAt: 0, idleTimer: setInterval(stopIfIdle, IDLE_TIMEOUT_MS).unref() };
     const finish = (result: TaskResult) => {
       if (thread.task) settle(thread.task, result);
       thread.task = undefined;

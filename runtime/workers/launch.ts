@@ -7,6 +7,7 @@ import { variableOf } from '../../core/settings/settings';
 import type { ModelSpec } from '../backends/backend';
 import { BUNDLE_DIRECTORY } from '../base/bundle';
 import type { Logger } from '../base/logger';
+import { yieldToFront } from '../base/priority';
 import { cudaVariables } from '../dependencies/cuda-libraries';
 import type { Python } from '../dependencies/python';
 import { SIDE_MESSAGE_MARK } from './messages';
@@ -70,6 +71,7 @@ export class Launcher {
     const process = new WorkerProcess(command, env, log, this.services);
     // If memory does run out, Linux then kills the largest worker and not the front process. Other systems lack the file.
     writeFile(`/proc/${process.pid}/oom_score_adj`, '1000').catch(() => {});
+    if (process.pid) yieldToFront(process.pid);
     return process;
   }
 

@@ -4,6 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { plural } from '../../core/base/text';
 import { isLogBehind, type Logger } from '../base/logger';
 import { nextTurn } from '../base/turns';
+import { Ascii } from '../protocol/ascii';
 import { type LogLine, type MetricUpdate, SIDE_MESSAGE_MARK } from './messages';
 
 /** Longer lines are split, because CloudWatch limits an event to 256 KB and a progress bar may never end its line. */
@@ -14,8 +15,14 @@ const ALLOWANCE = { lines: 5000, characters: 2 ** 21, burstSeconds: 4 };
 
 const LINES_PER_TURN = 200;
 
+/** Waiting for a turn uses up the allowance, so that a busy server drops a model's lines and does not stall the model. */
+const COST_OF_WAITING = 5;
+
 /** After dropping lines, reading pauses this long. That slows a model that prints without end, and nobody else. */
 const PAUSE_AFTER_DROP_MS = 5;
+
+/** A chunk this long shows that a model prints faster than its lines are logged. */
+const FLOOD_LENGTH = 2 ** 14;
 
 const REPORT_DROPS_AFTER_MS = 1000;
 const MAX_LAST_ERRORS = 5;
@@ -25,12 +32,25 @@ class Allowance {
   private seconds = ALLOWANCE.burstSeconds;
   private updatedAt = performance.now();
 
+  /** True if too little is left for a turn's worth of lines. */
+  get isSpent(): boolean {
+    return this.refill(performance.now()) < LINES_PER_TURN / ALLOWANCE.lines;
+  }
+
   take(line: string, now: number): boolean {
-    this.seconds = Math.min(this.seconds + Math.max(now - this.updatedAt, 0) / 1000, ALLOWANCE.burstSeconds);
-    this.updatedAt = now;
-    if (this.seconds <= 0) return false;
-    this.seconds -= Math.max(1 / ALLOWANCE.lines, line.length / ALLOWANCE.characters);
+    if (this.refill(now) <= 0) return false;
+    this.charge(Math.max(1 / ALLOWANCE.lines, line.length / ALLOWANCE.characters));
     return true;
+  }
+
+  private refill(now: number): number {
+    this.seconds = Math.min(this.seconds + Math.max(now - this.updatedAt, 0) / 1000, ALLOWANCE.burstSeconds);
+    this.updatedAt = Math.max(now, this.updatedAt);
+    return this.seconds;
+  }
+
+  charge(seconds: number): void {
+    this.seconds = Math.max(this.seconds - seconds, -1);
   }
 }
 
@@ -56,14 +76,15 @@ export class WorkerOutput {
     let rest = '';
     try {
       for await (const text of output.setEncoding('utf8')) {
-        const lines = (rest + text).split(/[\r\n]/);
-        rest = (lines.at(-1) ?? '').length < MAX_LINE_LENGTH ? (lines.pop() ?? '') : '';
-        await this.printAll(lines, stream);
+        const all = rest + text;
+        const end = Math.max(all.lastIndexOf('\n'), all.lastIndexOf('\r')) + 1;
+        rest = all.length - end < MAX_LINE_LENGTH ? all.slice(end) : '';
+        await this.printAll(all.slice(0, all.length - rest.length), stream);
       }
     } catch {
       // The stream was destroyed, because its process had ended and something else still held it open.
     }
-    await this.printAll([rest], stream);
+    await this.printAll(rest, stream);
   }
 
   /** Logs a record that the model made with a level, as with `pb_utils.Logger`. */
@@ -85,26 +106,37 @@ export class WorkerOutput {
       .log()
       .warn(
         { event: 'dropped', lines },
-        `dropped ${plural(lines, 'line')} of a worker's output, which came faster than ${limit}, or than the log is read`,
+        `dropped ${plural(lines, 'line')} of a worker's output, which came faster than ${limit}, or than the log could take`,
       );
   }
 
-  private async printAll(all: readonly string[], stream: 'stdout' | 'stderr'): Promise<void> {
-    const lines = all.filter((line) => line.trim());
-    if (stream === 'stderr') {
-      const last = lines.slice(-MAX_LAST_ERRORS).filter((line) => !line.startsWith(SIDE_MESSAGE_MARK));
-      this.lastErrors = [...this.lastErrors, ...last.map((line) => line.slice(0, 200))].slice(-MAX_LAST_ERRORS);
+  private async printAll(text: string, stream: 'stdout' | 'stderr'): Promise<void> {
+    if (stream === 'stderr') this.keepLastErrors(text);
+    // A flood is only counted, which costs far less than taking it apart.
+    if (text.length > FLOOD_LENGTH && this.allowances.chatter.isSpent && !text.includes(SIDE_MESSAGE_MARK)) {
+      this.drop(countLines(text));
+      await sleep(PAUSE_AFTER_DROP_MS);
+      return;
     }
+    const lines = linesOf(text);
     let [now, handled, hasDropped] = [performance.now(), 0, false];
     for (const line of lines) {
       if (!this.print(line, stream, now)) hasDropped = true;
       else if (++handled % LINES_PER_TURN === 0) {
+        const askedAt = performance.now();
         await nextTurn();
         now = performance.now();
+        this.allowances.chatter.charge((COST_OF_WAITING * (now - askedAt)) / 1000);
       }
     }
     if (hasDropped) await sleep(PAUSE_AFTER_DROP_MS);
-    else if (all.length > LINES_PER_TURN) await nextTurn();
+    else if (text.length > FLOOD_LENGTH) await nextTurn();
+  }
+
+  private keepLastErrors(text: string): void {
+    const lines = linesOf(text.slice(-FLOOD_LENGTH));
+    const last = lines.slice(-MAX_LAST_ERRORS).filter((line) => !line.startsWith(SIDE_MESSAGE_MARK));
+    this.lastErrors = [...this.lastErrors, ...last.map((line) => line.slice(0, 200))].slice(-MAX_LAST_ERRORS);
   }
 
   /** Returns false if the line was not logged. */
@@ -131,8 +163,30 @@ export class WorkerOutput {
 
   private admit(allowance: Allowance, line: string, now: number): boolean {
     if (allowance.take(line, now) && !isLogBehind()) return true;
-    this.dropped++;
-    this.reportTimer ??= setTimeout(() => this.reportDrops(), REPORT_DROPS_AFTER_MS).unref();
+    this.drop(1);
     return false;
   }
+
+  private drop(lines: number): void {
+    this.dropped += lines;
+    this.reportTimer ??= setTimeout(() => this.reportDrops(), REPORT_DROPS_AFTER_MS).unref();
+  }
+}
+
+function linesOf(text: string): string[] {
+  return text.split(/[\r\n]/).filter((line) => line.trim());
+}
+
+/** Counts the lines that are not blank. */
+function countLines(text: string): number {
+  let [count, isBlank] = [0, true];
+  for (let at = 0; at < text.length; at++) {
+    const code = text.charCodeAt(at);
+    if (code === Ascii.LineFeed || code === Ascii.Return) isBlank = true;
+    else if (isBlank && code > Ascii.Space) {
+      isBlank = false;
+      count++;
+    }
+  }
+  return count;
 }

@@ -66,12 +66,22 @@ async function leaveUnread(server: Server, path: string, body: object) {
   return 'sent';
 }
 
+/** Returns a function that stops it, and gives what it saw. */
+async function startBystander(url: string) {
+  // Linux may share the CPUs among sessions first, so it has one of its own, and so has the server.
+  const bystander = new Program([process.execPath, join(import.meta.dirname, 'bystander.mjs'), url], {
+    ownGroup: true,
+  });
+  await bystander.waitFor(/started/);
+  return () => bystander.stop().then(() => JSON.parse(bystander.lines.at(-1)));
+}
+
 const HOSTINGS: Record<string, Hosting> = {
   // This one has too few descriptors for its loads, and SageMaker has no route for its streams.
   'a multi-model endpoint': {
     async start() {
       const env = { ...LIMITS, SAGEMAKER_MULTI_MODEL: 'true' };
-      const server = await new Server(root, { env, maxDescriptors: 400 }).until('ready');
+      const server = await new Server(root, { env, maxDescriptors: 400, ownGroup: true }).until('ready');
       for (const name of ['good', ...Object.keys(BODIES)]) expect(await load(server, name)).toBe(200);
       return server;
     },
@@ -92,7 +102,11 @@ const HOSTINGS: Record<string, Hosting> = {
   'one archive': {
     start() {
       const env = { ...LIMITS, SMSERVE_DEFAULT_MODEL: 'good', SMSERVE_PRELOAD_MODELS: `${Object.keys(BODIES)},stream` };
-      return new Server(Object.assign({}, ...Object.values(MODELS)), { env, maxDescriptors: 1024 }).until('ready');
+      return new Server(Object.assign({}, ...Object.values(MODELS)), {
+        env,
+        maxDescriptors: 1024,
+        ownGroup: true,
+      }).until('ready');
     },
     pathOf: (model) => `/v2/models/${model}/infer`,
     more: (server, count) => ({
@@ -114,13 +128,7 @@ const HOSTINGS: Record<string, Hosting> = {
 test.each(Object.keys(HOSTINGS))('a good model is served among bad neighbours on %s', async (title) => {
   const { start, pathOf, more } = HOSTINGS[title];
   const server = await start();
-  const bystander = new Program([
-    process.execPath,
-    join(import.meta.dirname, 'bystander.mjs'),
-    server.url,
-    pathOf('good'),
-  ]);
-  await bystander.waitFor(/started/);
+  const bystanders = await Promise.all(['/ping', pathOf('good')].map((path) => startBystander(server.url + path)));
 
   const outcomes = tally();
   const call = async (model: string, body: string | Buffer = JSON.stringify(row(1)), headers = {}) => {
@@ -163,8 +171,8 @@ test.each(Object.keys(HOSTINGS))('a good model is served among bad neighbours on
   );
   await Promise.all(running);
 
-  await bystander.stop();
-  const { pingMs, requestMs, errors } = JSON.parse(bystander.lines.at(-1));
+  const [ping, good] = await Promise.all(bystanders.map((stop) => stop()));
+  const errors = [...ping.errors, ...good.errors];
   const peakKb = /VmHWM:\s+(\d+)/.exec(readFileSync(`/proc/${server.child.pid}/status`, 'utf8'))[1];
   const exitCode = await server.stop();
   const { logs, lines } = server;
@@ -175,8 +183,8 @@ test.each(Object.keys(HOSTINGS))('a good model is served among bad neighbours on
     dropped: count(/^dropped \d+ lines/),
   };
   report(`Bad neighbours on ${title}`, {
-    ping: percentiles(pingMs),
-    goodRequests: percentiles(requestMs),
+    ping: percentiles(ping.times),
+    goodRequests: percentiles(good.times),
     errors: errors.length,
     frontPeakMb: Math.round(Number(peakKb) / 1024),
     acted,
