@@ -1,10 +1,9 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
-import type { Readable } from 'node:stream';
-import { createUnzip } from 'node:zlib';
-import { messageOf, ServingError } from '../../core/base/errors';
+import { ServingError } from '../../core/base/errors';
 import { megabytes, quote } from '../../core/base/text';
 import { type Settings, variableOf } from '../../core/settings/settings';
 import { Shares } from '../base/shares';
+import type { Threads } from '../threads/threads';
 import { BodyAssembler } from './body-assembler';
 
 /** All bodies together may take this many model queues, within a fraction of memory, but always this many bodies. */
@@ -49,9 +48,15 @@ export class Reservation {
 /** Reads request bodies, and enforces the limits on each body and on their total before any memory is allocated. */
 export class BodyReader {
   private readonly maxBodyBytes: number;
+  private readonly timeoutMs: number;
   private readonly shares: Shares;
 
-  constructor({ maxBodyMb, maxQueueMb }: Settings, memoryBytes: number) {
+  constructor(
+    { maxBodyMb, maxQueueMb, timeoutSeconds }: Settings,
+    memoryBytes: number,
+    private readonly threads: Threads,
+  ) {
+    this.timeoutMs = timeoutSeconds * 1000;
     this.maxBodyBytes = Math.floor(maxBodyMb * 2 ** 20);
     const totalBytes = Math.min(TOTAL.queues * maxQueueMb * 2 ** 20, TOTAL.fractionOfMemory * memoryBytes);
     this.shares = new Shares(
@@ -66,46 +71,57 @@ export class BodyReader {
     return bytes <= this.maxBodyBytes && reservation.growTo(bytes) ? reservation : undefined;
   }
 
-  /** Reads a body, whose memory stays reserved until the response closes. The limits apply to its decompressed size. */
-  read(request: IncomingMessage, response: ServerResponse, findOwner: () => unknown): Promise<Buffer> {
+  /** Reads a body, whose memory stays reserved until the response closes. The limits apply after decompression too. */
+  async read(request: IncomingMessage, response: ServerResponse, findOwner: () => unknown): Promise<Buffer> {
+    const deadline = performance.now() + this.timeoutMs;
     const reservation = new Reservation(this.shares, findOwner);
     response.once('close', () => reservation.release());
+    const admit = (bytes: number) => {
+      if (bytes > this.maxBodyBytes) throw tooLarge(this.maxBodyBytes);
+      if (!response.destroyed && !reservation.growTo(bytes)) throw noRoom(reservation.ownerBytes);
+    };
+    const received = await this.receive(request, admit);
+    const encoding = request.headers['content-encoding']?.toLowerCase() ?? 'identity';
+    if (encoding === 'identity') return received;
+    if (encoding !== 'gzip' && encoding !== 'deflate')
+      throw new ServingError('REQUEST_MALFORMED', `Content-Encoding must be gzip or deflate, got ${quote(encoding)}`);
+    // A small body can expand a thousandfold, so the threads bound how many do so at once.
+    const claim = { owner: findOwner(), context: { deadline } };
+    const { body } = await this.threads.runFor(claim, 'decompress', received, encoding, this.maxBodyBytes);
+    admit(body.length);
+    return body;
+  }
+
+  private receive(request: IncomingMessage, admit: (bytes: number) => void): Promise<Buffer> {
     return new Promise((resolve, reject) => {
       const declared = Number(request.headers['content-length'] ?? 0);
-      if (declared > this.maxBodyBytes) throw this.tooLarge('is larger');
-      const source = decompressed(request, reject);
-      const assembler = new BodyAssembler(0);
-      const growTo = (capacity: number) => {
-        if (response.destroyed) throw new ServingError('CANCELLED', 'the caller has gone');
-        if (capacity > this.maxBodyBytes) throw this.tooLarge(source === request ? 'is larger' : 'expands to more');
-        if (!reservation.growTo(capacity)) throw noRoom(reservation.ownerBytes);
-        assembler.capacity = capacity;
-      };
-      if (source === request) growTo(declared);
-      source.on('data', (chunk: Buffer) => {
+      admit(declared);
+      const assembler = new BodyAssembler(declared);
+      request.on('data', (chunk: Buffer) => {
         try {
-          // A body of unknown size doubles its capacity whenever a chunk does not fit, to keep the copying linear.
-          const received = assembler.capacity - assembler.remaining;
-          if (chunk.length > assembler.remaining)
-            growTo(Math.max(received + chunk.length, Math.min(2 * received, this.maxBodyBytes)));
+          if (chunk.length > assembler.remaining) {
+            // A body with no Content-Length doubles its capacity whenever a chunk does not fit, to keep the copying linear.
+            const received = assembler.capacity - assembler.remaining;
+            assembler.capacity = Math.max(received + chunk.length, Math.min(2 * received, this.maxBodyBytes));
+            admit(assembler.capacity);
+          }
           assembler.append(chunk);
         } catch (error) {
-          source.removeAllListeners('data');
-          if (source !== request) source.destroy();
+          request.removeAllListeners('data');
           reject(error);
         }
       });
-      source.on('end', () => resolve(assembler.body));
+      request.on('end', () => resolve(assembler.body));
       request.on('error', (error) => reject(new ServingError('CANCELLED', 'the caller has gone', { cause: error })));
     });
   }
+}
 
-  private tooLarge(verb: string): ServingError {
-    return new ServingError(
-      'REQUEST_TOO_LARGE',
-      `the body ${verb} than ${this.maxBodyBytes / 2 ** 20} MB; send less, or raise ${variableOf('maxBodyMb')}`,
-    );
-  }
+function tooLarge(maxBytes: number): ServingError {
+  return new ServingError(
+    'REQUEST_TOO_LARGE',
+    `the body is larger than ${maxBytes / 2 ** 20} MB; send less, or raise ${variableOf('maxBodyMb')}`,
+  );
 }
 
 function noRoom(heldBytes: number): ServingError {
@@ -113,19 +129,4 @@ function noRoom(heldBytes: number): ServingError {
     'QUEUE_REFUSED',
     `the server holds ${megabytes(heldBytes)} of requests for this model already, which is its share; try again later`,
   );
-}
-
-/** Returns the stream of a request's body, which tritonclient can compress. */
-function decompressed(request: IncomingMessage, fail: (error: ServingError) => void): Readable {
-  const encoding = request.headers['content-encoding']?.toLowerCase() ?? 'identity';
-  if (encoding === 'identity') return request;
-  if (encoding !== 'gzip' && encoding !== 'deflate')
-    throw new ServingError('REQUEST_MALFORMED', `Content-Encoding must be gzip or deflate, got ${quote(encoding)}`);
-  const unzip = createUnzip({ chunkSize: 2 ** 16 });
-  unzip.on('error', (cause) =>
-    fail(new ServingError('REQUEST_MALFORMED', `the body is not valid ${encoding} (${messageOf(cause)})`, { cause })),
-  );
-  request.on('error', () => unzip.destroy()).pipe(unzip);
-  // The rest of a refused body is read and discarded, so that the connection can carry the next request.
-  return unzip.on('close', () => request.unpipe().resume());
 }

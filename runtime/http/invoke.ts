@@ -81,7 +81,7 @@ export class Invoker implements ExchangeServices {
     private readonly log: Logger,
   ) {
     const { settings, machine, threads } = resources;
-    this.bodies = new BodyReader(settings, machine.memoryBytes);
+    this.bodies = new BodyReader(settings, machine.memoryBytes, threads);
     this.outboxes = new Outboxes(settings, log);
     this.maxBacklogBytes = settings.maxQueueMb * 2 ** 20;
     this.encoder = new ResponseEncoder(threads, settings.maxResponseMb * 2 ** 20, this.maxBacklogBytes);

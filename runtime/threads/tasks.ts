@@ -2,10 +2,12 @@
 import { type DescribeOptions, describeArchive, listArchive } from '../../core/archive/describe';
 import type { ArchiveDescription } from '../../core/model/description';
 import { decodeRequest } from '../protocol/decode';
+import { decompress } from '../protocol/decompress';
 import { encodeResponse } from '../protocol/encode';
 import { decodeGenerateRequest, encodeGenerated } from '../protocol/generate';
 
 export const TASKS = {
+  decompress,
   decodeRequest,
   decodeGenerateRequest,
   encodeResponse,

@@ -26,7 +26,7 @@ const IDLE_TIMEOUT_MS = 60_000;
 /** A task that is given up keeps its thread until it has run this long, because a new thread costs more than most tasks. */
 const MIN_RUN_MS = 1000;
 
-const WHERE = 'while its JSON was read or written';
+const WHERE = 'while its body was decoded or its response encoded';
 
 /** Large JSON makes much short-lived garbage. This limit saves memory at no cost: see docs/performance.md. */
 const RESOURCE_LIMITS = { maxYoungGenerationSizeMb: 6 };

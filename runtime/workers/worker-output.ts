@@ -32,9 +32,9 @@ class Allowance {
   private seconds = ALLOWANCE.burstSeconds;
   private updatedAt = performance.now();
 
-  /** True if too little is left for a turn's worth of lines. */
+  /** True until a second has been saved up, so that a flood is logged in one stretch a second and not in crumbs. */
   get isSpent(): boolean {
-    return this.refill(performance.now()) < LINES_PER_TURN / ALLOWANCE.lines;
+    return this.refill(performance.now()) < 1;
   }
 
   take(line: string, now: number): boolean {

@@ -10,9 +10,10 @@ import { BodyReader } from '../../runtime/http/body';
 import { BodyPool } from '../../runtime/http/body-pool';
 import { DirectConnection } from '../../runtime/http/direct-connection';
 import { type Exchange, NodeExchange } from '../../runtime/http/exchange';
+import { Threads } from '../../runtime/threads/threads';
 
 const SEED = Number(process.env.HTTP_PARSER_SEED ?? 1);
-const bodies = new BodyReader(readSettings({}), 2 ** 32);
+const bodies = new BodyReader(readSettings({}), 2 ** 32, new Threads(1));
 const pool = new BodyPool();
 
 class MemorySocket extends Duplex {

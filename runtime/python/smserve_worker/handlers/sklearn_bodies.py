@@ -25,10 +25,12 @@ def read_csv(body: Any, model: Any) -> Table:
     return table
 
 
-def to_array(table: Table) -> Any:
+def to_array(table: Table, model: Any = None) -> Any:
     """Returns a matrix of float32 or, if a column has text in it, of objects."""
     # pandas reads TRUE and FALSE as booleans, so a model has them so. A lone column may be texts for a classifier.
     has_booleans = len(table.rows[0]) > 1
+    if has_booleans and any(csv_numbers.is_boolean(field) for row in table.rows for field in row):
+        has_booleans = not _knows_boolean_words(model)
     is_numeric = [
         all(csv_numbers.is_number(field) or (has_booleans and csv_numbers.is_boolean(field)) for field in column)
         for column in zip(*table.rows)
@@ -73,6 +75,17 @@ def read_json(body: Any, is_literal: bool) -> Any:
         return array.astype(np.float32)
     except (ValueError, TypeError):
         return array
+
+
+def _knows_boolean_words(part: Any) -> bool:
+    """Whether an encoder in the estimator has such a word as a category, so that it was trained on the text."""
+    if isinstance(part, (list, tuple)):
+        return any(map(_knows_boolean_words, part))
+    categories = (each for column in getattr(part, "categories_", ()) for each in column)
+    if any(isinstance(each, str) and csv_numbers.is_boolean(each) for each in categories):
+        return True
+    inner = [getattr(part, name, None) for name in ("steps", "transformers_", "transformer_list", "best_estimator_")]
+    return any(_knows_boolean_words(each) for each in inner if each is not None)
 
 
 def _without_header(table: Table, names: list[str]) -> Table:

@@ -80,7 +80,7 @@ class SklearnModel(TabularModel):
         table = sklearn_bodies.read_csv(body, self._model)
         if "predict_fn" in self._own:
             return to_numbers(table).squeeze()
-        array, self._table = sklearn_bodies.to_array(table), table
+        array, self._table = sklearn_bodies.to_array(table, self._model), table
         # A flat array is taken for one row, so an estimator gets a column as a matrix. Only texts must be flat.
         takes_matrix = hasattr(self._model, "n_features_in_") or (
             not array.dtype.hasobject and (is_literal or hasattr(self._model, "fit"))
