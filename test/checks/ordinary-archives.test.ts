@@ -165,6 +165,7 @@ describe('a bad archive is refused, and leaves nothing', () => {
     ],
     ['a hard link to a file outside', () => tarOf({ path: 'a', type: 'Link', linkpath: '../../secret' }), "'a'"],
     ['a device', () => tarOf({ path: 'a', type: 'CharacterDevice' }), "'a'"],
+    ['a sparse file', () => tarOf({ path: 'a', type: 'SparseFile' }), "'a' is a sparse file"],
     ['a size past the limit', () => tarOf({ path: 'a', size: 2 ** 40 }), 'unpacks to more than 512 GB'],
     ['a size out of all proportion', () => tarOf({ path: 'a', size: 2 ** 32 }), 'over 1000 times its size'],
     ['too many entries', () => tarOf(new Array(200_001).fill({ path: 'a' })), 'more than 200000 entries'],

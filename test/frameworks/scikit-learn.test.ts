@@ -52,6 +52,23 @@ test('a lone pipeline over named columns takes records, and rows in the order of
   expect((await server.invoke([{ plan: 'plus' }])).failure).toMatch(/^400 INPUT_MISSING: .*\['months'\]/);
 });
 
+test('TRUE and FALSE stay text for a pipeline that was trained on those words', async () => {
+  const script = `
+from sklearn.compose import make_column_transformer
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
+from sklearn.tree import DecisionTreeClassifier
+import numpy as np
+
+def model_fn(model_dir):
+    encoder = make_column_transformer((OneHotEncoder(), [0]), remainder="passthrough")
+    rows = np.array([["TRUE", 1], ["FALSE", 1]], object)
+    return make_pipeline(encoder, DecisionTreeClassifier()).fit(rows, [7, 8])
+`;
+  const server = await serve({ 'code/inference.py': script }, { ...WITH_FORESTS, ...ONE });
+  expect((await server.invoke('FALSE,1\nTRUE,1', CSV)).json).toEqual([8, 7]);
+});
+
 test('a forest that an earlier version wrote is named as such', async () => {
   expect(await startFailure(FOREST, { ...WITH_FORESTS, ...ONE })).toContain('another version of scikit-learn wrote');
 });
