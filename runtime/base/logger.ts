@@ -37,10 +37,11 @@ export function createLogger(level: string): Logger {
   setInterval(() => {
     if (dropped === 0 || isLogBehind()) return;
     const lines = dropped;
+    dropped = 0;
     const record = { level: 'warn', time: new Date(), event: 'dropped', lines };
     const msg = `dropped ${lines} of the server's records, because the log could not be written`;
     process.stdout.write(`${JSON.stringify({ ...record, msg })}\n`, (error) => {
-      if (!error) dropped -= lines;
+      if (error) dropped += lines;
     });
   }, 1000).unref();
   return log;

@@ -73,7 +73,6 @@ export class BodyReader {
 
   /** Reads a body, whose memory stays reserved until the response closes. The limits apply after decompression too. */
   async read(request: IncomingMessage, response: ServerResponse, findOwner: () => unknown): Promise<Buffer> {
-    const deadline = performance.now() + this.timeoutMs;
     const reservation = new Reservation(this.shares, findOwner);
     response.once('close', () => reservation.release());
     const admit = (bytes: number) => {
@@ -86,7 +85,13 @@ export class BodyReader {
     if (encoding !== 'gzip' && encoding !== 'deflate')
       throw new ServingError('REQUEST_MALFORMED', `Content-Encoding must be gzip or deflate, got ${quote(encoding)}`);
     // A small body can expand a thousandfold, so the threads bound how many do so at once.
-    const claim = { owner: findOwner(), context: { deadline } };
+    const context = {
+      deadline: performance.now() + this.timeoutMs,
+      get isCancelled() {
+        return response.destroyed;
+      },
+    };
+    const claim = { owner: findOwner(), context };
     const { body } = await this.threads.runFor(claim, 'decompress', received, encoding, this.maxBodyBytes);
     admit(body.length);
     return body;

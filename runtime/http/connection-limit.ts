@@ -13,10 +13,23 @@ interface Activity {
 
 class NodeActivity implements Activity {
   response?: ServerResponse;
-  lastRequestAt = performance.now();
+  private activeAt = performance.now();
+  private bytesRead = 0;
+
+  constructor(private readonly socket: Socket) {}
 
   get idleSince(): number | undefined {
-    return this.response?.req.complete ? undefined : this.lastRequestAt;
+    if (this.response?.req.complete) return undefined;
+    // Node's parser reads the socket without events, so only the count shows that a body is still arriving.
+    if (this.response && this.socket.bytesRead > this.bytesRead) this.note(this.response);
+    return this.activeAt;
+  }
+
+  /** Records activity, with the response that is now open, if any. */
+  note(response?: ServerResponse): void {
+    this.response = response;
+    this.activeAt = performance.now();
+    this.bytesRead = this.socket.bytesRead;
   }
 }
 
@@ -28,10 +41,9 @@ export class ConnectionLimit {
     server.prependListener('request', ({ socket }, response) => {
       const activity = this.connections.get(socket);
       if (!(activity instanceof NodeActivity)) return;
-      Object.assign(activity, { response, lastRequestAt: performance.now() });
+      activity.note(response);
       response.on('close', () => {
-        if (activity.response === response)
-          Object.assign(activity, { response: undefined, lastRequestAt: performance.now() });
+        if (activity.response === response) activity.note();
       });
     });
   }
@@ -45,7 +57,7 @@ export class ConnectionLimit {
 
   /** Notes that Node's server reads the connection from now on. */
   handOver(socket: Socket): void {
-    if (this.connections.has(socket)) this.connections.set(socket, new NodeActivity());
+    if (this.connections.has(socket)) this.connections.set(socket, new NodeActivity(socket));
   }
 
   private closeIdlest(limit: number): void {

@@ -32,6 +32,7 @@ export class DirectConnection implements Exchange {
   private isClosing = false;
   /** The time at which the last request began or finished. */
   private lastActivityAt = performance.now();
+  private lastChunkAt = 0;
   private readonly listeners = {
     data: (chunk: Buffer) => this.receive(chunk),
     drain: () => this.resumeReading(),
@@ -60,7 +61,7 @@ export class DirectConnection implements Exchange {
 
   /** The time since which the connection has been waiting for its client, or undefined while the server is at work. */
   get idleSince(): number | undefined {
-    return !this.request || this.isReceiving ? this.lastActivityAt : undefined;
+    return !this.request || this.isReceiving ? Math.max(this.lastActivityAt, this.lastChunkAt) : undefined;
   }
 
   private get isReceiving(): boolean {
@@ -79,7 +80,8 @@ export class DirectConnection implements Exchange {
     const size = forbidsBody(status) ? 0 : sizeOf(body);
     head += forbidsBody(status) ? '\r\n' : `content-length: ${size}\r\n\r\n`;
     if (socket.writable && size > MAX_DIRECT_WRITE_BYTES) {
-      const outbox = this.services.invoker.outboxes.open(socket, socket);
+      // The request's body counts as unread from now on, so that a slow reader does not hold its model's share.
+      const outbox = this.services.invoker.outboxes.open(socket, socket, this.request?.assembler.capacity);
       this.request?.reservation.release();
       socket.cork();
       for (const piece of [Buffer.from(head, 'latin1'), ...piecesOf(body)]) outbox.write(piece);
@@ -149,6 +151,7 @@ export class DirectConnection implements Exchange {
     if (chunk.length > remaining) this.bufferChunk(chunk.subarray(remaining));
     else if (!isChunkInUse) freeChunk(chunk);
     if (assembler.remaining === 0) void this.services.invoker.invoke(this, route);
+    else this.lastChunkAt = performance.now();
   }
 
   private bufferChunk(chunk: Buffer): void {

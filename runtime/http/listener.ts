@@ -27,11 +27,12 @@ export class Listener {
       this.openResponses--;
       this.checkDrained();
     };
-    app.server.prependListener('request', (_request, response: ServerResponse) => {
+    app.server.prependListener('request', ({ socket }, response: ServerResponse) => {
       this.openResponses++;
       // While closing, a busy connection must not keep the server open with request after request.
       if (this.onDrained) response.shouldKeepAlive = false;
       response.on('close', onClose);
+      if (!response.socket) closeWith(socket, response);
     });
   }
 
@@ -96,4 +97,11 @@ export class Listener {
       for (const connection of this.direct) connection.checkTimeouts(performance.now(), server);
     }, TIMEOUT_CHECK_INTERVAL_MS).unref();
   }
+}
+
+/** Node never closes a pipelined response whose connection is lost before its turn, so what it holds would be kept. */
+function closeWith(socket: Socket, response: ServerResponse): void {
+  const close = () => response.destroy().emit('close');
+  socket.setMaxListeners(0).once('close', close);
+  response.once('socket', () => socket.off('close', close));
 }

@@ -12,8 +12,11 @@ const PIECE_BYTES = 2 ** 20;
 /** Events that must wait are joined into pieces of this size, since a short one costs many times its text in memory. */
 const JOINED_LENGTH = 2 ** 16;
 
-/** What is unread may take as much memory as this many model queues. */
+/** Callers that pause may leave as much unread as this many model queues. */
 const TOTAL_QUEUES = 2;
+
+/** All callers together, even if they are reading, may hold this many times the largest queue, body or response. */
+const HARD_LIMIT_FACTOR = 4;
 
 /** A caller may pause for the request timeout, but at least for `min`, and for less if room or time is short. */
 const PAUSE_MS = { min: 5000, whileClosing: 5000, whileFull: 1000 };
@@ -34,10 +37,16 @@ export class Outbox {
     private readonly target: Writable,
     readonly socket: Socket,
     private readonly blocked: Set<Outbox>,
+    private readonly requestBytes: number,
   ) {}
 
   get unreadBytes(): number {
     return this.queuedBytes + this.text.length + this.target.writableLength;
+  }
+
+  /** The memory that a disconnect would free. */
+  get heldBytes(): number {
+    return this.unreadBytes + this.requestBytes;
   }
 
   write(content: Buffer | string): void {
@@ -97,20 +106,23 @@ export class Outbox {
 export class Outboxes {
   private readonly blocked = new Set<Outbox>();
   private readonly maxTotalBytes: number;
+  private readonly hardLimitBytes: number;
   private maxPauseMs: number;
 
   constructor(
-    { timeoutSeconds, maxQueueMb }: Settings,
+    { timeoutSeconds, maxQueueMb, maxBodyMb, maxResponseMb }: Settings,
     private readonly log: Logger,
   ) {
     this.maxTotalBytes = TOTAL_QUEUES * maxQueueMb * 2 ** 20;
+    this.hardLimitBytes = HARD_LIMIT_FACTOR * Math.max(maxQueueMb, maxBodyMb, maxResponseMb) * 2 ** 20;
     this.maxPauseMs = Math.max(timeoutSeconds * 1000, PAUSE_MS.min);
     // The check follows pending I/O, so that a stall of this event loop does not count against a caller.
     setInterval(() => setImmediate((now) => this.check(now), performance.now()), CHECK_INTERVAL_MS).unref();
   }
 
-  open(target: Writable, socket: Socket): Outbox {
-    return new Outbox(target, socket, this.blocked);
+  /** `requestBytes` is the size of a request body that stays in memory until the response has been sent. */
+  open(target: Writable, socket: Socket, requestBytes = 0): Outbox {
+    return new Outbox(target, socket, this.blocked, requestBytes);
   }
 
   /** Shortens the wait for callers that do not read, so that a shutdown still has time to unload the models. */
@@ -119,17 +131,19 @@ export class Outboxes {
   }
 
   private check(now: number): void {
-    const largestFirst = [...this.blocked].sort((a, b) => b.unreadBytes - a.unreadBytes);
-    let totalBytes = largestFirst.reduce((sum, { unreadBytes }) => sum + unreadBytes, 0);
-    for (const { socket, unreadBytes, progressAt } of largestFirst) {
-      const isFull = totalBytes > this.maxTotalBytes;
-      if (now - progressAt < (isFull ? PAUSE_MS.whileFull : this.maxPauseMs)) continue;
+    const largestFirst = [...this.blocked].sort((a, b) => b.heldBytes - a.heldBytes);
+    let totalBytes = largestFirst.reduce((sum, { heldBytes }) => sum + heldBytes, 0);
+    const shareBytes = this.maxTotalBytes / largestFirst.length;
+    for (const { socket, unreadBytes, heldBytes, progressAt } of largestFirst) {
+      const isOverShare = totalBytes > this.maxTotalBytes && heldBytes > shareBytes;
+      const mayPause = now - progressAt < (isOverShare ? PAUSE_MS.whileFull : this.maxPauseMs);
+      if (mayPause && totalBytes <= this.hardLimitBytes) continue;
       const seconds = Math.round((now - progressAt) / 1000);
       this.log.warn(
         { event: 'unread' },
         `disconnected a caller that left ${megabytes(unreadBytes)} of its response unread for ${seconds} s`,
       );
-      totalBytes -= unreadBytes;
+      totalBytes -= heldBytes;
       // A reset also frees what the kernel holds for the connection.
       socket.resetAndDestroy();
       collectGarbageWhenIdle();

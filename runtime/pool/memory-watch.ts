@@ -1,6 +1,6 @@
 // Replaces a worker that grows as it answers, before the kernel must choose a process to kill or kills them all.
 import { megabytes } from '../../core/base/text';
-import { type Memory, privateBytes } from '../base/memory';
+import type { Memory } from '../base/memory';
 import type { WorkerProcesses } from '../workers/worker-processes';
 
 /** With less than this free, a grown worker is killed. With less than twice this, it may first finish its batch. */
@@ -25,8 +25,7 @@ export function watchMemory(memory: Memory, processes: WorkerProcesses): void {
   };
   const relieve = async (measuredBytes: number) => {
     // A load that does not fit is no reason to stop another model, since the load can fail instead.
-    const loading = processes.all.filter(({ growth }) => growth.isLoading);
-    const freeBytes = loading.reduce((sum, each) => sum + privateBytes(each), measuredBytes);
+    const freeBytes = processes.all.reduce((sum, { growth }) => sum + growth.loadingBytes, measuredBytes);
     if (freeBytes >= 2 * reserveBytes) return;
     const [most] = processes.all
       .map((process) => ({ process, bytes: process.growth.bytes }))
@@ -36,8 +35,8 @@ export function watchMemory(memory: Memory, processes: WorkerProcesses): void {
     const reason =
       `was stopped because it had grown by ${megabytes(most.bytes)} since it loaded, leaving ` +
       `${megabytes(Math.max(freeBytes, 0))} of ${megabytes(memory.limitBytes)} free; look for a leak, or choose a larger instance type`;
-    if (freeBytes >= reserveBytes) return most.process.retire(reason);
-    // In a shared process the batch that is running may be another model's, so it is run again.
+    if (freeBytes >= reserveBytes) return processes.retire(most.process, reason);
+    // In a shared process the running batch may be innocent, so it is run again, in a process of its own.
     most.process.kill(reason, processes.isShared(most.process));
     await most.process.ended;
   };

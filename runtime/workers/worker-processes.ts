@@ -34,6 +34,8 @@ interface ProcessState {
   readonly workers: Set<AssignedWorker>;
   /** True once the process has been killed to free its memory, which is no model's fault. */
   isRecycled?: boolean;
+  /** True once a shared process has been told to finish its commands and end. */
+  isRetiring?: boolean;
 }
 
 /** Tracks all worker processes of the server, and decides which workers share one. */
@@ -89,6 +91,16 @@ export class WorkerProcesses {
     await process.ended;
   }
 
+  /** Replaces a process once it has finished its commands. If models share it, none of them is blamed. */
+  retire(process: WorkerProcess, reason: string): void {
+    const state = this.running.get(process);
+    if (state?.sharedOn && process.takesWork) {
+      state.isRetiring = true;
+      this.log.warn({ pid: process.pid }, `a process that small models share ${reason}`);
+    }
+    process.retire(reason);
+  }
+
   /** Kills every process without unloading its models, for a shutdown that cannot wait any longer. */
   async killAll(): Promise<void> {
     const processes = [...this.launcher.close(), ...this.all];
@@ -127,10 +139,11 @@ export class WorkerProcesses {
     this.running.set(process, state);
     void process.ended.then((reason) => {
       this.running.delete(process);
-      const suspectId = state.isRecycled ? undefined : process.suspectId;
+      const isBlameless = state.isRecycled === true || (state.isRetiring === true && process.suspectId === undefined);
+      const suspectId = isBlameless ? undefined : process.suspectId;
       for (const worker of [...state.workers]) {
         if (sharedOn && worker.id === suspectId) this.isolated.add(worker.spec.versionDirectory);
-        const isBystander = state.isRecycled === true || (suspectId !== undefined && worker.id !== suspectId);
+        const isBystander = isBlameless || (suspectId !== undefined && worker.id !== suspectId);
         worker.reportDeath({ reason, isBystander });
       }
     });

@@ -120,6 +120,20 @@ describe('a caller that does not read', () => {
     await expect.poll(() => disconnects(server)).toBeGreaterThanOrEqual(2);
   });
 
+  test('keeps its connection if it holds less than an equal part of what is unread', async () => {
+    const server = await start({ SMSERVE_TIMEOUT_SECONDS: '3600', SMSERVE_MAX_QUEUE_MB: '40' });
+    const modest = server.postUnread('/invocations', { ...row(4_000_000), ...BINARY });
+    await once(modest, 'readable');
+    server.postUnread('/invocations', { ...row(30_000_000), ...BINARY });
+    await expect.poll(() => disconnects(server)).toBe(1);
+    let bytes = 0;
+    for await (const chunk of modest) {
+      bytes += chunk.length;
+      if (bytes > 16_000_000) break;
+    }
+    expect([bytes > 16_000_000, disconnects(server)]).toEqual([true, 1]);
+  });
+
   test('does not keep a shutdown from finalizing the models', async () => {
     const server = await start({ SMSERVE_TIMEOUT_SECONDS: '3600' });
     await Promise.all(stall(server).map((socket) => once(socket, 'readable')));

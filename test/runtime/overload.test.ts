@@ -106,6 +106,26 @@ test('models that are stuck, and names of no model, leave another model its shar
   expect([(await sendCompressed('a')).status, (await sendCompressed('free')).status]).toEqual([503, 200]);
 });
 
+test('pipelined requests whose caller has gone give their share back', async () => {
+  const { server, running, untilWaiting, open } = await serveHeld({
+    SMSERVE_MAX_BODY_MB: '1',
+    SMSERVE_MAX_QUEUE_MB: '1',
+  });
+  const post = (path: string, body: object) => {
+    const text = JSON.stringify(body).padEnd(path === '/invocations' ? 1_000_000 : 0);
+    return `POST ${path} HTTP/1.1\r\nHost: a\r\nContent-Length: ${text.length}\r\n\r\n${text}`;
+  };
+  for (let count = 0; count < 5; count++) {
+    const socket = server.connect();
+    socket.write(post('/v2/models/held/infer?', row(1)) + post('/invocations', row(2)));
+    await untilWaiting(2);
+    socket.resetAndDestroy();
+    await untilWaiting(0);
+  }
+  open();
+  expect([(await running).status, await server.stop()]).toEqual([200, 0]);
+});
+
 describe.runIf(process.platform === 'linux')('with few file descriptors', () => {
   const root = folder(under('a', pythonModel('m', 'return x')));
 
