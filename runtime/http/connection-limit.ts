@@ -49,10 +49,15 @@ export class ConnectionLimit {
   }
 
   add(socket: Socket, activity: Activity): void {
-    const limit = maxConnections(countChildren());
-    if (this.connections.size >= limit) this.closeIdlest(limit);
+    this.enforce();
     this.connections.set(socket, activity);
     socket.once('close', () => this.connections.delete(socket));
+  }
+
+  /** Call this now and then too, since connections that were busy when they exceeded the limit become idle. */
+  enforce(): void {
+    const limit = maxConnections(countChildren());
+    if (this.connections.size >= limit) this.closeIdlest(limit);
   }
 
   /** Notes that Node's server reads the connection from now on. */

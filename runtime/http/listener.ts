@@ -95,6 +95,7 @@ export class Listener {
     });
     setInterval(() => {
       for (const connection of this.direct) connection.checkTimeouts(performance.now(), server);
+      limit.enforce();
     }, TIMEOUT_CHECK_INTERVAL_MS).unref();
   }
 }

@@ -130,8 +130,8 @@ describe.runIf(process.platform === 'linux')('with few file descriptors', () => 
   const root = folder(under('a', pythonModel('m', 'return x')));
 
   test('a load fails alone, and an unload makes room for it', async () => {
-    const { server, load, unload, invoke } = await serveMany(root, {}, { maxDescriptors: 72 });
-    await Promise.all(Array.from({ length: 24 }, (_, index) => load(`${index}`, 'a')));
+    const { server, load, unload, invoke } = await serveMany(root, {}, { maxDescriptors: 96 });
+    await Promise.all(Array.from({ length: 12 }, (_, index) => load(`${index}`, 'a')));
     await expect
       .poll(async () => (await load(randomUUID(), 'a')).text)
       .toMatch(/too few file descriptors.*OUT_OF_MEMORY/);
