@@ -51,7 +51,8 @@ export async function smokeTest({ plan, variables, deadline, newConfig }: SmokeR
       const diagnosis =
         outcome.kind === 'success' ? undefined : await causeOf(outcome, variables.ENDPOINT_NAME, startedAt);
       const cause = diagnosis ? describeDiagnosis({ ...diagnosis, evidence: diagnosis.evidence.slice(0, 3) }) : [];
-      const note = request.isGenerated && outcome.kind === 'modelError' ? GENERATED_NOTE : [];
+      const mayBeTheRequest = request.isGenerated || (request.isGuess && outcome.text.includes('WORKER_DIED'));
+      const note = mayBeTheRequest && outcome.kind === 'modelError' ? GENERATED_NOTE : [];
       throw new Error(
         [`The smoke test failed on ${subject}: ${visible(failure.slice(0, MAX_QUOTED_LENGTH))}`, cause, note]
           .flat()

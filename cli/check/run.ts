@@ -139,12 +139,7 @@ async function send(
     return finding('PAYLOAD_TOO_LARGE', {}, cause, 'send less, or use binary tensors', limit.severity);
   });
   if (status < 400) return [findings, `, and responded with ${byteCount(body.length)} in ${milliseconds} ms`, exchange];
-  // A model may rightly refuse zeros, but nothing should kill or hang its worker.
-  const isError =
-    isGiven ||
-    request.mustSucceed ||
-    !mayBeRefusal(status, String(body)) ||
-    /"code":"(WORKER_DIED|TIMEOUT)"/.test(String(body));
+  const isError = isGiven || request.mustSucceed || !mayBeRefusal(status, String(body));
   const cause = `${isGiven ? 'the' : 'a made-up'} request got status ${status}: ${String(body).slice(0, 2000)}`;
   return [
     [

@@ -11,8 +11,8 @@ import { ModelSource, MultiModelEndpoint, SingleModelEndpoint, UpdateStrategy } 
 import { listen, proxy, putLog, startMoto } from '../support/aws';
 import { type CallOptions, type DeployFunctions, deployFunctions } from '../support/deploy-function';
 import { type Emulator, emulate } from '../support/emulator';
-import { EXAMPLE_MODELS, folder, SAMPLES } from '../support/files';
-import { declare, ONE_WORKER, onnxModel, pythonModel, X_TO_Y } from '../support/models';
+import { EXAMPLE_MODELS, folder, SAMPLES, write } from '../support/files';
+import { declare, ONE_WORKER, onnxModel, pythonModel, waitForFile, X_TO_Y } from '../support/models';
 import { output, smserve } from '../support/processes';
 import { row } from '../support/server';
 import { asset, CPU, newStack } from '../support/stacks';
@@ -34,6 +34,7 @@ const described = (EndpointConfigName: string, CurrentInstanceCount = 1, Failure
     response.end(JSON.stringify({ EndpointConfigName, FailureReason, ProductionVariants: [{ CurrentInstanceCount }] })),
   );
 
+const gate = folder();
 let moto: string;
 let s3: S3Client;
 let local: Emulator;
@@ -54,7 +55,8 @@ beforeAll(async () => {
   single('wrongsize', onnxModel('m', 'fixed'), { environment: { SMSERVE_MAX_BODY_MB: '0.00001' } });
   single('latefault', python('from os import absent'));
   single('refuses', python('raise ValueError("zeros will not do")'), { logRetention: RetentionDays.INFINITE });
-  single('hangs', python('time.sleep(600)'), { environment: { SMSERVE_TIMEOUT_SECONDS: '5' } });
+  single('hangs', python(`${waitForFile(join(gate, 'open'))}\nreturn x`));
+  single('crashes', python('os.abort()'));
   single('wrong', DOUBLE, {
     smokeTest: { samples: [sample(y(4.001)), sample(y(4.1), { tolerance: 0.1 }), sample(y(5))] },
   });
@@ -126,6 +128,11 @@ describe('a generated request', () => {
     expect([Status, Reason]).toEqual(['FAILED', expect.stringContaining("cannot import name 'absent'")]);
   });
 
+  test('fails if it kills the worker, which the health check does not show', async () => {
+    const { Status, Reason } = await smoke('crashes');
+    expect([Status, Reason]).toEqual(['FAILED', expect.stringMatching(/killed by SIGABRT.*smokeTest.samples/s)]);
+  });
+
   test('may be refused', async () => {
     expect(await smoke('refuses')).toMatchObject({
       Status: 'SUCCESS',
@@ -142,6 +149,7 @@ describe('a generated request', () => {
   test('fails if there is no response, with the cause from the log', async () => {
     await putLog(moto, 'hangs', 'i-1', ['starting', 'RuntimeError: CUDA out of memory. Tried to allocate 2 GiB']);
     const { Status, Reason } = await smoke('hangs');
+    write(gate, { open: '' });
     expect(Status).toBe('FAILED');
     expect(Reason).toMatch(
       /^The smoke test failed on hangs: no response: .*\nCause: the GPU's memory ran out\nEvidence:\n {2}2: RuntimeError.*\nFix: /,
