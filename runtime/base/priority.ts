@@ -1,5 +1,5 @@
 // Lets the front process's main thread run first when the CPUs are all busy. It needs little time, but every request and
-// every health check waits for it.
+// every health check waits for it. docs/performance.md has what this costs.
 import { writeFile } from 'node:fs/promises';
 import { getPriority, setPriority } from 'node:os';
 
