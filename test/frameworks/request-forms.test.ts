@@ -95,7 +95,8 @@ const FORMS: [readers: string[], forms: Form[]][] = [
       ),
       reads('a,', '[["a", null]]'),
       reads('1_0,TRUE', '[["1_0", 1]]'),
-      ['a,1,', /^INPUT_SHAPE: row 1 ends in ','/],
+      reads('a,1,\nb,2,', '[["a", 1], ["b", 2]]'),
+      ['a,1,2,', /^INPUT_SHAPE: row 1 ends in ','/],
       ['plan,months\na,1\nb,#N/A', /^INPUT_DATA: row 3, column 2 is '#N\/A'/],
     ],
   ],
@@ -119,7 +120,10 @@ const FORMS: [readers: string[], forms: Form[]][] = [
       ['"a\nb', /row 1 is not CSV/],
     ],
   ],
-  [['tensorflow of 2 texts'], [reads('a,', '[["a", ""]]'), reads('a;b\nc;d', '[["a", "b"], ["c", "d"]]')]],
+  [
+    ['tensorflow of 2 texts'],
+    [reads('a,', '[["a", ""]]'), reads('a,b,', '[["a", "b"]]'), reads('a;b\nc;d', '[["a", "b"], ["c", "d"]]')],
+  ],
   [
     ['hugging face'],
     [

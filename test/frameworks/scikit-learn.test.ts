@@ -21,7 +21,8 @@ describe('a lone estimator', () => {
   test.each([';', '\t'])('takes numbers with %j between them, as a spreadsheet saves them', async (delimiter) => {
     const { json } = await server.invoke(WINES, CSV);
     expect(json.length).toBeGreaterThan(1);
-    expect((await server.invoke(WINES.replaceAll(',', delimiter), CSV)).json).toEqual(json);
+    for (const text of [WINES, WINES.replaceAll('\n', ',\n')])
+      expect((await server.invoke(text.replaceAll(',', delimiter), CSV)).json).toEqual(json);
   });
 
   test.each<[string | Buffer, Record<string, string>, RegExp]>([
@@ -29,7 +30,7 @@ describe('a lone estimator', () => {
     ['14,23;1,71;2;15;127;2;3', CSV, /^400 INPUT_DATA: .*'14,23'.*write a decimal point/],
     [`a,b,c,d,e,f,g\n${WINES}`, CSV, /^400 .*could not convert string to float: 'a'/],
     [WINES.replace('0.92', '92%'), CSV, /^400 MODEL_REJECTED_INPUT: .*row 2, column 2: .*'92%'.*percent sign/],
-    [WINES.replaceAll('\n', ',\n'), CSV, /^400 INPUT_SHAPE: .*row 1 ends in ','/],
+    [WINES.replaceAll('\n', ',1,\n'), CSV, /^400 INPUT_SHAPE: .*row 1 ends in ','/],
     ['1\n2\n3\n4\n5\n6\n7', CSV, /^400 .*has 1 features/],
     ['[[1, 2], [3]]', {}, /^400 INPUT_SHAPE: .*all of one length/],
     ['{"instances": [[1]]}', {}, /^400 INPUT_SHAPE: .*a list of rows/],

@@ -88,9 +88,17 @@ def read_table(
     return table
 
 
-def check_end(table: Table, width: int | None = None) -> None:
-    """An empty last column is taken for missing values only if the model is known to have that ``width``."""
-    if table.has_open_end and len(table.rows[0]) != width:
+def fit_end(table: Table, width: int | None) -> Table:
+    """The model's ``width`` tells whether a delimiter at the end of every row is a missing value or one too many."""
+    if table.has_open_end and len(table.rows[0]) - 1 == width:
+        return table._replace(rows=[row[:-1] for row in table.rows], has_open_end=False)
+    if len(table.rows[0]) != width:
+        check_end(table)
+    return table
+
+
+def check_end(table: Table) -> None:
+    if table.has_open_end:
         raise Refusal(
             "INPUT_SHAPE",
             f"row {table.numbers[0]} ends in {table.delimiter!r}, as every row does, which would add a column; "

@@ -9,7 +9,7 @@ import numpy as np
 
 from smserve_worker.errors import Refusal
 from smserve_worker.handlers import csv_numbers
-from smserve_worker.handlers.csv_table import Table, check_end, read_table
+from smserve_worker.handlers.csv_table import Table, fit_end, read_table
 from smserve_worker.handlers.rows import text_of
 
 
@@ -19,7 +19,7 @@ def read_csv(body: Any, model: Any) -> Table:
     table = read_table(text_of(body), lambda line: csv_numbers.delimiter_among_text(line, width), keeps_spaces=True)
     # Versions before 0.24 may not record the width, but their estimators refuse a wrong one themselves.
     if width or not hasattr(model, "fit"):
-        check_end(table, width)
+        table = fit_end(table, width)
     table = _without_header(table, [str(name) for name in getattr(model, "feature_names_in_", ())])
     csv_numbers.check_no_failed_formula(table)
     return table

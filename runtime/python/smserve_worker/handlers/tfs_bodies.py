@@ -8,7 +8,7 @@ from typing import Any
 
 from smserve_worker.errors import Refusal
 from smserve_worker.handlers import csv_numbers
-from smserve_worker.handlers.csv_table import Table, check_end, read_table
+from smserve_worker.handlers.csv_table import Table, fit_end, read_table
 from smserve_worker.handlers.exchange import CSV, JSON, NPY, media_types
 from smserve_worker.handlers.npy import read_npy
 from smserve_worker.handlers.rows import text_of
@@ -76,10 +76,12 @@ def _json_values(body: bytes) -> list[Any]:
 def _csv_rows(text: str, takes_text: bool, width: int | None) -> list[Any]:
     if takes_text:
         table = read_table(text, lambda line: csv_numbers.delimiter_among_text(line, width) if width else ",")
-        check_end(table, width)
-        rows: list[list[Any]] = table.rows
+        rows: list[list[Any]] = fit_end(table, width).rows
     else:
         table = read_table(text)
+        # Where the width does not settle it, the empty field gets an error of its own below.
+        if len(table.rows[0]) - 1 == width:
+            table = fit_end(table, width)
         rows = [[_number(table, index, column) for column in range(len(row))] for index, row in enumerate(table.rows)]
     return [row[0] if len(row) == 1 else row for row in rows]
 
