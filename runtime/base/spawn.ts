@@ -28,13 +28,18 @@ export function spawnTethered([program = '', ...args]: readonly string[], option
   child.once('exit', () => {
     groups.delete(pid);
     notifyReaper();
-    try {
-      process.kill(-pid, 'SIGKILL');
-    } catch {
-      // The group has no processes left.
-    }
+    killGroup(child);
   });
   return child;
+}
+
+/** Kills a tethered child and all that it has started. */
+export function killGroup({ pid }: ChildProcess): void {
+  try {
+    if (pid) process.kill(-pid, 'SIGKILL');
+  } catch {
+    // The group has no processes left.
+  }
 }
 
 export function countChildren(): number {

@@ -11,7 +11,7 @@ import { matchesInventory, readInventory, takeInventory } from '../../core/files
 import { diskFull, freeBytesIn, isDiskFull, StorageError } from '../../core/files/storage';
 import { withTemporaryFolder } from '../../core/files/temporary';
 import { type CacheArea, cacheDirectoryToRead, cacheStorage } from '../../core/settings/cache';
-import { describeExit, spawnTethered } from '../base/spawn';
+import { describeExit, killGroup, spawnTethered } from '../base/spawn';
 import { nextTurn } from '../base/turns';
 
 const PROGRESS_INTERVAL_MS = 10_000;
@@ -133,13 +133,7 @@ export async function run(
     stdio: ['ignore', 'pipe', 'pipe'],
   });
   // The whole group must stop before the folders that it writes into are removed.
-  const abandon = () => {
-    try {
-      if (child.pid) process.kill(-child.pid, 'SIGKILL');
-    } catch {
-      // The group has no processes left.
-    }
-  };
+  const abandon = () => killGroup(child);
   process.prependOnceListener('exit', abandon);
   const [[code, signal], stdout, stderr] = await Promise.all([
     once(child, 'exit'),

@@ -63,7 +63,7 @@ export class FatalInputs {
     const suspect = { sketch: sketchOf(job.request), deaths: 1, diedAt: now, refusedUntil: now, reason };
     this.suspects.set(digestOf(job.request), suspect);
     if (this.suspects.size > MAX_INPUTS) this.suspects.delete(this.suspects.keys().next().value as string);
-    this.sketches = new Set([...this.suspects.values()].map(({ sketch }) => sketch));
+    this.updateSketches();
   }
 
   /** Ends the jobs whose input is refused for now, and returns those of the batch that may run together. */
@@ -93,8 +93,12 @@ export class FatalInputs {
       suspect.trialKey = undefined;
       if (error && ['WORKER_DIED', 'TIMEOUT', 'CANCELLED'].includes(error.code)) return;
       for (const [digest, each] of this.suspects) if (each === suspect) this.suspects.delete(digest);
-      this.sketches = new Set([...this.suspects.values()].map(({ sketch }) => sketch));
+      this.updateSketches();
     });
+  }
+
+  private updateSketches(): void {
+    this.sketches = new Set([...this.suspects.values()].map(({ sketch }) => sketch));
   }
 }
 
