@@ -1,8 +1,8 @@
-import { symlinkSync } from 'node:fs';
+import { readFileSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, expect, test } from 'vitest';
 import { folder, under, write } from '../support/files';
-import { chain, onnxModel, pythonModel, waitForFile, X_TO_Y } from '../support/models';
+import { chain, meet, onnxModel, pythonModel, waitForFile, X_TO_Y } from '../support/models';
 import { isRunning } from '../support/processes';
 import { forModel, type Reply, row, Server } from '../support/server';
 
@@ -14,7 +14,17 @@ const root = folder({
   ...under('broken', {
     ...chain('entry', ['good', 'bad']),
     ...pythonModel('good', 'return x'),
-    ...pythonModel('bad', 'return x', X_TO_Y, '1 / 0'),
+    ...pythonModel('bad', 'return x', X_TO_Y, `${waitForFile(join(gate, 'fail'))}\n1 / 0`),
+  }),
+  ...under('stuck', {
+    ...chain('entry', ['endless', 'failing']),
+    ...pythonModel(
+      'endless',
+      'return x',
+      X_TO_Y,
+      `with open(${JSON.stringify(join(gate, 'pid'))}, "w") as file: file.write(str(os.getpid()))\n${meet(gate, 'loading', 'never')}`,
+    ),
+    ...pythonModel('failing', 'return x', X_TO_Y, `${waitForFile(join(gate, 'loading'))}\n1 / 0`),
   }),
   ...under('misspelt', { ...chain('entry', ['stpe']), ...onnxModel('step', 'double') }),
   ...under('tie', { ...onnxModel('a', 'double'), ...onnxModel('b', 'triple') }),
@@ -81,11 +91,20 @@ test('an unload waits for the request in flight, and returns when the worker is 
 });
 
 test('a failed load says why, and leaves nothing', async () => {
-  expect((await load('broken')).failure).toMatch(/^500 LOAD_FAILED: model 'bad' failed to load: ZeroDivisionError/);
+  const loading = load('broken');
+  // A step that is stopped as it loads logs no process ids, so the other step fails only once this one has loaded.
+  await expect.poll(() => server.loaded('good')).toBeDefined();
+  write(gate, { fail: '' });
+  expect((await loading).failure).toMatch(/^500 LOAD_FAILED: model 'bad' failed to load: ZeroDivisionError/);
   expect((await server.request('GET', '/models/broken')).status).toBe(404);
-  await expect.poll(() => server.loaded('good')?.pids.filter(isRunning)).toEqual([]);
+  await expect.poll(() => server.loaded('good').pids.filter(isRunning)).toEqual([]);
   expect((await load('misspelt')).failure).toMatch(/^400 .*did you mean 'step'/);
   expect((await load('tie')).failure).toMatch(/^400 DEFAULT_MODEL_AMBIGUOUS: .*'a', 'b'/);
+});
+
+test('a step that fails stops another that is still loading', async () => {
+  expect((await load('stuck')).failure).toMatch(/^500 LOAD_FAILED: model 'failing' failed to load/);
+  await expect.poll(() => isRunning(Number(readFileSync(join(gate, 'pid'), 'utf8')))).toBe(false);
 });
 
 test('a load must name a folder under the root', async () => {
