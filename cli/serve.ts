@@ -1,6 +1,7 @@
 import { ServingError } from '../core/base/errors';
 import { readImageSettings } from '../core/settings/image-settings';
 import { readSettings, type Settings } from '../core/settings/settings';
+import { suitEnvironmentToUser } from '../runtime/base/any-user';
 import { BUNDLE_DIRECTORY } from '../runtime/base/bundle';
 import { createLogger, flushLog } from '../runtime/base/logger';
 import { Server } from '../runtime/server/server';
@@ -21,8 +22,10 @@ export async function serve(model: string | undefined, options: ServeOptions): P
   let server: Server | undefined;
   try {
     const { code, entryPoint, compatibleWith, ...overrides } = options;
+    const image = readImageSettings(BUNDLE_DIRECTORY);
+    if (image) suitEnvironmentToUser(process.env);
     const settings = {
-      ...readSettings({ ...readImageSettings(BUNDLE_DIRECTORY)?.variables, ...variablesOf(options) }),
+      ...readSettings({ ...image?.variables, ...variablesOf(options) }),
       ...overrides,
     };
     log.level = settings.logLevel;

@@ -33,7 +33,8 @@ COPY --from=packages /usr/local/bin/node /usr/local/bin/node
 
 # One step installs every wheel, so that a file which several environments have is stored once, under hard links.
 ENV UV_PYTHON_INSTALL_DIR=/opt/smserve/interpreters
-COPY setup /opt/smserve/setup
+# The modes are set, because a serverless endpoint runs as another user, and the context's follow its maker's umask.
+COPY --chmod=755 setup /opt/smserve/setup
 RUN --mount=type=secret,id=python-index node /opt/smserve/setup/install-environments.js
 # OpenCV's usual wheel links two desktop libraries, and often comes in as another package's dependency.
 RUN if ls -d /opt/smserve/environments/*/lib/*/site-packages/opencv_*python-* >/dev/null 2>&1; then \
@@ -55,7 +56,7 @@ COPY --from=packages /opt/smserve/node_modules /opt/smserve/node_modules
 RUN if [ -d /opt/smserve/cuda ]; then \
       ln -s /opt/smserve/cuda/libonnxruntime_providers_*.so /opt/smserve/node_modules/onnxruntime-node/bin/*/linux/x64/; \
     fi
-COPY server /opt/smserve/
+COPY --chmod=755 server /opt/smserve/
 # npm passes over a platform's binary that it cannot download, and succeeds.
 RUN cd /opt/smserve && node -e "Object.keys(require('./package.json').dependencies).forEach((name) => require(name))"
 

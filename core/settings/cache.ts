@@ -5,7 +5,7 @@ import { type Storage, StorageError, writingTo } from '../files/storage';
 import { sweepAbandoned } from '../files/temporary';
 import { readSetting, variableOf } from './settings';
 
-const AREAS = ['hub', 'node', 'packed', 'python', 'recipes', 'tools', 'uv'] as const;
+const AREAS = ['home', 'hub', 'interpreters', 'node', 'packed', 'prices', 'python', 'recipes', 'tools', 'uv'] as const;
 
 export type CacheArea = (typeof AREAS)[number];
 

@@ -52,6 +52,8 @@ export const SETTINGS = {
     fallback: 'infer',
   },
   workersPerVcpu: { variables: ['SMSERVE_WORKERS_PER_VCPU'], type: positiveUpTo(64), fallback: 1 },
+  vcpus: { variables: ['SMSERVE_VCPUS'], type: integerUpTo(1024) },
+  maxWorkers: { variables: ['SMSERVE_MAX_WORKERS'], type: integerUpTo(512) },
   timeoutSeconds: {
     variables: ['SMSERVE_TIMEOUT_SECONDS', ...CONTAINER_VARIABLES.flatMap(({ timeouts }) => timeouts)],
     type: positiveUpTo(86_400),

@@ -10,11 +10,11 @@ export interface Machine {
   readonly gpus: number;
 }
 
-export function detectMachine({ memoryLimitMb }: Pick<Settings, 'memoryLimitMb'>): Machine {
+export function detectMachine({ memoryLimitMb, vcpus }: Pick<Settings, 'memoryLimitMb' | 'vcpus'>): Machine {
   // With no container limit, this is 0 or nearly 2^64, depending on the Node version.
   const containerLimit = process.constrainedMemory() || Number.POSITIVE_INFINITY;
   return {
-    vcpus: availableParallelism(),
+    vcpus: Math.min(availableParallelism(), vcpus ?? Number.POSITIVE_INFINITY),
     memoryBytes: memoryLimitMb ? memoryLimitMb * 2 ** 20 : Math.min(totalmem(), containerLimit),
     gpus: Math.min(installedGpus(), visibleGpuLimit(process.env.CUDA_VISIBLE_DEVICES)),
   };

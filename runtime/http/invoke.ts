@@ -18,6 +18,7 @@ import { BodyReader } from './body';
 import type { Exchange, ExchangeServices, RequestHeaders } from './exchange';
 import { errorBody, logFailure } from './failure';
 import { type HandlerCall, invokeHandler } from './handler';
+import { loggedIfShadowTest } from './logged-exchange';
 import { Outboxes } from './outbox';
 import { ResponseEncoder } from './response-encoder';
 
@@ -88,7 +89,8 @@ export class Invoker implements ExchangeServices {
   }
 
   /** Always sends a response, even for a failure, and so never rejects. */
-  async invoke(http: Exchange, route: Route): Promise<void> {
+  async invoke(exchange: Exchange, route: Route): Promise<void> {
+    const http = loggedIfShadowTest(exchange, this.log);
     const arrival = performance.now();
     let invocation: Invocation | undefined;
     let entered: LoadedArchive | undefined;

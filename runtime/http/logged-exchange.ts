@@ -1,0 +1,30 @@
+// SageMaker discards a shadow variant's responses, so its smoke test reads their statuses from the log.
+import { INFERENCE_ID_HEADER, SHADOW_TEST_EVENT, SHADOW_TEST_PREFIX } from '../../core/base/platform';
+import type { Logger } from '../base/logger';
+import { piecesOf } from '../protocol/response-text';
+import type { Exchange } from './exchange';
+
+const MAX_LOGGED_BYTES = 2000;
+
+/** Returns the exchange itself, unless its inference id marks it as a request of a shadow variant's smoke test. */
+export function loggedIfShadowTest(http: Exchange, log: Logger): Exchange {
+  const inferenceId = http.headers.get(INFERENCE_ID_HEADER);
+  if (!inferenceId?.startsWith(SHADOW_TEST_PREFIX)) return http;
+  return {
+    headers: http.headers,
+    get isCancelled() {
+      return http.isCancelled;
+    },
+    get events() {
+      return http.events;
+    },
+    readBody: (findOwner) => http.readBody(findOwner),
+    send(status, headers, body) {
+      const error = status < 400 ? undefined : piecesOf(body)[0]?.toString('utf8', 0, MAX_LOGGED_BYTES);
+      log
+        .child({}, { level: 'info' })
+        .info({ event: SHADOW_TEST_EVENT, inferenceId, status, response: error }, `a smoke test got ${status}`);
+      http.send(status, headers, body);
+    },
+  };
+}
