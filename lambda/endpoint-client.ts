@@ -9,6 +9,7 @@ import {
   SageMakerRuntimeClient,
 } from '@aws-sdk/client-sagemaker-runtime';
 import { messageOf } from '../core/base/errors';
+import { NO_COPY_MESSAGE } from '../core/base/platform';
 import type { DeployVariables, SmokeRequest } from '../toolchain/deployment/smoke-plan';
 import { ATTEMPTS_WHILE_DENIED, isDenial, pauseMs } from './retries';
 
@@ -18,8 +19,15 @@ export type Outcome =
   | { readonly kind: 'modelError'; readonly status: number; readonly text: string }
   /** The container did not respond, or SageMaker never reached it. */
   | { readonly kind: 'noResponse'; readonly text: string; readonly isDenied?: boolean }
-  /** The model was still loading, or the request was still throttled or queued, when the time ran out. */
+  /** The model was still loading or had no copy, or the request was still throttled or queued, when the time ran out. */
   | { readonly kind: 'unfinished'; readonly text: string };
+
+/** What a request is sent with, beside its own content. */
+export interface Addressing {
+  readonly targetModel?: string;
+  /** Set for a request that is meant for a shadow variant, which gets only copies of those that name no variant. */
+  readonly inferenceId?: string;
+}
 
 /** A request is tried more than once, because a model's first one may be slow enough to time out. */
 const ATTEMPTS = 3;
@@ -36,11 +44,11 @@ export class EndpointClient {
     this.abortSignal = AbortSignal.timeout(Math.max(0, Math.ceil(deadline - Date.now())));
   }
 
-  async send(request: SmokeRequest, targetModel?: string): Promise<Outcome> {
+  async send(request: SmokeRequest, addressing: Addressing): Promise<Outcome> {
     let waitingFor = 'no response had come';
     try {
       for (let [round, failures] = [1, 0]; ; round++) {
-        const outcome = await this.attempt(request, targetModel).catch(outcomeOf);
+        const outcome = await this.attempt(request, addressing).catch(outcomeOf);
         this.abortSignal.throwIfAborted();
         const isTransient = outcome.kind === 'noResponse' || (outcome.kind === 'modelError' && outcome.status === 503);
         const attempts = outcome.kind === 'noResponse' && outcome.isDenied ? ATTEMPTS_WHILE_DENIED : ATTEMPTS;
@@ -74,13 +82,21 @@ export class EndpointClient {
     this.s3.destroy();
   }
 
-  private async attempt(request: SmokeRequest, TargetModel?: string): Promise<Outcome> {
+  private async attempt(request: SmokeRequest, { targetModel, inferenceId }: Addressing): Promise<Outcome> {
     const { ENDPOINT_NAME: EndpointName, ASYNC_BUCKET: Bucket, ASYNC_PREFIX = '' } = this.variables;
     const { contentType: ContentType, accept: Accept, customAttributes: CustomAttributes } = request;
     const input = { EndpointName, ContentType, Accept, CustomAttributes };
     const [Body, options] = [Buffer.from(request.body, 'base64'), { abortSignal: this.abortSignal }];
     if (!Bucket) {
-      const response = await this.runtime.send(new InvokeEndpointCommand({ ...input, Body, TargetModel }), options);
+      const command = new InvokeEndpointCommand({
+        ...input,
+        Body,
+        TargetModel: targetModel,
+        TargetVariant: inferenceId ? undefined : this.variables.VARIANT_NAME,
+        InferenceComponentName: this.variables.COMPONENT_NAME,
+        InferenceId: inferenceId,
+      });
+      const response = await this.runtime.send(command, options);
       return { kind: 'success', text: response.Body?.transformToString() ?? '' };
     }
 
@@ -121,5 +137,7 @@ function outcomeOf(error: unknown): Outcome {
     return { kind: 'modelError', status: error.OriginalStatusCode, text: error.OriginalMessage ?? error.message };
   const [{ name }, text] = [error as Error, messageOf(error)];
   if (['ModelNotReadyException', 'ThrottlingException'].includes(name)) return { kind: 'unfinished', text };
+  // This very refusal sets off the alarm that starts a copy.
+  if (NO_COPY_MESSAGE.test(text)) return { kind: 'unfinished', text };
   return { kind: 'noResponse', text, isDenied: isDenial(error) };
 }

@@ -1,7 +1,8 @@
-// The deploy function of one endpoint: its custom resources, and the canary.
+// The deploy function of one endpoint, variant or inference component: its custom resources, and the canary.
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import {
+  type ComponentPreparationProperties,
   type DeployVariables,
   type NetworkProperties,
   PLAN_FILE,
@@ -11,7 +12,7 @@ import {
 } from '../toolchain/deployment/smoke-plan';
 import { type ResourceEvent, runOnChange, runOnDelete } from './custom-resource';
 import { idOfNetwork, waitForInterfaces } from './network-interfaces';
-import { prepare } from './prepare';
+import { prepare, prepareComponent } from './prepare';
 import { type SmokeRun, smokeTest } from './smoke-test';
 
 /**
@@ -30,12 +31,12 @@ export async function handler(
   const remaining = context.getRemainingTimeInMillis();
   const deadline = Date.now() + remaining - Math.min(RESERVE_MS, remaining / 2);
   const variables = process.env as NodeJS.ProcessEnv & DeployVariables;
-  const test = (newConfig?: SmokeRun['newConfig']) =>
+  const test = (rolledOut?: SmokeRun['rolledOut']) =>
     smokeTest({
       plan: JSON.parse(readFileSync(join(__dirname, PLAN_FILE), 'utf8')),
       variables,
       deadline,
-      newConfig,
+      rolledOut,
     });
   // An event with no resource type is the canary's. Its failure fails the invocation, and an alarm watches for that.
   if (event.ResourceType === undefined) return test();
@@ -45,8 +46,14 @@ export async function handler(
     const network = now as NetworkProperties;
     return runOnDelete(event, idOfNetwork(network), () => waitForInterfaces(network, variables, deadline));
   }
+  if (event.ResourceType === RESOURCE_TYPES.preparation && 'ComponentName' in now)
+    return runOnChange(event, () =>
+      prepareComponent(now as ComponentPreparationProperties, before as ComponentPreparationProperties),
+    );
   if (event.ResourceType === RESOURCE_TYPES.preparation)
     return runOnChange(event, () => prepare(now as PreparationProperties, before as PreparationProperties));
-  const [config, oldConfig] = [now, before].map((properties) => (properties as SmokeTestProperties)?.Config);
-  return runOnChange(event, () => test(config === oldConfig ? undefined : config));
+  const [wanted, earlier] = ([now, before] as (SmokeTestProperties | undefined)[]).map(
+    (properties) => properties?.Model ?? properties?.Config,
+  );
+  return runOnChange(event, () => test(wanted === earlier ? undefined : wanted));
 }

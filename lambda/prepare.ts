@@ -1,30 +1,36 @@
-// What must be done, or refused, before the endpoint changes.
+// What must be done, or refused, before an endpoint or an inference component changes.
 import {
   CreateLogGroupCommand,
   DeleteRetentionPolicyCommand,
   PutRetentionPolicyCommand,
   ResourceAlreadyExistsException,
 } from '@aws-sdk/client-cloudwatch-logs';
-import { logGroupOf } from '../core/base/platform';
-import type { PreparationProperties } from '../toolchain/deployment/smoke-plan';
+import { componentLogGroupOf, logGroupOf } from '../core/base/platform';
+import type { ComponentPreparationProperties, PreparationProperties } from '../toolchain/deployment/smoke-plan';
 import { logsClient } from '../toolchain/diagnosis/endpoint-logs';
 import { endpointState } from './endpoint-state';
+import { checkVariantChanges } from './variant-changes';
 
 export async function prepare(now: PreparationProperties, before?: PreparationProperties): Promise<void> {
   if (before?.EndpointName === now.EndpointName) {
-    checkInstanceType(now, before);
+    checkVariantChanges(now, before);
     await checkSteps(now, before);
   }
-  await keepLogs(now);
+  await keepLogs(logGroupOf(now.EndpointName), now.LogRetentionDays);
 }
 
-function checkInstanceType(now: PreparationProperties, before: PreparationProperties): void {
-  if (before.IsScaled !== 'true' || before.InstanceType === now.InstanceType) return;
-  throw new Error(
-    `SageMaker cannot change ${now.EndpointName} from ${before.InstanceType} to ${now.InstanceType} while it is scaled, so nothing was changed. ` +
-      `Deploy once with ${before.InstanceType} and no autoScaling, and then with ${now.InstanceType} and autoScaling. ` +
-      'Or give it a new endpointName too, which replaces it in one deploy.',
-  );
+export async function prepareComponent(
+  now: ComponentPreparationProperties,
+  before?: ComponentPreparationProperties,
+): Promise<void> {
+  const { ComponentName, EndpointName } = now;
+  // CloudFormation creates the component's replacement before it deletes the component.
+  if (before?.ComponentName === ComponentName && before.EndpointName !== EndpointName)
+    throw new Error(
+      `SageMaker cannot move ${ComponentName} from ${before.EndpointName} to ${EndpointName}, and no two components may have one name. ` +
+        'Give it a new componentName too, or leave componentName out.',
+    );
+  await keepLogs(componentLogGroupOf(ComponentName), now.LogRetentionDays);
 }
 
 /**
@@ -33,7 +39,7 @@ function checkInstanceType(now: PreparationProperties, before: PreparationProper
  */
 async function checkSteps(now: PreparationProperties, before: PreparationProperties): Promise<void> {
   if (!now.SteppedUpdate || Number(before.MinInstances) >= 2) return;
-  const { instances = Number(before.MinInstances ?? 2) } = await endpointState(now.EndpointName);
+  const { count: instances = Number(before.MinInstances ?? 2) } = await endpointState(now.EndpointName);
   if (instances >= 2) return;
   throw new Error(
     `A ${now.SteppedUpdate} update moves at most half of the instances in a step, and ${now.EndpointName} has ${instances} now, so nothing was changed. ` +
@@ -45,14 +51,14 @@ async function checkSteps(now: PreparationProperties, before: PreparationPropert
  * Creates the log group outside the stack. A rollback would delete one that the stack owned, along with the logs that
  * explain the failure, and a retained one would make the next attempt fail because it already exists.
  */
-async function keepLogs({ EndpointName, LogRetentionDays }: PreparationProperties): Promise<void> {
-  const [client, logGroupName] = [logsClient(), logGroupOf(EndpointName)];
+async function keepLogs(logGroupName: string, days: string | undefined): Promise<void> {
+  const client = logsClient();
   try {
     await client.send(new CreateLogGroupCommand({ logGroupName })).catch((error: unknown) => {
       if (!(error instanceof ResourceAlreadyExistsException)) throw error;
     });
-    if (LogRetentionDays === undefined) await client.send(new DeleteRetentionPolicyCommand({ logGroupName }));
-    else await client.send(new PutRetentionPolicyCommand({ logGroupName, retentionInDays: Number(LogRetentionDays) }));
+    if (days === undefined) await client.send(new DeleteRetentionPolicyCommand({ logGroupName }));
+    else await client.send(new PutRetentionPolicyCommand({ logGroupName, retentionInDays: Number(days) }));
   } finally {
     client.destroy();
   }

@@ -3,10 +3,11 @@ import { plural, quote, visible } from '../core/base/text';
 import { mayBeRefusal } from '../toolchain/deployment/refusals';
 import type { DeployVariables, SmokePlan, SmokeRequest } from '../toolchain/deployment/smoke-plan';
 import { type Diagnosis, describeDiagnosis, diagnose } from '../toolchain/diagnosis/diagnose';
-import { diagnoseEndpoint, logsClient } from '../toolchain/diagnosis/endpoint-logs';
+import { diagnoseEndpoint, type LogSource, logsClient } from '../toolchain/diagnosis/endpoint-logs';
 import { EndpointClient, type Outcome } from './endpoint-client';
-import { endpointState } from './endpoint-state';
+import { componentState, endpointState, type RunningState } from './endpoint-state';
 import { describeMismatch } from './expected-response';
+import { sendToShadow } from './shadow-test';
 
 /** SageMaker gives a multi-model endpoint this long to download and load an archive. */
 const LOAD_LIMIT_MS = 360_000;
@@ -21,22 +22,31 @@ export interface SmokeRun {
   readonly plan: SmokePlan;
   readonly variables: DeployVariables;
   readonly deadline: number;
-  /** Set after the endpoint was created or updated: the config that it should now run. */
-  readonly newConfig?: string;
+  /** Set after a creation or an update: the config that the endpoint should now run, or the model of a component. */
+  readonly rolledOut?: string;
 }
 
 /** Sends each request in turn. It throws at the first failure, with the container's error and its cause. */
-export async function smokeTest({ plan, variables, deadline, newConfig }: SmokeRun): Promise<void> {
-  if (newConfig) await assertRunsConfig(variables.ENDPOINT_NAME, newConfig);
+export async function smokeTest({ plan, variables, deadline, rolledOut }: SmokeRun): Promise<void> {
+  const { ENDPOINT_NAME: endpointName, VARIANT_NAME: variantName, COMPONENT_NAME: componentName } = variables;
+  const logs = { endpointName, variantName, componentName };
+  const stateNow = () => (componentName ? componentState(componentName) : endpointState(endpointName));
+  if (rolledOut) assertRuns(rolledOut, await stateNow(), logs);
   // An update always starts an instance, so only between updates can a missing response be due to scaling to zero.
-  const isScaledToZero = plan.maySleep && !newConfig && !(await endpointState(variables.ENDPOINT_NAME)).instances;
+  const isScaledToZero = plan.maySleep && !rolledOut && !(await stateNow()).count;
   const [client, startedAt] = [new EndpointClient(variables, deadline), Date.now()];
   try {
     const calls = [...(await listedCalls(plan, client)), ...plan.calls];
     for (const [index, { targetModel, request: which }] of calls.entries()) {
       const [request, sentAt] = [plan.requests[which] as SmokeRequest, Date.now()];
-      const subject = variables.ENDPOINT_NAME + (targetModel === undefined ? '' : `, model ${quote(targetModel)}`);
-      const outcome = await client.send(request, targetModel);
+      const subject = nameOf(logs) + (targetModel === undefined ? '' : `, model ${quote(targetModel)}`);
+      const outcome = await (plan.shadowShare
+        ? sendToShadow(client, request, { logs, share: plan.shadowShare, deadline })
+        : client.send(request, { targetModel }));
+      if (outcome.kind === 'unfinished' && plan.shadowShare) {
+        console.warn(`${subject}: ${outcome.text}, so ${plural(calls.length - index, 'request')} went untested`);
+        return;
+      }
       // When earlier requests have used up the function's time, a model that had too little of it to load does not
       // fail.
       if (outcome.kind === 'unfinished' && (isScaledToZero || (index > 0 && Date.now() - sentAt < LOAD_LIMIT_MS))) {
@@ -48,8 +58,7 @@ export async function smokeTest({ plan, variables, deadline, newConfig }: SmokeR
         `${subject}: ${failure ? 'failed' : outcome.kind === 'modelError' ? `it is up, and refused a generated request with ${outcome.status}` : 'passed'}`,
       );
       if (!failure) continue;
-      const diagnosis =
-        outcome.kind === 'success' ? undefined : await causeOf(outcome, variables.ENDPOINT_NAME, startedAt);
+      const diagnosis = outcome.kind === 'success' ? undefined : await causeOf(outcome, logs, startedAt);
       const cause = diagnosis ? describeDiagnosis({ ...diagnosis, evidence: diagnosis.evidence.slice(0, 3) }) : [];
       const mayBeTheRequest = request.isGenerated || (request.isGuess && outcome.text.includes('WORKER_DIED'));
       const note = mayBeTheRequest && outcome.kind === 'modelError' ? GENERATED_NOTE : [];
@@ -64,14 +73,19 @@ export async function smokeTest({ plan, variables, deadline, newConfig }: SmokeR
   }
 }
 
+function nameOf({ endpointName, variantName, componentName }: LogSource): string {
+  const part = componentName ? `, component ${componentName}` : variantName ? `, variant ${variantName}` : '';
+  return endpointName + part;
+}
+
 /** After SageMaker's own rollback the endpoint is in service, and the old model would pass every request. */
-async function assertRunsConfig(endpointName: string, expected: string): Promise<void> {
-  const { config = expected, failure } = await endpointState(endpointName);
-  if (config === expected) return;
+function assertRuns(expected: string, { runs = expected, failure }: RunningState, source: LogSource): void {
+  if (runs === expected) return;
+  const { endpointName, componentName } = source;
   const reason = failure ? ` SageMaker says: ${visible(failure.slice(0, MAX_QUOTED_LENGTH))}` : '';
   throw new Error(
-    `The smoke test failed on ${endpointName}: it runs the config ${config} and not ${expected}, so SageMaker has rolled the update back.${reason}\n` +
-      `Fix: see which alarm went off, and run smserve diagnose ${endpointName}`,
+    `The smoke test failed on ${nameOf(source)}: it runs the ${componentName ? 'model' : 'config'} ${runs} and not ${expected}, so SageMaker has rolled the update back.${reason}\n` +
+      `Fix: see which alarm went off, and run smserve diagnose ${endpointName}${componentName ? ` --component ${componentName}` : ''}`,
   );
 }
 
@@ -101,13 +115,13 @@ function failureOf(
 }
 
 /** Diagnoses a failure from the container's error if that shows a known cause, and otherwise from its recent logs. */
-async function causeOf({ text }: Outcome, endpointName: string, since: number): Promise<Diagnosis | undefined> {
+async function causeOf({ text }: Outcome, logs: LogSource, since: number): Promise<Diagnosis | undefined> {
   const stated = diagnose([text]);
   if (stated && !stated.isGuess) return { ...stated, evidence: [] };
   await sleep(LOG_DELAY_MS);
   const client = logsClient({ maxAttempts: 3 });
   // The failure must be reported even if reading the logs fails or hangs.
-  const logged = diagnoseEndpoint(client, endpointName, since - LOAD_LIMIT_MS).catch(() => undefined);
+  const logged = diagnoseEndpoint(client, logs, since - LOAD_LIMIT_MS).catch(() => undefined);
   const { diagnosis } = (await Promise.race([logged, sleep(20_000, undefined, { ref: false })])) ?? {};
   client.destroy();
   return diagnosis?.code === 'NO_LOGS' ? undefined : diagnosis;

@@ -1,5 +1,5 @@
 // Range checks for numeric props. An unresolved token passes, because its value is known only at deployment.
-import { type Duration, Token } from 'aws-cdk-lib';
+import { type Duration, type Size, Token } from 'aws-cdk-lib';
 
 function checked<T extends number | undefined>(
   prop: string,
@@ -32,6 +32,18 @@ export function positive<T extends number | undefined>(prop: string, value: T): 
 
 export function percentage<T extends number | undefined>(prop: string, value: T): T {
   return checked(prop, value, (each) => each > 0 && each <= 100, 'a percentage above 0 and at most 100');
+}
+
+/** For a size that the checks compare with an archive, and that therefore cannot be a token. */
+export function knownMebibytes(prop: string, size: Size | undefined): number | undefined {
+  if (size === undefined) return undefined;
+  if (typeof size?.toBytes !== 'function') throw new Error(`${prop} must be a Size, as in Size.gibibytes(2)`);
+  return known(prop, size.isUnresolved() ? undefined : size.toBytes() / 2 ** 20);
+}
+
+export function known(prop: string, value: number | undefined): number {
+  if (value !== undefined && !Token.isUnresolved(value)) return value;
+  throw new Error(`${prop} is checked against the archive, so it must be known at synthesis; pass a plain number`);
 }
 
 export function secondsWithin(

@@ -1,4 +1,4 @@
-import { CustomResource, Duration, Fn, RemovalPolicy, Token, Tokenization } from 'aws-cdk-lib';
+import { type CfnResource, CustomResource, Duration, Fn, Lazy, RemovalPolicy, Token } from 'aws-cdk-lib';
 import type { Metric } from 'aws-cdk-lib/aws-cloudwatch';
 import { Rule, type Schedule } from 'aws-cdk-lib/aws-events';
 import { LambdaFunction } from 'aws-cdk-lib/aws-events-targets';
@@ -8,19 +8,18 @@ import { LogGroup, RetentionDays } from 'aws-cdk-lib/aws-logs';
 import { Construct } from 'constructs';
 import {
   type DeployVariables,
-  type PreparationProperties,
   RESOURCE_TYPES,
   type SmokePlan,
   type SmokeTestProperties,
+  type VariantFacts,
 } from '../../toolchain/deployment/smoke-plan';
 import { acknowledge } from '../common/report';
 import { stageWhole } from '../common/staged-copy';
 import { endpointArnOf, logGroupArn } from '../endpoint/names';
-import type { EndpointResources } from '../endpoint/resources';
-import type { Hosting, Invocation } from '../hosting/hosting';
-import type { Model } from '../model/model';
+import type { ArchiveLocation } from '../model/archives/served-archives';
 import type { JoinedVpc } from '../model/network';
 import type { DeployFunctionOptions } from './deploy-function-options';
+import type { DeployTarget } from './deploy-target';
 import { stageFunctionCode } from './function-code';
 import { allowLogsToUseKey, functionKeyStatements } from './function-key';
 import { type FunctionNetwork, functionNetworkOf, VPC_STATEMENT } from './function-network';
@@ -42,15 +41,13 @@ const ENDPOINT_LOG_ACTIONS = [
 ];
 
 export interface DeployFunctionProps {
-  readonly resources: EndpointResources;
-  readonly model: Model;
-  readonly hosting: Hosting;
+  readonly target: DeployTarget;
   readonly options: DeployFunctionOptions;
   readonly logRetention: RetentionDays;
-  /** The name of the update strategy, if it moves part of the fleet at a time. */
-  readonly steppedUpdate?: string;
   /** Undefined if the smoke test is off. */
   readonly plan?: SmokePlan;
+  /** The folder whose archives the smoke test lists. */
+  readonly listed?: ArchiveLocation;
   readonly schedule?: Schedule;
 }
 
@@ -59,13 +56,13 @@ export interface DeployFunctionProps {
  */
 export class DeployFunction extends Construct {
   /** The custom resource that runs before the endpoint changes, and creates its log group. */
-  readonly preparation: Construct;
+  readonly preparation?: Construct;
   /** The custom resource that runs after the endpoint changes. */
   readonly smokeTest?: Construct;
   readonly canaryFailures?: Metric;
   private readonly role: FunctionRole;
   private readonly handler: lambda.Function;
-  private readonly invocation: Invocation;
+  private readonly addedVariants: VariantFacts[] = [];
 
   constructor(
     scope: Construct,
@@ -73,10 +70,9 @@ export class DeployFunction extends Construct {
     private readonly props: DeployFunctionProps,
   ) {
     super(scope, id);
-    const { resources, model, hosting, options, plan, schedule } = props;
+    const { target, options, plan, schedule } = props;
     const { vpc, vpcSubnets, securityGroups, encryptionKey } = options;
     const network = functionNetworkOf(options);
-    this.invocation = hosting.invocation(resources.name);
     this.role = new FunctionRole(this, options.role);
     if (encryptionKey) allowLogsToUseKey(this, encryptionKey);
     const logGroup = new LogGroup(this, 'Logs', {
@@ -107,65 +103,81 @@ export class DeployFunction extends Construct {
       "each instance names its own stream in the endpoint's log group, and each queued request is an object of its own";
     this.handler.node.addDependency(this.role.allow('Access', this.statements(logGroup), wildcardReason));
 
-    this.preparation = this.addPreparation();
+    if (target.preparation) this.preparation = this.addPreparation(target.preparation);
     if (plan) this.smokeTest = this.addSmokeTest(planHash);
     if (this.smokeTest && schedule) this.canaryFailures = this.addCanary(schedule, this.smokeTest);
-    const interfaceWaiter = model.vpc && this.addInterfaceWaiter(model.vpc);
+    const interfaceWaiter = target.network && this.addInterfaceWaiter(target.network.vpc, target.network.placed);
     if (network) this.joinVpc(network, interfaceWaiter);
   }
 
+  /** Tells an endpoint's function of another variant. Its own smoke test must name its variant from then on. */
+  addVariant(added: VariantFacts, ownVariantName: string): void {
+    this.addedVariants.push(added);
+    this.handler.addEnvironment('VARIANT_NAME' satisfies keyof DeployVariables, ownVariantName);
+  }
+
   private variables(): DeployVariables {
-    const { resources, model, plan } = this.props;
-    const listed = plan?.listing && model.served.location;
+    const { target, listed } = this.props;
     return {
-      ENDPOINT_NAME: resources.name,
+      ENDPOINT_NAME: target.endpointName,
       ...(listed && { MODELS_BUCKET: listed.bucket.bucketName, MODELS_PREFIX: listed.key }),
-      ...this.invocation.variables,
+      ...target.invocation.variables,
     };
+  }
+
+  private get countsInstances(): boolean {
+    const properties = this.props.target.preparation?.properties ?? {};
+    return 'SteppedUpdate' in properties && properties.SteppedUpdate !== undefined;
   }
 
   /** The access that the function needs before the endpoint exists, so nothing here may refer to that resource. */
   private statements(ownLogGroup: LogGroup): PolicyStatementProps[] {
-    const { resources, model, options, plan, steppedUpdate } = this.props;
-    const endpointLogs = logGroupArn(this, resources.name);
-    const listed = plan?.listing && model.served.location;
+    const { target, options, plan, listed } = this.props;
+    const endpointLogs = logGroupArn(this, target.logGroupName);
     const countInstances = {
       actions: ['sagemaker:DescribeEndpoint'],
-      resources: [endpointArnOf(this, resources.name)],
+      resources: [endpointArnOf(this, target.endpointName)],
     };
     return [
       { actions: ['logs:CreateLogStream', 'logs:PutLogEvents'], resources: [ownLogGroup.logGroupArn] },
       { actions: ENDPOINT_LOG_ACTIONS, resources: [endpointLogs, `${endpointLogs}:*`] },
       ...(listed ? [{ actions: ['s3:ListBucket'], resources: [listed.bucket.bucketArn] }] : []),
-      ...(plan ? this.invocation.statements : []),
-      ...(steppedUpdate ? [countInstances] : []),
+      ...(plan ? target.invocation.statements : []),
+      ...(this.countsInstances ? [countInstances] : []),
       ...(options.encryptionKey ? functionKeyStatements(this, options.encryptionKey) : []),
     ];
   }
 
-  private addPreparation(): Construct {
-    const { resources, hosting, logRetention, steppedUpdate } = this.props;
-    const properties: PreparationProperties = {
-      EndpointName: resources.name,
-      InstanceType: hosting.machine.name,
-      IsScaled: String(hosting.capacity.isAutoScaled),
+  private addPreparation({ properties, before }: NonNullable<DeployTarget['preparation']>): Construct {
+    const { logRetention } = this.props;
+    const preparation = this.addCustomResource('Preparation', RESOURCE_TYPES.preparation, {
+      ...properties,
       LogRetentionDays: logRetention === RetentionDays.INFINITE ? undefined : Token.asString(logRetention),
-      MinInstances: Tokenization.stringifyNumber(hosting.capacity.minimum),
-      SteppedUpdate: steppedUpdate,
-    };
-    const preparation = this.addCustomResource('Preparation', RESOURCE_TYPES.preparation, properties);
-    resources.cfnEndpoint.node.addDependency(preparation);
+      AddedVariants: Lazy.any({ produce: () => this.addedVariants }, { omitEmptyArray: true }),
+    });
+    before.node.addDependency(preparation);
     return preparation;
   }
 
   private addSmokeTest(planHash: string): Construct {
-    const { ref, endpointConfigName } = this.props.resources.cfnEndpoint;
+    const { cfnEndpoint, invocation, component } = this.props.target;
+    const { ref, endpointConfigName } = cfnEndpoint;
     // A new model, image or setting makes a new config, and a change of these properties runs the test again.
-    const properties: SmokeTestProperties = { Endpoint: ref, Config: endpointConfigName, Plan: planHash };
+    const properties: SmokeTestProperties = {
+      Endpoint: ref,
+      Config: endpointConfigName,
+      Plan: planHash,
+      ...component,
+    };
     const test = this.addCustomResource('SmokeTest', RESOURCE_TYPES.smokeTest, properties);
     // This policy depends on the endpoint, so it cannot be part of the one that the function depends on.
-    const statement = { actions: ['sagemaker:DescribeEndpoint', this.invocation.action], resources: [ref] };
-    test.node.addDependency(this.role.allow('CallAccess', [statement]));
+    const statements = [
+      { actions: ['sagemaker:DescribeEndpoint', invocation.action], resources: [ref] },
+      ...(component
+        ? [{ actions: ['sagemaker:DescribeInferenceComponent', invocation.action], resources: [component.Component] }]
+        : []),
+    ];
+    test.node.addDependency(this.role.allow('CallAccess', statements));
     return test;
   }
 
@@ -181,7 +193,7 @@ export class DeployFunction extends Construct {
    * order, so this resource goes after the model, and before the policy and the security group that the interfaces
    * need.
    */
-  private addInterfaceWaiter({ properties, access }: JoinedVpc): Construct {
+  private addInterfaceWaiter({ properties, access }: JoinedVpc, placed: CfnResource): Construct {
     const current: Partial<DeployVariables> = {
       SUBNET_IDS: Fn.join(',', [...properties.SubnetIds]),
       SECURITY_GROUP_IDS: Fn.join(',', [...properties.SecurityGroupIds]),
@@ -191,7 +203,7 @@ export class DeployFunction extends Construct {
     const statement = { actions: ['ec2:DescribeNetworkInterfaces'], resources: ['*'] };
     const policy = this.role.allow('NetworkAccess', [statement], 'Describe actions take no resource');
     waiter.node.addDependency(access, policy);
-    this.props.model.cfnModel.node.addDependency(waiter);
+    placed.node.addDependency(waiter);
     return waiter;
   }
 
@@ -201,13 +213,13 @@ export class DeployFunction extends Construct {
     this.handler.node.addDependency(this.role.allow('VpcAccess', [VPC_STATEMENT], wildcardReason));
     const callers = {
       s3: this.handler,
-      logs: this.preparation,
-      'sagemaker.api': this.props.steppedUpdate ? this.preparation : this.smokeTest,
+      logs: this.preparation ?? this.smokeTest,
+      'sagemaker.api': this.countsInstances ? this.preparation : this.smokeTest,
       'sagemaker.runtime': this.smokeTest,
       ec2: interfaceWaiter,
     };
     routeToServices(this, network, callers, {
-      cfnEndpoint: this.props.resources.cfnEndpoint,
+      cfnEndpoint: this.props.target.cfnEndpoint,
       smokeTest: this.smokeTest,
     });
   }

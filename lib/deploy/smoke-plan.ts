@@ -72,10 +72,10 @@ export function planSmokeTest(
 }
 
 /** Finds the samples that are larger than a real-time request may be. */
-export function sampleSizeFindings({ requests }: SmokePlan): Finding[] {
+export function sampleSizeFindings({ requests }: SmokePlan, isServerless?: boolean): Finding[] {
   return requests.flatMap(({ body }) => {
     const bytes = Buffer.byteLength(body, 'base64');
-    const limit = payloadLimitOn(bytes);
+    const limit = payloadLimitOn(bytes, isServerless);
     if (!limit) return [];
     const cause = `a sample of the smoke test is ${bytes} bytes, ${limit.clause}`;
     return finding('PAYLOAD_TOO_LARGE', {}, cause, 'give a smaller one if the deploy fails on it', limit.severity);

@@ -2,11 +2,9 @@ import { Duration, Resource } from 'aws-cdk-lib';
 import { Metric, type MetricOptions } from 'aws-cdk-lib/aws-cloudwatch';
 import { Grant, type IGrantable } from 'aws-cdk-lib/aws-iam';
 import type { Construct } from 'constructs';
+import { FIRST_VARIANT_NAME } from '../../core/base/platform';
 import { locateVariantMetric, type MetricLocator } from './metric-location';
 import { modelMetric } from './model-metrics';
-
-/** SageMaker's deployment guardrails need a variant to keep its name through an update, so this never changes. */
-const VARIANT_NAME = 'AllTraffic';
 
 /** Options for `grantInvoke`. */
 export interface GrantInvokeOptions {
@@ -52,7 +50,7 @@ export abstract class EndpointReference extends Resource {
    */
   protected _locateMetric: MetricLocator = locateVariantMetric;
 
-  protected constructor(scope: Construct, id: string, variantName: string = VARIANT_NAME) {
+  protected constructor(scope: Construct, id: string, variantName: string = FIRST_VARIANT_NAME) {
     super(scope, id);
     this.variantName = variantName;
   }

@@ -4,11 +4,17 @@ export interface MetricLocation {
   readonly dimensionsMap: Record<string, string>;
 }
 
-/** Finds a metric of one variant. The namespace and the dimensions depend on how the variant is hosted. */
-export type MetricLocator = (metricName: string, endpointName: string, variantName: string) => MetricLocation;
+/** Finds a metric, given the name of an endpoint or of an inference component. The result depends on the hosting. */
+export type MetricLocator = (metricName: string, name: string, variantName: string) => MetricLocation;
 
 const INSTANCE_METRIC = /Utilization(Normalized)?$|^LoadedModelCount$/;
 const QUEUE_METRIC = /Backlog|^ApproximateAgeOfOldestRequest$/;
+
+/** Finds a metric of an inference component, whose name is unique in the region and so is the only dimension. */
+export const locateComponentMetric: MetricLocator = (metricName, InferenceComponentName) => {
+  const namespace = INSTANCE_METRIC.test(metricName) ? '/aws/sagemaker/InferenceComponents' : 'AWS/SageMaker';
+  return { namespace, dimensionsMap: { InferenceComponentName } };
+};
 
 /**
  * Finds a metric of a variant on instances. The queue belongs to the whole endpoint, so its metrics name no variant.

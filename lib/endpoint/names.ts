@@ -1,6 +1,6 @@
+import { createHash } from 'node:crypto';
 import { ArnFormat, Names, Stack, Token } from 'aws-cdk-lib';
 import type { Construct } from 'constructs';
-import { logGroupOf } from '../../core/base/platform';
 import { quote } from '../../core/base/text';
 
 const MAX_LENGTH = 63;
@@ -19,10 +19,28 @@ export function endpointNameOf(scope: Construct, given: string | undefined): str
     });
     return unique.toLowerCase().replace(/^-+/, '');
   }
-  if (!Token.isUnresolved(given) && (given.length > MAX_LENGTH || !/^[a-z\d]([a-z\d-]*[a-z\d])?$/i.test(given))) {
-    throw new Error(`endpointName is ${quote(given)}; use up to ${MAX_LENGTH} letters, digits and inner hyphens`);
-  }
-  return given;
+  return checkedName('endpointName', given);
+}
+
+/** Endpoints, variants and inference components have the same rule for their names. */
+export function checkedName(prop: string, name: string): string {
+  if (!Token.isUnresolved(name) && (name.length > MAX_LENGTH || !/^[a-z\d]([a-z\d-]*[a-z\d])?$/i.test(name)))
+    throw new Error(`${prop} is ${quote(name)}; use up to ${MAX_LENGTH} letters, digits and inner hyphens`);
+  return name;
+}
+
+/**
+ * The name that the user gave, or one made from the endpoint's. A component's name is unique in the region, so the
+ * component that replaces it on a renamed endpoint needs another.
+ */
+export function componentNameOf(scope: Construct, endpointName: string, given: string | undefined): string {
+  if (given !== undefined) return checkedName('componentName', given);
+  if (Token.isUnresolved(endpointName)) return endpointNameOf(scope, undefined);
+  const { id } = scope.node;
+  const whole = `${endpointName}-${id}`.toLowerCase();
+  if (whole.length <= MAX_LENGTH && /^[a-z\d]+$/i.test(id)) return whole;
+  const hash = createHash('sha256').update(`${endpointName}/${id}`).digest('hex').slice(0, 8);
+  return `${whole.replace(/[^a-z\d-]/g, '').slice(0, MAX_LENGTH - hash.length - 1)}-${hash}`;
 }
 
 /** SageMaker puts an endpoint's name in lower case in its ARN. */
@@ -31,11 +49,11 @@ export function endpointArnOf(scope: Construct, name: string): string {
   return Stack.of(scope).formatArn({ service: 'sagemaker', resource: 'endpoint', resourceName });
 }
 
-export function logGroupArn(scope: Construct, endpointName: string): string {
+export function logGroupArn(scope: Construct, logGroupName: string): string {
   return Stack.of(scope).formatArn({
     service: 'logs',
     resource: 'log-group',
-    resourceName: logGroupOf(endpointName),
+    resourceName: logGroupName,
     arnFormat: ArnFormat.COLON_RESOURCE_NAME,
   });
 }

@@ -4,7 +4,7 @@ import type { EndpointReference } from './endpoint-reference';
 
 /** An endpoint that this app creates, as the code that configures it sees it. */
 export interface EndpointResources {
-  /** The public construct, which is the scope of everything that is created for the endpoint. */
+  /** The public construct, which is the scope of everything that is created for the endpoint, or for one variant. */
   readonly endpoint: EndpointReference;
   /** The endpoint's name, without the dependency that `endpoint.endpointName` carries. */
   readonly name: string;
@@ -25,7 +25,35 @@ export function createEndpointResources(endpoint: EndpointReference, name: strin
   return { endpoint, name, role, config, cfnEndpoint };
 }
 
-/** The variants that a config has now, including any that the user has set on the L1 construct. */
-export function variantsOf({ productionVariants }: CfnEndpointConfig): CfnEndpointConfig.ProductionVariantProperty[] {
+export interface VariantProperties extends CfnEndpointConfig.ProductionVariantProperty {
+  /** The instance types in their order of priority, in place of `instanceType`. */
+  readonly instanceTypes?: readonly string[];
+}
+
+/** Adds a production variant or a shadow variant to a config, or replaces the one that has the same name. */
+export function putVariant(config: CfnEndpointConfig, properties: VariantProperties, isShadow = false): void {
+  const { instanceTypes, ...variant } = properties;
+  const known = isShadow ? [] : variantsOf(config);
+  const found = known.findIndex(({ variantName }) => variantName === variant.variantName);
+  const index = found < 0 ? known.length : found;
+  config[isShadow ? 'shadowProductionVariants' : 'productionVariants'] = known.toSpliced(index, 1, variant);
+  // The oldest supported aws-cdk-lib would drop this property, because it does not know of it.
+  const pools = instanceTypes?.map((InstanceType, rank) => ({ InstanceType, Priority: rank + 1 }));
+  if (pools) config.addPropertyOverride(`${isShadow ? 'Shadow' : ''}ProductionVariants.${index}.InstancePools`, pools);
+}
+
+/** A variant as the config has it now. A user may have renamed the only one through the L1 construct. */
+export function variantNamed(
+  config: CfnEndpointConfig,
+  name: string,
+): CfnEndpointConfig.ProductionVariantProperty | undefined {
+  const all = [...variantsOf(config), ...variantsOf({ productionVariants: config.shadowProductionVariants ?? [] })];
+  return all.find(({ variantName }) => variantName === name) ?? all[0];
+}
+
+/** The production variants that a config has now, including any that the user has set on the L1 construct. */
+export function variantsOf({
+  productionVariants,
+}: Pick<CfnEndpointConfig, 'productionVariants'>): CfnEndpointConfig.ProductionVariantProperty[] {
   return (Array.isArray(productionVariants) ? productionVariants : []) as CfnEndpointConfig.ProductionVariantProperty[];
 }

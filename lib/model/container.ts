@@ -5,8 +5,9 @@ import { describeOptionsOf } from '../../core/archive/describe';
 import { formatOf } from '../../core/formats/registry';
 import { readSettings, type SettingName, type Settings } from '../../core/settings/settings';
 import { gpuFindings } from '../../toolchain/preflight/instance';
-import { INSTANCE_TYPES } from '../../toolchain/preflight/instance-table';
 import { variableLimitFindings } from '../../toolchain/preflight/limits';
+import { resourceNeedsOf } from '../../toolchain/preflight/resource-needs';
+import { instanceOf, type Machine } from '../common/machine';
 import { report, warn } from '../common/report';
 import { type ArchiveBinder, type Binding, modelsOf, type ServedArchives } from './archives/served-archives';
 import { dropOwnVariables, translateVariables } from './aws-variables';
@@ -35,6 +36,8 @@ export interface BoundContainer {
   readonly image: ServingImage;
   readonly served: ServedArchives;
   readonly code: BoundCode;
+  /** The hardware that the container gets, which is less than the host's machine where the host allots a share. */
+  readonly machine: Machine;
   /** The runtime's settings, as far as the variables are known at synthesis. */
   readonly settings: Settings;
 }
@@ -46,12 +49,12 @@ export function bindContainer(
   bindArchives: ArchiveBinder,
   host: ContainerHost,
 ): BoundContainer {
-  const { machine } = host;
+  const { fallbacks = [] } = host;
   const runtime = (props.runtime ?? Runtime.bundled())._definition;
   const environment = new ContainerEnvironment(props.environment);
   environment.setFromProp('workersPerVcpu', props.workersPerVcpu);
   environment.setFromProp('modelRevision', props.modelRevision);
-  for (const [setting, value] of Object.entries(host.defaultSettings)) environment.infer(setting as SettingName, value);
+  inferAll(environment, host.defaultSettings);
 
   for (const variable of HUB_TOKENS.filter((name) => name in environment.knownVariables))
     warn(
@@ -63,11 +66,13 @@ export function bindContainer(
 
   const { awsContainer, buildOptions } = runtime;
   const { compatibleWith, frameworkVersions, requirements = [] } = buildOptions ?? {};
-  const facts = INSTANCE_TYPES.get(machine.name);
-  const instance = facts && { ...facts, name: machine.name };
-  const deployment = {
-    instance,
+  const hardwareOf = (machine: Machine) => ({
+    instance: instanceOf(machine),
     gpu: buildOptions && gpuTargetOf({ ...buildOptions, machine }),
+  });
+  const deployment = {
+    ...hardwareOf(host.machine),
+    fallbacks: fallbacks.map(hardwareOf),
     requirements,
     frameworkVersions,
     compatibleWith,
@@ -75,6 +80,7 @@ export function bindContainer(
     pythonVersion: buildOptions?.pythonVersion,
     resolveAsOf: buildOptions?.resolveAsOf,
     isAsync: host.hasLargePayloads,
+    isServerless: host.isServerless,
     unresolvedVariables: Object.keys(props.environment ?? {}).filter((name) => !(name in environment.knownVariables)),
   };
   const served = bindArchives(scope, {
@@ -84,20 +90,27 @@ export function bindContainer(
     deployment,
   });
   const models = modelsOf(served);
-  environment.infer('workersPerVcpu', String(inferWorkersPerVcpu(models, machine)));
-  if (awsContainer) translateVariables(awsContainer, { scope, environment, served, machine });
-  if (runtime.hasOtherServer) dropOwnVariables(scope, environment, 'this container');
-  const settings = readSettings(environment.knownVariables);
   // Triton runs on the GPU what the bundled runtime declines to, and an archive in a bucket may need it.
   const mayUseGpu =
     !served.assets || code.isUnseen || (awsContainer && models.some((model) => formatOf(model).gpu === 'declined'));
+  const isRead = !mayUseGpu && models.length > 0 && !models.some(({ handler }) => handler?.download);
+  const { machine, ...allotment } = host.allot?.((most) =>
+    isRead ? resourceNeedsOf(models, most, readSettings(environment.knownVariables), requirements) : undefined,
+  ) ?? { machine: host.machine };
+  if (!awsContainer && !runtime.hasOtherServer) inferAll(environment, allotment.settings ?? {});
+  const workersPerVcpu = Math.min(...[machine, ...fallbacks].map((each) => inferWorkersPerVcpu(models, each)));
+  environment.infer('workersPerVcpu', String(workersPerVcpu));
+  if (awsContainer) translateVariables(awsContainer, { scope, environment, served, machine });
+  if (runtime.hasOtherServer) dropOwnVariables(scope, environment, 'this container');
+  const settings = readSettings(environment.knownVariables);
+  const instance = instanceOf(machine);
   const idleGpu = instance && !mayUseGpu ? gpuFindings(instance, models, settings, requirements) : [];
   const limits = variableLimitFindings(props.environment ?? {}, {
     isAsync: host.hasLargePayloads,
     isMultiModel: !served.loadsAtStart,
     hasOtherServer: Boolean(awsContainer ?? runtime.hasOtherServer),
   });
-  report(scope, [...environment.findings, ...idleGpu, ...limits]);
+  report(scope, [...environment.findings, ...idleGpu, ...limits, ...(allotment.findings ?? [])]);
 
   // An archive that could not be read without its code may need any backend, as one in a bucket may.
   const known = served.assets?.every(({ description }) => description.models.length > 0) ? served.assets : undefined;
@@ -106,7 +119,11 @@ export function bindContainer(
     unseen: served.unseen,
   });
   const definition = { image: image.uri, environment: environment.render(), ...served.containerProperties };
-  return { definition, runtime, image, served, code, settings };
+  return { definition, runtime, image, served, code, machine, settings };
+}
+
+function inferAll(environment: ContainerEnvironment, settings: ContainerHost['defaultSettings']): void {
+  for (const [setting, value] of Object.entries(settings)) environment.infer(setting as SettingName, value);
 }
 
 function readingFor(

@@ -1,6 +1,6 @@
 import { Connections, type ISecurityGroup, type IVpc, SecurityGroup, type SubnetSelection } from 'aws-cdk-lib/aws-ec2';
 import type { IRole } from 'aws-cdk-lib/aws-iam';
-import type { CfnModel } from 'aws-cdk-lib/aws-sagemaker';
+import type { CfnEndpointConfig, CfnModel } from 'aws-cdk-lib/aws-sagemaker';
 import type { Construct, IDependable } from 'constructs';
 import type { NetworkProperties } from '../../toolchain/deployment/smoke-plan';
 import { attachPolicy } from '../common/policy';
@@ -31,14 +31,28 @@ export interface JoinedVpc {
   readonly properties: NetworkProperties;
   /** The policy that lets SageMaker create and delete the network interfaces. */
   readonly access: IDependable;
+  /** The routes and gateways that the subnets need. */
+  readonly connectivity: IDependable;
   /** Whether no subnet has a route out of the VPC. Routes may be added until synthesis, so it is asked only then. */
   isIsolated(): boolean;
 }
 
-/** Puts the model in the VPC that the props name. It returns undefined if they name none. */
+/** Throws unless the endpoint is in a VPC. */
+export function connectionsOf(endpoint: Construct, vpc: JoinedVpc | undefined): Connections {
+  if (!vpc) throw new Error(`${endpoint.node.path} has no connections, because it is in no VPC; give it a vpc`);
+  return vpc.connections;
+}
+
+/** Puts a model in the VPC, or the config of an endpoint that has no model of its own. */
+export function placeInVpc(resource: CfnModel | CfnEndpointConfig, vpc: JoinedVpc): void {
+  const { SubnetIds, SecurityGroupIds } = vpc.properties;
+  resource.vpcConfig = { subnets: [...SubnetIds], securityGroupIds: [...SecurityGroupIds] };
+  resource.node.addDependency(vpc.access, vpc.connectivity);
+}
+
+/** Creates what an endpoint needs to be in the VPC that the props name. It returns undefined if they name none. */
 export function joinVpc(
   scope: Construct,
-  model: CfnModel,
   role: IRole,
   { vpc, vpcSubnets, securityGroups }: NetworkProps,
 ): JoinedVpc | undefined {
@@ -66,7 +80,6 @@ export function joinVpc(
       );
   }
   const [SubnetIds, SecurityGroupIds] = [selected.subnetIds, groups.map((group) => group.securityGroupId)];
-  model.vpcConfig = { subnets: SubnetIds, securityGroupIds: SecurityGroupIds };
   const access = attachPolicy(
     scope,
     'NetworkAccess',
@@ -74,11 +87,11 @@ export function joinVpc(
     [{ actions: NETWORK_ACTIONS.map((action) => `ec2:${action}`), resources: ['*'] }],
     'SageMaker makes and names the network interfaces, and Describe actions take no resource',
   );
-  model.node.addDependency(access, selected.internetConnectivityEstablished);
   return {
     connections: new Connections({ securityGroups: groups }),
     properties: { SubnetIds, SecurityGroupIds, IsShared: String(securityGroups !== undefined) },
     access,
+    connectivity: selected.internetConnectivityEstablished,
     isIsolated: () =>
       !selected.isPendingLookup && isolatedSubnets(scope, vpc, selected.subnets).length === selected.subnets.length,
   };

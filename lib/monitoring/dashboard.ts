@@ -3,20 +3,36 @@ import {
   AlarmStatusWidget,
   Dashboard,
   GraphWidget,
+  type IWidget,
   LogQueryWidget,
   MathExpression,
   Row,
+  TextWidget,
 } from 'aws-cdk-lib/aws-cloudwatch';
 import type { EndpointReference } from '../endpoint/endpoint-reference';
 import type { Monitored, ScaledMetric } from './monitored';
 
-/** Creates a dashboard of the alarms' states, the graphs of each part, and the latest errors in the log. */
-export function createDashboard(
-  endpoint: EndpointReference,
-  parts: readonly Monitored[],
-  alarms: Alarm[],
-  logGroup: string,
-): Dashboard {
+/** What one section of a dashboard shows: an endpoint, a variant or an inference component. */
+export interface Section {
+  readonly endpoint: EndpointReference;
+  readonly parts: readonly Monitored[];
+  readonly alarms: Alarm[];
+  /** It is left out where an earlier section shows the same log group. */
+  readonly logGroupName?: string;
+}
+
+export function createDashboard(section: Section): Dashboard {
+  return new Dashboard(section.endpoint, 'Dashboard', { widgets: rowsOf(section) });
+}
+
+/** Adds a variant or an inference component to its endpoint's dashboard, under a heading. */
+export function extendDashboard(dashboard: Dashboard, section: Section): void {
+  const heading = new TextWidget({ markdown: `## ${section.endpoint.node.id}`, width: 24, height: 1 });
+  for (const row of [[heading], ...rowsOf(section)]) dashboard.addWidgets(...row);
+}
+
+/** The alarms' states, the graphs of each part, and the latest errors in the log. */
+function rowsOf({ endpoint, parts, alarms, logGroupName }: Section): IWidget[][] {
   let count = 0;
   const expressionOf = ({ label, metric, divisor }: ScaledMetric) => {
     const id = `m${++count}`;
@@ -30,9 +46,14 @@ export function createDashboard(
       return new GraphWidget({ title, left, width: 8, leftYAxis: { min: 0, showUnits: false } });
     });
 
-  const errors = new LogQueryWidget({
+  const status = alarms.length > 0 ? [[new AlarmStatusWidget({ alarms, width: 24, height: 2 })]] : [];
+  return [...status, [new Row(...graphs)], ...(logGroupName ? [[errorsIn(logGroupName)]] : [])];
+}
+
+function errorsIn(logGroupName: string): IWidget {
+  return new LogQueryWidget({
     title: 'Errors in the log',
-    logGroupNames: [logGroup],
+    logGroupNames: [logGroupName],
     queryLines: [
       'fields @timestamp, @message',
       'filter @message like /(?i)error|fatal/',
@@ -41,6 +62,4 @@ export function createDashboard(
     ],
     width: 24,
   });
-  const status = alarms.length > 0 ? [[new AlarmStatusWidget({ alarms, width: 24, height: 2 })]] : [];
-  return new Dashboard(endpoint, 'Dashboard', { widgets: [...status, [new Row(...graphs)], [errors]] });
 }

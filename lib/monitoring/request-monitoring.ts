@@ -1,8 +1,25 @@
 // The alarms and graphs on requests, from which each way of hosting picks those that SageMaker has metrics for.
-import type { Duration } from 'aws-cdk-lib';
+import { Duration } from 'aws-cdk-lib';
 import type { Metric } from 'aws-cdk-lib/aws-cloudwatch';
 import type { EndpointReference } from '../endpoint/endpoint-reference';
-import { type AlarmDefinition, type Graph, type ScaledMetric, scaled } from './monitored';
+import { type AlarmDefinition, type Graph, type ScaledMetric, scaled, type Thresholds } from './monitored';
+
+/** This is half of the minute that SageMaker waits for a real-time response. */
+const DEFAULT_MAX_LATENCY = Duration.seconds(30);
+
+export function realTimeAlarms(endpoint: EndpointReference, thresholds: Thresholds): AlarmDefinition[] {
+  return [
+    errorAlarm(endpoint, thresholds.errorPercent),
+    latencyAlarm(endpoint, thresholds.latency ?? DEFAULT_MAX_LATENCY),
+  ];
+}
+
+export function realTimeGraphs(endpoint: EndpointReference): Graph[] {
+  return [
+    requestGraph(endpoint, endpoint.metricInvocations()),
+    latencyGraph(endpoint, inMilliseconds('SageMaker, mean', endpoint.metricOverheadLatency())),
+  ];
+}
 
 export function errorAlarm(endpoint: EndpointReference, percent: number): AlarmDefinition {
   return {

@@ -1,102 +1,31 @@
-import type { Duration, Size } from 'aws-cdk-lib';
-import type { ISecurityGroup, IVpc, SubnetSelection } from 'aws-cdk-lib/aws-ec2';
-import type { IRole } from 'aws-cdk-lib/aws-iam';
-import type { IKey } from 'aws-cdk-lib/aws-kms';
-import type { RetentionDays } from 'aws-cdk-lib/aws-logs';
-import type { DeployFunctionOptions } from '../deploy/deploy-function-options';
-import type { SmokeTestOptions } from '../deploy/smoke-test-options';
 import type { AutoScalingOptions } from '../hosting/instances/auto-scaling-options';
 import type { InstanceType } from '../hosting/instances/instance-type';
-import type { ModelCode } from '../model/code/model-code';
-import type { Runtime } from '../model/runtime/runtime';
-import type { MonitoringOptions } from '../monitoring/monitoring-options';
 import type { UpdateStrategy } from '../updates/update-strategy';
+import type {
+  ContainerOptions,
+  EndpointOptions,
+  FleetOptions,
+  HealthOptions,
+  LoadingOptions,
+  SecurityOptions,
+} from './shared-options';
 
-/** The props that every kind of endpoint takes. */
-export interface EndpointBaseProps {
+/** The props of the endpoints whose instances each run one container. */
+export interface EndpointBaseProps
+  extends EndpointOptions,
+    ContainerOptions,
+    LoadingOptions,
+    HealthOptions,
+    FleetOptions,
+    SecurityOptions {
   /** The instance type. It also decides between the CPU image and the CUDA image. */
   readonly instanceType: InstanceType;
-
-  /**
-   * The endpoint's name. Changing it replaces the endpoint.
-   * @default - made from the names of the stack and the construct
-   */
-  readonly endpointName?: string;
 
   /**
    * The number of instances. With `autoScaling`, the number that it starts with.
    * @default - 1, or `autoScaling.minInstances` if that is more
    */
   readonly instanceCount?: number;
-
-  /**
-   * The container's environment variables. They override what the construct infers. Keep secrets out: the values
-   * are visible in the template and in the console.
-   * @default - only the runtime's own settings
-   */
-  readonly environment?: { [name: string]: string };
-
-  /**
-   * How many workers the CPU models share, for each vCPU. A count in a model's `instance_group` overrides it.
-   * @default - 1, or less if that many copies of a Python or JavaScript model would not fit in memory
-   */
-  readonly workersPerVcpu?: number;
-
-  /**
-   * Any text. Changing it rolls out new instances, which read their models again. Use it after overwriting models in
-   * a bucket; a change to an asset rolls out by itself.
-   * @default - none
-   */
-  readonly modelRevision?: string;
-
-  /**
-   * The inference script, kept apart from the weights. It replaces any script in the archive. On a multi-model
-   * endpoint it serves each archive that has none.
-   * @default - the archive's own script, or the code that `SAGEMAKER_SUBMIT_DIRECTORY` names
-   */
-  readonly code?: ModelCode;
-
-  /**
-   * The container that serves the models.
-   * @default Runtime.bundled()
-   */
-  readonly runtime?: Runtime;
-
-  /**
-   * How long a container may take to pass its first health check: 1 to 60 minutes.
-   * @default - from the size and the needs of the models that load at start
-   */
-  readonly startupTimeout?: Duration;
-
-  /**
-   * How long an instance may take to download and unpack the archive: 1 to 60 minutes.
-   * @default - from the archive's size
-   */
-  readonly downloadTimeout?: Duration;
-
-  /**
-   * The requests that must succeed after every change, or the stack rolls back.
-   * @default - a request generated from each model's signature
-   */
-  readonly smokeTest?: SmokeTestOptions;
-
-  /**
-   * The role, the VPC and the KMS key of the Lambda function that prepares for the endpoint and runs its smoke test.
-   * @default - a new role, no VPC, and keys that AWS manages
-   */
-  readonly deployFunction?: DeployFunctionOptions;
-
-  /**
-   * The alarms and the dashboard.
-   * @default - alarms with no action, and no dashboard
-   */
-  readonly monitoring?: MonitoringOptions;
-
-  /**
-   * How long the container's logs are kept. They outlive a rollback, and the stack.
-   * @default RetentionDays.ONE_MONTH
-   */
-  readonly logRetention?: RetentionDays;
 
   /**
    * Turns on autoscaling of the number of instances. Updates then keep the number that it has reached.
@@ -109,47 +38,4 @@ export interface EndpointBaseProps {
    * @default - all at once, as soon as they are healthy, whatever the alarms say
    */
   readonly updateStrategy?: UpdateStrategy;
-
-  /**
-   * The execution role, which the container runs as. It must trust `sagemaker.amazonaws.com`, and is granted what it
-   * needs.
-   * @default - a new role
-   */
-  readonly role?: IRole;
-
-  /**
-   * The VPC that the container is in. Its subnets need a route to S3.
-   * @default - SageMaker's own network
-   */
-  readonly vpc?: IVpc;
-
-  /**
-   * The container's subnets: up to 16, in two Availability Zones or more.
-   * @default - the private ones
-   */
-  readonly vpcSubnets?: SubnetSelection;
-
-  /**
-   * The container's security groups: up to 5.
-   * @default - a new group that allows all outbound traffic, if there is a VPC
-   */
-  readonly securityGroups?: ISecurityGroup[];
-
-  /**
-   * Whether to cut the container off from every network. What its models need must then be in the image.
-   * @default false
-   */
-  readonly enableNetworkIsolation?: boolean;
-
-  /**
-   * The KMS key for each instance's volume. Local disks, which every GPU type has, are encrypted in hardware instead.
-   * @default - a key of SageMaker's
-   */
-  readonly volumeEncryptionKey?: IKey;
-
-  /**
-   * The size of each instance's volume: 1 to 512 GiB. Not for types with local disks.
-   * @default - SageMaker's choice for the type
-   */
-  readonly volumeSize?: Size;
 }

@@ -1,6 +1,6 @@
 import { type Duration, Token } from 'aws-cdk-lib';
 import type { IAlarm } from 'aws-cdk-lib/aws-cloudwatch';
-import type { CfnEndpoint } from 'aws-cdk-lib/aws-sagemaker';
+import type { CfnEndpoint, CfnInferenceComponent } from 'aws-cdk-lib/aws-sagemaker';
 import { secondsWithin, wholeWithin } from '../common/ranges';
 import type { Capacity } from '../hosting/hosting';
 
@@ -25,9 +25,9 @@ export interface UpdateOptions {
 /** Options for an update strategy that moves traffic in steps. */
 export interface SteppedUpdateOptions extends UpdateOptions {
   /**
-   * The percentage of the instances in a step. The maximum is 50, and the minimum is 10 for a linear update and 5 for
+   * The percentage of the instances, or of a component's copies, in a step. The maximum is 50, and the minimum is 10 for a linear update and 5 for
    * a rolling one.
-   * @default - one instance
+   * @default - one instance or copy
    */
   readonly stepPercent?: number;
 }
@@ -56,7 +56,7 @@ export class UpdateStrategy {
     return new UpdateStrategy('LINEAR', options);
   }
 
-  /** Replaces the instances a step at a time, so that no quota for a second fleet is needed. */
+  /** Replaces the instances, or a component's copies, a step at a time, so that no second fleet is needed. */
   public static rolling(options: SteppedUpdateOptions = {}): UpdateStrategy {
     return new UpdateStrategy('ROLLING', options);
   }
@@ -93,12 +93,7 @@ export class UpdateStrategy {
           'use UpdateStrategy.blueGreen(), or keep two instances or more. If it is deployed with one, deploy the second first, and then add the strategy',
       );
     }
-    // The default step is one instance, which in a large fleet is below SageMaker's minimum percentage.
-    const percent =
-      this.options.stepPercent ??
-      (!Token.isUnresolved(maximum) && 100 / maximum < MIN_STEP_PERCENT[kind] ? MIN_STEP_PERCENT[kind] : undefined);
-    const step =
-      percent === undefined ? { type: 'INSTANCE_COUNT', value: 1 } : { type: 'CAPACITY_PERCENT', value: percent };
+    const step = this.stepOf(maximum, 'INSTANCE_COUNT');
     const maximumExecutionTimeoutInSeconds = MAX_UPDATE_SECONDS;
     if (kind === 'ROLLING')
       return {
@@ -114,5 +109,44 @@ export class UpdateStrategy {
         },
       },
     };
+  }
+
+  /** @internal */
+  public _renderForCopies({
+    minimum,
+    maximum,
+  }: Capacity): CfnInferenceComponent.InferenceComponentDeploymentConfigProperty {
+    if (this.kind !== 'ROLLING')
+      throw new Error(
+        'SageMaker updates an inference component only all at once or by rolling; use UpdateStrategy.rolling(), or leave updateStrategy out',
+      );
+    if (!Token.isUnresolved(minimum) && minimum < 2)
+      throw new Error(
+        `a rolling update replaces at most half of the copies in a step, and this component may have ${minimum}; keep two copies or more, or leave updateStrategy out`,
+      );
+    return {
+      rollingUpdatePolicy: {
+        maximumBatchSize: this.stepOf(maximum, 'COPY_COUNT'),
+        waitIntervalInSeconds: this.bakeSeconds,
+        maximumExecutionTimeoutInSeconds: MAX_UPDATE_SECONDS,
+      },
+    };
+  }
+
+  /**
+   * How many of some copies one step replaces.
+   * @internal
+   */
+  public _stepAmong(copies: number): number {
+    const { stepPercent = 0 } = this.options;
+    return Token.isUnresolved(stepPercent) ? 1 : Math.max(Math.ceil((copies * stepPercent) / 100), 1);
+  }
+
+  /** The default step is one instance or copy, which among many is below SageMaker's minimum percentage. */
+  private stepOf(maximum: number, countType: string): { type: string; value: number } {
+    const least = MIN_STEP_PERCENT[this.kind];
+    const percent =
+      this.options.stepPercent ?? (!Token.isUnresolved(maximum) && 100 / maximum < least ? least : undefined);
+    return percent === undefined ? { type: countType, value: 1 } : { type: 'CAPACITY_PERCENT', value: percent };
   }
 }

@@ -285,7 +285,7 @@ describe('access', () => {
 
 const scaled = (more: object) => ({ autoScaling: { maxInstances: 3, concurrentRequests: 1, ...more } });
 test.each([
-  ['scale to zero', scaled({ minInstances: 0 }), 'only an asynchronous endpoint can scale to zero'],
+  ['scale to zero', scaled({ minInstances: 0 }), 'can scale to zero only with inference components'],
   [
     'bounds that cross',
     scaled({ minInstances: 4 }),

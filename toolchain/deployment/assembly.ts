@@ -1,6 +1,7 @@
 /** The key under an endpoint's CloudFormation `Metadata` where the constructs leave notes for `smserve local`. */
 export const ENDPOINT_METADATA_KEY = 'cdk-sagemaker-serving';
 
+/** An added variant or an inference component has these on its model, and the first variant on the endpoint. */
 export interface EndpointMetadata {
   /** The id of the construct, which is a short name for the endpoint on a laptop. */
   readonly constructId: string;

@@ -22,13 +22,19 @@ export interface SmokePlan {
   readonly calls: readonly { readonly targetModel?: string; readonly request: number }[];
   /** For archives in a bucket: the maximum number to list, and the requests that each gets unless `calls` names it. */
   readonly listing?: { readonly most: number; readonly requests: readonly number[] };
-  /** Set for an asynchronous endpoint that scales to zero, and so may have no instance. The name is part of a hash in users' templates. */
+  /** Set for what scales to zero, and so may have no instance or copy. The name is part of a hash in users' templates. */
   readonly maySleep?: boolean;
+  /** Set for a shadow variant, which cannot be invoked: the share of requests that SageMaker copies to it. */
+  readonly shadowShare?: number;
 }
 
 /** The deploy function's environment variables, for the values that are only known at deployment. */
 export interface DeployVariables {
   readonly ENDPOINT_NAME: string;
+  /** The variant to test, where the endpoint has more than one. */
+  readonly VARIANT_NAME?: string;
+  /** The inference component to test. */
+  readonly COMPONENT_NAME?: string;
   readonly MODELS_BUCKET?: string;
   readonly MODELS_PREFIX?: string;
   /** The bucket, and below it the prefix, where the smoke test puts its requests to an asynchronous endpoint. */
@@ -42,6 +48,25 @@ export interface DeployVariables {
   readonly SECURITY_GROUP_IDS?: string;
 }
 
+/** It stands in the place of an instance type. */
+export const SERVERLESS_HARDWARE = 'serverless';
+
+/** What the deploy function must know of a variant, to refuse an update that SageMaker would refuse or ignore. */
+export interface VariantFacts {
+  readonly Name: string;
+  /** The instance type, followed by those that it falls back to. */
+  readonly InstanceType: string;
+  readonly IsScaled: string;
+  readonly MinInstances?: string;
+}
+
+/** The properties of the resource that runs before an inference component changes. */
+export interface ComponentPreparationProperties {
+  readonly EndpointName: string;
+  readonly ComponentName: string;
+  readonly LogRetentionDays?: string;
+}
+
 /** The properties of the resource that runs before the endpoint changes. CloudFormation passes each as text. */
 export interface PreparationProperties {
   readonly EndpointName: string;
@@ -53,12 +78,21 @@ export interface PreparationProperties {
   readonly MinInstances?: string;
   /** Set for an update strategy that shifts a part of the fleet at a time: `canary`, `linear` or `rolling`. */
   readonly SteppedUpdate?: string;
+  /** Set for any update strategy. It is absent in stacks that the first release deployed. */
+  readonly HasGuardrails?: string;
+  /** The variants beside the first, which the properties above describe. */
+  readonly AddedVariants?: readonly VariantFacts[];
 }
 
 export interface SmokeTestProperties {
   readonly Endpoint: string;
   /** The name of the config that the endpoint should now run. */
   readonly Config?: string;
+  /** The ARN of an inference component, and below it the name of the model that it should now run. */
+  readonly Component?: string;
+  readonly Model?: string;
+  /** What a component's copies reserve. It is here so that a change runs the test again. */
+  readonly Share?: string;
   readonly Plan: string;
 }
 

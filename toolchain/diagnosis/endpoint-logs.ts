@@ -7,7 +7,7 @@ import {
   paginateDescribeLogStreams,
   ResourceNotFoundException,
 } from '@aws-sdk/client-cloudwatch-logs';
-import { logGroupOf } from '../../core/base/platform';
+import { componentLogGroupOf, logGroupOf } from '../../core/base/platform';
 import { type Diagnosis, diagnose } from './diagnose';
 
 /** Each instance has a stream, and a rollback adds healthy ones after those that failed. */
@@ -22,6 +22,13 @@ const ROLLBACK_MS = 3 * 3600_000;
 
 /** Matches the line with which each container shows that it came into service. */
 const IS_IN_SERVICE = /"event":"ready"|GET \/ping[^"]*" 200|Started Sagemaker HTTPService/;
+
+/** Whose logs to read: an endpoint's, or only those of one of its variants or inference components. */
+export interface LogSource {
+  readonly endpointName: string;
+  readonly variantName?: string;
+  readonly componentName?: string;
+}
 
 export interface EndpointDiagnosis {
   readonly diagnosis?: Diagnosis;
@@ -38,12 +45,12 @@ export function logsClient(config: CloudWatchLogsClientConfig = {}): CloudWatchL
 /** Diagnoses the newest fleet, or the one before if that may be a rollback's. With `since`, it reads only events from that time on. */
 export async function diagnoseEndpoint(
   client: CloudWatchLogsClient,
-  endpointName: string,
+  source: LogSource,
   since?: number,
 ): Promise<EndpointDiagnosis> {
-  const group = logGroupOf(endpointName);
-  const streams = await newestStreams(client, group);
-  if (!streams?.length) return { diagnosis: silence(group, streams !== undefined), streamsRead: 0 };
+  const group = groupOf(source);
+  const streams = await newestStreams(client, source);
+  if (!streams?.length) return { diagnosis: silence(source, streams !== undefined), streamsRead: 0 };
 
   let newest: EndpointDiagnosis['stream'];
   let guess: Omit<EndpointDiagnosis, 'streamsRead'> | undefined;
@@ -65,8 +72,26 @@ export async function diagnoseEndpoint(
   return { stream: newest, ...guess, streamsRead };
 }
 
+/** What the newest containers have logged from a time on. */
+export async function readRecentMessages(
+  client: CloudWatchLogsClient,
+  source: LogSource,
+  since: number,
+): Promise<string[]> {
+  const pages: string[][] = [];
+  for (const { logStreamName = '' } of (await newestStreams(client, source)) ?? [])
+    pages.push(await readEnds(client, groupOf(source), logStreamName, since));
+  return pages.flat();
+}
+
+function groupOf({ endpointName, componentName }: LogSource): string {
+  return componentName ? componentLogGroupOf(componentName) : logGroupOf(endpointName);
+}
+
 /** Lists a log group's newest streams. Returns undefined if there is no such group. */
-async function newestStreams(client: CloudWatchLogsClient, logGroupName: string): Promise<LogStream[] | undefined> {
+async function newestStreams(client: CloudWatchLogsClient, source: LogSource): Promise<LogStream[] | undefined> {
+  // A stream's name starts with its variant's, but the API cannot both filter by that and order by time.
+  const [logGroupName, prefix] = [groupOf(source), source.variantName ? `${source.variantName}/` : ''];
   const streams: LogStream[] = [];
   const query = { logGroupName, orderBy: 'LastEventTime', descending: true } as const;
   try {
@@ -80,7 +105,7 @@ async function newestStreams(client: CloudWatchLogsClient, logGroupName: string)
   }
   // The old instances go on logging through a failed update, so the last event does not tell which are new.
   return streams
-    .filter(({ logStreamName }) => !logStreamName?.endsWith('/data-log'))
+    .filter(({ logStreamName: name = '' }) => name.startsWith(prefix) && !name.endsWith('/data-log'))
     .sort((a, b) => (b.creationTime ?? 0) - (a.creationTime ?? 0))
     .slice(0, MAX_STREAMS_READ);
 }
@@ -111,14 +136,15 @@ async function readEnds(
   return head.length < MAX_EVENTS ? head : [...head, ...(await read(false))];
 }
 
-function silence(group: string, hasGroup: boolean): Diagnosis {
+function silence(source: LogSource, hasGroup: boolean): Diagnosis {
+  const [group, whose] = [groupOf(source), source.variantName ? ` of the variant ${source.variantName}` : ''];
   return {
     code: 'NO_LOGS',
     container: 'unknown',
-    cause: `${hasGroup ? `${group} has no streams` : `there is no log group ${group}`}, so no container started, or none could write its log`,
+    cause: `${hasGroup ? `${group} has no streams${whose}` : `there is no log group ${group}`}, so no container started, or none could write its log`,
     evidence: [],
     fix:
-      "check the endpoint's name and region. Then read the stack's events, which name a failed download or a lack of quota. " +
+      "check the name and the region; an inference component has a log group of its own, which smserve diagnose ENDPOINT --component NAME reads. Then read the stack's events, which name a failed download or a lack of quota. " +
       'Otherwise the usual causes are a GPU driver too old for the image (set inferenceAmiVersion), an image that is not for linux/amd64 or does not take the argument serve, and a role that may not write this group',
   };
 }

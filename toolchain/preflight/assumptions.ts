@@ -30,7 +30,7 @@ export function* assumptionFindings({ code }: ModelDescription, surroundings: Su
 export type Isolation = 'network isolation' | 'subnets with no route out';
 
 /** Finds the code that installs or downloads something as it runs. */
-export function offlineFindings({ code, handler }: ModelDescription, isolation: Isolation): Finding[] {
+export function networkFindings({ code, handler }: ModelDescription): Finding[] {
   const found = (code?.assumptions ?? []).flatMap(({ needs, finding }) => (needs === 'network' ? finding : []));
   // A call to pip that could not be followed, as in a function with a decorator, still shows in the text.
   const place = code?.installsPackages;
@@ -42,7 +42,11 @@ export function offlineFindings({ code, handler }: ModelDescription, isolation: 
     const { file, what } = handler.hubReference;
     found.push(finding('DOWNLOAD_WITHOUT_NETWORK', { file }, `loading this downloads ${what}`, SAVE_WHOLE));
   }
-  return found.map((each) =>
+  return found;
+}
+
+export function offlineFindings(model: ModelDescription, isolation: Isolation): Finding[] {
+  return networkFindings(model).map((each) =>
     isolation === 'network isolation'
       ? { ...each, message: `${each.message}, which network isolation prevents` }
       : { ...each, severity: 'warning', message: `${each.message}, and the endpoint is in ${isolation}` },

@@ -10,6 +10,9 @@ export interface InstanceFacts {
   readonly computeCapability?: number;
 }
 
+/** Inferentia, Trainium and Gaudi. The table does not count their accelerators. */
+export const OTHER_ACCELERATOR_FAMILY = /^(inf|trn|dl)\d/;
+
 /** A number n stands for "nxlarge". */
 type Size = 'medium' | 'large' | number;
 

@@ -14,6 +14,8 @@ import type { InstanceFacts } from './instance-table';
 
 export interface Instance extends InstanceFacts {
   readonly name: string;
+  /** How to get more memory, where a larger instance type is not the way. */
+  readonly howToGrow?: string;
 }
 
 const GPU_PACKAGES = ['tensorflow', 'torch', 'torchvision', 'torchaudio', 'tensorrt', 'dali', 'cuda-bindings'];
@@ -100,6 +102,7 @@ export function* instanceFindings(
     loads.filter(({ isOnGpu }) => !isOnGpu),
     instance.memoryGib * 2 ** 30,
     instance.name,
+    instance.howToGrow,
   );
   yield* memoryFindings(
     loads.filter(({ isOnGpu }) => isOnGpu),
@@ -116,7 +119,12 @@ interface Load {
   readonly isOnGpu: boolean;
 }
 
-function* memoryFindings(loads: readonly Load[], available: number, holder: string): Generator<Finding> {
+function* memoryFindings(
+  loads: readonly Load[],
+  available: number,
+  holder: string,
+  howToGrow = 'choose a larger instance type',
+): Generator<Finding> {
   const total = (some: readonly Load[]) => some.reduce((sum, { bytes, workers }) => sum + bytes * workers, 0);
   const [largest] = loads.toSorted((a, b) => total([b]) - total([a]));
   if (!largest || total(loads) <= available) return;
@@ -130,7 +138,7 @@ function* memoryFindings(loads: readonly Load[], available: number, holder: stri
     'MEMORY_EXCEEDED',
     'instance_group',
     `model ${quote(model.name)} has ${gigabytes(bytes)} of weights in ${workers > 1 ? 'each of ' : ''}${plural(workers, 'worker')}${others}, but ${holder} has ${gigabytes(available)}`,
-    `choose a larger instance type${workers > 1 ? ', or fewer workers' : ''}`,
+    `${howToGrow}${workers > 1 ? ', or fewer workers' : ''}`,
     isCertain ? 'error' : 'warning',
   );
 }

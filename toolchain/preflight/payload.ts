@@ -41,7 +41,11 @@ function jsonSize({ data_type }: Tensor): number {
 }
 
 /** Checks that the smallest request to the entry model, and its response, fit SageMaker's payload limits. */
-export function* payloadFindings(model: ModelDescription, settings: Settings): Generator<Finding> {
+export function* payloadFindings(
+  model: ModelDescription,
+  settings: Settings,
+  isServerless?: boolean,
+): Generator<Finding> {
   const { name, versions, source } = model;
   const format = handlerFormatOf(model);
   const config = format ? tensorsOf(format.sampleRequest(model, settings)) : (versions.at(-1)?.config ?? model.config);
@@ -49,11 +53,11 @@ export function* payloadFindings(model: ModelDescription, settings: Settings): G
   const required = config.input.filter(({ optional }) => !optional);
   const asJson = minimumBytes(required, jsonSize);
   const [request, response] = [minimumBytes(required), minimumBytes(config.output, format && jsonSize)];
-  const [onRequest, onJson, onResponse] = [request, asJson, response].map(payloadLimitOn);
+  const [onRequest, onJson, onResponse] = [request, asJson, response].map((size) => payloadLimitOn(size, isServerless));
 
   if (onRequest) {
     const cause = `the smallest request to ${quote(name)} is ${request} bytes even in binary, ${onRequest.clause}`;
-    const fix = `put ${format ? 'a script' : 'a step'} in front that takes less, such as one that takes the JPEG, or use asyncInference`;
+    const fix = `put ${format ? 'a script' : 'a step'} in front that takes less, such as one that takes the JPEG, or use ${isServerless ? 'a SingleModelEndpoint' : 'asyncInference'}`;
     yield report('PAYLOAD_TOO_LARGE', 'input', cause, fix, onRequest.severity);
   } else if (onJson) {
     const cause = `as JSON, a request to ${quote(name)} is about ${asJson} bytes, ${onJson.clause}`;

@@ -1,7 +1,7 @@
 // The checks that depend on how an archive is deployed. They need only its description, and not its files.
 
 import type { Finding } from '../../core/base/findings';
-import { isError } from '../../core/base/findings';
+import { describeFinding, isError } from '../../core/base/findings';
 import { quote } from '../../core/base/text';
 import { sortFindings, trySelect, versionFindings } from '../../core/checks/check-archive';
 import { importFindings } from '../../core/checks/imports';
@@ -31,6 +31,9 @@ export interface Deployment extends ModelChoice, VersionTarget, PythonChoices, S
   readonly isPrebuilt?: boolean;
   /** Set for asynchronous inference, where requests and responses go through S3 and may be large. */
   readonly isAsync?: boolean;
+  readonly isServerless?: boolean;
+  /** The hardware that SageMaker may use in place of `instance`, on which the archive must run as well. */
+  readonly fallbacks?: readonly Pick<Deployment, 'instance' | 'gpu'>[];
 }
 
 export interface Verdict {
@@ -41,6 +44,17 @@ export interface Verdict {
 }
 
 export function preflight(archive: ArchiveDescription, deployment: Deployment): Verdict {
+  const { findings, selection } = preflightOnOneMachine(archive, deployment);
+  const all = [...findings];
+  for (const hardware of deployment.fallbacks ?? []) {
+    const known = new Set(all.map(describeFinding));
+    const { findings: onFallback } = preflightOnOneMachine(archive, { ...deployment, ...hardware });
+    all.push(...onFallback.filter((found) => !known.has(describeFinding(found))));
+  }
+  return { findings: sortFindings(all), selection };
+}
+
+function preflightOnOneMachine(archive: ArchiveDescription, deployment: Deployment): Verdict {
   const { instance, requirements = [], container, isAsync, gpu } = deployment;
   const { selection, findings: ofSelection = [] } = deployment.isEntryUnknown ? {} : trySelect(archive, deployment);
   const findings = [...archive.findings, ...ofSelection];
@@ -64,10 +78,11 @@ export function preflight(archive: ArchiveDescription, deployment: Deployment): 
     if (gpu) findings.push(...cudaConflictFindings(gpuUserOf(model), gpu));
   }
   if (container) findings.push(...awsContainerFindings(archive, container, selection));
-  if (selection && !isAsync) findings.push(...payloadFindings(selection.entry, readSettings(deployment.variables)));
+  if (selection && !isAsync)
+    findings.push(...payloadFindings(selection.entry, readSettings(deployment.variables), deployment.isServerless));
   if (instance)
     findings.push(...instanceFindings(instance, [...needed], readSettings(deployment.variables), requirements));
-  return { findings: sortFindings(findings), selection };
+  return { findings, selection };
 }
 
 /**

@@ -27,6 +27,8 @@ export class AsyncHosting extends InstanceHosting implements Hosting {
     private readonly options: AsyncInferenceOptions,
   ) {
     super(props, queueCapacityOf(props.instanceCount, props.autoScaling));
+    if (props.routingStrategy)
+      throw new Error('routingStrategy is set, but the instances of an asynchronous endpoint share a queue; remove it');
   }
 
   /**
@@ -34,7 +36,7 @@ export class AsyncHosting extends InstanceHosting implements Hosting {
    * queue gets an eighth of the memory, which lets all request bodies together take half of it.
    */
   get defaultSettings(): Hosting['defaultSettings'] {
-    const memoryMib = this.machine.memory?.toMebibytes() ?? 0;
+    const memoryMib = Math.min(...[this.machine, ...this.fallbacks].map(({ memory }) => memory?.toMebibytes() ?? 0));
     return { timeoutSeconds: '3600', maxBodyMb: '1024', maxQueueMb: String(Math.max(1024, memoryMib / 8)) };
   }
 

@@ -1,20 +1,12 @@
 // Autoscaling on the queue of an asynchronous endpoint, down to zero instances and back.
-import type { Duration } from 'aws-cdk-lib';
-import {
-  AdjustmentType,
-  MetricAggregationType,
-  type ScalableTarget,
-  StepScalingAction,
-} from 'aws-cdk-lib/aws-applicationautoscaling';
-import { Alarm, TreatMissingData } from 'aws-cdk-lib/aws-cloudwatch';
-import { ApplicationScalingAction } from 'aws-cdk-lib/aws-cloudwatch-actions';
+import { MetricAggregationType, type ScalableTarget } from 'aws-cdk-lib/aws-applicationautoscaling';
 import { positive } from '../../common/ranges';
-import type { EndpointReference } from '../../endpoint/endpoint-reference';
 import type { EndpointResources } from '../../endpoint/resources';
 import type { Capacity } from '../hosting';
 import type { AutoScalingOptions } from '../instances/auto-scaling-options';
 import { capacityOf, knownOr } from '../instances/capacity';
-import { DEFAULT_COOLDOWN, scaleInstances, trackedGpu } from '../instances/scaling';
+import { scaleInstances, trackedGpu } from '../instances/scaling';
+import { wakeFromZero } from '../scaling/scalable-target';
 
 const DEFAULT_QUEUED_REQUESTS = 5;
 
@@ -47,24 +39,13 @@ export function scaleOnQueue(
       customMetric: endpoint.metricBacklogPerInstance(),
     },
   ]);
-  if (capacity.scalesToZero) wakeOnFirstRequest(endpoint, target, options.scaleOutCooldown ?? DEFAULT_COOLDOWN);
+  // With no instances, target tracking alone would leave a queue that is shorter than its target waiting forever.
+  if (capacity.scalesToZero)
+    wakeFromZero(target, {
+      description: `${endpoint.node.path}: a request is waiting, so an instance is being started`,
+      metric: endpoint.metric('HasBacklogWithoutCapacity', { statistic: 'Maximum' }),
+      aggregation: MetricAggregationType.AVERAGE,
+      cooldown: options.scaleOutCooldown,
+    });
   return target;
-}
-
-/** With no instances, target tracking alone would leave a queue that is shorter than its target waiting forever. */
-function wakeOnFirstRequest(endpoint: EndpointReference, scalingTarget: ScalableTarget, cooldown: Duration): void {
-  const action = new StepScalingAction(scalingTarget, 'Wake', {
-    scalingTarget,
-    adjustmentType: AdjustmentType.CHANGE_IN_CAPACITY,
-    metricAggregationType: MetricAggregationType.AVERAGE,
-    cooldown,
-  });
-  action.addAdjustment({ adjustment: 1, lowerBound: 0 });
-  new Alarm(scalingTarget, 'WakeAlarm', {
-    alarmDescription: `${endpoint.node.path}: a request is waiting, so an instance is being started`,
-    metric: endpoint.metric('HasBacklogWithoutCapacity', { statistic: 'Maximum' }),
-    threshold: 1,
-    evaluationPeriods: 1,
-    treatMissingData: TreatMissingData.NOT_BREACHING,
-  }).addAlarmAction(new ApplicationScalingAction(action));
 }

@@ -5,11 +5,14 @@ import type { Capacity } from '../hosting';
 import { knownOr } from './capacity';
 
 /** Says that GPUs which never scale to zero are billed while idle. It names no price, since those vary by region and date. */
-export function idleCostFindings({ hasGpu, name }: Machine, { minimum, scalesToZero }: Capacity): Finding[] {
+export function idleCostFindings(
+  { hasGpu, name }: Machine,
+  { minimum, scalesToZero }: Pick<Capacity, 'minimum' | 'scalesToZero'>,
+  howToStop: string,
+): Finding[] {
   if (!hasGpu || scalesToZero) return [];
   const count = knownOr(minimum, 1);
-  const cause = `${plural(count, `${name} instance`)} will cost money while idle: each is billed for about 730 hours a month, at the rate on SageMaker's pricing page`;
-  const fix =
-    'cdk destroy stops that, and so does asyncInference with autoScaling: { minInstances: 0 }. monitoring.maxIdleTime gives an alarm';
+  const cause = `${plural(count, `${name} instance`)} will cost money while idle: each is billed for about 730 hours a month`;
+  const fix = `npx smserve cost gives the price. ${howToStop}. monitoring.maxIdleTime gives an alarm`;
   return [finding('IDLE_COST', {}, cause, fix)];
 }

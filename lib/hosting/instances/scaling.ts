@@ -1,34 +1,15 @@
-import { Duration, Stack } from 'aws-cdk-lib';
-import {
-  type BasicTargetTrackingScalingPolicyProps,
-  ScalableTarget,
-  ServiceNamespace,
-} from 'aws-cdk-lib/aws-applicationautoscaling';
-import { Role } from 'aws-cdk-lib/aws-iam';
+import type { ScalableTarget } from 'aws-cdk-lib/aws-applicationautoscaling';
 import type { CfnEndpoint } from 'aws-cdk-lib/aws-sagemaker';
 import { percentage } from '../../common/ranges';
 import type { EndpointReference } from '../../endpoint/endpoint-reference';
 import type { EndpointResources } from '../../endpoint/resources';
 import type { Capacity } from '../hosting';
+import { type TrackedMetric, trackMetrics } from '../scaling/scalable-target';
 import type { AutoScalingOptions } from './auto-scaling-options';
 import type { InstanceType } from './instance-type';
 
-export const DEFAULT_COOLDOWN = Duration.minutes(5);
-
-const SERVICE_ROLE =
-  'aws-service-role/sagemaker.application-autoscaling.amazonaws.com/AWSServiceRoleForApplicationAutoScaling_SageMakerEndpoint';
-
-/** A metric that autoscaling holds at a value. */
-export interface TrackedMetric
-  extends Pick<BasicTargetTrackingScalingPolicyProps, 'predefinedMetric' | 'customMetric'> {
-  /** The construct id of its policy. */
-  readonly id: string;
-  /** Undefined if the user has set no target, in which case there is no policy. */
-  readonly targetValue?: number;
-}
-
 /** Throws for autoscaling that the instance type does not allow. */
-export function checkScalable({ name, family, gpus }: InstanceType, { gpuPercent }: AutoScalingOptions): void {
+export function checkScalable({ name, family, gpus }: InstanceType, gpuPercent?: number): void {
   if (gpuPercent !== undefined && !gpus)
     throw new Error(
       `autoScaling.gpuPercent is set, but ${name} has no GPU that this package knows of; choose another target`,
@@ -52,25 +33,13 @@ export function scaleInstances(
   metrics: readonly TrackedMetric[],
 ): ScalableTarget {
   keepCapacityThroughUpdates(cfnEndpoint, capacity);
-  const roleArn = Stack.of(endpoint).formatArn({
-    service: 'iam',
-    region: '',
-    resource: 'role',
-    resourceName: SERVICE_ROLE,
-  });
-  const target = new ScalableTarget(endpoint, 'Scaling', {
-    serviceNamespace: ServiceNamespace.SAGEMAKER,
+  return trackMetrics(endpoint, {
     scalableDimension: 'sagemaker:variant:DesiredInstanceCount',
     resourceId: `endpoint/${endpoint.endpointName}/variant/${endpoint.variantName}`,
-    minCapacity: capacity.minimum,
-    maxCapacity: capacity.maximum,
-    role: Role.fromRoleArn(endpoint, 'ScalingRole', roleArn, { mutable: false }),
+    capacity,
+    cooldowns: options,
+    metrics,
   });
-  const { scaleInCooldown = DEFAULT_COOLDOWN, scaleOutCooldown = DEFAULT_COOLDOWN } = options;
-  for (const { id, targetValue, ...metric } of metrics)
-    if (targetValue !== undefined)
-      target.scaleToTrackMetric(id, { targetValue, scaleInCooldown, scaleOutCooldown, ...metric });
-  return target;
 }
 
 /**
@@ -82,4 +51,12 @@ function keepCapacityThroughUpdates(endpoint: CfnEndpoint, { scalesToZero }: Cap
   const excluded = ['DataCaptureConfig', ...(scalesToZero ? ['DesiredInstanceCount'] : [])];
   endpoint.retainAllVariantProperties = true;
   endpoint.excludeRetainedVariantProperties = excluded.map((variantPropertyType) => ({ variantPropertyType }));
+}
+
+/** An update that keeps the variants' capacity would keep their weights too, and so ignore those in the template. */
+export function applyNewWeights(endpoint: CfnEndpoint): void {
+  const { retainAllVariantProperties, excludeRetainedVariantProperties: excluded } = endpoint;
+  if (!retainAllVariantProperties || JSON.stringify(excluded ?? []).includes('DesiredWeight')) return;
+  const known = Array.isArray(excluded) ? excluded : [];
+  endpoint.excludeRetainedVariantProperties = [...known, { variantPropertyType: 'DesiredWeight' }];
 }

@@ -4,7 +4,7 @@ import type { CfnEndpointConfig } from 'aws-cdk-lib/aws-sagemaker';
 import { type Finding, finding } from '../../../core/base/findings';
 import { attachPolicy, keyStatements } from '../../common/policy';
 import { refusedFeature } from '../../endpoint/refused-feature';
-import { type EndpointResources, variantsOf } from '../../endpoint/resources';
+import type { EndpointResources } from '../../endpoint/resources';
 import type { InstanceType } from './instance-type';
 
 /** Every GPU family has local disks, and so does any family with a d after its number. */
@@ -17,7 +17,11 @@ export function encryptVolume({ endpoint, role, config }: EndpointResources, key
 }
 
 /** Finds the volume settings that do not apply to an instance type with local disks. */
-export function* volumeFindings(config: CfnEndpointConfig, { name, family }: InstanceType): Generator<Finding> {
+export function* volumeFindings(
+  config: CfnEndpointConfig,
+  variant: CfnEndpointConfig.ProductionVariantProperty | undefined,
+  { name, family }: InstanceType,
+): Generator<Finding> {
   if (!HAS_LOCAL_DISKS.test(family)) return;
   if (config.kmsKeyId)
     yield finding(
@@ -27,6 +31,6 @@ export function* volumeFindings(config: CfnEndpointConfig, { name, family }: Ins
       'leave it, or remove it',
       'info',
     );
-  if (variantsOf(config).some((variant) => variant.volumeSizeInGb !== undefined))
+  if (variant?.volumeSizeInGb !== undefined)
     yield refusedFeature('a volume size', `${name}, which has local disks`, 'remove volumeSize');
 }

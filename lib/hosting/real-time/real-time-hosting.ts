@@ -1,26 +1,16 @@
-import { Duration } from 'aws-cdk-lib';
 import { PredefinedMetric, type ScalableTarget } from 'aws-cdk-lib/aws-applicationautoscaling';
 import type { Metric, MetricOptions } from 'aws-cdk-lib/aws-cloudwatch';
 import { positive } from '../../common/ranges';
 import type { EndpointReference } from '../../endpoint/endpoint-reference';
 import type { EndpointResources } from '../../endpoint/resources';
 import type { AlarmDefinition, Graph, Thresholds } from '../../monitoring/monitored';
-import {
-  errorAlarm,
-  inMilliseconds,
-  latencyAlarm,
-  latencyGraph,
-  requestGraph,
-} from '../../monitoring/request-monitoring';
-import type { Hosting, Invocation } from '../hosting';
+import { realTimeAlarms, realTimeGraphs } from '../../monitoring/request-monitoring';
+import { type Hosting, type Invocation, REAL_TIME_INVOCATION } from '../hosting';
 import type { AutoScalingOptions } from '../instances/auto-scaling-options';
 import { capacityOf } from '../instances/capacity';
 import { InstanceHosting, type InstanceProps } from '../instances/instance-hosting';
 import { scaleInstances, trackedGpu } from '../instances/scaling';
 import { utilizationAlarms, utilizationGraphs } from '../instances/utilization';
-
-/** This is half of the minute that SageMaker waits for a real-time response. */
-const DEFAULT_MAX_LATENCY = Duration.seconds(30);
 
 /** Real-time inference: the variant's instances respond to `InvokeEndpoint` while the caller waits. */
 export class RealTimeHosting extends InstanceHosting implements Hosting {
@@ -56,23 +46,15 @@ export class RealTimeHosting extends InstanceHosting implements Hosting {
   }
 
   alarms(endpoint: EndpointReference, thresholds: Thresholds): AlarmDefinition[] {
-    return [
-      errorAlarm(endpoint, thresholds.errorPercent),
-      latencyAlarm(endpoint, thresholds.latency ?? DEFAULT_MAX_LATENCY),
-      ...utilizationAlarms(endpoint, this.machine, thresholds),
-    ];
+    return [...realTimeAlarms(endpoint, thresholds), ...utilizationAlarms(endpoint, this.machine, thresholds)];
   }
 
   graphs(endpoint: EndpointReference): Graph[] {
-    return [
-      requestGraph(endpoint, this.requestCount(endpoint)),
-      latencyGraph(endpoint, inMilliseconds('SageMaker, mean', endpoint.metricOverheadLatency())),
-      ...utilizationGraphs(endpoint, this.machine),
-    ];
+    return [...realTimeGraphs(endpoint), ...utilizationGraphs(endpoint, this.machine)];
   }
 
   invocation(): Invocation {
-    return { action: 'sagemaker:InvokeEndpoint', statements: [], variables: {} };
+    return REAL_TIME_INVOCATION;
   }
 }
 
@@ -80,7 +62,7 @@ function checkTargets(scaling: AutoScalingOptions): void {
   const { minInstances, invocationsPerMinute, concurrentRequests, gpuPercent, queuedRequests } = scaling;
   if (minInstances === 0)
     throw new Error(
-      'autoScaling.minInstances is 0, and only an asynchronous endpoint can scale to zero; give asyncInference, or keep one instance',
+      'autoScaling.minInstances is 0, and a real-time endpoint can scale to zero only with inference components; use an InferenceComponentEndpoint, give asyncInference, or keep one instance',
     );
   if (queuedRequests !== undefined)
     throw new Error(

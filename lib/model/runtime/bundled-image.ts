@@ -19,16 +19,15 @@ import {
 } from '../../../toolchain/image/plan';
 import { fingerprintOf } from '../../../toolchain/packing/fingerprint';
 import type { GpuTarget } from '../../../toolchain/preflight/gpu-stack';
-import { INSTANCE_TYPES } from '../../../toolchain/preflight/instance-table';
+import { OTHER_ACCELERATOR_FAMILY } from '../../../toolchain/preflight/instance-table';
 import { builtDirectory, stageOf } from '../../common/directories';
-import { hasArmProcessor, type Machine } from '../../common/machine';
+import { hasArmProcessor, instanceOf, type Machine } from '../../common/machine';
 import { report, warn } from '../../common/report';
 import { stageWhole, writeInAssembly } from '../../common/staged-copy';
 import { amiFor, cudaOfAmi, NEWEST_HOST_CUDA } from './host-image';
 import type { ServingImage } from './serving-image';
 
 const TOO_OLD_FOR_CUDA = ['p2', 'p3'];
-const OTHER_ACCELERATOR_FAMILY = /^(inf|trn|dl)\d/;
 
 export interface BundledImageProps extends ImageOptions {
   readonly machine: Machine;
@@ -61,7 +60,7 @@ export function gpuTargetOf(props: Omit<BundledImageProps, 'archives'>): GpuTarg
     frameworkVersions: props.frameworkVersions,
     requirements: props.requirements,
     compatibleWith: props.compatibleWith,
-    instance: { name, gpuName, computeCapability: INSTANCE_TYPES.get(name)?.computeCapability },
+    instance: { name, gpuName, computeCapability: instanceOf(machine)?.computeCapability },
     host: cuda ? { name: ami, cuda } : undefined,
   };
 }

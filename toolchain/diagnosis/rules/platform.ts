@@ -1,5 +1,6 @@
 // SageMaker's own messages, from the API, a stack's events or a ModelError.
 
+import { NO_COPY_MESSAGE } from '../../../core/base/platform';
 import { quote } from '../../../core/base/text';
 import { type Rule, rule } from './rule';
 
@@ -22,7 +23,7 @@ export const PLATFORM_RULES: readonly Rule[] = [
     ],
     [
       "AWS has no instance of that type free, or none in the subnets' zones",
-      'try again later, or choose another type, or subnets in more zones',
+      'try again later, or give fallbackInstanceTypes, or subnets in more zones',
     ],
   ),
   rule(
@@ -89,6 +90,46 @@ export const PLATFORM_RULES: readonly Rule[] = [
             "pass the archive's name as TargetModel",
           ],
   ),
+  rule('COMPONENT_NAME', [/Inference Component Name header is (required|not allowed)/], ([problem]) =>
+    problem === 'required'
+      ? [
+          'the request names no inference component, and the endpoint serves only those',
+          "pass the component's name as InferenceComponentName, or as --component to smserve invoke",
+        ]
+      : ['the request names an inference component, and the endpoint has none', 'leave InferenceComponentName out'],
+  ),
+  rule(
+    'COMPONENT_AT_ZERO',
+    [NO_COPY_MESSAGE],
+    [
+      'the inference component has no copy in service: it has scaled to zero, or is still starting',
+      'retry for ten minutes or so while a copy starts, or set minCopies to 1 if callers cannot wait',
+    ],
+  ),
+  rule(
+    'COMPONENT_NO_ROOM',
+    [/not enough hardware resources on the instances/],
+    [
+      "no instance has room for a copy of the inference component. SageMaker keeps part of each instance's memory and cores for itself, and an update needs room for new copies beside the old ones",
+      "lower the component's memory or cpuCores, or raise maxInstances. On an endpoint that is only minutes old, try again",
+    ],
+  ),
+  rule(
+    'SCALE_TO_ZERO_REFUSED',
+    [/Min instance count needs to be greater than 0/],
+    [
+      'SageMaker does not offer scaling to zero instances in this region',
+      'set minInstances to 1, or use another region',
+    ],
+  ),
+  rule(
+    'VARIANT_SCALED',
+    [/must be deregistered as scalable targets?/],
+    [
+      'the update removes a variant, or changes its instance type, while autoscaling is on for it',
+      'deploy once with no autoScaling on that variant, and then make the change',
+    ],
+  ),
   rule(
     'RESOURCE_NOT_FOUND',
     [
@@ -134,7 +175,10 @@ export const PLATFORM_RULES: readonly Rule[] = [
   rule(
     'THROTTLED',
     [/ThrottlingException/],
-    ['SageMaker throttled the calls', 'retry with backoff, and add instances or concurrency'],
+    [
+      'SageMaker throttled the calls',
+      "retry with backoff, and add instances, or raise a serverless endpoint's maxConcurrency",
+    ],
   ),
   rule(
     'ACCESS_DENIED',
@@ -164,6 +208,14 @@ export const PLATFORM_SYMPTOMS: readonly Rule[] = [
     [
       "the image could not be started with the argument serve: its entry point is missing or not executable, it is for another processor, or the host's GPU driver is too old for it",
       'try docker run IMAGE serve, build for linux/amd64, and on a GPU set inferenceAmiVersion',
+    ],
+  ),
+  rule(
+    'SERVERLESS_START_TIMEOUT',
+    [/Unable to successfully stand up your model/],
+    [
+      "the serverless endpoint's container did not pass its health check within 3 minutes: its model failed to load, or loads too slowly",
+      `${READ_LOGS}. If it shows no error, raise memory, which adds vCPUs too, and install nothing at load`,
     ],
   ),
   rule(
