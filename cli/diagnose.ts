@@ -3,11 +3,12 @@ import { join } from 'node:path';
 import { messageOf, ServingError } from '../core/base/errors';
 import { decodeText, plural, visible } from '../core/base/text';
 import { type Diagnosis, describeDiagnosis, diagnose as diagnoseLog } from '../toolchain/diagnosis/diagnose';
-import { diagnoseEndpoint, logsClient } from '../toolchain/diagnosis/endpoint-logs';
+import { diagnoseEndpoint, type LogSource, logsClient } from '../toolchain/diagnosis/endpoint-logs';
 import { linesOf } from '../toolchain/diagnosis/log-lines';
 import { messagesOfFile } from '../toolchain/diagnosis/saved-log';
-import { readEndpoints } from './local/assembly';
-import { EndpointDirectory } from './local/directory';
+import { readEndpoints } from './app/assembly';
+import { componentNamed } from './app/definitions';
+import { EndpointDirectory } from './app/directory';
 import { type AwsOptions, clientConfig, lacksAwsSetup } from './shared/aws';
 import { readInput } from './shared/read-input';
 
@@ -16,6 +17,8 @@ const LAST_LINES_SHOWN = 10;
 export interface DiagnoseOptions extends AwsOptions {
   readonly file?: string;
   readonly app: string;
+  readonly variant?: string;
+  readonly component?: string;
   readonly json?: boolean;
 }
 
@@ -48,11 +51,23 @@ async function fromFile(file: string): Promise<Outcome> {
   return { diagnosis: diagnoseLog(messages), source: file === '-' ? 'standard input' : file, messages };
 }
 
-async function fromCloudWatch(given: string, options: DiagnoseOptions): Promise<Outcome> {
-  const name = nameOnAws(given, options.app);
+/** Of several sources, it reports the first with a certain cause, or else the first with any. */
+async function fromCloudWatch(endpoint: string, options: DiagnoseOptions): Promise<Outcome> {
+  const outcomes: Outcome[] = [];
+  for (const source of sourcesOf(endpoint, options)) outcomes.push(await readLogs(source, options));
+  const rank = ({ diagnosis }: Outcome) =>
+    !diagnosis ? 3 : diagnosis.code === 'NO_LOGS' ? 2 : Number(!!diagnosis.isGuess);
+  const best = outcomes.reduce((first, each) => (rank(each) < rank(first) ? each : first));
+  const others = outcomes.length > 1 ? `, and the logs of ${plural(outcomes.length - 1, 'other')}` : '';
+  return { ...best, source: best.source.replace(/;|$/, (rest) => others + rest) };
+}
+
+async function readLogs(source: LogSource, options: DiagnoseOptions): Promise<Outcome> {
+  const { endpointName, variantName, componentName } = source;
+  const name = componentName ?? (variantName ? `${endpointName}/${variantName}` : endpointName);
   const client = logsClient(clientConfig(options));
   try {
-    const { diagnosis, stream, streamsRead } = await diagnoseEndpoint(client, name);
+    const { diagnosis, stream, streamsRead } = await diagnoseEndpoint(client, source);
     const which = stream
       ? `; this is ${stream.name}, begun at ${stream.startedAt.toISOString()}. If your deploy came later, its containers logged nothing`
       : '';
@@ -75,8 +90,26 @@ async function fromCloudWatch(given: string, options: DiagnoseOptions): Promise<
   }
 }
 
-/** A failed deploy prints no outputs, so a generated name is known only to the template. */
-function nameOnAws(given: string, assembly: string): string {
-  const definitions = existsSync(join(assembly, 'manifest.json')) ? readEndpoints(assembly) : [];
-  return new EndpointDirectory(definitions).find(given)?.endpointName ?? given;
+/**
+ * The logs to read: those that the options name, or else those of each of the endpoint's components or variants. A
+ * failed deploy prints no outputs, so generated names are known only to the template.
+ */
+function sourcesOf(given: string, { app, variant, component }: DiagnoseOptions): LogSource[] {
+  const definitions = existsSync(join(app, 'manifest.json')) ? readEndpoints(app) : [];
+  const definition = new EndpointDirectory(definitions).find(given);
+  const endpointName = definition?.endpointName ?? given;
+  if (component)
+    return [
+      {
+        endpointName,
+        componentName: (definition && componentNamed(definition, component)?.componentName) ?? component,
+      },
+    ];
+  if (variant) return [{ endpointName, variantName: variant }];
+  const { components = [], variants = [] } = definition ?? {};
+  const parts = [
+    ...components.flatMap(({ componentName }) => (componentName ? { endpointName, componentName } : [])),
+    ...(variants.length > 1 ? variants.map(({ name }) => ({ endpointName, variantName: name })) : []),
+  ];
+  return parts.length > 0 ? parts : [{ endpointName }];
 }

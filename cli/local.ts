@@ -1,15 +1,16 @@
 import { ServingError } from '../core/base/errors';
-import { quoteAll } from '../core/base/text';
+import { quote, suggest } from '../core/base/text';
 import { temporaryStorage } from '../core/files/storage';
 import { temporaryFolder } from '../core/files/temporary';
 import { Listener } from '../runtime/http/listener';
+import { requireEndpoints } from './app/assembly';
+import { type ContainerDefinition, componentNamed, type EndpointDefinition } from './app/definitions';
+import { EndpointDirectory } from './app/directory';
 import { createApi } from './local/api';
-import { type EndpointDefinition, readEndpoints } from './local/assembly';
-import { EndpointDirectory } from './local/directory';
 import { LocalEndpoint } from './local/endpoint';
+import { HostedContainer } from './local/hosted-container';
 import { PlatformError } from './local/platform-error';
-import { COMMAND_NAME } from './shared/command-name';
-import { LOCAL_PORT } from './shared/limits';
+import { summarise } from './local/summary';
 import { stopSignal } from './shared/signals';
 
 export interface LocalOptions {
@@ -17,17 +18,12 @@ export interface LocalOptions {
   readonly model?: readonly [endpoint: string, path: string][];
   readonly code?: readonly [endpoint: string, path: string][];
   readonly timeLimit: number;
+  readonly cold?: boolean;
 }
 
 /** Runs a synthesised app's endpoints until told to stop. */
 export async function local(assembly: string, options: LocalOptions): Promise<never> {
-  const directory = new EndpointDirectory(readEndpoints(assembly));
-  if (directory.definitions.length === 0) {
-    throw new ServingError(
-      'USAGE',
-      `the app in ${assembly} has no endpoint from cdk-sagemaker-serving; add one and run npx cdk synth`,
-    );
-  }
+  const directory = new EndpointDirectory(requireEndpoints(assembly));
   const stopping = stopSignal();
   const endpoints = new Map<EndpointDefinition | undefined, LocalEndpoint>();
   const api = createApi((name) => {
@@ -45,7 +41,7 @@ export async function local(assembly: string, options: LocalOptions): Promise<ne
     await Promise.race([startAll([...endpoints.values()], port).then(() => stopping), stopping]);
   } finally {
     await listener.close();
-    await Promise.all([...endpoints.values()].map((endpoint) => endpoint.stop()));
+    await Promise.all([...endpoints.values()].flatMap(({ parts }) => parts.map(({ container }) => container.stop())));
   }
   // Exiting removes the scratch folder, and ends any unpacking that would otherwise go on writing into it.
   process.exit(0);
@@ -53,63 +49,54 @@ export async function local(assembly: string, options: LocalOptions): Promise<ne
 
 function createEndpoints(directory: EndpointDirectory, options: LocalOptions, scratch: string): LocalEndpoint[] {
   const pathsOf = (flag: 'model' | 'code') =>
-    new Map(
-      options[flag]?.map(([name, path]) => {
-        const definition = directory.find(name);
-        if (!definition) throw new ServingError('USAGE', `--${flag}: ${directory.explainMissing(name)}`);
-        return [definition, path];
-      }),
-    );
+    new Map(options[flag]?.map(([name, path]) => [containerNamed(directory, name, flag), path]));
   const [modelPaths, codePaths] = [pathsOf('model'), pathsOf('code')];
-  return directory.definitions.map((definition) => {
-    const name = directory.nameOf(definition);
-    const print = (line: string) => console.log(`[${name}] ${line}`);
-    return new LocalEndpoint({
+  const host = (name: string, definition: ContainerDefinition) =>
+    new HostedContainer({
       name,
       definition,
       modelPath: modelPaths.get(definition),
       codePath: codePaths.get(definition),
       scratch,
-      print,
+      print: (line) => console.log(`[${name}] ${line}`),
     });
-  });
-}
-
-async function startAll(endpoints: readonly LocalEndpoint[], port: number): Promise<void> {
-  const runnable = endpoints.filter((endpoint) => !endpoint.obstacle);
-  const [first] = runnable;
-  if (!first) {
-    throw new ServingError(
-      'USAGE',
-      endpoints.map(({ options, obstacle }) => `${options.name} cannot run here: ${obstacle}`).join('\n'),
-    );
-  }
-  // They start one at a time, so that a package that several need is downloaded once.
-  for (const endpoint of runnable) {
-    await endpoint.start().catch((error: unknown) => {
-      throw ServingError.from(error).within(`${endpoint.options.name} would not pass the ping health check`);
-    });
-  }
-
-  const url = `http://127.0.0.1:${port}`;
-  const width = Math.max(...endpoints.map(({ options }) => options.name.length));
-  const rows = endpoints.map((endpoint) => `  ${endpoint.options.name.padEnd(width)}  ${summarise(endpoint)}`);
-  const target = first.options.definition.isMultiModel ? ' --target-model NAME' : '';
-  const address = port === LOCAL_PORT ? '--local' : `--endpoint-url ${url}`;
-  console.log(
-    [
-      '',
-      ...rows,
-      '',
-      `Try: ${COMMAND_NAME} invoke ${first.options.name} FILE${target} ${address}`,
-      `Listening on ${url}`,
-    ].join('\n'),
+  const isCold = options.cold ?? false;
+  return directory.definitions.map(
+    (definition) => new LocalEndpoint({ name: directory.nameOf(definition), definition, isCold, host }),
   );
 }
 
-function summarise({ obstacle, archives, options }: LocalEndpoint): string {
-  if (obstacle) return `not running: ${obstacle}`;
-  const { isMultiModel, endpointName } = options.definition;
-  const alias = endpointName && endpointName !== options.name ? ` (on AWS: ${endpointName})` : '';
-  return `${isMultiModel ? `loads on first call: ${quoteAll([...archives.keys()])}` : 'ready'}${alias}`;
+/** An endpoint's name stands for its first variant, and ENDPOINT/NAME for another variant or for a component. */
+function containerNamed(directory: EndpointDirectory, given: string, flag: string): ContainerDefinition {
+  const [name = '', part] = given.split(/\/(.*)/s);
+  const endpoint = directory.find(name);
+  if (!endpoint) throw new ServingError('USAGE', `--${flag}: ${directory.explainMissing(name)}`);
+  const { variants, components } = endpoint;
+  const found =
+    part === undefined ? variants[0] : (componentNamed(endpoint, part) ?? variants.find((each) => each.name === part));
+  if (found?.container) return found.container;
+  const parts = components.length > 0 ? components.map((each) => each.constructId) : variants.map((each) => each.name);
+  const names = parts.map((each) => `${name}/${each}`);
+  throw new ServingError('USAGE', `--${flag}: ${quote(given)} names no variant or component; ${suggest(given, names)}`);
+}
+
+async function startAll(endpoints: readonly LocalEndpoint[], port: number): Promise<void> {
+  const parts = endpoints.flatMap((endpoint) => endpoint.parts);
+  if (parts.every(({ container }) => container.obstacle)) {
+    const reasons = parts.map(({ container }) => `${container.options.name} cannot run here: ${container.obstacle}`);
+    throw new ServingError('USAGE', reasons.join('\n') || 'no endpoint of the app has a model; call addComponent');
+  }
+  // They start one at a time, so that a package that several need is downloaded once.
+  for (const endpoint of endpoints) {
+    for (const { container, startsCold } of endpoint.parts.filter((part) => !part.container.obstacle)) {
+      const { name, definition, print } = container.options;
+      for (const notice of definition.notices) print(`note: ${notice}`);
+      if (endpoint.options.definition.isAsync) print('note: it is asynchronous on AWS, and here serves InvokeEndpoint');
+      if (startsCold) continue;
+      await container.start().catch((error: unknown) => {
+        throw ServingError.from(error).within(`${name} would not pass the ping health check`);
+      });
+    }
+  }
+  console.log(summarise(endpoints, port));
 }

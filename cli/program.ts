@@ -61,8 +61,13 @@ function createProgram(): Command {
     .description('run the endpoints of a synthesised CDK app behind the SageMaker Runtime API, on loopback')
     .argument('[CDK_OUT]', 'the folder that cdk synth wrote', 'cdk.out')
     .option('--port <N>', 'the port; 0 takes a free one', parserOf(portNumber), LOCAL_PORT)
-    .option('--model <ENDPOINT=PATH>', 'a local copy of models that are in a bucket (repeatable)', addPair)
+    .option(
+      '--model <ENDPOINT=PATH>',
+      'a local copy of models that are in a bucket; ENDPOINT/NAME is a variant or a component (repeatable)',
+      addPair,
+    )
     .option('--code <ENDPOINT=DIR>', 'a local copy of code that is in a bucket (repeatable)', addPair)
+    .option('--cold', 'start what scales to zero, and serverless endpoints, only at their first request')
     .option(
       '--time-limit <SECONDS>',
       'how long an invocation may take',
@@ -81,6 +86,8 @@ function createProgram(): Command {
     .option('--input <NAME=FILE>', 'send a .npy, text or image file as one named input (repeatable)', addPair)
     .option('--content-type <TYPE>', 'the content type, in place of the one that the file suggests')
     .option('--target-model <NAME>', 'the archive to call, on a multi-model endpoint')
+    .option('--component <NAME>', 'the inference component to call')
+    .option('--variant <NAME>', 'the variant to call, in place of one chosen by the weights')
     .option('--model <NAME>', 'the model to call inside the archive')
     .addOption(
       new Option('--stream', 'print the response as it arrives, through the response stream API').conflicts([
@@ -99,11 +106,23 @@ function createProgram(): Command {
     .description('say why an endpoint failed, from CloudWatch Logs or a saved log')
     .argument('[ENDPOINT]', "the endpoint's name, or its construct id")
     .option('--file <LOG>', 'a saved log, as text, CSV or JSON; - reads standard input')
+    .option('--component <NAME>', "read only this inference component's logs")
+    .addOption(new Option('--variant <NAME>', "read only this variant's logs").conflicts('component'))
     .option('--app <CDK_OUT>', 'the synthesised app in which to look a construct id up', 'cdk.out')
     .option('--region <REGION>', 'the AWS region')
     .option('--endpoint-url <URL>', 'call CloudWatch Logs at this address')
     .option('--json', 'print the diagnosis as JSON')
     .action(async (endpoint, options) => (await import('./diagnose.js')).diagnose(endpoint, options));
+
+  program
+    .command('cost')
+    .description("print each endpoint's monthly cost at its least and its most, from AWS's price list")
+    .argument('[CDK_OUT]', 'the folder that cdk synth wrote', 'cdk.out')
+    .option('--region <REGION>', 'the region of stacks that name none (default: AWS_REGION or AWS_DEFAULT_REGION)')
+    .option('--prices <FILE_OR_URL>', "a saved copy of SageMaker's price list, or its address")
+    .option('--offline', 'use the cached price list whatever its age, and download nothing')
+    .option('--json', 'print the costs as JSON')
+    .action(async (directory, options) => (await import('./cost.js')).cost(directory, options));
 
   archiveCommand(program, 'serve')
     .description("serve a model under SageMaker's container contract")

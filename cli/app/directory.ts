@@ -1,7 +1,7 @@
 import { quote, quoteAll, suggest } from '../../core/base/text';
-import type { EndpointDefinition } from './assembly';
+import type { EndpointDefinition } from './definitions';
 
-/** Looks local endpoints up by their name on AWS, or by their construct id where only one endpoint has it. */
+/** Looks an app's endpoints up by their name on AWS, or by their construct id where only one endpoint has it. */
 export class EndpointDirectory {
   constructor(readonly definitions: readonly EndpointDefinition[]) {}
 

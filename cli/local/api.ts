@@ -5,23 +5,19 @@ import { type FastifyInstance, type FastifyReply, type FastifyRequest, fastify }
 import { messageOf } from '../../core/base/errors';
 import {
   CUSTOM_ATTRIBUTES_HEADER,
+  INFERENCE_ID_HEADER,
   MAX_PAYLOAD_BYTES,
   payloadLimitOn,
   TARGET_MODEL_HEADER,
 } from '../../core/base/platform';
 import { PLATFORM_HEADER_CHARACTERS, PLATFORM_STREAM_TIME_FACTOR } from '../shared/limits';
-import type { Invocation, LocalEndpoint } from './endpoint';
+import type { LocalEndpoint, Route } from './endpoint';
+import type { Invocation } from './hosted-container';
 import { PlatformError } from './platform-error';
 import { payloadEvents } from './response-stream';
 
 /** SageMaker forwards only these request headers to the container. */
-const PASSED_HEADERS = [
-  'content-type',
-  'accept',
-  CUSTOM_ATTRIBUTES_HEADER,
-  TARGET_MODEL_HEADER,
-  'x-amzn-sagemaker-inference-id',
-];
+const PASSED_HEADERS = ['content-type', 'accept', CUSTOM_ATTRIBUTES_HEADER, TARGET_MODEL_HEADER, INFERENCE_ID_HEADER];
 
 type Named = { Params: { name: string } };
 
@@ -40,25 +36,22 @@ export function createApi(endpointNamed: (name: string) => LocalEndpoint, timeLi
     );
   });
 
-  const route = (request: FastifyRequest<Named>, reply: FastifyReply): LocalEndpoint => {
-    const endpoint = endpointNamed(request.params.name);
-    const { variantName } = endpoint.options.definition;
-    const variant = request.headers['x-amzn-sagemaker-target-variant'] ?? variantName;
-    if (variant !== variantName)
-      throw PlatformError.validation(`Variant ${variant} not found; the only one is ${variantName}.`);
-    void reply.header('x-Amzn-Invoked-Production-Variant', variantName);
-    return endpoint;
+  const routeOf = (request: FastifyRequest<Named>, reply: FastifyReply, { body }: Invocation): Route => {
+    const route = endpointNamed(request.params.name).route({
+      variant: request.headers['x-amzn-sagemaker-target-variant'] as string | undefined,
+      component: request.headers['x-amzn-sagemaker-inference-component'] as string | undefined,
+    });
+    void reply.header('x-Amzn-Invoked-Production-Variant', route.variant.name);
+    checkSize(route, 'request', body, (message) => PlatformError.validation(message, 413));
+    return route;
   };
 
   app.post<Named>('/endpoints/:name/invocations', async (request, reply) => {
     const invocation = await readInvocation(request, timeLimitMs);
-    const endpoint = route(request, reply);
-    warnOfSize(endpoint, 'request', invocation.body);
-    const { status, headers, body } = await endpoint.invoke(invocation);
+    const route = routeOf(request, reply, invocation);
+    const { status, headers, body } = await route.invoke(invocation);
     if (status >= 400) throw PlatformError.model(status, body.toString());
-    if (body.length > MAX_PAYLOAD_BYTES)
-      throw PlatformError.model(413, `The response is ${body.length} bytes, ${payloadLimitOn(body.length)?.clause}.`);
-    warnOfSize(endpoint, 'response', body);
+    checkSize(route, 'response', body, (message) => PlatformError.model(413, message));
     for (const name of ['content-type', CUSTOM_ATTRIBUTES_HEADER])
       if (headers[name]) void reply.header(name, headers[name]);
     return reply.send(body);
@@ -67,9 +60,7 @@ export function createApi(endpointNamed: (name: string) => LocalEndpoint, timeLi
   app.post<Named>('/endpoints/:name/invocations-response-stream', async (request, reply) => {
     request.headers.accept = request.headers['x-amzn-sagemaker-accept'] as string | undefined;
     const invocation = await readInvocation(request, timeLimitMs * PLATFORM_STREAM_TIME_FACTOR);
-    const endpoint = route(request, reply);
-    warnOfSize(endpoint, 'request', invocation.body);
-    const response = await endpoint.stream(invocation);
+    const response = await routeOf(request, reply, invocation).stream(invocation);
     const status = response.statusCode ?? 0;
     if (status >= 400) throw PlatformError.model(status, await text(response));
     // Closing the connection is how the container learns that its client has disconnected.
@@ -83,9 +74,10 @@ export function createApi(endpointNamed: (name: string) => LocalEndpoint, timeLi
   return app;
 }
 
-function warnOfSize({ options }: LocalEndpoint, what: string, { length }: Buffer): void {
-  const limit = payloadLimitOn(length);
-  if (limit) options.print(`warning: a ${what} is ${length} bytes, ${limit.clause}`);
+function checkSize(route: Route, what: string, { length }: Buffer, refuse: (message: string) => PlatformError): void {
+  const limit = payloadLimitOn(length, route.variant.serverless !== undefined);
+  if (limit?.severity === 'error') throw refuse(`The ${what} is ${length} bytes, ${limit.clause}.`);
+  if (limit) route.print(`warning: a ${what} is ${length} bytes, ${limit.clause}`);
 }
 
 function sendError(cause: unknown, _request: FastifyRequest, reply: FastifyReply): void {

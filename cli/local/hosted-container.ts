@@ -8,7 +8,7 @@ import { quote, quoteAll, suggest } from '../../core/base/text';
 import { temporaryStorage } from '../../core/files/storage';
 import { temporaryFolder } from '../../core/files/temporary';
 import { isEndpointVariable, variableOf } from '../../core/settings/settings';
-import type { EndpointDefinition } from './assembly';
+import type { ContainerDefinition } from '../app/definitions';
 import { Container, type ContainerReply } from './container';
 import { ModelCache } from './model-cache';
 import { PlatformError } from './platform-error';
@@ -20,10 +20,10 @@ export interface Invocation {
   readonly signal: AbortSignal;
 }
 
-export interface EndpointOptions {
-  /** The shortest name that no other endpoint has. */
+export interface HostedContainerOptions {
+  /** The shortest name that no other endpoint has, followed for a variant or a component by a slash and its name. */
   readonly name: string;
-  readonly definition: EndpointDefinition;
+  readonly definition: ContainerDefinition;
   /** A local copy of its models: an archive or folder, or for a multi-model endpoint a folder of archives. */
   readonly modelPath?: string;
   /** A local copy of code that the endpoint downloads from a bucket. */
@@ -38,13 +38,14 @@ interface Instance {
   readonly cache?: ModelCache;
 }
 
-/** One endpoint, with one instance that is replaced if it dies. */
-export class LocalEndpoint {
+/** One variant or inference component, with one instance that is replaced if it dies. */
+export class HostedContainer {
   private instance?: Promise<Instance>;
   private container?: Container;
+  private loaded?: Container;
   private isStopped = false;
 
-  constructor(readonly options: EndpointOptions) {
+  constructor(readonly options: HostedContainerOptions) {
     const { name, modelPath, definition } = options;
     if (modelPath === undefined) return;
     assertExists(modelPath);
@@ -56,7 +57,12 @@ export class LocalEndpoint {
     }
   }
 
-  /** The reason why the endpoint cannot run on this machine, or undefined if it can. */
+  /** Whether its models have loaded, and its server is still running. */
+  get isReady(): boolean {
+    return this.loaded?.isAlive ?? false;
+  }
+
+  /** The reason why it cannot run on this machine, or undefined if it can. */
   get obstacle(): string | undefined {
     const { name, definition, modelPath } = this.options;
     if (definition.hasOtherServer) return 'its image has a server of its own, which only a container engine can run';
@@ -75,7 +81,6 @@ export class LocalEndpoint {
   }
 
   async start(): Promise<void> {
-    for (const notice of this.options.definition.notices) this.options.print(`note: ${notice}`);
     await this.running();
   }
 
@@ -161,6 +166,7 @@ export class LocalEndpoint {
     );
     this.container = container;
     await container.ready;
+    this.loaded = container;
     return { container, cache: definition.isMultiModel ? new ModelCache(container, root, print) : undefined };
   }
 

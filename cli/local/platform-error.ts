@@ -10,6 +10,10 @@ export class PlatformError extends Error {
     return new PlatformError('ModelNotReadyException', 429, message);
   }
 
+  static throttling(message: string): PlatformError {
+    return new PlatformError('ThrottlingException', 400, message);
+  }
+
   /** Any failure of the container. Status 0 means that it sent no response. */
   static model(originalStatus: number, body: string): PlatformError {
     const side = originalStatus >= 400 && originalStatus < 500 ? 'client' : 'server';

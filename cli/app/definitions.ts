@@ -1,0 +1,65 @@
+// An app's endpoints, as its templates define them. A value is undefined where it is only known after a deployment.
+import type { Reservation } from '../../toolchain/preflight/bin-packing';
+
+export interface ContainerDefinition {
+  readonly isMultiModel: boolean;
+  readonly hasModelData: boolean;
+  readonly hasOtherServer: boolean;
+  /** The ways in which the container on AWS differs from a local copy. */
+  readonly notices: readonly string[];
+  readonly environment: Readonly<Record<string, string | undefined>>;
+  /** The local path of each archive, by its TargetModel. It is empty if the archives are in a bucket. */
+  readonly archives: ReadonlyMap<string, string>;
+}
+
+/** The fewest and the most instances or copies that there can be. */
+export interface CountRange {
+  readonly minimum?: number;
+  readonly maximum?: number;
+}
+
+export interface ServerlessDefinition {
+  readonly memoryMib?: number;
+  readonly maxConcurrency?: number;
+  readonly provisionedConcurrency?: number;
+}
+
+export interface VariantDefinition {
+  readonly name: string;
+  readonly weight?: number;
+  readonly isShadow: boolean;
+  /** The variant that hosts inference components has none. */
+  readonly container?: ContainerDefinition;
+  /** The instance type, followed by those that SageMaker falls back to. */
+  readonly instanceTypes: readonly (string | undefined)[];
+  readonly instances: CountRange;
+  readonly serverless?: ServerlessDefinition;
+}
+
+export interface ComponentDefinition {
+  readonly constructId: string;
+  readonly componentName?: string;
+  readonly container: ContainerDefinition;
+  readonly reservation: Reservation;
+  readonly copies: CountRange;
+}
+
+export interface EndpointDefinition {
+  readonly constructId: string;
+  /** The endpoint's name on AWS. */
+  readonly endpointName?: string;
+  /** It is undefined for a stack that may be deployed to any region. */
+  readonly region?: string;
+  readonly isAsync: boolean;
+  /** The production variants, and then the shadow variant. */
+  readonly variants: readonly VariantDefinition[];
+  readonly components: readonly ComponentDefinition[];
+}
+
+/** A caller names a component as on AWS, where case does not matter, or by its construct id. */
+export function componentNamed({ components }: EndpointDefinition, name: string): ComponentDefinition | undefined {
+  return (
+    components.find(({ componentName }) => componentName?.toLowerCase() === name.toLowerCase()) ??
+    components.find(({ constructId }) => constructId === name)
+  );
+}
