@@ -7,7 +7,7 @@ import { requireEndpoints } from './app/assembly';
 import { type ContainerDefinition, componentNamed, type EndpointDefinition } from './app/definitions';
 import { EndpointDirectory } from './app/directory';
 import { createApi } from './local/api';
-import { LocalEndpoint } from './local/endpoint';
+import { LocalEndpoint, type Part } from './local/endpoint';
 import { HostedContainer } from './local/hosted-container';
 import { PlatformError } from './local/platform-error';
 import { summarise } from './local/summary';
@@ -88,7 +88,8 @@ async function startAll(endpoints: readonly LocalEndpoint[], port: number): Prom
   }
   // They start one at a time, so that a package that several need is downloaded once.
   for (const endpoint of endpoints) {
-    for (const { container, startsCold } of endpoint.parts.filter((part) => !part.container.obstacle)) {
+    for (const part of endpoint.parts.filter(({ container }) => !container.obstacle)) {
+      const { container, startsCold } = part;
       const { name, definition, print } = container.options;
       for (const notice of definition.notices) print(`note: ${notice}`);
       if (endpoint.options.definition.isAsync) print('note: it is asynchronous on AWS, and here serves InvokeEndpoint');
@@ -96,7 +97,18 @@ async function startAll(endpoints: readonly LocalEndpoint[], port: number): Prom
       await container.start().catch((error: unknown) => {
         throw ServingError.from(error).within(`${name} would not pass the ping health check`);
       });
+      await checkMemory(part);
     }
   }
   console.log(summarise(endpoints, port));
+}
+
+/** Synthesis only estimates the memory of a serverless endpoint or a component, and nothing here holds it to that. */
+async function checkMemory({ variant, component, container }: Part): Promise<void> {
+  const givenMib = component?.reservation.memoryMib ?? variant.serverless?.memoryMib;
+  const usedMib = givenMib ? await container.usedMemoryMib() : 0;
+  if (givenMib && usedMib > givenMib)
+    container.options.print(
+      `warning: it uses ${usedMib} MiB of memory, and on AWS it has ${givenMib} MiB; raise memory`,
+    );
 }

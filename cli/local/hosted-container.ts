@@ -80,6 +80,12 @@ export class HostedContainer {
     return new Map(archives.map((path) => [path, resolve(modelPath, path)]));
   }
 
+  /** The private memory of its processes, in MiB. */
+  async usedMemoryMib(): Promise<number> {
+    const { body } = await (await this.running()).container.send({ method: 'GET', path: '/metrics' });
+    return Math.round(Number(/^nv_cpu_memory_used_bytes (\S+)/m.exec(body.toString())?.[1] ?? 0) / 2 ** 20);
+  }
+
   async start(): Promise<void> {
     await this.running();
   }

@@ -81,7 +81,7 @@ test('npm run test:aws asks first, and then deploys, diagnoses a failure, and re
   expect([code, await deployed()]).toEqual([1, {}]);
 }, 300_000);
 
-test.each(['bin/app.js', 'examples/production/app.js'])(
+test.each(['bin/app.js', 'examples/production/app.js', 'examples/pay-per-use/app.js'])(
   "%s passes cdk-nag, the CDK's validator and cfn-lint",
   async (app) => {
     const assembly = await synthesiseStrictly(join(ROOT, 'dist', app));

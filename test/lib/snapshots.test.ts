@@ -3,7 +3,14 @@ import { join } from 'node:path';
 import { Template } from 'aws-cdk-lib/assertions';
 import { Bucket } from 'aws-cdk-lib/aws-s3';
 import { expect, test } from 'vitest';
-import { EnsembleEndpoint, ModelSource, MultiModelEndpoint, SingleModelEndpoint } from '../../dist/lib';
+import {
+  EnsembleEndpoint,
+  InferenceComponentEndpoint,
+  ModelSource,
+  MultiModelEndpoint,
+  ServerlessEndpoint,
+  SingleModelEndpoint,
+} from '../../dist/lib';
 import { EXAMPLE_MODELS } from '../support/files';
 import { asset, CPU, GPU, newStack } from '../support/stacks';
 
@@ -43,6 +50,33 @@ test.each([
         endpointName: 'digits',
         instanceCount: 2,
       });
+    },
+  ],
+  [
+    'InferenceComponentEndpoint',
+    (stack) => {
+      const pool = new InferenceComponentEndpoint(stack, 'Pool', {
+        instanceType: GPU,
+        minInstances: 0,
+        maxInstances: 4,
+      });
+      pool.addComponent('Embed', { model: asset(PIPELINE), autoScaling: { minCopies: 0, maxCopies: 4 } });
+    },
+  ],
+  ['ServerlessEndpoint', (stack) => new ServerlessEndpoint(stack, 'Rare', { model: asset(LONE) })],
+  [
+    'addVariant',
+    (stack) => {
+      const autoScaling = { maxInstances: 2, concurrentRequests: 4 };
+      const endpoint = new SingleModelEndpoint(stack, 'Single', { model: asset(LONE), instanceType: CPU, autoScaling });
+      endpoint.addVariant('B', { model: asset(PIPELINE), weight: 0.1 });
+    },
+  ],
+  [
+    'addShadowVariant',
+    (stack) => {
+      const endpoint = new SingleModelEndpoint(stack, 'Single', { model: asset(LONE), instanceType: CPU });
+      endpoint.addShadowVariant('Next', { model: asset(PIPELINE) });
     },
   ],
 ])('%s', (_title, create) => {

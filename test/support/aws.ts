@@ -76,10 +76,18 @@ export function proxy(target: string, refusal: () => [type: string, status: numb
   });
 }
 
-/** Writes an instance's stream as SageMaker would. */
-export async function putLog(moto: string, endpointName: string, instance: string, messages: string[]) {
+/** Writes an instance's stream as SageMaker would. `instance` is of the first variant, unless it starts with another. */
+export async function putLog(
+  moto: string,
+  owner: string | { componentName: string },
+  instance: string,
+  messages: string[],
+) {
   const client = new CloudWatchLogsClient({ endpoint: moto });
-  const names = { logGroupName: `/aws/sagemaker/Endpoints/${endpointName}`, logStreamName: `AllTraffic/${instance}` };
+  const names = {
+    logGroupName: `/aws/sagemaker/${typeof owner === 'string' ? `Endpoints/${owner}` : `InferenceComponents/${owner.componentName}`}`,
+    logStreamName: instance.startsWith('i-') ? `AllTraffic/${instance}` : instance,
+  };
   await client
     .send(new CreateLogGroupCommand(names))
     .catch((error) => expect(error.name).toBe('ResourceAlreadyExistsException'));

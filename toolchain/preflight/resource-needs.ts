@@ -15,12 +15,17 @@ const WORKER_MIB = 96;
 /** What CUDA's context and libraries take of main memory. */
 const CUDA_MIB = 1024;
 
-/** What importing a library adds to a worker. */
-const LIBRARY_MIB: readonly [name: RegExp, mib: number][] = [
-  [/^torch$/, 320],
-  [/^(tensorflow(-cpu|-gpu)?|jax)$/, 640],
-  [/^(transformers|torchvision|spacy)$/, 128],
-  [/^(scikit-learn|xgboost(-cpu)?|lightgbm|catboost|pandas|opencv-.*)$/, 96],
+/** What importing a library adds to a worker. Each pattern also matches common packages that depend on the library. */
+const LIBRARY_MIB: readonly [packages: RegExp, mib: number][] = [
+  [/torch|^(sentence-transformers|timm|ultralytics|diffusers|fastai|lightning|accelerate|openai-whisper|flair)$/, 320],
+  [/^(tensorflow|tf-|keras|jax)/, 640],
+  [/transformers$|^(diffusers|flair)$/, 128],
+  [/^(torchvision|timm|ultralytics|fastai)$/, 128],
+  [/^(spacy|librosa)$/, 192],
+  [/^(scikit-learn|sentence-transformers|librosa)$/, 96],
+  [/^(xgboost|lightgbm|catboost)/, 96],
+  [/^(pandas|catboost)$/, 64],
+  [/^(opencv-|ultralytics$)/, 64],
 ];
 
 /** Most loaders hold the file's bytes and the weights that they make of them at the same time. */
@@ -79,7 +84,7 @@ function workerMibOf(model: ModelDescription, isOnGpu: boolean, extra: readonly 
   const { python, versions } = model;
   const names = python ? [...python.packages, ...python.requirements.lines, ...extra].map(packageNameOf) : [];
   const libraries = LIBRARY_MIB.reduce(
-    (sum, [pattern, mib]) => sum + mib * new Set(names.filter((name) => pattern.test(name ?? ''))).size,
+    (sum, [packages, mib]) => sum + (names.some((name) => packages.test(name ?? '')) ? mib : 0),
     0,
   );
   const weights = versions.reduce((sum, { weightBytes, sizeBytes }) => sum + (weightBytes ?? sizeBytes), 0) / 2 ** 20;
