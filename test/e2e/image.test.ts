@@ -6,6 +6,7 @@ import { type ModelSource, MultiModelEndpoint, Runtime } from '../../dist/lib';
 import { type Files, folder, SAMPLES, under } from '../support/files';
 import { onnxModel } from '../support/models';
 import { BASE_FILE, BASE_IMAGE, Podman } from '../support/podman';
+import { output } from '../support/processes';
 import { answering, INDEX_CREDENTIALS, privateIndex, wheel } from '../support/python-index';
 import { asset, assetsOf, CPU, newStack } from '../support/stacks';
 
@@ -25,11 +26,14 @@ describe.skipIf(!existsSync(BASE_FILE))('the CPU image', () => {
   let podman: Podman;
   let indexUrl: string;
 
-  function build(tag: string, models: Record<string, ModelSource>) {
+  async function build(tag: string, models: Record<string, ModelSource>) {
     const stack = newStack();
     const runtime = Runtime.bundled({ aptPackages: ['tree'], pythonIndexUrl: indexUrl, nodeImage: BASE_IMAGE });
     new MultiModelEndpoint(stack, 'E', { models, instanceType: CPU, runtime });
-    return podman.build(tag, assetsOf(stack));
+    const assets = assetsOf(stack);
+    // A strict umask leaves the context readable by its maker alone.
+    await output(['chmod', '-R', 'go=', assets.context]);
+    return podman.build(tag, assets);
   }
 
   const start = async (mounts: Record<string, string>, variables?: Record<string, string>) =>
@@ -57,6 +61,25 @@ describe.skipIf(!existsSync(BASE_FILE))('the CPU image', () => {
     process.kill(container.pid, 'SIGTERM');
     expect(await container.exit).toBe(0);
     expect(container.stdout).toContain('"event":"stopping"');
+  });
+
+  test('runs as a user with no account, who may write only to /tmp, as on a serverless endpoint', async () => {
+    const probe =
+      'os.getuid(), os.access("/opt/smserve", os.W_OK), getpass.getuser(), tempfile.mkdtemp(dir=Path.home())';
+    const model = folder({
+      ...answering(probe, 'import getpass, os, tempfile, PIL.Image\nfrom pathlib import Path'),
+      'code/lib/requirements.txt': READER['code/lib/requirements.txt'],
+    });
+    await output(['chmod', '-R', 'a+rX', model]);
+    const container = await (
+      await podman.start('localhost/served', { '/opt/ml/model': model }, {}, '993:990')
+    ).untilReady();
+    expect((await container.post('/invocations', '')).json).toEqual([
+      993,
+      false,
+      'smserve',
+      expect.stringMatching(/^\/tmp\//),
+    ]);
   });
 
   test('serves many archives, also those that it was not built for if it has what they need', async () => {

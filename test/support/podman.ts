@@ -97,10 +97,11 @@ export class Podman {
   }
 
   /** Starts it as SageMaker does. `mounts` has the paths of this machine by their read-only places inside. */
-  async start(tag: string, mounts: Record<string, string>, variables: Record<string, string> = {}) {
+  async start(tag: string, mounts: Record<string, string>, variables: Record<string, string> = {}, user = '0') {
     const name = await this.tool('buildah', 'from', '--pull=never', tag);
     const flags = [
       '--network=none',
+      `--user=${user}`,
       ...Object.entries(mounts).map(([inside, outside]) => `--volume=${outside}:${inside}:ro`),
       ...Object.entries(variables).map(([key, value]) => `--env=${key}=${value}`),
     ];
