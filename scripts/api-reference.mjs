@@ -7,7 +7,8 @@ const PAGE = 'docs/api.md';
 const HEAD = `# API reference
 
 \`node scripts/api-reference.mjs\` writes this page from the doc comments in \`lib\`. The guides are
-[Constructs](constructs.md), [Deploying](deploying.md), [Health checks](health.md) and [Operating](operating.md).
+[Constructs](constructs.md), [Ways to host](hosting.md), [Deploying](deploying.md), [Health checks](health.md) and
+[Operating](operating.md).
 `;
 
 /**
