@@ -41,7 +41,7 @@ export async function local(assembly: string, options: LocalOptions): Promise<ne
     await Promise.race([startAll([...endpoints.values()], port).then(() => stopping), stopping]);
   } finally {
     await listener.close();
-    await Promise.all([...endpoints.values()].flatMap(({ parts }) => parts.map(({ container }) => container.stop())));
+    await Promise.all([...endpoints.values()].map((endpoint) => endpoint.stop()));
   }
   // Exiting removes the scratch folder, and ends any unpacking that would otherwise go on writing into it.
   process.exit(0);

@@ -24,8 +24,14 @@ export async function prepareComponent(
   before?: ComponentPreparationProperties,
 ): Promise<void> {
   const { ComponentName, EndpointName } = now;
+  const isMoved = before && (before.ComponentName !== ComponentName || before.EndpointName !== EndpointName);
+  // A name that comes from a parameter changes while the template, and so the logical id, stays the same.
+  if (isMoved && before.Identity === now.Identity)
+    throw new Error(
+      `SageMaker can neither rename nor move ${before.ComponentName}. Give addComponent a new id too, so that the component is replaced.`,
+    );
   // CloudFormation creates the component's replacement before it deletes the component.
-  if (before?.ComponentName === ComponentName && before.EndpointName !== EndpointName)
+  if (isMoved && before.ComponentName === ComponentName)
     throw new Error(
       `SageMaker cannot move ${ComponentName} from ${before.EndpointName} to ${EndpointName}, and no two components may have one name. ` +
         'Give it a new componentName too, or leave componentName out.',

@@ -1,16 +1,18 @@
 // Finds the changes to an endpoint's variants that SageMaker would refuse, or accept and then ignore. CloudFormation
 // removes autoscaling only after an update, so it cannot make room for one in the same deploy.
-import { type PreparationProperties, SERVERLESS_HARDWARE, type VariantFacts } from '../toolchain/deployment/smoke-plan';
+import {
+  type ComponentRoom,
+  type PreparationProperties,
+  SERVERLESS_HARDWARE,
+  type VariantFacts,
+} from '../toolchain/deployment/smoke-plan';
 
 const UNCHANGED = 'so nothing was changed';
 
 /** Throws with the way round. Both sets of properties are of the same endpoint. */
 export function checkVariantChanges(now: PreparationProperties, before: PreparationProperties): void {
   const { EndpointName } = now;
-  if (now.InstanceType === SERVERLESS_HARDWARE && before.InstanceType !== SERVERLESS_HARDWARE)
-    throw new Error(
-      `SageMaker cannot turn ${EndpointName}, which has instances, into a serverless endpoint, ${UNCHANGED}. Give it a new endpointName, which replaces it.`,
-    );
+  checkHosting(now, before);
   const [current, earlier] = [variantsOf(now), variantsOf(before)];
   for (const old of earlier) {
     const subject = old.Name ? `the variant ${old.Name} of ${EndpointName}` : EndpointName;
@@ -19,10 +21,37 @@ export function checkVariantChanges(now: PreparationProperties, before: Preparat
     else if (next && current.some(({ IsScaled }) => IsScaled === 'true')) checkFixed(subject, next, old);
   }
   const namesOf = (variants: readonly VariantFacts[]) => String(variants.map(({ Name }) => Name).sort());
-  if (now.HasGuardrails && namesOf(current) !== namesOf(earlier))
+  // A rollback would bring the old strategy back along with the old variants, and fail in the same way.
+  const isGuarded = now.HasGuardrails ?? before.HasGuardrails ?? before.SteppedUpdate;
+  if (isGuarded && namesOf(current) !== namesOf(earlier))
     throw new Error(
       `An updateStrategy needs the same variants before and after, and this update of ${EndpointName} adds or removes one, ${UNCHANGED}. ` +
-        'Deploy this change with no updateStrategy, and then put that back.',
+        'Deploy once with only the updateStrategy removed, then with this change, and then with the strategy again.',
+    );
+}
+
+function checkHosting(now: PreparationProperties, before: PreparationProperties): void {
+  const { EndpointName } = now;
+  const replace = 'Give it a new endpointName, which replaces it.';
+  if (now.InstanceType === SERVERLESS_HARDWARE && before.InstanceType !== SERVERLESS_HARDWARE)
+    throw new Error(
+      `SageMaker cannot turn ${EndpointName}, which has instances, into a serverless endpoint, ${UNCHANGED}. ${replace}`,
+    );
+  if (!now.Components !== !before.Components)
+    throw new Error(
+      `${EndpointName} cannot change between a model of its own and inference components, because it would have neither or both on the way, ${UNCHANGED}. ${replace}`,
+    );
+  if (!now.Components || !before.Components) return;
+  // The endpoint changes before its components, so the new instances must hold the copies as they are now.
+  const [{ offered }, { reserved }]: [ComponentRoom, ComponentRoom] = [
+    JSON.parse(now.Components),
+    JSON.parse(before.Components),
+  ];
+  const short = Object.entries(offered).find(([dimension, amount]) => (reserved[dimension] ?? 0) > amount);
+  if (short)
+    throw new Error(
+      `A component of ${EndpointName} now reserves more ${short[0] === 'memoryMib' ? 'memory' : short[0]} than ${now.InstanceType} has, ${UNCHANGED}. ` +
+        `Deploy once on ${before.InstanceType} with a memory, cpuCores and gpus that fit the new type, or give a new endpointName.`,
     );
 }
 

@@ -1,6 +1,7 @@
 // Plays SageMaker's part in choosing the variant or the inference component that gets a request.
 import type { IncomingMessage } from 'node:http';
 import { messageOf } from '../../core/base/errors';
+import { MAX_SERVERLESS_CONCURRENCY } from '../../core/base/platform';
 import { quote, quoteAll, shorten, suggest, visible } from '../../core/base/text';
 import {
   type ComponentDefinition,
@@ -12,6 +13,7 @@ import {
 import type { ContainerReply } from './container';
 import type { HostedContainer, Invocation } from './hosted-container';
 import { PlatformError } from './platform-error';
+import { ServerlessContainers } from './serverless-containers';
 import { WeightedTurns } from './weighted-turns';
 
 const MAX_SHOWN_CHARACTERS = 200;
@@ -46,7 +48,7 @@ export class LocalEndpoint {
   readonly parts: readonly Part[];
   private readonly production: WeightedTurns<Part>;
   private readonly shadow?: { readonly part: Part; readonly isCopied: WeightedTurns<boolean> };
-  private requestsInFlight = 0;
+  private readonly serverless?: ServerlessContainers;
 
   constructor(readonly options: EndpointOptions) {
     const { name, definition, isCold, host } = options;
@@ -62,6 +64,12 @@ export class LocalEndpoint {
         startsCold: isCold && component.copies.minimum === 0,
       }));
     });
+    const [first] = this.parts;
+    if (first?.variant.serverless) {
+      const { container, variant } = first;
+      const limit = variant.serverless?.maxConcurrency ?? MAX_SERVERLESS_CONCURRENCY;
+      this.serverless = new ServerlessContainers(container, limit, () => host(name, container.options.definition));
+    }
     const production = this.parts.filter(({ variant }) => !variant.isShadow);
     this.production = new WeightedTurns(production.map((part) => [part, part.variant.weight ?? 1]));
     const part = this.parts.find(({ variant }) => variant.isShadow);
@@ -73,6 +81,11 @@ export class LocalEndpoint {
         [false, 1 - share],
       ]),
     };
+  }
+
+  async stop(): Promise<void> {
+    const containers = new Set([...this.parts.map(({ container }) => container), ...(this.serverless?.all ?? [])]);
+    await Promise.all([...containers].map((container) => container.stop()));
   }
 
   /** Takes the values of the headers that name a variant and a component. It throws what SageMaker would answer. */
@@ -87,11 +100,11 @@ export class LocalEndpoint {
     return {
       variant: part.variant,
       invoke: (invocation) =>
-        this.withinConcurrency(part, () => this.withShadow(invocation, part.container.invoke(invocation))),
+        this.withContainerOf(part, (container) => this.withShadow(invocation, container.invoke(invocation))),
       stream: (invocation) => {
         if (part.variant.serverless)
           part.container.options.print('warning: AWS does not document response streaming for a serverless endpoint');
-        return this.withinConcurrency(part, () => part.container.stream(invocation));
+        return this.withContainerOf(part, (container) => container.stream(invocation));
       },
       print: part.container.options.print,
     };
@@ -124,16 +137,8 @@ export class LocalEndpoint {
     throw PlatformError.validation('Inference Component has no capacity to process this request. A copy is starting.');
   }
 
-  private async withinConcurrency<T>({ variant }: Part, work: () => Promise<T>): Promise<T> {
-    const limit = variant.serverless?.maxConcurrency ?? Number.POSITIVE_INFINITY;
-    if (this.requestsInFlight >= limit)
-      throw PlatformError.throttling(`The endpoint ${this.options.name} is at its maxConcurrency of ${limit}.`);
-    this.requestsInFlight++;
-    try {
-      return await work();
-    } finally {
-      this.requestsInFlight--;
-    }
+  private async withContainerOf<T>(part: Part, work: (container: HostedContainer) => Promise<T>): Promise<T> {
+    return this.serverless && part === this.parts[0] ? this.serverless.withOne(work) : work(part.container);
   }
 
   /** The caller waits only for the production variant. How the shadow's response compares is printed. */

@@ -74,6 +74,7 @@ export const FINDINGS = {
   DRIVER_TOO_OLD: ['warning'],
   MEMORY_EXCEEDED: ['error'],
   COMPONENTS_DO_NOT_FIT: ['error'],
+  POLICIES_TOO_LARGE: ['error'],
   RESOURCES_CHOSEN: ['info'],
   SLOW_COLD_START: ['warning'],
   PAYLOAD_TOO_LARGE: ['error'],

@@ -32,6 +32,8 @@ export const FIRST_VARIANT_NAME = 'AllTraffic';
 /** Matches SageMaker's refusal of a request to an inference component that has no copy. */
 export const NO_COPY_MESSAGE = /Inference Component has no capacity/;
 
+export const MAX_SERVERLESS_CONCURRENCY = 200;
+
 /** The maximum payload of a serverless endpoint's request or response. */
 export const SERVERLESS_PAYLOAD_BYTES = 4 * 2 ** 20;
 

@@ -2,6 +2,7 @@ import { Names } from 'aws-cdk-lib';
 import { type IRole, Policy, PolicyStatement, type PolicyStatementProps } from 'aws-cdk-lib/aws-iam';
 import type { IKey } from 'aws-cdk-lib/aws-kms';
 import type { Construct } from 'constructs';
+import { countTowardsLimit } from './policy-size';
 import { acknowledge } from './report';
 
 /**
@@ -24,6 +25,7 @@ export function attachPolicy(
   });
   // Unlike `policy.attachToRole`, this lets an immutable role decline the policy.
   role.attachInlinePolicy(policy);
+  countTowardsLimit(role, policy);
   if (wildcardReason) acknowledge(policy, 'AwsSolutions-IAM5', wildcardReason);
   return policy;
 }

@@ -43,7 +43,7 @@ export function knownMebibytes(prop: string, size: Size | undefined): number | u
 
 export function known(prop: string, value: number | undefined): number {
   if (value !== undefined && !Token.isUnresolved(value)) return value;
-  throw new Error(`${prop} is checked against the archive, so it must be known at synthesis; pass a plain number`);
+  throw new Error(`${prop} decides other values, so it must be known at synthesis; pass a plain number`);
 }
 
 export function secondsWithin(

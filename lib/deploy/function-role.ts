@@ -10,6 +10,7 @@ import {
 import type { Construct } from 'constructs';
 import { attachPolicy } from '../common/policy';
 import { warn } from '../common/report';
+import { textOf } from '../common/template-text';
 
 const LAMBDA = 'lambda.amazonaws.com';
 
@@ -68,21 +69,4 @@ export class FunctionRole {
 
 function listOf(values: unknown): string {
   return [values].flat().map(textOf).join(', ');
-}
-
-interface Intrinsic {
-  readonly Ref?: string;
-  readonly 'Fn::GetAtt'?: readonly string[];
-  readonly 'Fn::ImportValue'?: unknown;
-  readonly 'Fn::Join'?: readonly [string, unknown];
-}
-
-/**
- * Writes a resolved template value as `Fn::Sub` would, since the CDK's CLI cannot print a message with tokens in it.
- */
-function textOf(value: unknown): string {
-  if (typeof value === 'string') return value;
-  const { Ref, 'Fn::ImportValue': imported, 'Fn::GetAtt': attribute, 'Fn::Join': joined } = value as Intrinsic;
-  if (joined) return [joined[1]].flat().map(textOf).join(joined[0]);
-  return `\${${Ref ?? attribute?.join('.') ?? (imported ? textOf(imported) : JSON.stringify(value))}}`;
 }

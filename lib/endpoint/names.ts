@@ -49,6 +49,13 @@ export function endpointArnOf(scope: Construct, name: string): string {
   return Stack.of(scope).formatArn({ service: 'sagemaker', resource: 'endpoint', resourceName });
 }
 
+/** AWS does not document whether a component's ARN keeps the case of its name, so there may be two. */
+export function componentArnsOf(scope: Construct, name: string): string[] {
+  return [...new Set([name, Token.isUnresolved(name) ? name : name.toLowerCase()])].map((resourceName) =>
+    Stack.of(scope).formatArn({ service: 'sagemaker', resource: 'inference-component', resourceName }),
+  );
+}
+
 export function logGroupArn(scope: Construct, logGroupName: string): string {
   return Stack.of(scope).formatArn({
     service: 'logs',

@@ -14,6 +14,8 @@ export interface Allotment {
   readonly machine: Machine;
   /** The settings that keep this package's server within that share. */
   readonly settings?: InferredSettings;
+  /** The workers that the share holds, which AWS's containers are told too. */
+  readonly workersPerVcpu?: number;
   readonly findings?: readonly Finding[];
 }
 

@@ -98,7 +98,8 @@ export function bindContainer(
     isRead ? resourceNeedsOf(models, most, readSettings(environment.knownVariables), requirements) : undefined,
   ) ?? { machine: host.machine };
   if (!awsContainer && !runtime.hasOtherServer) inferAll(environment, allotment.settings ?? {});
-  const workersPerVcpu = Math.min(...[machine, ...fallbacks].map((each) => inferWorkersPerVcpu(models, each)));
+  const workersPerVcpu =
+    allotment.workersPerVcpu ?? Math.min(...[machine, ...fallbacks].map((each) => inferWorkersPerVcpu(models, each)));
   environment.infer('workersPerVcpu', String(workersPerVcpu));
   if (awsContainer) translateVariables(awsContainer, { scope, environment, served, machine });
   if (runtime.hasOtherServer) dropOwnVariables(scope, environment, 'this container');

@@ -3,6 +3,7 @@ import { createHash } from 'node:crypto';
 import { CfnOutput, Size, Stack, Token } from 'aws-cdk-lib';
 import type { ScalableTarget } from 'aws-cdk-lib/aws-applicationautoscaling';
 import type { Alarm, Dashboard } from 'aws-cdk-lib/aws-cloudwatch';
+import type { IGrantable } from 'aws-cdk-lib/aws-iam';
 import { CfnInferenceComponent, type CfnModel } from 'aws-cdk-lib/aws-sagemaker';
 import type { Construct } from 'constructs';
 import { componentLogGroupOf } from '../../core/base/platform';
@@ -11,7 +12,7 @@ import { reportAtSynthesis, reportingFor } from '../common/report';
 import { addDeployFunction } from '../deploy/add-deploy-function';
 import type { DeployFunction } from '../deploy/deploy-function';
 import { locateComponentMetric } from '../endpoint/metric-location';
-import { componentNameOf } from '../endpoint/names';
+import { componentArnsOf, componentNameOf, endpointArnOf } from '../endpoint/names';
 import type { EndpointResources } from '../endpoint/resources';
 import type { ComponentFleet } from '../hosting/components/component-fleet';
 import { ComponentMonitoring } from '../hosting/components/component-monitoring';
@@ -25,7 +26,6 @@ import { isolationFindings } from '../model/isolation';
 import { createModel, defineModel, type Model } from '../model/model';
 import type { JoinedVpc } from '../model/network';
 import { guardComponentUpdates } from '../updates/rollback';
-import { scaleAfterTest } from './compose-endpoint';
 import { describeForEmulator } from './describe-for-emulator';
 import { InferenceComponent, type InferenceComponentProps } from './inference-component';
 import { inheritMonitoring, monitor } from './monitor';
@@ -85,6 +85,24 @@ export class ComposedComponent extends InferenceComponent {
     new CfnOutput(this, 'ComponentName', { value: this.componentName });
   }
 
+  /** The endpoint waits for its own role's policies, so those must name it and its components without a reference. */
+  protected _arnsFor({ grantPrincipal }: IGrantable): string[] {
+    const { name, role } = this.parent.resources;
+    return grantPrincipal === role
+      ? [endpointArnOf(this, name), ...componentArnsOf(this, this.componentName)]
+      : [this.endpointArn, this.componentArn];
+  }
+
+  /**
+   * The end of the resource's logical id. SageMaker cannot rename a component or move it, and CloudFormation would try
+   * to, unless the logical id changes.
+   */
+  private get identity(): string {
+    const names = [this.node.addr, this.parent.resources.name, this.componentName];
+    const known = names.map((text) => (Token.isUnresolved(text) ? '' : text));
+    return createHash('sha256').update(JSON.stringify(known)).digest('hex').slice(0, 8).toUpperCase();
+  }
+
   /** Names are unique in the region, so a clash with a component of any endpoint in the stack would fail the deploy. */
   private uniqueName(name: string): string {
     const other = Stack.of(this)
@@ -130,12 +148,8 @@ export class ComposedComponent extends InferenceComponent {
       },
       runtimeConfig: { copyCount: copies.initial },
     });
-    // SageMaker cannot rename a component or move it, and CloudFormation would try to, unless the logical id changes.
-    const names = [this.node.addr, this.parent.resources.name, this.componentName].map((text) =>
-      Token.isUnresolved(text) ? '' : text,
-    );
-    const hash = createHash('sha256').update(JSON.stringify(names)).digest('hex').slice(0, 8);
-    resource.overrideLogicalId(Stack.of(this).getLogicalId(resource).slice(0, -hash.length) + hash.toUpperCase());
+    const { identity } = this;
+    resource.overrideLogicalId(Stack.of(this).getLogicalId(resource).slice(0, -identity.length) + identity);
     return resource;
   }
 
@@ -159,12 +173,10 @@ export class ComposedComponent extends InferenceComponent {
     this.dashboard = dashboard;
     if (updateStrategy)
       guardComponentUpdates(this, { role: parent.resources.role, cfnComponent }, updateStrategy, copies, alarms);
-    this.scalableTarget = scaleAfterTest(
-      autoScaling && scaleCopies(this, this.componentName, copies, autoScaling),
-      deploy,
-    );
-    // The target names the component only as text, and must be registered after it and deregistered before it goes.
-    this.scalableTarget?.node.addDependency(cfnComponent);
+    this.scalableTarget = autoScaling && scaleCopies(this, this.componentName, copies, autoScaling);
+    // The target names the component only as text, and must be registered after it and deregistered before it goes. It
+    // waits for the smoke test too, since a rollback cannot delete a component that is being scaled.
+    this.scalableTarget?.node.addDependency(cfnComponent, ...(deploy?.smokeTest ? [deploy.smokeTest] : []));
 
     const initial = knownOr(copies.initial, 1);
     const copiesToUpdate = updateStrategy?._stepAmong(initial) ?? initial;
@@ -179,7 +191,10 @@ export class ComposedComponent extends InferenceComponent {
       cfnEndpoint: resources.cfnEndpoint,
       logGroupName: this.logGroupName,
       invocation: { ...REAL_TIME_INVOCATION, variables: { COMPONENT_NAME: ComponentName } },
-      preparation: { properties: { EndpointName: resources.name, ComponentName }, before: this.cfnInferenceComponent },
+      preparation: {
+        properties: { EndpointName: resources.name, ComponentName, Identity: this.identity },
+        before: this.cfnInferenceComponent,
+      },
       component: {
         Component: this.componentArn,
         Model: model.cfnModel.attrModelName,

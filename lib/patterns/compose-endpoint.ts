@@ -2,6 +2,7 @@
 import { Tokenization } from 'aws-cdk-lib';
 import type { ScalableTarget } from 'aws-cdk-lib/aws-applicationautoscaling';
 import type { CfnModel } from 'aws-cdk-lib/aws-sagemaker';
+import { DependencyGroup } from 'constructs';
 import { logGroupOf } from '../../core/base/platform';
 import type { VariantFacts } from '../../toolchain/deployment/smoke-plan';
 import { reportAtSynthesis } from '../common/report';
@@ -36,6 +37,8 @@ export interface ComposedEndpoint {
   readonly access: HostingAccess;
   readonly monitoring: Monitoring;
   readonly deploy?: DeployFunction;
+  /** The smoke tests of all its variants, which the autoscaling of each waits for. */
+  readonly smokeTests: DependencyGroup;
   readonly guard?: UpdateGuard;
   readonly scalableTarget?: ScalableTarget;
 }
@@ -100,9 +103,13 @@ export function composeEndpoint(
     props.monitoring,
   );
   const guard = updateStrategy && new UpdateGuard(resources, updateStrategy, hosting, monitoring.alarms);
-  const scalableTarget = scaleAfterTest(hosting.createScaling(resources), deploy);
+  const scalableTarget = hosting.createScaling(resources);
+  // SageMaker can neither remove a scaled variant nor change its instance type, so scaling that began beside a failing
+  // smoke test would stop the rollback.
+  const smokeTests = new DependencyGroup(...(deploy?.smokeTest ? [deploy.smokeTest] : []));
+  scalableTarget?.node.addDependency(smokeTests);
   renewConfigWith(config, cfnEndpoint, updateStrategy?._alarms ?? []);
-  return { model, access, monitoring, deploy, guard, scalableTarget };
+  return { model, access, monitoring, deploy, smokeTests, guard, scalableTarget };
 }
 
 export function factsOf({
@@ -114,16 +121,4 @@ export function factsOf({
     IsScaled: String(capacity.isAutoScaled),
     MinInstances: Tokenization.stringifyNumber(capacity.minimum),
   };
-}
-
-/**
- * SageMaker cannot change a scaled variant's instance type, nor delete what is being scaled, so scaling that began
- * beside a failing smoke test would stop the rollback.
- */
-export function scaleAfterTest(
-  target: ScalableTarget | undefined,
-  deploy?: DeployFunction,
-): ScalableTarget | undefined {
-  if (deploy?.smokeTest) target?.node.addDependency(deploy.smokeTest);
-  return target;
 }

@@ -18,7 +18,7 @@ import { bindSingleArchive } from '../model/archives/bind-single-archive';
 import { grantAddedSources } from '../model/execution-role';
 import { isolationFindings } from '../model/isolation';
 import { createModel, defineModel, type Model } from '../model/model';
-import { type ComposedEndpoint, factsOf, scaleAfterTest } from './compose-endpoint';
+import { type ComposedEndpoint, factsOf } from './compose-endpoint';
 import { describeForEmulator } from './describe-for-emulator';
 import type { EndpointBaseProps } from './endpoint-props';
 import { monitor } from './monitor';
@@ -106,7 +106,9 @@ class ComposedVariant extends ProductionVariant {
     this.dashboard = dashboard;
     // A shadow variant is there to show whether it fails, so its alarms roll nothing back.
     if (!this.added.isShadow) composed.guard?.addVariant(this, hosting.capacity, alarms);
-    this.scalableTarget = scaleAfterTest(hosting.createScaling(resources), deploy);
+    if (deploy?.smokeTest) composed.smokeTests.add(deploy.smokeTest);
+    this.scalableTarget = hosting.createScaling(resources);
+    this.scalableTarget?.node.addDependency(composed.smokeTests);
     applyNewWeights(cfnEndpoint);
   }
 

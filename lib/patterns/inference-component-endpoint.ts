@@ -1,9 +1,11 @@
+import { Lazy } from 'aws-cdk-lib';
 import type { Connections, IConnectable } from 'aws-cdk-lib/aws-ec2';
-import type { Grant, IGrantable } from 'aws-cdk-lib/aws-iam';
+import { Grant, type IGrantable } from 'aws-cdk-lib/aws-iam';
 import { Construct } from 'constructs';
 import { reportAtSynthesis, reportingFor } from '../common/report';
 import { addDeployFunction } from '../deploy/add-deploy-function';
 import type { GrantInvokeOptions } from '../endpoint/endpoint-reference';
+import { endpointArnOf } from '../endpoint/names';
 import { putVariant } from '../endpoint/resources';
 import { ComponentFleet } from '../hosting/components/component-fleet';
 import { REAL_TIME_INVOCATION } from '../hosting/hosting';
@@ -106,7 +108,10 @@ export class InferenceComponentEndpoint extends HostedEndpoint implements IConne
     if (options.targetModels)
       throw new Error(`${this.node.path}: targetModels is for a multi-model endpoint; call grantInvoke on a component`);
     this.callers.push(grantee);
-    return this.added.reduce((grant, each) => grant.combine(each.grantInvoke(grantee)), super.grantInvoke(grantee));
+    // The endpoint waits for its own role's policies, so those cannot refer to it.
+    const arn = grantee.grantPrincipal === this.role ? endpointArnOf(this, this._plainName) : this.endpointArn;
+    const ofEndpoint = Grant.addToPrincipal({ grantee, actions: ['sagemaker:InvokeEndpoint'], resourceArns: [arn] });
+    return this.added.reduce((grant, each) => grant.combine(each.grantInvoke(grantee)), ofEndpoint);
   }
 
   private compose(props: InferenceComponentEndpointProps): ComponentParent {
@@ -131,7 +136,11 @@ export class InferenceComponentEndpoint extends HostedEndpoint implements IConne
     describeForEmulator(cfnEndpoint, this);
     reportAtSynthesis(this, () => [...fleet.findings(config, this.variantName)]);
 
-    const properties = { EndpointName: name, ...factsOf({ hardwareName: fleet.fleet.name, capacity: fleet.capacity }) };
+    const properties = {
+      EndpointName: name,
+      ...factsOf({ hardwareName: fleet.fleet.name, capacity: fleet.capacity }),
+      Components: Lazy.string({ produce: () => JSON.stringify(fleet.room) }),
+    };
     const target = {
       endpointName: name,
       cfnEndpoint,

@@ -109,7 +109,13 @@ export abstract class InferenceComponent extends EndpointReference {
     return Grant.addToPrincipal({
       grantee,
       actions: ['sagemaker:InvokeEndpoint'],
-      resourceArns: [this.endpointArn, this.componentArn],
+      resourceArns: this._arnsFor(grantee),
     });
   }
+
+  /**
+   * The ARNs of the endpoint and of the component.
+   * @internal
+   */
+  protected abstract _arnsFor(grantee: IGrantable): string[];
 }

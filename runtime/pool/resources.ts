@@ -46,6 +46,9 @@ export class Resources {
     if (takesVcpu && this.extraWorkers >= this.cpuBudget - 1) return undefined;
     const wouldBeFree = this.memory.freeBytes - this.reservedBytes - costBytes;
     if (wouldBeFree < this.memory.limitBytes * (1 - MEMORY_SHARE_FOR_WORKERS)) return undefined;
+    const { workerMemoryMb } = this.settings;
+    if (workerMemoryMb && this.memory.usedBytes + this.reservedBytes + costBytes > workerMemoryMb * 2 ** 20)
+      return undefined;
     if (takesVcpu) this.extraWorkers++;
     this.reservedBytes += costBytes;
     return start()

@@ -27,8 +27,8 @@ beforeAll(async () => {
   pool.addComponent('Chain', { model: asset(steps) });
   pool.addComponent('Asleep', { model: double, componentName: 'embed', autoScaling: { minCopies: 0, maxCopies: 1 } });
   pool.addComponent('Stored', { model: ModelSource.fromBucket(bucketOf(stack), 'm.tar.gz'), cpuCores: 1 });
-  const hungry = pythonModel('m', 'return x', X_TO_Y, 'self.table = np.ones(200 << 20, np.uint8)');
-  pool.addComponent('Hungry', { model: asset(hungry), memory: Size.mebibytes(192) });
+  const hungry = pythonModel('m', 'return x', X_TO_Y, 'self.table = np.ones(260 << 20, np.uint8)');
+  pool.addComponent('Hungry', { model: asset(hungry), memory: Size.mebibytes(256), cpuCores: 2, workersPerVcpu: 1 });
 
   const split = new SingleModelEndpoint(stack, 'Split', { model: double, instanceType });
   split.addVariant('B', { model: triple, weight: 0.25 });
@@ -39,7 +39,7 @@ beforeAll(async () => {
 
   const body = `print("running")\n${waitForFile(join(gate, 'open'))}\nreturn np.ones((1, int(x[0, 0])), np.float32)`;
   const wide = asset(pythonModel('m', body, `${X_TO_Y}instance_group { count: 2 }`));
-  new ServerlessEndpoint(stack, 'Rare', { model: wide, maxConcurrency: 1 });
+  new ServerlessEndpoint(stack, 'Rare', { model: wide, maxConcurrency: 2 });
   assembly = App.of(stack).synth().directory;
   local = await emulate(assembly, ['--cold', '--model', `Pool/Stored=${folder(onnxModel('m', 'triple', X_TO_Y))}`]);
 });
@@ -67,10 +67,11 @@ describe('inference components', () => {
     expect(JSON.parse(text).outputs[0].data).toEqual([6]);
   });
 
-  test('have workers for their own cores, and a warning if they use more memory than they reserve', () => {
+  test('have workers for their own cores and memory, and a warning if they use more than they reserve', () => {
+    expect(local.program.stdout).toMatch(/^\[Pool\/Hungry\] m: python on cpu, 1 worker/m);
     expect(local.program.stdout).toMatch(/^\[Pool\/Stored\] m: onnxruntime on cpu, 1 worker$/m);
     expect(local.program.stdout.match(/^\[(\S+)\] warning: it uses \d+ MiB of memory.*/gm)).toEqual([
-      expect.stringMatching(/^\[Pool\/Hungry\].*on AWS it has 192 MiB/),
+      expect.stringMatching(/^\[Pool\/Hungry\].*on AWS it has 256 MiB/),
     ]);
   });
 
@@ -140,13 +141,13 @@ describe('variants', () => {
 });
 
 describe('a serverless endpoint', () => {
-  test('starts at its first request with one worker, and throttles past its concurrency', async () => {
+  test('starts a container with one worker for each concurrent request, and throttles past its concurrency', async () => {
     expect(local.program.stdout).toMatch(/Rare +starts on first call/);
-    const first = local.outputs('Rare', row(2));
-    await local.program.waitFor(/\[Rare\] m: running/);
+    const both = Promise.all([1, 2].map((width) => local.outputs('Rare', row(width))));
+    await local.program.waitFor(/\[Rare\] m: running.*\[Rare\] m: running/s);
     await expect(local.send('Rare', row(2))).rejects.toMatchObject({ name: 'ThrottlingException' });
     write(gate, { open: '' });
-    expect(await first).toEqual({ y: [1, 1] });
+    expect(await both).toEqual([{ y: [1] }, { y: [1, 1] }]);
     expect(local.program.stdout).toMatch(/^\[Rare\] m: python on cpu, 1 worker$/m);
   });
 

@@ -176,9 +176,42 @@ describe('the preparation', () => {
     ],
     ['a new variant under guardrails', 'Split', none, { ...b(), HasGuardrails: 'true' }, 'needs the same variants'],
     ['going serverless', 'Rare', { InstanceType: 'ml.c5.large' }, {}, 'into a serverless endpoint'],
-    ['moving a component', 'PoolComponentsWrong', { EndpointName: 'old' }, {}, 'Give it a new componentName'],
+    [
+      'a new variant as the guardrails go',
+      'Split',
+      { ...none, HasGuardrails: 'true' },
+      b(),
+      'only the updateStrategy removed',
+    ],
+    [
+      'moving a component',
+      'PoolComponentsWrong',
+      { EndpointName: 'old', Identity: 'old' },
+      {},
+      'Give it a new componentName',
+    ],
+    ['renaming one in place', 'PoolComponentsWrong', { ComponentName: 'old' }, {}, 'Give addComponent a new id'],
+    [
+      'taking up components',
+      'Pool',
+      { Components: undefined },
+      {},
+      'between a model of its own and inference components',
+    ],
+    [
+      'a type too small for the copies',
+      'Pool',
+      { Components: '{"reserved": {"cores": 8}}' },
+      {},
+      'more cores than ml.c7i.xlarge',
+    ],
   ])('refuses %s', async (_title, id, before, now, message) => {
     expect(await update(id, before, now)).toMatchObject({ Status: 'FAILED', Reason: expect.stringContaining(message) });
+  });
+
+  test('lets a component be renamed by replacement, and its endpoint change', async () => {
+    expect((await update('PoolComponentsWrong', { ComponentName: 'old', Identity: 'old' })).Status).toBe('SUCCESS');
+    expect((await update('Pool', { InstanceType: 'ml.c7i.8xlarge' })).Status).toBe('SUCCESS');
   });
 
   test.each([

@@ -1,4 +1,4 @@
-import { CfnParameter, Duration, Size } from 'aws-cdk-lib';
+import { CfnParameter, Duration, Lazy, Size } from 'aws-cdk-lib';
 import { Template } from 'aws-cdk-lib/assertions';
 import { Vpc } from 'aws-cdk-lib/aws-ec2';
 import { AccountRootPrincipal, Role } from 'aws-cdk-lib/aws-iam';
@@ -174,8 +174,24 @@ describe("a component's share", () => {
     expect(containerOf(stack).Environment).toMatchObject({
       SMSERVE_VCPUS: '3',
       SMSERVE_WORKERS_PER_VCPU: '0.6667',
+      SMSERVE_WORKER_MEMORY_MB: '512',
       SMSERVE_MEMORY_LIMIT_MB: '1024',
     });
+  });
+
+  test("holds the workers that are asked for, and limits those of AWS's container", () => {
+    const script = asset({ 'code/inference.py': 'import torch\ndef model_fn(folder): pass' });
+    const runtime = Runtime.pytorch('pytorch-inference:2.6.0-cpu-py312');
+    const stack = poolWith(
+      {
+        A: { model: script, runtime, cpuCores: 3, memory: Size.gibibytes(1) },
+        Two: { ...python(''), cpuCores: 2 },
+        Eight: { ...python(''), cpuCores: 2, workersPerVcpu: 4 },
+      },
+      { instanceType: CPU },
+    );
+    expect(containerOf(stack).Environment).toEqual({ SAGEMAKER_MODEL_SERVER_WORKERS: '1' });
+    expect(['Two', 'Eight'].map((id) => shareOf(stack, id).MinMemoryRequiredInMb)).toEqual([512, 1280]);
   });
 
   test('is a default for an archive in a bucket, with no alarm on memory that was only guessed', () => {
@@ -252,6 +268,31 @@ test('a component is replaced if its name or its endpoint changes, and otherwise
   expect(ids.map((id) => ids.indexOf(id))).toEqual([0, 0, 2, 3]);
 });
 
+test("a grant to the endpoint's own role refers to nothing that waits for that role", () => {
+  const stack = poolWith({ A: opaque({}) });
+  stack.pool.grantInvoke(stack.pool);
+  const policy = policyText(stack, 'PRoleDefaultPolicy');
+  expect(policy).toMatch(/:endpoint\/p".*:inference-component\/p-a"/);
+  expect(policy).not.toMatch(/"Ref":"P/);
+});
+
+test("synthesis says when a role's policies near IAM's limit, and fails past it", () => {
+  const withStored = (count: number) => {
+    const stack = poolWith({}, { maxInstances: 99 });
+    const bucket = bucketOf(stack);
+    for (let index = 0; index < count; index++)
+      stack.pool.addComponent(
+        `C${index}`,
+        opaque({ model: ModelSource.fromBucket(bucket, `${'a'.repeat(800)}.tar.gz`) }),
+      );
+    return stack;
+  };
+  expect(warningsOf(withStored(8))).toEqual([
+    expect.stringMatching(/policies of Test\/P\/Role have at least \d{4} characters/),
+  ]);
+  expect(errorOf(withStored(10))).toContain('POLICIES_TOO_LARGE');
+});
+
 test('a generated name is valid, whatever the id and however long the endpoint name', () => {
   const { pool } = poolWith(
     { 'a b': opaque({}), a_b: opaque({}), Default: opaque({}) },
@@ -307,6 +348,8 @@ test.each([
 test.each([
   [{ instanceType: undefined }, 'instanceType must be given'],
   [{ minInstances: 3, maxInstances: 2 }, 'maxInstances is 2'],
+  [{ minInstances: Lazy.number({ produce: () => 3 }) }, 'minInstances decides other values'],
+  [{ instanceType: InstanceType.of('ml.t2.medium') }, 'does not scale the burstable'],
   [{ model: 'any' }, 'takes no model; give it to addComponent'],
   [{ autoScaling: { maxInstances: 2 } }, 'set minInstances and maxInstances here'],
 ])('the endpoint fails on %j', (props, message) => {

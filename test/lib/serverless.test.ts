@@ -55,8 +55,8 @@ test('its memory grows with the libraries and the weights, and a second worker i
     truncateSync(join(path, 'm/1/weights.bin'), 1 + weightsMib * 2 ** 20);
     return serverlessWith({ model: ModelSource.fromAsset(path) }).endpoint.memory.toGibibytes();
   };
-  expect(gibOf('torchvision', 0, 'instance_group { count: 8 }')).toBe(1);
-  expect([gibOf('torchvision', 60), gibOf('tensorflow'), gibOf('sentence-transformers')]).toEqual([2, 2, 2]);
+  expect(gibOf('torch', 0, 'instance_group { count: 8 }')).toBe(1);
+  expect([gibOf('torch', 60), gibOf('tensorflow'), gibOf('sentence-transformers')]).toEqual([2, 2, 2]);
 });
 
 test('memory and concurrency can be set, and too little memory is warned of', () => {

@@ -84,6 +84,11 @@ describe('a second production variant', () => {
     });
   });
 
+  test('is scaled only after every smoke test, since a rollback could not remove it', () => {
+    const { DependsOn } = resourcesOf(stack, 'AWS::ApplicationAutoScaling::ScalableTarget').EVariantsBScaling;
+    expect(DependsOn).toEqual(['E', 'EVariantsB', 'EVariantsConfig'].map((id) => named(`${id}DeploySmokeTest`)));
+  });
+
   test('has its own metrics and alarms, which roll an update back too', () => {
     expect(variant.metricInvocations().dimensions).toEqual({ EndpointName: 'e', VariantName: 'B' });
     expect(variant.alarms.map(({ node }) => node.id)).toContain('GpuMemoryAlarm');

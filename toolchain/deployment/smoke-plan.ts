@@ -60,10 +60,18 @@ export interface VariantFacts {
   readonly MinInstances?: string;
 }
 
+/** The most that any copy reserves, and the least that any instance type offers, of `gpus`, `memoryMib` and `cores`. */
+export interface ComponentRoom {
+  readonly reserved: Readonly<Record<string, number>>;
+  readonly offered: Readonly<Record<string, number>>;
+}
+
 /** The properties of the resource that runs before an inference component changes. */
 export interface ComponentPreparationProperties {
   readonly EndpointName: string;
   readonly ComponentName: string;
+  /** It changes with the component's logical id, and so tells whether CloudFormation will replace the component. */
+  readonly Identity: string;
   readonly LogRetentionDays?: string;
 }
 
@@ -82,6 +90,8 @@ export interface PreparationProperties {
   readonly HasGuardrails?: string;
   /** The variants beside the first, which the properties above describe. */
   readonly AddedVariants?: readonly VariantFacts[];
+  /** Set for an endpoint with inference components: its `ComponentRoom`, as JSON. */
+  readonly Components?: string;
 }
 
 export interface SmokeTestProperties {

@@ -1,5 +1,5 @@
 // Estimates the memory, cores and GPUs that an archive needs, for hosting that gives it less than a whole instance.
-// docs/hosting.md compares the estimates with measurements.
+// docs/serverless.md compares the estimates with measurements.
 
 import { isEnsemble } from '../../core/formats/registry';
 import type { ModelDescription } from '../../core/model/description';
@@ -17,7 +17,7 @@ const CUDA_MIB = 1024;
 
 /** What importing a library adds to a worker. Each pattern also matches common packages that depend on the library. */
 const LIBRARY_MIB: readonly [packages: RegExp, mib: number][] = [
-  [/torch|^(sentence-transformers|timm|ultralytics|diffusers|fastai|lightning|accelerate|openai-whisper|flair)$/, 320],
+  [/torch|^(sentence-transformers|timm|ultralytics|diffusers|fastai|lightning|accelerate|openai-whisper|flair)$/, 448],
   [/^(tensorflow|tf-|keras|jax)/, 640],
   [/transformers$|^(diffusers|flair)$/, 128],
   [/^(torchvision|timm|ultralytics|fastai)$/, 128],
@@ -36,6 +36,8 @@ export interface ResourceNeeds {
   readonly memoryMib: number;
   /** What one more worker could add, or 0 if no model takes more under load. */
   readonly extraWorkerMib: number;
+  /** How many of those the settings allow on the instance's vCPUs. */
+  readonly extraWorkers: number;
   /** The most workers that any one model always has on the CPU, and at least 1. */
   readonly cpuWorkers: number;
   readonly gpus: number;
@@ -66,6 +68,7 @@ export function resourceNeedsOf(
     extraWorkerMib: Math.ceil(
       Math.max(0, ...loads.flatMap(({ placement, workerMib }) => (placement.extraWorkers > 0 ? workerMib : []))),
     ),
+    extraWorkers: Math.max(0, ...loads.map(({ placement }) => placement.extraWorkers)),
     cpuWorkers: Math.max(1, ...loads.flatMap(({ placement, isOnGpu }) => (isOnGpu ? [] : placement.devices.length))),
     gpus: callsCuda || loads.some(({ isOnGpu }) => isOnGpu) ? gpus : 0,
   };

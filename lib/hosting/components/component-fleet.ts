@@ -2,7 +2,9 @@ import type { CfnEndpointConfig } from 'aws-cdk-lib/aws-sagemaker';
 import { type Finding, finding } from '../../../core/base/findings';
 import { DEFAULT_VERSIONS } from '../../../core/python/frameworks';
 import { majorOf } from '../../../core/python/versions';
-import { wholeWithin } from '../../common/ranges';
+import type { ComponentRoom } from '../../../toolchain/deployment/smoke-plan';
+import { DIMENSIONS, offeredBy } from '../../../toolchain/preflight/bin-packing';
+import { known, wholeWithin } from '../../common/ranges';
 import type { EndpointReference } from '../../endpoint/endpoint-reference';
 import { refusedFeature } from '../../endpoint/refused-feature';
 import { variantsOf } from '../../endpoint/resources';
@@ -10,10 +12,10 @@ import type { Model } from '../../model/model';
 import { amiFor, cudaOfAmi } from '../../model/runtime/host-image';
 import type { AlarmDefinition, Graph, Monitored, Thresholds } from '../../monitoring/monitored';
 import type { Capacity, HostedProperties } from '../hosting';
-import { knownOr } from '../instances/capacity';
 import { Fleet, type FleetProps } from '../instances/fleet';
 import { idleCostFindings } from '../instances/idle-cost';
 import { RoutingStrategy } from '../instances/routing-strategy';
+import { checkScalable } from '../instances/scaling';
 import { utilizationAlarms, utilizationGraphs } from '../instances/utilization';
 import { fitFindings, type PlacedComponent } from './component-fit';
 
@@ -31,15 +33,24 @@ export class ComponentFleet implements Monitored {
   constructor(private readonly props: ComponentFleetProps) {
     const { routingStrategy = RoutingStrategy.LEAST_OUTSTANDING_REQUESTS, minInstances: minimum = 1 } = props;
     this.fleet = new Fleet({ ...props, routingStrategy });
-    wholeWithin('minInstances', minimum, 0);
+    wholeWithin('minInstances', known('minInstances', minimum), 0);
     // SageMaker needs an instance to start with, whatever the minimum.
-    const initial = Math.max(knownOr(minimum, 1), 1);
+    const initial = Math.max(minimum, 1);
     const maximum = wholeWithin('maxInstances', props.maxInstances, initial) ?? initial;
-    this.capacity = { initial, minimum, maximum, isAutoScaled: false, scalesToZero: knownOr(minimum, 0) === 0 };
+    this.capacity = { initial, minimum, maximum, isAutoScaled: false, scalesToZero: minimum === 0 };
+    if (maximum !== minimum) for (const type of this.fleet.types) checkScalable(type);
   }
 
   add(component: PlacedComponent, model: Model): void {
     this.components.push({ ...component, model });
+  }
+
+  get room(): ComponentRoom {
+    const offered = this.fleet.types.flatMap(({ name }) => offeredBy(name) ?? []);
+    const reserved = this.components.map(({ reservation }) => reservation);
+    const extremeOf = (all: typeof reserved, pick: (...values: number[]) => number) =>
+      Object.fromEntries(all.length > 0 ? DIMENSIONS.map((each) => [each, pick(...all.map((one) => one[each]))]) : []);
+    return { reserved: extremeOf(reserved, Math.max), offered: extremeOf(offered, Math.min) };
   }
 
   /** They change when a component's image needs another AMI. */
@@ -68,7 +79,7 @@ export class ComponentFleet implements Monitored {
     const scalesToZero = capacity.scalesToZero && components.every(({ copies }) => copies.scalesToZero);
     yield* idleCostFindings(
       this.props.instanceType,
-      { minimum: Math.max(knownOr(capacity.minimum, 1), 1), scalesToZero },
+      { minimum: capacity.initial, scalesToZero },
       'It scales to zero with minInstances: 0, if every component has autoScaling: { minCopies: 0 }',
     );
   }

@@ -73,7 +73,9 @@ export class ComponentShare implements ContainerHost {
     const cores = given.cores ?? this.coresFor(gpus, atMost);
     const vcpus = vcpusOf(cores);
     const needs = estimate({ ...most, vcpus, gpus: machine.hasGpu ? gpus : 0 });
-    const wantedMib = needs ? roundUp((needs.memoryMib + (vcpus - 1) * needs.extraWorkerMib) * HEADROOM) : UNREAD_MIB;
+    const wantedMib = needs
+      ? roundUp((needs.memoryMib + needs.extraWorkers * needs.extraWorkerMib) * HEADROOM)
+      : UNREAD_MIB;
     const safeMib = roundUp(this.safePartOf(gpus, ({ memory }) => memory?.toMebibytes()));
     const memoryMib = given.memoryMib ?? Math.min(wantedMib, safeMib, this.maxMemoryMib ?? wantedMib);
     this.reservation = { memoryMib, cores, gpus };
@@ -87,9 +89,10 @@ export class ComponentShare implements ContainerHost {
       machine: shareOf(this.types[0], this.reservation),
       settings: {
         vcpus: String(vcpus),
-        workersPerVcpu: String(Number((workers / vcpus).toFixed(4))),
+        workerMemoryMb: String(memoryMib),
         ...(this.maxMemoryMib && { memoryLimitMb: String(this.maxMemoryMib) }),
       },
+      workersPerVcpu: Number((workers / vcpus).toFixed(4)),
       findings: [...this.findings(needs)],
     };
   }

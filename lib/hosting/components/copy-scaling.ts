@@ -1,6 +1,6 @@
 // The number of an inference component's copies, down to zero and back.
 import { MetricAggregationType, PredefinedMetric, type ScalableTarget } from 'aws-cdk-lib/aws-applicationautoscaling';
-import { positive, wholeWithin } from '../../common/ranges';
+import { known, positive, wholeWithin } from '../../common/ranges';
 import type { EndpointReference } from '../../endpoint/endpoint-reference';
 import type { Capacity } from '../hosting';
 import { knownOr } from '../instances/capacity';
@@ -22,13 +22,13 @@ export function copiesOf(copyCount: number | undefined, scaling: ComponentAutoSc
   if (misplaced)
     throw new Error(`autoScaling.${misplaced} is for the endpoint; a component takes minCopies and maxCopies`);
   const { minCopies: minimum = 1, maxCopies: maximum } = scaling;
-  wholeWithin('autoScaling.minCopies', minimum, 0);
-  const least = Math.max(knownOr(minimum, 1), 1);
+  wholeWithin('autoScaling.minCopies', known('autoScaling.minCopies', minimum), 0);
+  const least = Math.max(minimum, 1);
   wholeWithin('autoScaling.maxCopies', maximum ?? Number.NaN, least);
   wholeWithin('copyCount', copyCount, least, knownOr(maximum, Number.POSITIVE_INFINITY));
   positive('autoScaling.concurrentRequests', scaling.concurrentRequests);
   positive('autoScaling.invocationsPerMinute', scaling.invocationsPerMinute);
-  return { initial: copyCount ?? least, minimum, maximum, isAutoScaled: true, scalesToZero: knownOr(minimum, 0) === 0 };
+  return { initial: copyCount ?? least, minimum, maximum, isAutoScaled: true, scalesToZero: minimum === 0 };
 }
 
 export function scaleCopies(

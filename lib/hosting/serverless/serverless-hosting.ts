@@ -2,6 +2,7 @@ import { type Size, Token } from 'aws-cdk-lib';
 import type { Metric, MetricOptions } from 'aws-cdk-lib/aws-cloudwatch';
 import type { CfnEndpointConfig } from 'aws-cdk-lib/aws-sagemaker';
 import type { Finding } from '../../../core/base/findings';
+import { MAX_SERVERLESS_CONCURRENCY } from '../../../core/base/platform';
 import { SERVERLESS_HARDWARE } from '../../../toolchain/deployment/smoke-plan';
 import type { Machine } from '../../common/machine';
 import { wholeWithin } from '../../common/ranges';
@@ -16,7 +17,6 @@ import { serverlessFindings } from './serverless-limits';
 import { allotServerless, givenMemoryOf, serverlessMachine } from './serverless-memory';
 
 const DEFAULT_CONCURRENCY = 5;
-const MAX_CONCURRENCY = 200;
 
 export interface ServerlessProps {
   readonly memory?: Size;
@@ -42,8 +42,8 @@ export class ServerlessHosting implements Hosting {
   constructor({ memory, maxConcurrency = DEFAULT_CONCURRENCY, provisionedConcurrency }: ServerlessProps) {
     this.givenMib = givenMemoryOf(memory);
     this.machine = serverlessMachine(this.givenMib);
-    wholeWithin('maxConcurrency', maxConcurrency, 1, MAX_CONCURRENCY);
-    const most = Token.isUnresolved(maxConcurrency) ? MAX_CONCURRENCY : maxConcurrency;
+    wholeWithin('maxConcurrency', maxConcurrency, 1, MAX_SERVERLESS_CONCURRENCY);
+    const most = Token.isUnresolved(maxConcurrency) ? MAX_SERVERLESS_CONCURRENCY : maxConcurrency;
     wholeWithin('provisionedConcurrency, which maxConcurrency limits,', provisionedConcurrency, 0, most);
     // SageMaker refuses a 0, which can only mean none.
     this.concurrency = { maxConcurrency, provisionedConcurrency: provisionedConcurrency || undefined };
