@@ -72,7 +72,7 @@ async function install(
   // torch pins its own libraries, and uv looks only at the pins of what it is asked for.
   const kept = installed.has('torch') && needs.cudnn ? [`torch==${installed.get('torch')}`] : [];
   try {
-    await installer.pip('install', ...wanted, ...kept);
+    await installer.install(...wanted, ...kept);
     return undefined;
   } catch (error) {
     if (kept.length === 0 || !hasNoSolution(error)) throw error;

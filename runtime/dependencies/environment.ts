@@ -51,7 +51,7 @@ export async function createEnvironment(
 
   let additions = additionsFor(needs, target);
   const installWith = async (pins: readonly string[], args: readonly string[]) =>
-    installer.pip('install', '--compile-bytecode', ...(await writeConstraints(recipe, pins, additions)), ...args);
+    installer.install(...(await writeConstraints(recipe, pins, additions)), ...args);
   let installAll = () => installWith(fixed, requirementArgs(additions, target, plan));
   if (fixed.length === 0) await installDefaults(installer, additions, needs);
   await installAll().catch(async (error: unknown) => {
@@ -126,8 +126,7 @@ async function installDefaults(
   needs: PythonNeeds,
 ): Promise<void> {
   const install = (operator: string, ...options: string[]) =>
-    installer.pip(
-      'install',
+    installer.install(
       ...options,
       'numpy',
       ...additions.flatMap(({ requirement, defaultVersion, isUserConstrained }) =>

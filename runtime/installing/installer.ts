@@ -62,6 +62,14 @@ export class Installer {
     });
   }
 
+  /**
+   * Installs packages with their bytecode. Workers write none, and in the image may not, so without it a large library
+   * would be compiled at every start. uv compiles only what the same call installs.
+   */
+  install(...args: string[]): Promise<string> {
+    return this.pip('install', '--compile-bytecode', ...args);
+  }
+
   async pip(command: string, ...args: string[]): Promise<string> {
     try {
       return await this.uv('pip', command, '--python', interpreterIn(this.environment), ...args);

@@ -106,11 +106,14 @@ describe.skipIf(!existsSync(BASE_FILE))('the CPU image', () => {
     );
   });
 
-  test('has Node 24, a Docker manifest, and no trace of the password', async () => {
+  test('has Node 24, bytecode, a Docker manifest, and no trace of the password', async () => {
     const name = await podman.tool('buildah', 'from', '--pull=never', 'localhost/served');
     const inside = (script: string) =>
       podman.tool('buildah', 'run', '--network', 'none', name, '--', 'sh', '-c', script);
     expect(await inside('node --version')).toMatch(/^v24\./);
+    // NumPy is one of our default packages, and Pillow a requirement.
+    const compiled = 'ls /opt/smserve/environments/*/lib/*/site-packages/*/__pycache__/__init__.*.pyc';
+    expect(await inside(compiled)).toMatch(/\/PIL\/__pycache__.*\/numpy\/__pycache__/s);
     expect(await inside('grep -rlF s3cret: /opt/smserve /root /tmp /etc; ls /opt/smserve/node_modules')).not.toMatch(
       /^\/|sharp|tokenizers/m,
     );
