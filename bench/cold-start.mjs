@@ -57,28 +57,23 @@ function synthesise(path, nodeImage, outdir) {
 }
 
 /**
- * A file of /proc, which is empty if its thread or process has ended since it was listed.
- * @param {string} path
- * @returns {string}
- */
-function readProc(path) {
-  try {
-    return readFileSync(`/proc/${path}`, 'utf8');
-  } catch {
-    return '';
-  }
-}
-
-/**
- * A process and its descendants.
+ * The processes that descend from one, each with its status, parents first.
  * @param {number} pid
- * @returns {number[]}
+ * @returns {{ pid: number, text: string }[]}
  */
-function familyOf(pid) {
-  const children = readdirSync(`/proc/${pid}/task`).flatMap(
-    (task) => readProc(`${pid}/task/${task}/children`).match(/\d+/g) ?? [],
-  );
-  return [pid, ...children.flatMap((child) => familyOf(Number(child)))];
+function descendantsOf(pid) {
+  const all = readdirSync('/proc').flatMap((name) => {
+    try {
+      return /^\d+$/.test(name) ? { pid: Number(name), text: readFileSync(`/proc/${name}/status`, 'utf8') } : [];
+    } catch {
+      // The process has ended since it was listed.
+      return [];
+    }
+  });
+  /** @type {(parent: number) => typeof all} */
+  const under = (parent) =>
+    all.filter(({ text }) => text.includes(`PPid:\t${parent}\n`)).flatMap((child) => [child, ...under(child.pid)]);
+  return under(pid);
 }
 
 /**
@@ -109,9 +104,7 @@ async function start(container, { model, variables, request }) {
     });
     await response.arrayBuffer();
     const seconds = (performance.now() - startedAt) / 1000;
-    const statuses = familyOf(child.pid ?? 0)
-      .map((pid) => ({ pid, text: readProc(`${pid}/status`) }))
-      .filter(({ text }) => text.includes(`Uid:\t${USER.split(':')[0]}`));
+    const statuses = descendantsOf(child.pid ?? 0).filter(({ text }) => text.includes(`Uid:\t${USER.split(':')[0]}`));
     const peakKib = statuses.reduce((sum, { text }) => sum + Number(/VmHWM:\s+(\d+)/.exec(text)?.[1] ?? 0), 0);
     process.kill(statuses[0]?.pid ?? Number.NaN, 'SIGTERM');
     await once(child, 'exit');
