@@ -321,6 +321,13 @@ test("the AMI is the one that the components' images need", () => {
   expect(Object.keys(containerOf(stack).Environment)).toEqual(['SAGEMAKER_MODEL_SERVER_WORKERS']);
 });
 
+test('a GPU that no component uses is warned of, and so is an endpoint with no component', () => {
+  expect([poolWith({ A: opaque({ gpus: 0 }) }), poolWith({})].map(warningsOf)).toEqual([
+    [expect.stringContaining('no component would use a GPU of ml.g5.xlarge')],
+    [expect.stringContaining('it has no component')],
+  ]);
+});
+
 test('a GPU that stays on gets a note with the way to its price and to zero', () => {
   expect(notesOf(poolWith({ A: opaque({}) }, { minInstances: 0 }))).toContainEqual(
     expect.stringMatching(/while idle.*npx smserve cost.*minCopies: 0/),

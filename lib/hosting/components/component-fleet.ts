@@ -76,6 +76,13 @@ export class ComponentFleet implements Monitored {
     for (const { name } of fleet.types) yield* fitFindings(components, name, capacity.maximum);
     if (components.length === 0)
       yield finding('IDLE_COST', {}, 'it has no component, so it serves nothing', 'call addComponent', 'warning');
+    else if (this.props.instanceType.hasGpu && components.every(({ reservation }) => reservation.gpus === 0))
+      yield finding(
+        'GPU_UNUSED',
+        {},
+        `no component would use a GPU of ${this.props.instanceType}`,
+        'choose a CPU type, which costs less, or set gpus on a component',
+      );
     const scalesToZero = capacity.scalesToZero && components.every(({ copies }) => copies.scalesToZero);
     yield* idleCostFindings(
       this.props.instanceType,
