@@ -4,12 +4,18 @@
 import { execFileSync, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { chmodSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync } from 'node:fs';
+import { createRequire } from 'node:module';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { parseArgs } from 'node:util';
 import { App, Stack } from 'aws-cdk-lib';
-import { ModelSource, Runtime, ServerlessEndpoint } from '../dist/lib/index.js';
+
+/**
+ * The constructs need the build, which the type checker must do without.
+ * @type {typeof import('../lib/index.js')}
+ */
+const { ModelSource, Runtime, ServerlessEndpoint } = createRequire(import.meta.url)('../dist/lib');
 
 const ROUNDS = 5;
 const USER = '993:990';
