@@ -7,7 +7,7 @@ import { type Files, folder } from '../support/files';
 import { directly, typed, WITH_TORCH } from '../support/frameworks';
 import { output, run, smserve } from '../support/processes';
 import { answering } from '../support/python-index';
-import { FOREST, WINES } from '../support/recorded';
+import { FOREST, LOAD_JOBLIB, WINES } from '../support/recorded';
 import { serve } from '../support/server';
 
 const ONE = { SAGEMAKER_MODEL_SERVER_WORKERS: '1' };
@@ -108,15 +108,16 @@ describe('when it is served', { timeout: 900_000 }, () => {
   });
 
   test('a lock is followed, without the index being asked for dates', async () => {
-    const model = folder(FOREST);
+    const script = `${LOAD_JOBLIB}import numpy\nprint("running on NumPy", numpy.__version__)`;
+    const model = folder({ ...FOREST, 'code/inference.py': script });
     expect(await output(smserve('lock', model))).toMatch(/smserve.lock, with Python 3.11 and 6 packages/);
-    const file = join(model, 'smserve.lock');
+    const file = join(model, 'code/smserve.lock');
     writeFileSync(file, readFileSync(file, 'utf8').replace('numpy==1.24.2', 'numpy==1.24.4').replaceAll('\n', '\r\n'));
     const server = await serve(model, ONE);
-    expect(server.stdout).toContain('numpy==1.24.4');
+    await expect.poll(() => server.stdout).toContain('running on NumPy 1.24.4');
     expect((await server.invoke(WINES, typed('text/csv'))).json).toEqual([0, 1]);
 
-    writeFileSync(join(model, 'requirements.txt'), 'six');
+    writeFileSync(join(model, 'code/requirements.txt'), 'six');
     expect((await check(model)).said).toMatch(/^error LOCK_STALE the model needs 'six'/);
     await output(smserve('lock', model));
     expect((await check(model)).packages).toContain('six==1.16.0');
