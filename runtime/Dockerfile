@@ -16,6 +16,15 @@ RUN rm -rf node_modules/onnxruntime-node/bin/*/darwin node_modules/onnxruntime-n
       node_modules/onnxruntime-node/bin/*/linux/arm64 \
     && find node_modules -path '*/tokenizers/tokenizers.*.node' ! -name '*linux-x64-gnu*' -delete
 
+# A serverless endpoint runs as another user, and the context's modes follow its maker's umask. COPY --chmod would also
+# make every file executable, which changes the hashes by which the server finds an environment.
+FROM ${NODE_IMAGE} AS setup
+COPY setup /setup
+RUN chmod -R a+rX /setup
+FROM ${NODE_IMAGE} AS server
+COPY server /server
+RUN chmod -R a+rX /server
+
 FROM ${BASE_IMAGE}
 # NVIDIA's container runtime mounts the driver only into an image that asks for `all`. Some hosts put it in /usr/local/nvidia.
 ARG GPUS
@@ -33,8 +42,7 @@ COPY --from=packages /usr/local/bin/node /usr/local/bin/node
 
 # One step installs every wheel, so that a file which several environments have is stored once, under hard links.
 ENV UV_PYTHON_INSTALL_DIR=/opt/smserve/interpreters
-# The modes are set, because a serverless endpoint runs as another user, and the context's follow its maker's umask.
-COPY --chmod=755 setup /opt/smserve/setup
+COPY --from=setup /setup /opt/smserve/setup
 RUN --mount=type=secret,id=python-index node /opt/smserve/setup/install-environments.js
 # OpenCV's usual wheel links two desktop libraries, and often comes in as another package's dependency.
 RUN if ls -d /opt/smserve/environments/*/lib/*/site-packages/opencv_*python-* >/dev/null 2>&1; then \
@@ -56,7 +64,7 @@ COPY --from=packages /opt/smserve/node_modules /opt/smserve/node_modules
 RUN if [ -d /opt/smserve/cuda ]; then \
       ln -s /opt/smserve/cuda/libonnxruntime_providers_*.so /opt/smserve/node_modules/onnxruntime-node/bin/*/linux/x64/; \
     fi
-COPY --chmod=755 server /opt/smserve/
+COPY --from=server /server /opt/smserve/
 # npm passes over a platform's binary that it cannot download, and succeeds.
 RUN cd /opt/smserve && node -e "Object.keys(require('./package.json').dependencies).forEach((name) => require(name))"
 

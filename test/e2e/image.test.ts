@@ -2,13 +2,13 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, describe, expect, test } from 'vitest';
-import { type ModelSource, MultiModelEndpoint, Runtime } from '../../dist/lib';
+import { ModelCode, type ModelSource, MultiModelEndpoint, Runtime } from '../../dist/lib';
 import { type Files, folder, SAMPLES, under } from '../support/files';
 import { onnxModel } from '../support/models';
 import { BASE_FILE, BASE_IMAGE, Podman } from '../support/podman';
 import { output } from '../support/processes';
 import { answering, INDEX_CREDENTIALS, privateIndex, wheel } from '../support/python-index';
-import { asset, assetsOf, CPU, newStack } from '../support/stacks';
+import { asset, assetsOf, CPU, containerOf, newStack } from '../support/stacks';
 
 /** It lists its package where TensorFlow's archives often do. test/release/image.test.ts builds TensorFlow itself in. */
 const READER = {
@@ -21,19 +21,21 @@ const PRIVATE = {
   'code/requirements.txt': 'inhouse',
 };
 const HALF = onnxModel('half', 'half');
+const WEIGHTS = { 'weights.txt': '1' };
 
 describe.skipIf(!existsSync(BASE_FILE))('the CPU image', () => {
   let podman: Podman;
   let indexUrl: string;
+  let deployedVariables: Record<string, string>;
 
-  async function build(tag: string, models: Record<string, ModelSource>) {
+  async function build(tag: string, models: Record<string, ModelSource>, code?: ModelCode) {
     const stack = newStack();
     const runtime = Runtime.bundled({ aptPackages: ['tree'], pythonIndexUrl: indexUrl, nodeImage: BASE_IMAGE });
-    new MultiModelEndpoint(stack, 'E', { models, instanceType: CPU, runtime });
+    new MultiModelEndpoint(stack, 'E', { models, code, instanceType: CPU, runtime });
     const assets = assetsOf(stack);
     // A strict umask leaves the context readable by its maker alone.
     await output(['chmod', '-R', 'go=', assets.context]);
-    return podman.build(tag, assets);
+    return { ...(await podman.build(tag, assets)), variables: containerOf(stack).Environment };
   }
 
   const start = async (mounts: Record<string, string>, variables?: Record<string, string>) =>
@@ -47,9 +49,17 @@ describe.skipIf(!existsSync(BASE_FILE))('the CPU image', () => {
       'reader.tar.gz': asset(READER),
       'private.tar.gz': asset(PRIVATE),
       'half.tar.gz': asset(HALF),
+      'weights.tar.gz': asset(WEIGHTS),
     };
-    const { code, stdout, stderr } = await build('localhost/served', models);
+    const [wheelName, content] = await wheel('beside', '1.0', 9);
+    const source = folder({
+      'score.py': answering('beside.VALUE, os.access(__file__, os.X_OK)', 'import beside, os')['code/inference.py'],
+      'requirements.txt': `./${wheelName}`,
+      [wheelName]: content,
+    });
+    const { code, stdout, stderr, variables } = await build('localhost/served', models, ModelCode.fromAsset(source));
     if (code !== 0) throw new Error(`the build failed:\n${stdout}\n${stderr}`);
+    deployedVariables = { ...variables, SAGEMAKER_MULTI_MODEL: 'true' };
   }, 1200_000);
 
   test('serves a read-only model with no network, and stops on SIGTERM as process 1', async () => {
@@ -68,7 +78,8 @@ describe.skipIf(!existsSync(BASE_FILE))('the CPU image', () => {
       'os.getuid(), os.access("/opt/smserve", os.W_OK), getpass.getuser(), tempfile.mkdtemp(dir=Path.home())';
     const model = folder({
       ...answering(probe, 'import getpass, os, tempfile, PIL.Image\nfrom pathlib import Path'),
-      'code/lib/requirements.txt': READER['code/lib/requirements.txt'],
+      // As with an archive in a bucket, the image was not built for these, so the installer checks its environments.
+      'code/requirements.txt': 'pillow>=10',
     });
     await output(['chmod', '-R', 'a+rX', model]);
     const container = await (
@@ -104,6 +115,13 @@ describe.skipIf(!existsSync(BASE_FILE))('the CPU image', () => {
     expect((await load('lacking')).failure).toMatch(
       /^500 INSTALL_FAILED: .*name it in the runtime's compatibleWith, or its backends and requirements/s,
     );
+  });
+
+  test("keeps the modes of the user's code, and so finds the environment of a package that lies in it", async () => {
+    const container = await start({ '/opt/ml/models/weights': folder(WEIGHTS) }, deployedVariables);
+    expect((await container.post('/models', { model_name: 'w', url: '/opt/ml/models/weights' })).text).toBe('');
+    expect((await container.post('/models/w/invoke', '')).json).toEqual([9, false]);
+    expect(container.stdout).not.toContain('installing');
   });
 
   test('has Node 24, bytecode, a Docker manifest, and no trace of the password', async () => {
