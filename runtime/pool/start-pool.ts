@@ -20,6 +20,7 @@ import type { Namespace } from '../model/model';
 import { servedConfig } from '../model/served-config';
 import type { ProcessOptions } from '../workers/launch';
 import { NotRunError } from '../workers/worker-process';
+import { withMountedFolder } from './mounted-folder';
 import type { Resources } from './resources';
 import { Runner } from './runner';
 import { warmUp } from './warm-up';
@@ -76,7 +77,8 @@ type StarterFor = (placement: Placement, devices: readonly Device[]) => StartWor
 
 async function prepare(options: PoolOptions): Promise<StarterFor> {
   const { root, model, version, log } = options;
-  const python = await pythonFor(options);
+  const interpreter = await pythonFor(options);
+  const python = interpreter && withMountedFolder(interpreter, root, options.resources.settings);
   const located = await Promise.all(model.packages.map(async (name) => [name, await locatePackage(name, log)]));
   const common = {
     backend: model.backend as BackendName,

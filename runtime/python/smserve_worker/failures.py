@@ -10,6 +10,7 @@ from smserve_worker.channel import Message
 from smserve_worker.context import current
 from smserve_worker.errors import Refusal, shorten
 from smserve_worker.logger import Logger
+from smserve_worker.mounted_folder import hint_for
 
 _OWN_DIRECTORY = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
 
@@ -53,4 +54,4 @@ def _hint(error: BaseException) -> str:
         return "; torch.compile needs build-essential and python3-dev in the runtime's aptPackages"
     if re.search("bytearray indices must be|'bytearray' object has no attribute '(get|items|keys)'", str(error)):
         return "; a TorchServe handler that expects parsed JSON needs TS_DECODE_INPUT_REQUEST=true"
-    return ""
+    return hint_for(error)

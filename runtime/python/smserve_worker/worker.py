@@ -18,6 +18,7 @@ from smserve_worker.context import current
 from smserve_worker.cuda_health import CudaHealth
 from smserve_worker.failures import report
 from smserve_worker.model import Model
+from smserve_worker.mounted_folder import redirect_imports
 from smserve_worker.torch_pickles import whole_models_allowed
 
 _CHANNEL_FD = 3
@@ -33,6 +34,7 @@ class Worker:
             # Only this model's adapter is imported, since each one imports its framework.
             adapter = command["spec"]["adapter"]
             module = importlib.import_module(f"smserve_worker.{adapter['module']}")
+            redirect_imports()
             with whole_models_allowed(command["spec"]["modelDirectory"]):
                 self._model = getattr(module, adapter["className"])(command["spec"])
             return {
