@@ -7,14 +7,17 @@ import { requireEndpoints } from './app/assembly';
 import { type ContainerDefinition, componentNamed, type EndpointDefinition } from './app/definitions';
 import { EndpointDirectory } from './app/directory';
 import { createApi } from './local/api';
-import { LocalEndpoint, type Part } from './local/endpoint';
+import { LocalEndpoint } from './local/endpoint';
 import { HostedContainer } from './local/hosted-container';
 import { PlatformError } from './local/platform-error';
+import { startEndpoint } from './local/start-endpoint';
 import { summarise } from './local/summary';
+import { shellWord } from './shared/shell-word';
 import { stopSignal } from './shared/signals';
 
 export interface LocalOptions {
   readonly port: number;
+  readonly only?: readonly string[];
   readonly model?: readonly [endpoint: string, path: string][];
   readonly code?: readonly [endpoint: string, path: string][];
   readonly timeLimit: number;
@@ -25,11 +28,14 @@ export interface LocalOptions {
 export async function local(assembly: string, options: LocalOptions): Promise<never> {
   const directory = new EndpointDirectory(requireEndpoints(assembly));
   const stopping = stopSignal();
-  const endpoints = new Map<EndpointDefinition | undefined, LocalEndpoint>();
+  const endpoints = new Map<EndpointDefinition, LocalEndpoint>();
   const api = createApi((name) => {
-    const endpoint = endpoints.get(directory.find(name));
-    if (!endpoint) throw PlatformError.validation(directory.explainMissing(name));
-    return endpoint;
+    const definition = directory.find(name);
+    if (!definition) throw PlatformError.validation(directory.explainMissing(name));
+    const endpoint = endpoints.get(definition);
+    if (endpoint) return endpoint;
+    const flag = `--only ${shellWord(directory.nameOf(definition))}`;
+    throw PlatformError.validation(`Endpoint ${quote(name)} was left out; start smserve local with ${flag} too.`);
   }, options.timeLimit * 1000);
 
   const listener = new Listener(api);
@@ -38,7 +44,14 @@ export async function local(assembly: string, options: LocalOptions): Promise<ne
     for (const endpoint of createEndpoints(directory, options, scratch))
       endpoints.set(endpoint.options.definition, endpoint);
     const port = await listener.open('127.0.0.1', options.port);
-    await Promise.race([startAll([...endpoints.values()], port).then(() => stopping), stopping]);
+    const start = async () => {
+      await startAll([...endpoints.values()]);
+      const leftOut = directory.definitions
+        .filter((each) => !endpoints.has(each))
+        .map((each) => directory.nameOf(each));
+      console.log(summarise([...endpoints.values()], leftOut, port));
+    };
+    await Promise.race([start().then(() => stopping), stopping]);
   } finally {
     await listener.close();
     await Promise.all([...endpoints.values()].map((endpoint) => endpoint.stop()));
@@ -61,16 +74,22 @@ function createEndpoints(directory: EndpointDirectory, options: LocalOptions, sc
       print: (line) => console.log(`[${name}] ${line}`),
     });
   const isCold = options.cold ?? false;
-  return directory.definitions.map(
-    (definition) => new LocalEndpoint({ name: directory.nameOf(definition), definition, isCold, host }),
-  );
+  const chosen = options.only?.map((name) => endpointNamed(directory, name, 'only'));
+  return directory.definitions
+    .filter((definition) => chosen?.includes(definition) ?? true)
+    .map((definition) => new LocalEndpoint({ name: directory.nameOf(definition), definition, isCold, host }));
+}
+
+function endpointNamed(directory: EndpointDirectory, name: string, flag: string): EndpointDefinition {
+  const endpoint = directory.find(name);
+  if (!endpoint) throw new ServingError('USAGE', `--${flag}: ${directory.explainMissing(name)}`);
+  return endpoint;
 }
 
 /** An endpoint's name stands for its first variant, and ENDPOINT/NAME for another variant or for a component. */
 function containerNamed(directory: EndpointDirectory, given: string, flag: string): ContainerDefinition {
   const [name = '', part] = given.split(/\/(.*)/s);
-  const endpoint = directory.find(name);
-  if (!endpoint) throw new ServingError('USAGE', `--${flag}: ${directory.explainMissing(name)}`);
+  const endpoint = endpointNamed(directory, name, flag);
   const { variants, components } = endpoint;
   const found =
     part === undefined ? variants[0] : (componentNamed(endpoint, part) ?? variants.find((each) => each.name === part));
@@ -80,35 +99,11 @@ function containerNamed(directory: EndpointDirectory, given: string, flag: strin
   throw new ServingError('USAGE', `--${flag}: ${quote(given)} names no variant or component; ${suggest(given, names)}`);
 }
 
-async function startAll(endpoints: readonly LocalEndpoint[], port: number): Promise<void> {
-  const parts = endpoints.flatMap((endpoint) => endpoint.parts);
-  if (parts.every(({ container }) => container.obstacle)) {
-    const reasons = parts.map(({ container }) => `${container.options.name} cannot run here: ${container.obstacle}`);
-    throw new ServingError('USAGE', reasons.join('\n') || 'no endpoint of the app has a model; call addComponent');
-  }
+async function startAll(endpoints: readonly LocalEndpoint[]): Promise<void> {
   // They start one at a time, so that a package that several need is downloaded once.
-  for (const endpoint of endpoints) {
-    for (const part of endpoint.parts.filter(({ container }) => !container.obstacle)) {
-      const { container, startsCold } = part;
-      const { name, definition, print } = container.options;
-      for (const notice of definition.notices) print(`note: ${notice}`);
-      if (endpoint.options.definition.isAsync) print('note: it is asynchronous on AWS, and here serves InvokeEndpoint');
-      if (startsCold) continue;
-      await container.start().catch((error: unknown) => {
-        throw ServingError.from(error).within(`${name} would not pass the ping health check`);
-      });
-      await checkMemory(part);
-    }
-  }
-  console.log(summarise(endpoints, port));
-}
-
-/** Synthesis only estimates the memory of a serverless endpoint or a component, and nothing here holds it to that. */
-async function checkMemory({ variant, component, container }: Part): Promise<void> {
-  const givenMib = component?.reservation.memoryMib ?? variant.serverless?.memoryMib;
-  const usedMib = givenMib ? await container.usedMemoryMib() : 0;
-  if (givenMib && usedMib > givenMib)
-    container.options.print(
-      `warning: it uses ${usedMib} MiB of memory, and on AWS it has ${givenMib} MiB; raise memory`,
-    );
+  for (const endpoint of endpoints) await startEndpoint(endpoint);
+  const parts = endpoints.flatMap((endpoint) => endpoint.parts);
+  if (parts.some(({ container }) => !container.obstacle)) return;
+  const reasons = parts.map(({ container }) => `${container.options.name} cannot run here: ${container.obstacle}`);
+  throw new ServingError('USAGE', reasons.join('\n') || 'no endpoint of the app has a model; call addComponent');
 }

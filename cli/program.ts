@@ -61,6 +61,7 @@ function createProgram(): Command {
     .description('run the endpoints of a synthesised CDK app behind the SageMaker Runtime API, on loopback')
     .argument('[CDK_OUT]', 'the folder that cdk synth wrote', 'cdk.out')
     .option('--port <N>', 'the port; 0 takes a free one', parserOf(portNumber), LOCAL_PORT)
+    .option('--only <ENDPOINT>', 'run this endpoint, and leave out those that are not named (repeatable)', addItem)
     .option(
       '--model <ENDPOINT=PATH>',
       'a local copy of models that are in a bucket; ENDPOINT/NAME is a variant or a component (repeatable)',

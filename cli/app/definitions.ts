@@ -5,8 +5,12 @@ export interface ContainerDefinition {
   readonly isMultiModel: boolean;
   readonly hasModelData: boolean;
   readonly hasOtherServer: boolean;
-  /** The ways in which the container on AWS differs from a local copy. */
-  readonly notices: readonly string[];
+  /** Which of AWS's containers it runs there, for which the bundled runtime stands in here. */
+  readonly awsContainer?: string;
+  /** The Debian packages that its image adds. It is undefined where the app does not build the image. */
+  readonly aptPackages?: readonly string[];
+  /** The most GPUs that it may have on AWS. */
+  readonly gpus?: number;
   readonly environment: Readonly<Record<string, string | undefined>>;
   /** The local path of each archive, by its TargetModel. It is empty if the archives are in a bucket. */
   readonly archives: ReadonlyMap<string, string>;
@@ -44,13 +48,23 @@ export interface ComponentDefinition {
   readonly copies: CountRange;
 }
 
+/** Each path is an `s3://` address that ends in a slash, with a local name for what only a deployment names. */
+export interface AsyncDefinition {
+  /** The folder that the endpoint's role may read. */
+  readonly inputPath: string;
+  readonly outputPath: string;
+  readonly failurePath: string;
+  readonly maxConcurrent?: number;
+  readonly hasNotifications: boolean;
+}
+
 export interface EndpointDefinition {
   readonly constructId: string;
   /** The endpoint's name on AWS. */
   readonly endpointName?: string;
   /** It is undefined for a stack that may be deployed to any region. */
   readonly region?: string;
-  readonly isAsync: boolean;
+  readonly asyncInference?: AsyncDefinition;
   /** The production variants, and then the shadow variant. */
   readonly variants: readonly VariantDefinition[];
   readonly components: readonly ComponentDefinition[];

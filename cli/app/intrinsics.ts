@@ -18,17 +18,26 @@ const PSEUDO_PARAMETERS = new Map([
   ['AWS::URLSuffix', 'amazonaws.com'],
 ]);
 
-/** Resolves a template value to text. Returns undefined where the value is only known after a deployment. */
-export function resolveText(value: unknown, template: Template): string | undefined {
+type StandIn = (unknown: object) => string;
+
+/**
+ * Resolves a template value to text. Where a part of it is only known after a deployment, `standIn` gives that part, and
+ * without one the result is undefined.
+ */
+export function resolveText(value: unknown, template: Template, standIn?: StandIn): string | undefined {
   if (value === undefined || value === null) return undefined;
   if (typeof value !== 'object') return String(value);
+  return resolveFunction(value, template, standIn) ?? standIn?.(value);
+}
+
+function resolveFunction(value: object, template: Template, standIn?: StandIn): string | undefined {
   const {
     Ref,
     'Fn::Join': join,
     'Fn::Sub': pattern,
   } = value as { Ref?: string; 'Fn::Join'?: [string, unknown]; 'Fn::Sub'?: unknown };
   const joined = (parts: readonly unknown[], separator: string) => {
-    const texts = parts.map((part) => resolveText(part, template));
+    const texts = parts.map((part) => resolveText(part, template, standIn));
     return texts.includes(undefined) ? undefined : texts.join(separator);
   };
 

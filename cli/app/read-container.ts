@@ -1,3 +1,4 @@
+import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { CODE_VARIABLE } from '../../core/base/platform';
 import type { EndpointMetadata } from '../../toolchain/deployment/assembly';
@@ -25,6 +26,7 @@ export function readContainer(
   metadata: EndpointMetadata,
   template: Template,
   { assets, contexts }: Published,
+  gpus: number | undefined,
 ): ContainerDefinition {
   const container = (model?.Properties?.PrimaryContainer ?? {}) as Container;
   const isMultiModel = container.Mode === 'MultiModel';
@@ -46,10 +48,15 @@ export function readContainer(
     isMultiModel,
     hasModelData: Boolean(container.ModelDataUrl ?? container.ModelDataSource),
     hasOtherServer: Boolean(metadata.hasOtherServer),
-    notices: metadata.awsContainer
-      ? [`the bundled runtime stands in here for AWS's ${metadata.awsContainer} container`]
-      : [],
+    awsContainer: metadata.awsContainer,
+    aptPackages: aptPackagesIn(context),
+    gpus,
     environment: { ...metadata.imageVariables, ...Object.fromEntries(variables) },
     archives: new Map(archives),
   };
+}
+
+function aptPackagesIn(context: string | undefined): string[] | undefined {
+  const file = context && join(context, 'apt-packages.txt');
+  return file && existsSync(file) ? readFileSync(file, 'utf8').split('\n').filter(Boolean) : undefined;
 }

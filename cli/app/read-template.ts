@@ -1,7 +1,9 @@
 // Reads the endpoints that our constructs made from one template, with their variants and inference components.
 import { ENDPOINT_METADATA_KEY, type EndpointMetadata } from '../../toolchain/deployment/assembly';
+import { INSTANCE_TYPES } from '../../toolchain/preflight/instance-table';
 import type { ComponentDefinition, CountRange, EndpointDefinition, VariantDefinition } from './definitions';
 import { type Resource, referencedResource, resolveText, type Template } from './intrinsics';
+import { type AsyncInferenceConfig, readAsync, withAsyncLimits } from './read-async';
 import { type Published, readContainer } from './read-container';
 
 type Properties = Readonly<Record<string, unknown>>;
@@ -26,6 +28,12 @@ function listOf(value: unknown): Properties[] {
   return Array.isArray(value) ? value : [];
 }
 
+/** It is undefined where a type is not known, and so may have any number. */
+function mostGpusOf(instanceTypes: readonly (string | undefined)[]): number | undefined {
+  const counts = instanceTypes.map((type) => INSTANCE_TYPES.get(type ?? '')?.gpus);
+  return counts.every((count) => count !== undefined) ? Math.max(0, ...counts) : undefined;
+}
+
 class TemplateReader {
   constructor(
     private readonly template: Template,
@@ -39,12 +47,16 @@ class TemplateReader {
   endpoint(endpoint: Resource): EndpointDefinition {
     const { EndpointName, EndpointConfigName } = objectOf(endpoint.Properties);
     const config = objectOf(referencedResource(EndpointConfigName, this.template)?.Properties);
+    const asyncConfig = config.AsyncInferenceConfig as AsyncInferenceConfig | undefined;
+    const production = listOf(config.ProductionVariants)
+      .map((variant) => this.variant(endpoint, variant, false))
+      .map((each) => (asyncConfig && each.container ? { ...each, container: withAsyncLimits(each.container) } : each));
     return {
       constructId: metadataOf(endpoint)?.constructId ?? '',
       endpointName: resolveText(EndpointName, this.template),
-      isAsync: config.AsyncInferenceConfig !== undefined,
+      asyncInference: asyncConfig && readAsync(asyncConfig, this.template),
       variants: [
-        ...listOf(config.ProductionVariants).map((variant) => this.variant(endpoint, variant, false)),
+        ...production,
         ...listOf(config.ShadowProductionVariants).map((variant) => this.variant(endpoint, variant, true)),
       ],
       components: this.resourcesOfType('AWS::SageMaker::InferenceComponent')
@@ -58,15 +70,16 @@ class TemplateReader {
     const model = referencedResource(variant.ModelName, this.template);
     const metadata = metadataOf(model) ?? metadataOf(endpoint) ?? { constructId: name };
     const pools = listOf(variant.InstancePools).map(({ InstanceType }) => InstanceType);
+    const instanceTypes = (variant.InstanceType ? [variant.InstanceType] : pools).map((type) =>
+      resolveText(type, this.template),
+    );
     const serverless = variant.ServerlessConfig as Properties | undefined;
     return {
       name,
       weight: this.number(variant.InitialVariantWeight ?? 1),
       isShadow,
-      container: model && readContainer(model, metadata, this.template, this.published),
-      instanceTypes: (variant.InstanceType ? [variant.InstanceType] : pools).map((it) =>
-        resolveText(it, this.template),
-      ),
+      container: model && readContainer(model, metadata, this.template, this.published, mostGpusOf(instanceTypes)),
+      instanceTypes,
       instances: this.instances(endpoint, name, variant),
       serverless: serverless && {
         memoryMib: this.number(serverless.MemorySizeInMB),
@@ -93,6 +106,7 @@ class TemplateReader {
     const model = referencedResource(ModelName, this.template);
     const componentName = resolveText(InferenceComponentName, this.template);
     const metadata = metadataOf(model) ?? { constructId: componentName ?? '' };
+    const gpus = this.number(share.NumberOfAcceleratorDevicesRequired ?? 0);
     // A name that is only known after a deployment is the same reference in the resource id.
     const isOfComponent = (resourceId: unknown) =>
       componentName === undefined
@@ -101,11 +115,11 @@ class TemplateReader {
     return {
       constructId: metadata.constructId,
       componentName,
-      container: readContainer(model, metadata, this.template, this.published),
+      container: readContainer(model, metadata, this.template, this.published, gpus),
       reservation: {
         memoryMib: this.number(share.MinMemoryRequiredInMb) ?? 0,
         cores: this.number(share.NumberOfCpuCoresRequired) ?? 0,
-        gpus: this.number(share.NumberOfAcceleratorDevicesRequired) ?? 0,
+        gpus: gpus ?? 0,
       },
       copies: this.scaledRange(isOfComponent, objectOf(RuntimeConfig).CopyCount),
     };

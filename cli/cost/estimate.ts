@@ -45,7 +45,9 @@ function priced(
 }
 
 /** The least is on the cheapest of its types, and the most on the dearest. */
-function instanceCost({ isAsync, components }: EndpointDefinition, variant: VariantDefinition, price: Pricer): Cost {
+function instanceCost(endpoint: EndpointDefinition, variant: VariantDefinition, price: Pricer): Cost {
+  const { components } = endpoint;
+  const isAsync = endpoint.asyncInference !== undefined;
   const types = variant.instanceTypes.flatMap((type) => type ?? []);
   const { minimum, maximum } = variant.instances;
   const copies = components.map(({ reservation, copies }) => ({ each: reservation, count: copies.minimum }));

@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import type { Readable } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
-import { ServingError } from '../../core/base/errors';
+import { type ErrorCode, ServingError } from '../../core/base/errors';
 import { METRICS_EVENT } from '../../core/base/model-metrics';
 import { visible } from '../../core/base/text';
 import { BUNDLE_DIRECTORY } from '../../runtime/base/bundle';
@@ -31,6 +31,7 @@ interface LogRecord {
   readonly archive?: string;
   readonly model?: string;
   readonly port?: number;
+  readonly code?: ErrorCode;
   readonly msg?: string;
 }
 
@@ -61,10 +62,10 @@ export class Container {
     this.child = spawnTethered(command, { env, stdio: ['ignore', 'pipe', 'inherit'] });
     this.closed = once(this.child, 'close').catch(() => {});
     this.ready = new Promise((resolve, reject) => {
-      let cause: string | undefined;
+      let failure: LogRecord | undefined;
       createInterface({ input: this.child.stdout as Readable }).on('line', (line) => {
         const record = parseLine(line);
-        if (record.event === 'failed') cause = record.msg;
+        if (record.event === 'failed') failure = record;
         if (record.event === 'ready') {
           this.port = record.port ?? 0;
           resolve();
@@ -73,7 +74,9 @@ export class Container {
       });
       this.child.on('error', reject);
       this.child.on('close', (code, signal) =>
-        reject(new ServingError('LOAD_FAILED', cause ?? `the server ${describeExit(code, signal)}`)),
+        reject(
+          new ServingError(failure?.code ?? 'LOAD_FAILED', failure?.msg ?? `the server ${describeExit(code, signal)}`),
+        ),
       );
     });
   }
@@ -114,6 +117,10 @@ function parseLine(line: string): LogRecord {
 function format({ level = 'info', archive, model, msg }: LogRecord): string {
   const source = [archive, model].filter(Boolean).join(' ');
   const text = [level === 'info' ? '' : level, source, msg].filter(Boolean).join(': ');
-  // Continuation lines are indented, so that no text in a message can pass for a log line of its own.
+  return indented(text);
+}
+
+/** Continuation lines are indented, so that no text in a message can pass for a log line of its own. */
+export function indented(text: string): string {
   return text.split('\n').map(visible).join('\n    ');
 }

@@ -7,10 +7,13 @@ import { TARGET_MODEL_HEADER } from '../../core/base/platform';
 import { quote, quoteAll, suggest } from '../../core/base/text';
 import { temporaryStorage } from '../../core/files/storage';
 import { temporaryFolder } from '../../core/files/temporary';
-import { isEndpointVariable, variableOf } from '../../core/settings/settings';
+import { readSettings } from '../../core/settings/settings';
+import { detectMachine } from '../../runtime/base/machine';
 import type { ContainerDefinition } from '../app/definitions';
-import { Container, type ContainerReply } from './container';
+import { Container, type ContainerReply, indented } from './container';
+import { environmentOf } from './environment';
 import { ModelCache } from './model-cache';
+import { type Circumstances, foreseenObstacle, obstacleBehind } from './obstacles';
 import { PlatformError } from './platform-error';
 
 export interface Invocation {
@@ -44,9 +47,15 @@ export class HostedContainer {
   private container?: Container;
   private loaded?: Container;
   private isStopped = false;
+  private foundObstacle?: string;
+  private readonly variables: NodeJS.ProcessEnv;
+  readonly circumstances: Circumstances;
 
   constructor(readonly options: HostedContainerOptions) {
-    const { name, modelPath, definition } = options;
+    const { name, modelPath, codePath, definition } = options;
+    const { variables, unset } = environmentOf(definition, codePath);
+    this.variables = variables;
+    this.circumstances = { name, definition, unsetVariables: unset };
     if (modelPath === undefined) return;
     assertExists(modelPath);
     if (definition.isMultiModel && !statSync(modelPath).isDirectory()) {
@@ -62,12 +71,9 @@ export class HostedContainer {
     return this.loaded?.isAlive ?? false;
   }
 
-  /** The reason why it cannot run on this machine, or undefined if it can. */
+  /** The reason why it cannot run on this machine, or undefined if none is known. A failed start may find one. */
   get obstacle(): string | undefined {
-    const { name, definition, modelPath } = this.options;
-    if (definition.hasOtherServer) return 'its image has a server of its own, which only a container engine can run';
-    if (modelPath !== undefined || definition.archives.size > 0 || !definition.hasModelData) return undefined;
-    return `its models are in a bucket; give a local copy with --model ${name}=PATH`;
+    return this.foundObstacle ?? foreseenObstacle(this.circumstances, this.options.modelPath !== undefined);
   }
 
   /** Its archives by TargetModel. A folder is listed anew each time, as a bucket's prefix would be. */
@@ -117,10 +123,15 @@ export class HostedContainer {
     await this.container?.stop();
   }
 
+  assertRunsHere(): void {
+    if (this.obstacle)
+      throw PlatformError.validation(`Endpoint ${this.options.name} does not run here: ${this.obstacle}`);
+  }
+
   /** Returns the target's archive, which is '' on an endpoint that has only one. */
   private checkTarget(target: string | undefined): string {
     const { name, definition } = this.options;
-    if (this.obstacle) throw PlatformError.validation(`Endpoint ${name} does not run here: ${this.obstacle}`);
+    this.assertRunsHere();
     if (definition.isMultiModel) return this.archiveOf(target);
     if (target !== undefined)
       throw PlatformError.validation(`Endpoint ${name} is not a multi-model endpoint, so it takes no TargetModel.`);
@@ -132,6 +143,7 @@ export class HostedContainer {
       return await work(await this.running());
     } catch (error) {
       if (error instanceof PlatformError) throw error;
+      this.assertRunsHere();
       const timedOut = 'Your invocation timed out while waiting for a response from container primary.';
       throw PlatformError.model(0, signal.aborted ? timedOut : `The container gave no response: ${messageOf(error)}`);
     }
@@ -150,7 +162,7 @@ export class HostedContainer {
   }
 
   private running(): Promise<Instance> {
-    if (this.container && !this.container.isAlive && !this.isStopped) {
+    if (this.container && !this.container.isAlive && !this.isStopped && !this.obstacle) {
       this.options.print('the container has stopped; replacing it');
       this.container = undefined;
       this.instance = undefined;
@@ -165,33 +177,26 @@ export class HostedContainer {
       temporaryFolder({ ...temporaryStorage(), directory }, prefix).path;
     const root = folderIn(scratch, 'instance-');
     if (this.isStopped) throw new ServingError('NOT_READY', 'the emulator is stopping');
+    for (const variable of this.circumstances.unsetVariables)
+      print(`warn: only a deployment can tell the value of ${variable}; export it to give one`);
     const container = new Container(
       definition.isMultiModel ? root : (this.archives.get('') ?? folderIn(root, 'no-model-')),
-      this.environment(root),
+      { ...this.variables, TMPDIR: root },
       print,
     );
     this.container = container;
-    await container.ready;
+    await container.ready.catch((error: unknown) => {
+      this.noteObstacle(ServingError.from(error));
+      throw error;
+    });
     this.loaded = container;
     return { container, cache: definition.isMultiModel ? new ModelCache(container, root, print) : undefined };
   }
 
-  /**
-   * The template's environment variables on top of the shell's, from which any that would change the endpoint are
-   * removed.
-   */
-  private environment(root: string): NodeJS.ProcessEnv {
-    const { definition, print, codePath } = this.options;
-    const environment: NodeJS.ProcessEnv = { ...process.env, TMPDIR: root };
-    for (const variable of Object.keys(environment).filter(isEndpointVariable)) delete environment[variable];
-    environment[variableOf('gpuFallback')] = 'true';
-    const given = { ...definition.environment, ...(codePath && { [variableOf('codeLocation')]: resolve(codePath) }) };
-    for (const [variable, value] of Object.entries(given)) {
-      environment[variable] = value ?? process.env[variable];
-      if (environment[variable] === undefined)
-        print(`warn: only a deployment can tell the value of ${variable}; export it to give one`);
-    }
-    environment[variableOf('multiModel')] = String(definition.isMultiModel);
-    return environment;
+  private noteObstacle(failure: ServingError): void {
+    const machine = { gpus: detectMachine(readSettings({})).gpus, platform: `${process.platform}-${process.arch}` };
+    this.foundObstacle = this.isStopped ? undefined : obstacleBehind(failure, this.circumstances, machine);
+    if (this.foundObstacle)
+      this.options.print(indented(`note: skipped, since ${this.foundObstacle}\n${failure.message}`));
   }
 }

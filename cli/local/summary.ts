@@ -5,12 +5,13 @@ import { LOCAL_PORT } from '../shared/limits';
 import { shellWord } from '../shared/shell-word';
 import type { LocalEndpoint, Part } from './endpoint';
 
-export function summarise(endpoints: readonly LocalEndpoint[], port: number): string {
+export function summarise(endpoints: readonly LocalEndpoint[], leftOut: readonly string[], port: number): string {
   const all = endpoints.flatMap((endpoint) => endpoint.parts.map((part) => ({ endpoint, part })));
   const width = Math.max(...all.map(({ part }) => part.container.options.name.length));
   const rows = all.map(
     ({ endpoint, part }) => `  ${part.container.options.name.padEnd(width)}  ${stateOf(endpoint, part)}`,
   );
+  if (leftOut.length > 0) rows.push(`  Left out by --only: ${quoteAll(leftOut)}`);
   const url = `http://127.0.0.1:${port}`;
   const address = port === LOCAL_PORT ? '--local' : `--endpoint-url ${url}`;
   const first = all.find(({ part }) => !part.container.obstacle && !part.variant.isShadow);
