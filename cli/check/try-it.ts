@@ -29,12 +29,7 @@ function commandsForHandler(sample: SampleRequest | undefined): string[] {
   if (!sample) return [invoke('FILE')];
   const { inputs, contentType } = sample;
   if (/^(image|audio)\//.test(contentType))
-    return [
-      invoke(
-        contentType.startsWith('image') ? 'photo.jpg' : 'speech.wav',
-        ...(contentType.startsWith('image') ? [] : ['--content-type', contentType]),
-      ),
-    ];
+    return [invoke(contentType.startsWith('image') ? 'photo.jpg' : 'speech.wav')];
   const body = () => String(sample.body());
   if (isShort(inputs))
     return [
