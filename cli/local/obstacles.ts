@@ -32,14 +32,14 @@ const NO_GPU = anyOf(
   /\b(no|needs an?|requires( an?)?) (CUDA|GPU)s?\b/,
 );
 const FOR_LINUX = anyOf(
-  /on the following platforms?:.*manylinux\w*_x86_64/,
+  /following\s+platforms?:[\s\w`,]*manylinux\w*_x86_64/,
   /ENOEXEC|Exec format error|cannot execute binary file|not (a )?(valid )?mach-o file|invalid ELF header/,
 );
 const NO_TOOL = anyOf(
   /Python models need Python|is not installed and could not be downloaded|cannot install uv|npm was not found/,
 );
 const NO_NETWORK = anyOf(
-  /ECONNREFUSED|ECONNRESET|ENOTFOUND|EAI_AGAIN|ETIMEDOUT|ENETUNREACH|fetch failed|error sending request/,
+  /\b(ECONNREFUSED|ECONNRESET|ENOTFOUND|EAI_AGAIN|ETIMEDOUT|ENETUNREACH)\b|fetch failed|error sending request/,
   /network was disabled|OfflineModeIsEnabled|Connect(ion)?(Error|Timeout)|ProxyError|couldn't connect to/,
 );
 const NO_INDEX_ACCESS = /401 Unauthorized|403 Forbidden|lack of valid authentication|it answered 40[13]/;
