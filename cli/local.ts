@@ -6,12 +6,16 @@ import { Listener } from '../runtime/http/listener';
 import { requireEndpoints } from './app/assembly';
 import { type ContainerDefinition, componentNamed, type EndpointDefinition } from './app/definitions';
 import { EndpointDirectory } from './app/directory';
+import { AsyncInference } from './async/async-inference';
+import { addAsyncRoutes } from './async/routes';
+import { Storage } from './async/storage';
 import { createApi } from './local/api';
 import { LocalEndpoint } from './local/endpoint';
 import { HostedContainer } from './local/hosted-container';
 import { PlatformError } from './local/platform-error';
 import { startEndpoint } from './local/start-endpoint';
 import { summarise } from './local/summary';
+import { standInUrl } from './shared/s3';
 import { shellWord } from './shared/shell-word';
 import { stopSignal } from './shared/signals';
 
@@ -22,6 +26,7 @@ export interface LocalOptions {
   readonly code?: readonly [endpoint: string, path: string][];
   readonly timeLimit: number;
   readonly cold?: boolean;
+  readonly s3EndpointUrl?: string;
 }
 
 /** Runs a synthesised app's endpoints until told to stop. */
@@ -29,14 +34,20 @@ export async function local(assembly: string, options: LocalOptions): Promise<ne
   const directory = new EndpointDirectory(requireEndpoints(assembly));
   const stopping = stopSignal();
   const endpoints = new Map<EndpointDefinition, LocalEndpoint>();
-  const api = createApi((name) => {
+  const running = (name: string): LocalEndpoint => {
     const definition = directory.find(name);
     if (!definition) throw PlatformError.validation(directory.explainMissing(name));
     const endpoint = endpoints.get(definition);
     if (endpoint) return endpoint;
     const flag = `--only ${shellWord(directory.nameOf(definition))}`;
     throw PlatformError.validation(`Endpoint ${quote(name)} was left out; start smserve local with ${flag} too.`);
-  }, options.timeLimit * 1000);
+  };
+  const s3Url = standInUrl(options.s3EndpointUrl);
+  // moto takes the next port, so that a client's settings hold from one run to the next.
+  const asyncInference = new AsyncInference(running, () => Storage.open(s3Url, options.port && options.port + 1));
+
+  const api = createApi(running, options.timeLimit * 1000);
+  addAsyncRoutes(api, asyncInference);
 
   const listener = new Listener(api);
   const scratch = temporaryFolder(temporaryStorage(), 'smserve-local-').path;
@@ -46,6 +57,7 @@ export async function local(assembly: string, options: LocalOptions): Promise<ne
     const port = await listener.open('127.0.0.1', options.port);
     const start = async () => {
       await startAll([...endpoints.values()]);
+      for (const endpoint of endpoints.values()) await asyncInference.announce(endpoint);
       const leftOut = directory.definitions
         .filter((each) => !endpoints.has(each))
         .map((each) => directory.nameOf(each));
@@ -54,6 +66,7 @@ export async function local(assembly: string, options: LocalOptions): Promise<ne
     await Promise.race([start().then(() => stopping), stopping]);
   } finally {
     await listener.close();
+    await asyncInference.stop();
     await Promise.all([...endpoints.values()].map((endpoint) => endpoint.stop()));
   }
   // Exiting removes the scratch folder, and ends any unpacking that would otherwise go on writing into it.

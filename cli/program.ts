@@ -1,12 +1,12 @@
 import { Command, InvalidArgumentError, Option } from 'commander';
 import { ServingError } from '../core/base/errors';
 import { ownSignals } from '../core/base/interruption';
-import { portNumber } from '../core/base/setting';
+import { integerUpTo, portNumber } from '../core/base/setting';
 import { DEFAULT_VERSIONS } from '../core/python/frameworks';
 import { SETTINGS } from '../core/settings/settings';
 import { version } from '../package.json';
 import { IMAGE_BACKENDS } from '../toolchain/image/backends';
-import { LOCAL_PORT, PLATFORM_TIME_LIMIT_SECONDS } from './shared/limits';
+import { ASYNC_TIMEOUT_SECONDS, LOCAL_PORT, PLATFORM_TIME_LIMIT_SECONDS } from './shared/limits';
 
 function parserOf<T>(type: { expected: string; parse(text: string): T | undefined }): (text: string) => T {
   return (text) => {
@@ -24,6 +24,13 @@ function addPair(text: string, pairs: readonly [string, string][] = []): [string
 
 function addItem(text: string, items: readonly string[] = []): string[] {
   return [...items, text];
+}
+
+/** InvokeEndpointAsync has no counterpart of these options. */
+const NOT_ASYNC = ['stream', 'targetModel', 'component', 'variant'];
+
+function asyncOption(flags: string, description: string): Option {
+  return new Option(flags, `${description}; implies --async`).implies({ async: true });
 }
 
 /** Adds a command with the flags that say how an archive is read. */
@@ -68,10 +75,14 @@ function createProgram(): Command {
       addPair,
     )
     .option('--code <ENDPOINT=DIR>', 'a local copy of code that is in a bucket (repeatable)', addPair)
+    .option(
+      '--s3-endpoint-url <URL>',
+      'the S3 server for asynchronous endpoints (default: AWS_ENDPOINT_URL_S3, or else a moto_server of its own)',
+    )
     .option('--cold', 'start what scales to zero, and serverless endpoints, only at their first request')
     .option(
       '--time-limit <SECONDS>',
-      'how long an invocation may take',
+      'how long a real-time invocation may take',
       parserOf(SETTINGS.timeoutSeconds.type),
       PLATFORM_TIME_LIMIT_SECONDS,
     )
@@ -81,7 +92,10 @@ function createProgram(): Command {
     .command('invoke')
     .description('send one request to an endpoint, on AWS or under smserve local')
     .argument('<ENDPOINT>', "the endpoint's name")
-    .argument('[FILE]', 'the request: JSON, .npy, text or an image; - reads standard input')
+    .argument(
+      '[FILE]',
+      'the request: JSON, .npy, text, an image or audio; - reads standard input; with --async, also an s3:// address',
+    )
     .option('--json <JSON>', 'send this JSON')
     .option('--text <TEXT>', 'send this text')
     .option('--input <NAME=FILE>', 'send a .npy, text or image file as one named input (repeatable)', addPair)
@@ -96,6 +110,22 @@ function createProgram(): Command {
         'output',
       ]),
     )
+    .addOption(
+      new Option('--async', 'queue the request on an asynchronous endpoint, and wait for its response').conflicts(
+        NOT_ASYNC,
+      ),
+    )
+    .addOption(asyncOption('--no-wait', 'print where the response will be, and do not wait for it').conflicts('output'))
+    .addOption(
+      asyncOption('--upload-to <S3_FOLDER>', "where to put the request (default: the endpoint's input folder)"),
+    )
+    .addOption(
+      asyncOption(
+        '--time-limit <SECONDS>',
+        `how long the model may take (default: ${ASYNC_TIMEOUT_SECONDS.usual})`,
+      ).argParser(parserOf(integerUpTo(ASYNC_TIMEOUT_SECONDS.most))),
+    )
+    .addOption(asyncOption('--s3-endpoint-url <URL>', 'reach the server that stands in for S3 at this address'))
     .option('--local', `call smserve local, on port ${LOCAL_PORT}`)
     .option('--endpoint-url <URL>', 'call the SageMaker Runtime API at this address')
     .option('--region <REGION>', 'the AWS region')

@@ -26,6 +26,7 @@ async function buildServer() {
       thread: 'runtime/threads/thread.ts',
       'node-worker': 'runtime/workers/node-worker.ts',
       's3-download': 'runtime/repository/s3-download.ts',
+      'async-clients': 'cli/shared/async-clients.ts',
       'setup/install-environments': 'runtime/image/install-environments.ts',
     },
   });

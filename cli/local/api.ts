@@ -14,12 +14,13 @@ import { PLATFORM_HEADER_CHARACTERS, PLATFORM_STREAM_TIME_FACTOR } from '../shar
 import type { LocalEndpoint, Route } from './endpoint';
 import type { Invocation } from './hosted-container';
 import { PlatformError } from './platform-error';
+import { readWithinLimit } from './read-body';
 import { payloadEvents } from './response-stream';
 
 /** SageMaker forwards only these request headers to the container. */
 const PASSED_HEADERS = ['content-type', 'accept', CUSTOM_ATTRIBUTES_HEADER, TARGET_MODEL_HEADER, INFERENCE_ID_HEADER];
 
-type Named = { Params: { name: string } };
+export type Named = { Params: { name: string } };
 
 /** The SageMaker Runtime API. Requests may be signed with any credentials, or not at all. */
 export function createApi(endpointNamed: (name: string) => LocalEndpoint, timeLimitMs: number): FastifyInstance {
@@ -32,12 +33,17 @@ export function createApi(endpointNamed: (name: string) => LocalEndpoint, timeLi
     throw new PlatformError(
       'UnknownOperationException',
       404,
-      'smserve local serves InvokeEndpoint and InvokeEndpointWithResponseStream',
+      'smserve local serves InvokeEndpoint, InvokeEndpointAsync and InvokeEndpointWithResponseStream',
     );
   });
 
   const routeOf = (request: FastifyRequest<Named>, reply: FastifyReply, { body }: Invocation): Route => {
-    const route = endpointNamed(request.params.name).route({
+    const endpoint = endpointNamed(request.params.name);
+    if (endpoint.options.definition.asyncInference)
+      endpoint.sayOnce(
+        'warning: it is asynchronous, so AWS refuses this real-time call; use InvokeEndpointAsync, or invoke --async',
+      );
+    const route = endpoint.route({
       variant: request.headers['x-amzn-sagemaker-target-variant'] as string | undefined,
       component: request.headers['x-amzn-sagemaker-inference-component'] as string | undefined,
     });
@@ -77,7 +83,7 @@ export function createApi(endpointNamed: (name: string) => LocalEndpoint, timeLi
 function checkSize(route: Route, what: string, { length }: Buffer, refuse: (message: string) => PlatformError): void {
   const limit = payloadLimitOn(length, route.variant.serverless !== undefined);
   if (limit?.severity === 'error') throw refuse(`The ${what} is ${length} bytes, ${limit.clause}.`);
-  if (limit) route.print(`warning: a ${what} is ${length} bytes, ${limit.clause}`);
+  if (limit) route.container.options.print(`warning: a ${what} is ${length} bytes, ${limit.clause}`);
 }
 
 function sendError(cause: unknown, _request: FastifyRequest, reply: FastifyReply): void {
@@ -90,7 +96,10 @@ function sendError(cause: unknown, _request: FastifyRequest, reply: FastifyReply
 }
 
 async function readInvocation(request: FastifyRequest, timeLimitMs: number): Promise<Invocation> {
-  const body = await readWithinLimit(request.raw);
+  const body = await readWithinLimit(request.raw, MAX_PAYLOAD_BYTES, (size) => {
+    const message = `The request body is ${size} bytes, ${payloadLimitOn(size)?.clause}. Send fewer rows, or binary tensors in place of JSON.`;
+    return PlatformError.validation(message, 413);
+  });
   const headers: Record<string, string> = {};
   for (const name of PASSED_HEADERS) {
     const value = request.headers[name];
@@ -103,19 +112,4 @@ async function readInvocation(request: FastifyRequest, timeLimitMs: number): Pro
     headers[name] = value;
   }
   return { headers, body, signal: AbortSignal.timeout(Math.ceil(timeLimitMs)) };
-}
-
-/** An oversized body is read to its end, since a client that is still sending would see a reset and not the reason. */
-async function readWithinLimit(stream: Readable): Promise<Buffer> {
-  const chunks: Buffer[] = [];
-  let size = 0;
-  for await (const chunk of stream) {
-    size += chunk.length;
-    if (size <= MAX_PAYLOAD_BYTES) chunks.push(chunk);
-  }
-  if (size > MAX_PAYLOAD_BYTES) {
-    const message = `The request body is ${size} bytes, ${payloadLimitOn(size)?.clause}. Send fewer rows, or binary tensors in place of JSON.`;
-    throw PlatformError.validation(message, 413);
-  }
-  return Buffer.concat(chunks);
 }

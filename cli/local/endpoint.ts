@@ -30,9 +30,9 @@ export interface Part {
 /** Where one request goes. */
 export interface Route {
   readonly variant: VariantDefinition;
+  readonly container: HostedContainer;
   invoke(invocation: Invocation): Promise<ContainerReply>;
   stream(invocation: Invocation): Promise<IncomingMessage>;
-  print(line: string): void;
 }
 
 export interface EndpointOptions {
@@ -49,13 +49,17 @@ export class LocalEndpoint {
   private readonly production: WeightedTurns<Part>;
   private readonly shadow?: { readonly part: Part; readonly isCopied: WeightedTurns<boolean> };
   private readonly serverless?: ServerlessContainers;
+  private readonly said = new Set<string>();
 
   constructor(readonly options: EndpointOptions) {
     const { name, definition, isCold, host } = options;
     this.parts = definition.variants.flatMap((variant, index): Part[] => {
       if (variant.container) {
         const container = host(index === 0 ? name : `${name}/${variant.name}`, variant.container);
-        return [{ variant, container, startsCold: isCold && variant.serverless?.provisionedConcurrency === 0 }];
+        const idleCount = definition.asyncInference
+          ? variant.instances.minimum
+          : variant.serverless?.provisionedConcurrency;
+        return [{ variant, container, startsCold: isCold && idleCount === 0 }];
       }
       return definition.components.map((component) => ({
         variant,
@@ -88,6 +92,12 @@ export class LocalEndpoint {
     await Promise.all([...containers].map((container) => container.stop()));
   }
 
+  /** Prints a line that every request would otherwise repeat. */
+  sayOnce(line: string): void {
+    if (!this.said.has(line)) this.parts[0]?.container.options.print(line);
+    this.said.add(line);
+  }
+
   /** Takes the values of the headers that name a variant and a component. It throws what SageMaker would answer. */
   route(named: { readonly variant?: string; readonly component?: string }): Route {
     const hasComponents = this.options.definition.variants.some(({ container }) => !container);
@@ -99,6 +109,7 @@ export class LocalEndpoint {
     const part = hasComponents ? this.componentNamed(named.component) : (ofVariant ?? this.production.next());
     return {
       variant: part.variant,
+      container: part.container,
       invoke: (invocation) =>
         this.withContainerOf(part, (container) => this.withShadow(invocation, container.invoke(invocation))),
       stream: (invocation) => {
@@ -106,7 +117,6 @@ export class LocalEndpoint {
           part.container.options.print('warning: AWS does not document response streaming for a serverless endpoint');
         return this.withContainerOf(part, (container) => container.stream(invocation));
       },
-      print: part.container.options.print,
     };
   }
 

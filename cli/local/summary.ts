@@ -16,11 +16,13 @@ export function summarise(endpoints: readonly LocalEndpoint[], leftOut: readonly
   const address = port === LOCAL_PORT ? '--local' : `--endpoint-url ${url}`;
   const first = all.find(({ part }) => !part.container.obstacle && !part.variant.isShadow);
   const example =
-    first && `Try: ${COMMAND_NAME} invoke ${first.endpoint.options.name} FILE${flagsFor(first.part)} ${address}`;
+    first &&
+    `Try: ${COMMAND_NAME} invoke ${first.endpoint.options.name} FILE${flagsFor(first.endpoint, first.part)} ${address}`;
   return ['', ...rows, '', ...(example ? [example] : []), `Listening on ${url}`].join('\n');
 }
 
-function flagsFor({ component, container }: Part): string {
+function flagsFor({ options }: LocalEndpoint, { component, container }: Part): string {
+  if (options.definition.asyncInference) return ' --async';
   if (component) return ` --component ${shellWord(component.componentName ?? component.constructId)}`;
   return container.options.definition.isMultiModel ? ' --target-model NAME' : '';
 }

@@ -23,11 +23,14 @@ export function clientConfig({ endpointUrl: endpoint, region }: AwsOptions): Cli
   }
   // The SDK is bundled at a fixed version, so its notice about future releases is of no use to our users.
   process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED ??= 'true';
-  const isLoopback = endpoint !== undefined && ['127.0.0.1', 'localhost', '[::1]'].includes(new URL(endpoint).hostname);
-  if (!isLoopback) return { endpoint, region };
+  if (!isLoopback(endpoint)) return { endpoint, region };
   // An emulator checks no signature, so there is no reason to look for real credentials, or to have any.
   const credentials = { accessKeyId: 'local', secretAccessKey: 'local' };
   return { endpoint, region: region ?? LOCAL_REGION, credentials, defaultsMode: 'standard' };
+}
+
+export function isLoopback(url: string | undefined): url is string {
+  return url !== undefined && URL.canParse(url) && ['127.0.0.1', 'localhost', '[::1]'].includes(new URL(url).hostname);
 }
 
 export function lacksAwsSetup(error: unknown): boolean {

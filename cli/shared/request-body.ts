@@ -19,9 +19,7 @@ export interface BodyOptions {
 /** Builds the request from whichever one source the user gave. */
 export async function requestBody(file: string | undefined, options: BodyOptions): Promise<EncodedBody> {
   const { json, text, input } = options;
-  if ([file, json, text, input].filter((source) => source !== undefined).length !== 1) {
-    throw new ServingError('USAGE', 'give exactly one of FILE, --json, --text and --input');
-  }
+  assertOneSource(file, options);
   if (input) return namedInputs(input);
   const body = file === undefined ? Buffer.from(json ?? text ?? '') : await readInput(file);
   const contentType =
@@ -30,12 +28,18 @@ export async function requestBody(file: string | undefined, options: BodyOptions
   return { body, contentType };
 }
 
+export function assertOneSource(file: string | undefined, { json, text, input }: BodyOptions): void {
+  if ([file, json, text, input].filter((source) => source !== undefined).length !== 1) {
+    throw new ServingError('USAGE', 'give exactly one of FILE, --json, --text and --input');
+  }
+}
+
 function typeOf(file: string, content: Buffer): string {
   const type = contentTypeOfFile(file, content);
   if (type) return type;
   throw new ServingError(
     'USAGE',
-    `${file} is not JSON, .npy, text or a known image format; say what it is with --content-type`,
+    `${file} is not JSON, .npy, text or a known format of image or audio; say what it is with --content-type`,
   );
 }
 

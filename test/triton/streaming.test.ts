@@ -18,7 +18,7 @@ import {
   waitForFile,
   X_TO_Y,
 } from '../support/models';
-import { output, smserve } from '../support/processes';
+import { output, run, smserve } from '../support/processes';
 import { forModel, row, type Server, serve, startFailure } from '../support/server';
 import { asset, CPU, newStack } from '../support/stacks';
 
@@ -230,6 +230,10 @@ describe('through smserve local', () => {
       ...COUNT,
       ...streamingModel('gated', `send(x)\n${waitForFile(join(gate, 'open'))}\nsend(x + 1)`),
       ...streamingModel('endless', UNTIL_CANCELLED),
+      ...streamingModel(
+        'fails',
+        'send(x)\nsender.send(pb_utils.InferenceResponse(error=pb_utils.TritonError("no more")))',
+      ),
       ...streamingModel('breaks', 'send(x)\ntime.sleep(0.2)\nos.kill(os.getppid(), 9)'),
     };
     new SingleModelEndpoint(stack, 'Words', {
@@ -269,6 +273,15 @@ print(b"".join(event["PayloadPart"]["Bytes"] for event in reply["Body"]).decode(
     );
     for (const printed of [fromPython, fromCommand])
       expect(printed.match(/"y":\d/g)).toEqual(['"y":1', '"y":2', '"y":3']);
+  });
+
+  test.each([[['--stream']], [[]]])('smserve invoke %j fails if the last event is an error', async (flags) => {
+    const args = ['Words', '--json', '{"x": 3}', '--model', 'fails', '--endpoint-url', local.url, ...flags];
+    expect(await run(smserve('invoke', ...args))).toMatchObject({
+      code: 1,
+      stdout: expect.stringContaining('"y":3'),
+      stderr: expect.stringMatching(/the response ended with an error: .*no more/),
+    });
   });
 
   test('a client that disconnects cancels the request', async () => {
