@@ -3,6 +3,7 @@ import { join, resolve } from 'node:path';
 import { messageOf, ServingError } from '../../core/base/errors';
 import type { EndpointDefinition } from './definitions';
 import type { Template } from './intrinsics';
+import { localTextOf } from './local-names';
 import { readTemplate } from './read-template';
 
 interface Manifest {
@@ -53,11 +54,11 @@ export function readEndpoints(directory: string): EndpointDefinition[] {
   return [
     ...stacks.flatMap(({ environment = '', properties }) => {
       const region = /^aws:\/\/[^/]+\/(?!unknown-)(.+)/.exec(environment)?.[1];
-      const read = (file: string): EndpointDefinition[] => {
-        const template = readJson<Template>(file);
-        return [...readTemplate(template, { assets, contexts }, region), ...nestedIn(template, assets).flatMap(read)];
-      };
-      return read(resolve(directory, properties?.templateFile ?? ''));
+      const read = (template: Template): EndpointDefinition[] => [
+        ...readTemplate(template, { assets, contexts }, region),
+        ...nestedIn(template, assets).flatMap(read),
+      ];
+      return read(readJson(resolve(directory, properties?.templateFile ?? '')));
     }),
     ...pathsOf('cdk:cloud-assembly', 'directoryName').flatMap(readEndpoints),
   ];
@@ -73,15 +74,18 @@ export function requireEndpoints(directory: string): EndpointDefinition[] {
   );
 }
 
-/** The files of a template's nested stacks, whose addresses end in the keys of assets. */
-function nestedIn({ Resources = {} }: Template, assets: ReadonlyMap<string, string>): string[] {
-  return Object.values(Resources)
+/** The templates of a template's nested stacks, whose addresses end in the keys of assets. */
+function nestedIn(parent: Template, assets: ReadonlyMap<string, string>): Template[] {
+  return Object.values(parent.Resources ?? {})
     .filter(({ Type }) => Type === 'AWS::CloudFormation::Stack')
     .flatMap(({ Properties }) => {
       const address = JSON.stringify(Properties?.TemplateURL ?? '');
-      return (
-        [...assets].find(([key, file]) => file.endsWith('.nested.template.json') && address.includes(key))?.[1] ?? []
+      const [, file] =
+        [...assets].find(([key, file]) => file.endsWith('.nested.template.json') && address.includes(key)) ?? [];
+      const passed = new Map(
+        Object.entries(Properties?.Parameters ?? {}).map(([name, value]) => [name, localTextOf(value, parent)]),
       );
+      return file ? { ...readJson<Template>(file), passed } : [];
     });
 }
 

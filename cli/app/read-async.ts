@@ -2,7 +2,8 @@
 import { SETTINGS, variableOf } from '../../core/settings/settings';
 import { ASYNC_PAYLOAD_BYTES, ASYNC_TIMEOUT_SECONDS } from '../shared/limits';
 import type { AsyncDefinition, ContainerDefinition } from './definitions';
-import { referencedResource, resolveText, type Template } from './intrinsics';
+import { resolveText, type Template } from './intrinsics';
+import { localTextOf } from './local-names';
 
 export interface AsyncInferenceConfig {
   readonly ClientConfig?: { readonly MaxConcurrentInvocationsPerInstance?: unknown };
@@ -10,8 +11,7 @@ export interface AsyncInferenceConfig {
 }
 
 export function readAsync({ ClientConfig, OutputConfig }: AsyncInferenceConfig, template: Template): AsyncDefinition {
-  const folderOf = (path: unknown) =>
-    resolveText(path, template, (unknown) => localNameOf(unknown, template))?.replace(/\/?$/, '/');
+  const folderOf = (path: unknown) => localTextOf(path, template)?.replace(/\/?$/, '/');
   const outputPath = folderOf(OutputConfig?.S3OutputPath) ?? 's3://local-bucket/output/';
   const beside = (folder: string) => `${outputPath.replace(/(?<=\/\/.+\/)output\/$/, '')}${folder}/`;
   return {
@@ -21,22 +21,6 @@ export function readAsync({ ClientConfig, OutputConfig }: AsyncInferenceConfig, 
     maxConcurrent: Number(resolveText(ClientConfig?.MaxConcurrentInvocationsPerInstance, template)) || undefined,
     hasNotifications: OutputConfig?.NotificationConfig !== undefined,
   };
-}
-
-/**
- * Names what only a deployment names: the bucket whose construct id is `Jobs` becomes `local-jobs`. The name is the same
- * at every start, so that a client may be configured with it.
- */
-function localNameOf(reference: unknown, template: Template): string {
-  const given = resolveText(referencedResource(reference, template)?.Properties?.BucketName, template);
-  if (given) return given;
-  // The logical id is in a reference's last word, after the prefix of an export between stacks and before CDK's hash.
-  const word =
-    JSON.stringify(reference)
-      .match(/[A-Za-z\d]+/g)
-      ?.at(-1) ?? '';
-  const id = word.replace(/^.*Output(Ref|FnGetAtt)|([\dA-F]{8})+(Ref)?$/g, '');
-  return `local-${id.toLowerCase().slice(0, 57) || 'bucket'}`;
 }
 
 /**

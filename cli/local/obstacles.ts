@@ -42,7 +42,7 @@ const NO_NETWORK = anyOf(
   /\b(ECONNREFUSED|ECONNRESET|ENOTFOUND|EAI_AGAIN|ETIMEDOUT|ENETUNREACH)\b|fetch failed|error sending request/,
   /network was disabled|OfflineModeIsEnabled|Connect(ion)?(Error|Timeout)|ProxyError|couldn't connect to/,
 );
-const NO_INDEX_ACCESS = /401 Unauthorized|403 Forbidden|lack of valid authentication|it answered 40[13]/;
+const NO_INDEX_ACCESS = /cannot read https?:|401 Unauthorized|403 Forbidden|lack of valid authentication/;
 const NO_AWS_SETUP = /NoCredentialsError|NoRegionError|Unable to locate credentials|CredentialsProviderError/;
 const NO_LIBRARY = /cannot open shared object file|Library not loaded/;
 

@@ -82,6 +82,7 @@ export function explainStandInError(error: unknown, url: string): string {
   if (systemCode(error) === 'ECONNREFUSED') return `no S3 server is listening at ${url}; start it`;
   if (statusOf(error) === 403)
     return `the S3 server at ${url} refuses the credentials; export its AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY`;
+  if ((error as Error).name === 'NoSuchBucket') return `the S3 server at ${url} has no such bucket; create it`;
   const status = statusOf(error);
   return `${url} ${status ? `answered ${status}` : 'failed'} (${messageOf(error).split('\n')[0]}); check that it is an S3 server`;
 }

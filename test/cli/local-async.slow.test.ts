@@ -19,11 +19,11 @@ import {
   type InvokeEndpointAsyncInput,
   type InvokeEndpointAsyncOutput,
 } from '@aws-sdk/client-sagemaker-runtime';
-import { App, Stack } from 'aws-cdk-lib';
+import { App, NestedStack, Stack } from 'aws-cdk-lib';
 import { Bucket } from 'aws-cdk-lib/aws-s3';
 import { Topic } from 'aws-cdk-lib/aws-sns';
 import { beforeAll, describe, expect, test, vi } from 'vitest';
-import { SingleModelEndpoint } from '../../dist/lib';
+import { Runtime, SingleModelEndpoint } from '../../dist/lib';
 import { listen } from '../support/aws';
 import { type Emulator, emulate } from '../support/emulator';
 import { folder, ROOT, write } from '../support/files';
@@ -42,7 +42,9 @@ let s3: S3Client;
 beforeAll(async () => {
   const stack = newStack();
   const double = asset(onnxModel('m', 'double', X_TO_Y + ONE_WORKER));
-  new SingleModelEndpoint(stack, 'Double', {
+  // The bucket reaches this endpoint through a parameter, and the next through an export.
+  new SingleModelEndpoint(new NestedStack(stack, 'Inner'), 'Double', {
+    runtime: Runtime.triton('24.09'),
     model: double,
     instanceType,
     endpointName: 'double',
@@ -83,7 +85,7 @@ const invoke = (...args: string[]) => run(smserve('invoke', ...args, '--endpoint
 describe('InvokeEndpointAsync', () => {
   test('has buckets named after their constructs, and says once that it sends no notification', async () => {
     const { Buckets } = await s3.send(new ListBucketsCommand({}));
-    expect(Buckets.map(({ Name }) => Name)).toEqual(['local-jobs', 'local-shared']);
+    expect(Buckets.map(({ Name }) => Name).sort()).toEqual(['local-jobs', 'local-shared']);
     expect(local.program.stdout).toContain('put requests under s3://local-jobs/double/input/');
     expect(local.program.stdout.match(/^\S+(?= note: SNS notifications are not sent)/gm)).toEqual(['[Double]']);
   });

@@ -25,6 +25,7 @@ test.each([
   ['AssertionError: Torch not compiled with CUDA enabled', {}, 'it needs a GPU'],
   ["the pipeline has an operator with device='mixed' or 'gpu', and this model has no GPU", {}, 'it needs a GPU'],
   ["ModuleNotFoundError: No module named 'gpu_tools'", {}, undefined],
+  ['cannot install numpy: cannot read https://index.example/numpy/: it answered 503', {}, 'cannot be downloaded'],
   ['npm error code ECONNREFUSED', {}, 'cannot be downloaded'],
   ['Because there is no version of cowsay==99', {}, undefined],
 ])('%s on %j', (message, machine, reason) => {
