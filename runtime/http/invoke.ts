@@ -11,6 +11,7 @@ import { checkedJsonSize, jsonSizeOf } from '../protocol/content-type';
 import { decodeRequest, textBytesToDecode } from '../protocol/decode';
 import type { ResponseData } from '../protocol/encode';
 import { decodeGenerateRequest } from '../protocol/generate';
+import { withScalarRows } from '../protocol/plain-response';
 import { sizeOf } from '../protocol/response-text';
 import type { LoadedArchive } from '../repository/loaded-archive';
 import type { ModelResponse } from '../tensors/inference';
@@ -141,7 +142,7 @@ export class Invoker implements ExchangeServices {
       version: model.version,
       isBatched: model.config.max_batch_size > 0,
       labels: ranked.map(({ name }) => [name, model.labelsOf(name)]),
-      response,
+      response: formats.isPlain ? withScalarRows(model.config, response) : response,
     };
     const encoded = await this.encoder.infer(claim, data, formats);
     const jsonSize = isV2 ? jsonSizeOf(encoded.contentType, sizeOf(encoded.body)) : undefined;
@@ -155,9 +156,10 @@ export class Invoker implements ExchangeServices {
   private async handleGenerate({ http, body, model, modelName, context }: Call, streams: boolean): Promise<void> {
     const claim = { owner: model, context };
     const { threads } = this.resources;
+    const sentType = http.headers.get('content-type') ?? '';
     const request = threads.allowsInline(model, body.length)
-      ? decodeGenerateRequest(body, model.config)
-      : await threads.runFor(claim, 'decodeGenerateRequest', body, model.config);
+      ? decodeGenerateRequest(body, sentType, model.config)
+      : await threads.runFor(claim, 'decodeGenerateRequest', body, sentType, model.config);
     const head = { id: request.id, model_name: modelName, model_version: String(model.version) };
     const events = streams ? http.events : undefined;
     if (events) {

@@ -9,14 +9,27 @@ import { byteSize, type RawTensor, toBytes } from '../tensors/tensor';
 import { checkBinarySize } from './kserve-request';
 import { readNpy } from './npy';
 
+/** The inputs that a request must fill. A model's only input counts even if it is optional. */
+export function neededInputs(config: ModelConfig): readonly InputConfig[] {
+  return config.input.length === 1 ? config.input : config.input.filter((input) => !input.optional);
+}
+
+export function takesOneString({ data_type, dims }: InputConfig): boolean {
+  return data_type === 'TYPE_STRING' && Math.abs(elementCount(dims)) === 1;
+}
+
+export function takesFile(input: InputConfig): boolean {
+  return takesOneString(input) || (input.data_type === 'TYPE_UINT8' && elementCount(input.dims) === -1);
+}
+
 function onlyInput(config: ModelConfig, bodyKind: string): InputConfig {
-  const candidates = config.input.length === 1 ? config.input : config.input.filter((input) => !input.optional);
+  const candidates = neededInputs(config);
   const [input] = candidates;
   if (input && candidates.length === 1) return input;
   throw new ServingError(
     'REQUEST_MALFORMED',
     `${bodyKind} can fill only one input, but model ${quote(config.name)} takes ` +
-      `${quoteAll(config.input.map(({ name }) => name))}; send a KServe v2 request that names each`,
+      `${quoteAll(config.input.map(({ name }) => name))}; send JSON that names each`,
   );
 }
 
@@ -40,10 +53,9 @@ export function readRawTensor(body: Buffer, config: ModelConfig): RawTensor {
 
 /** Reads an image or a text that the model takes undecoded: as one string, or as a list of bytes. */
 export function readFileTensor(body: Buffer, mediaType: string, config: ModelConfig): RawTensor {
-  const { name, data_type, dims } = onlyInput(config, `a body of type ${quote(mediaType)}`);
-  const takesOneString = data_type === 'TYPE_STRING' && Math.abs(elementCount(dims)) === 1;
-  const takesFileBytes = data_type === 'TYPE_UINT8' && elementCount(dims) === -1;
-  if (takesOneString || takesFileBytes) return readRawTensor(body, config);
+  const input = onlyInput(config, `a body of type ${quote(mediaType)}`);
+  if (takesFile(input)) return readRawTensor(body, config);
+  const { name, data_type, dims } = input;
   throw new ServingError(
     'INPUT_DATATYPE',
     `input ${quote(name)} takes ${datatypeOf(data_type)} ${formatShape(dims)}, got a body of type ${quote(mediaType)}; ` +

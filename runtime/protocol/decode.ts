@@ -1,19 +1,14 @@
-import { isUtf8 } from 'node:buffer';
 import { NPY_MEDIA_TYPE } from '../../core/base/content-type';
 import { ServingError } from '../../core/base/errors';
 import { quote, quoteAll } from '../../core/base/text';
 import type { ModelConfig } from '../../core/config/types';
 import type { RawTensor } from '../tensors/tensor';
 import { readFileTensor, readNpyTensor, readRawTensor } from './bare-request';
-import { declaredEncoding, textOf } from './charset';
+import { textOf } from './charset';
 import { jsonSizeOf, mediaTypeOf } from './content-type';
-import { ExtractedArrays } from './extracted-arrays';
-import { type DecodedRequest, decodeKserveRequest } from './kserve-request';
-
-/** Below this size, `JSON.parse` is as fast as the number scanner. */
-const FAST_PATH_MIN_BYTES = 1024;
-
-const NO_BYTES = Buffer.alloc(0);
+import { decodeJsonRequest, FAST_PATH_MIN_BYTES, scanJsonRequest } from './json-request';
+import type { DecodedRequest } from './kserve-request';
+import { isJsonRequest } from './text-body';
 
 /**
  * Turns a body into a request for a model. As in Triton, a body of any type but the few named here is read as JSON:
@@ -24,7 +19,7 @@ export function decodeRequest(body: Buffer, contentType: string, config: ModelCo
   if (jsonSize === 0) return bareRequest(readRawTensor(body, config), true);
   if (jsonSize !== undefined) {
     const [json, binary] = [body.subarray(0, jsonSize), body.subarray(jsonSize)];
-    return tryFastPath(json, binary) ?? decodeKserveRequest(textOf(json), binary);
+    return scanJsonRequest(json, '', config, binary) ?? decodeJsonRequest(textOf(json), config, binary);
   }
   if (body.length === 0) {
     const inputs = quoteAll(config.input.map((input) => input.name));
@@ -36,37 +31,22 @@ export function decodeRequest(body: Buffer, contentType: string, config: ModelCo
   if (mediaType.startsWith('image/') || mediaType === 'application/x-image') {
     return bareRequest(readFileTensor(body, mediaType, config));
   }
-  const decoded = mediaType === 'text/plain' ? undefined : tryFastPath(body, NO_BYTES, contentType);
+  const decoded = mediaType === 'text/plain' ? undefined : scanJsonRequest(body, contentType, config);
   if (decoded) return decoded;
   const text = textOf(body, contentType);
-  // Many HTTP clients label any string as plain text, JSON included.
-  if (mediaType === 'text/plain' && !(/^\s*\{/.test(text) && text.includes('"inputs"'))) {
+  if (mediaType === 'text/plain' && !isJsonRequest(text, config)) {
     return bareRequest(readFileTensor(Buffer.from(text), mediaType, config));
   }
   try {
-    return decodeKserveRequest(text, NO_BYTES);
+    return decodeJsonRequest(text, config);
   } catch (error) {
     if (/^\s*[{[]/.test(text) || mediaType === 'application/json') throw error;
     throw new ServingError(
       'REQUEST_MALFORMED',
-      `a body of type ${quote(mediaType)} is read as JSON, and this one is not; send a KServe v2 request, or a bare input ` +
+      `a body of type ${quote(mediaType)} is read as JSON, and this one is not; send the inputs as JSON, or a bare input ` +
         `with the content type image/*, text/plain or ${NPY_MEDIA_TYPE}`,
       { cause: error },
     );
-  }
-}
-
-/** Decodes with the number scanner. On any problem it returns undefined, and the general decoder reports the error. */
-function tryFastPath(json: Buffer, binary: Buffer, contentType = ''): DecodedRequest | undefined {
-  if (json.length < FAST_PATH_MIN_BYTES || !isUtf8(json)) return undefined;
-  const extracted = new ExtractedArrays(json);
-  if (extracted.isFullyRead) return undefined;
-  try {
-    if (declaredEncoding(contentType) !== 'utf-8') return undefined;
-    const decoded = decodeKserveRequest(extracted.skeleton, binary, extracted);
-    return extracted.isFullyRead ? decoded : undefined;
-  } catch {
-    return undefined;
   }
 }
 

@@ -4,6 +4,7 @@ import { classify } from './classification';
 import { fitsInJson } from './json-data';
 import { formatOf, type OutputFormats } from './kserve-request';
 import { writeParameters } from './parameters';
+import { countLists, encodePlain } from './plain-response';
 import { piecesOf, type ResponseBody, ResponseText, sizeOf } from './response-text';
 
 export interface EncodedBody {
@@ -33,19 +34,21 @@ export interface ResponseData {
  */
 export function textBytesToEncode({ tensors }: ModelResponse, formats: OutputFormats): number {
   let size = 0;
-  for (const { name, bytes } of tensors) {
+  for (const { name, shape, bytes } of tensors) {
     const { binary, topClasses } = formatOf(formats, name);
     if (!binary || topClasses) size += bytes.length;
+    if (formats.isPlain) size += 2 * shape.length * countLists(shape);
   }
   return size;
 }
 
-/** Encodes a KServe v2 response, unless its JSON is larger than `maxJsonBytes`. */
+/** Encodes a response in the form of its request, unless its JSON is larger than `maxJsonBytes`. */
 export function encodeResponse(
   { id, modelName, version, isBatched, labels, response }: ResponseData,
   formats: OutputFormats,
   maxJsonBytes: number,
 ): EncodedResponse {
+  if (formats.isPlain) return { contentType: 'application/json', body: encodePlain(response, id, maxJsonBytes) };
   const members = response.parameters ? writeParameters(response.parameters).join() : '';
   const head = `${id ? `"id":${JSON.stringify(id)},` : ''}"model_name":${JSON.stringify(modelName)},"model_version":"${version}"`;
   const text = new ResponseText(maxJsonBytes);

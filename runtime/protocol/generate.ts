@@ -1,20 +1,25 @@
 // Implements Triton's generate extension, in which the request and each response are flat JSON objects.
 
 import { ServingError } from '../../core/base/errors';
-import { plural, quote } from '../../core/base/text';
+import { decodeText, plural, quote, quoteAll } from '../../core/base/text';
 import { elementCount, formatShape, wireShape } from '../../core/config/shapes';
 import type { InputConfig, ModelConfig } from '../../core/config/types';
 import { datatypeOf } from '../tensors/datatypes';
 import type { ModelRequest, ModelResponse } from '../tensors/inference';
 import type { RawTensor } from '../tensors/tensor';
+import { neededInputs, takesOneString } from './bare-request';
 import { textOf } from './charset';
-import { exactText, expected, isObject, parseJson } from './json';
+import { mediaTypeOf } from './content-type';
+import { expected, isObject, parseJson, withoutPointZero } from './json';
 import { readJsonData } from './json-data';
 import { readParameters, readScheduling, writeParameters } from './parameters';
 import { type ResponseBody, ResponseText } from './response-text';
+import { objectIn, opensWithInput } from './text-body';
 
 /** Keys that name an input become tensors, and the rest parameters. Both may also stand under `parameters`. */
-export function decodeGenerateRequest(body: Buffer, config: ModelConfig): ModelRequest {
+export function decodeGenerateRequest(body: Buffer, contentType: string, config: ModelConfig): ModelRequest {
+  if (mediaTypeOf(contentType) === 'text/plain' && !holdsJsonRequest(body, config))
+    return { tensors: [promptOf(textOf(body, contentType), config)], outputs: [], parameters: {} };
   const json = parseJson(textOf(body), true);
   if (!isObject(json)) throw expected('a generate request', "a JSON object with the model's inputs as keys", json);
   const { parameters: nested = {}, ...top } = json;
@@ -24,11 +29,7 @@ export function decodeGenerateRequest(body: Buffer, config: ModelConfig): ModelR
   const tensors = config.input.flatMap((input) => {
     const value = values.get(input.name);
     return values.delete(input.name)
-      ? tensorOf(
-          config,
-          input,
-          Array.isArray(value) ? value : [exactText(value)?.endsWith('.0') ? Number(exactText(value)) : value],
-        )
+      ? tensorOf(config, input, Array.isArray(value) ? value : [withoutPointZero(value)])
       : [];
   });
   if (values.has('inputs') && tensors.length === 0) {
@@ -41,6 +42,30 @@ export function decodeGenerateRequest(body: Buffer, config: ModelConfig): ModelR
   if (typeof id === 'string') values.delete('id');
   const scheduling = readScheduling(readParameters(Object.fromEntries(values), 'the request'));
   return { id: typeof id === 'string' ? id : undefined, tensors, outputs: [], ...scheduling };
+}
+
+/** The charset plays no part here, because it is ignored for the JSON of a generate request. */
+function holdsJsonRequest(body: Buffer, config: ModelConfig): boolean {
+  const text = decodeText(body);
+  return opensWithInput(text, config) || objectIn(text) !== undefined;
+}
+
+/** Fills the one input that a request needs with a text. If all are optional, that is the only one for a text. */
+function promptOf(text: string, config: ModelConfig): RawTensor {
+  const needed = neededInputs(config);
+  const [input, another] = needed.length > 0 ? needed : config.input.filter(takesOneString);
+  const names = quoteAll((needed.length > 0 ? needed : config.input).map(({ name }) => name));
+  if (!input || another || !takesOneString(input)) {
+    throw new ServingError(
+      'REQUEST_MALFORMED',
+      `a text/plain body can fill only one text input, but model ${quote(config.name)} takes ${names}` +
+        `${input && !another ? ` as ${datatypeOf(input.data_type)} ${formatShape(input.dims)}` : ''}; ` +
+        'send a JSON object with the inputs as keys',
+    );
+  }
+  if (text === '')
+    throw new ServingError('REQUEST_MALFORMED', `the body is empty; send a text for ${quote(input.name)}`);
+  return tensorOf(config, input, [text]);
 }
 
 /** Builds an input tensor. The request has no shape, so the innermost dynamic dimension is inferred from the data. */

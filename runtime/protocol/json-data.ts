@@ -3,9 +3,10 @@ import { ServingError } from '../../core/base/errors';
 import { plural, quote } from '../../core/base/text';
 import { elementCount, formatShape } from '../../core/config/shapes';
 import type { Datatype } from '../tensors/datatypes';
+import { bitsOfHalf, type HalfDatatype } from '../tensors/half';
 import { bufferOf, byteSize, dataOf, type RawTensor, slicesOf, toBytes } from '../tensors/tensor';
 import { floatsAsText } from './float-text';
-import { describeJson, exactText } from './json';
+import { describeJson, exactText, isObject } from './json';
 import { MAX_NESTING } from './number-scanner';
 
 type Element = number | bigint | Buffer;
@@ -65,6 +66,20 @@ const READERS: Partial<Record<Datatype, ElementReader>> = {
   BYTES: { expected: 'strings', read: (value) => (typeof value === 'string' ? Buffer.from(value) : undefined) },
 };
 
+function halves(datatype: HalfDatatype, max: string): ElementReader {
+  const { expected, read } = floats(Number, max);
+  return {
+    expected,
+    read(value) {
+      const wide = read(value);
+      return wide === undefined ? undefined : bitsOfHalf(wide as number, datatype);
+    },
+  };
+}
+
+/** Plain JSON also takes the 16-bit floats, which Triton refuses in a KServe request. */
+const PLAIN_READERS = { ...READERS, FP16: halves('FP16', '65504'), BF16: halves('BF16', '3.38e38') };
+
 /** Reads an input's `data`, flat or nested. Nothing is cast: a value that its datatype cannot hold is an error. */
 export function readJsonData({ name, datatype, shape }: Omit<RawTensor, 'bytes'>, data: unknown): Buffer {
   const invalid = (problem: string) => new ServingError('INPUT_DATA', `input ${quote(name)} ${problem}`);
@@ -78,10 +93,37 @@ export function readJsonData({ name, datatype, shape }: Omit<RawTensor, 'bytes'>
   if (count !== elementCount(shape)) {
     throw invalid(`has shape ${formatShape(shape)}, which takes ${plural(elementCount(shape), 'value')}, got ${count}`);
   }
+  return readElements({ name, datatype, shape }, data, reader, (_value, index) => ` at index ${index}`);
+}
 
+/** Reads an input of plain JSON, whose lists are known to be nested exactly as `shape` says. */
+export function readNestedData(head: Omit<RawTensor, 'bytes'>, data: readonly unknown[]): Buffer {
+  const { datatype, shape } = head;
+  return readElements(head, data, PLAIN_READERS[datatype] as ElementReader, (value, index) => {
+    const path = shape.map((size, axis) => `[${Math.floor(index / elementCount(shape.slice(axis + 1))) % size}]`);
+    return `${shape.length > 0 ? ' at ' : ''}${path.join('')}${adviceFor(value, datatype)}`;
+  });
+}
+
+function adviceFor(value: unknown, datatype: Datatype): string {
+  if (value === null) return `; fill in the missing value${/^(FP|BF)/.test(datatype) ? ', or write NaN' : ''}`;
+  if (isObject(value)) return '; send the values alone, in lists';
+  if (datatype === 'BYTES') return '; put it in quotes';
+  return typeof value === 'string' && /^(-?[\d.]+(e[-+]?\d+)?|NaN|-?Infinity|true|false)$/.test(value)
+    ? '; remove the quotes'
+    : '';
+}
+
+/** `explain` completes the message about a value that the datatype cannot hold. */
+function readElements(
+  { name, datatype, shape }: Omit<RawTensor, 'bytes'>,
+  data: readonly unknown[],
+  reader: ElementReader,
+  explain: (value: unknown, index: number) => string,
+): Buffer {
   // Small Buffers come from Node's pool, whereas allocating a typed array would cost more than filling it.
   const bytes = datatype === 'BYTES' ? undefined : Buffer.allocUnsafe(byteSize(datatype, shape));
-  const elements = bytes ? dataOf({ datatype, bytes }) : new Array<Buffer>(count);
+  const elements = bytes ? dataOf({ datatype, bytes }) : new Array<Buffer>(elementCount(shape));
   let index = 0;
   const fill = (values: readonly unknown[]): void => {
     for (const value of values) {
@@ -91,7 +133,10 @@ export function readJsonData({ name, datatype, shape }: Omit<RawTensor, 'bytes'>
       }
       const element = reader.read(value);
       if (element === undefined) {
-        throw invalid(`is ${datatype}, which takes ${reader.expected}, got ${describeJson(value)} at index ${index}`);
+        throw new ServingError(
+          'INPUT_DATA',
+          `input ${quote(name)} is ${datatype}, which takes ${reader.expected}, got ${describeJson(value)}${explain(value, index)}`,
+        );
       }
       (elements as Element[])[index++] = element;
     }

@@ -21,7 +21,7 @@ const QUOTE_OR_EXACT_NUMBER =
  * Parses JSON as tensor clients write it: Python emits bare NaN and Infinity, and 64-bit integers must stay exact. Such
  * numbers come back as `ExactNumber`. `needsExactNumbers` skips the search in bodies that hold only floats.
  */
-export function parseJson(text: string, needsExactNumbers = /INT64|"parameters"/.test(text)): unknown {
+export function parseJson(text: string, needsExactNumbers = mentionsExactNumbers(text)): unknown {
   checkBounds(text);
   if (!(needsExactNumbers && MAY_LOSE_PRECISION.test(text))) {
     try {
@@ -35,6 +35,28 @@ export function parseJson(text: string, needsExactNumbers = /INT64|"parameters"/
   } catch (error) {
     throw new ServingError('REQUEST_MALFORMED', `the request is not valid JSON: ${messageOf(error)}`, { cause: error });
   }
+}
+
+export function mentionsExactNumbers(text: string): boolean {
+  return /INT64|"parameters"/.test(text);
+}
+
+/** Lists the keys of the object in a valid JSON text, with the repeated ones that `JSON.parse` drops. */
+export function topLevelKeys(text: string): string[] {
+  const keys: string[] = [];
+  const [pattern, colon] = [/["{}]/g, /\s*:/y];
+  let depth = 0;
+  for (let match = pattern.exec(text); match; match = pattern.exec(text)) {
+    if (match[0] !== '"') {
+      depth += match[0] === '{' ? 1 : -1;
+      continue;
+    }
+    const end = endOfString(text, pattern.lastIndex) + 1;
+    pattern.lastIndex = end;
+    colon.lastIndex = end;
+    if (depth === 1 && colon.test(text)) keys.push(JSON.parse(text.slice(match.index, end)));
+  }
+  return keys;
 }
 
 /** Rejects oversized JSON before it is parsed, because each array or string takes many times its text in memory. */
@@ -95,6 +117,12 @@ function markExactNumbers(text: string): string {
 export function exactText(value: unknown): string | undefined {
   const text = (value as Partial<ExactNumber> | null | undefined)?.[EXACT];
   return typeof text === 'string' && /^(-?Infinity|NaN|-?(0|[1-9]\d*)(\.0)?)$/.test(text) ? text : undefined;
+}
+
+/** Turns a member's value such as 2.0, which is kept exact in case it is a parameter, into a tensor's element. */
+export function withoutPointZero(value: unknown): unknown {
+  const text = exactText(value);
+  return text?.endsWith('.0') ? Number(text) : value;
 }
 
 export function isObject(value: unknown): value is Record<string, unknown> {

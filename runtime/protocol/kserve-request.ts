@@ -5,7 +5,7 @@ import { DATATYPES, isDatatype } from '../tensors/datatypes';
 import { type ModelRequest, withTensors } from '../tensors/inference';
 import { byteSize, countElements, type RawTensor } from '../tensors/tensor';
 import type { ExtractedArrays } from './extracted-arrays';
-import { describeJson, expected, isCount, isObject, parseJson } from './json';
+import { describeJson, expected, isCount, isObject } from './json';
 import { readJsonData } from './json-data';
 import { flag, readParameters, readScheduling } from './parameters';
 
@@ -21,6 +21,8 @@ export interface OutputFormat {
 export interface OutputFormats {
   readonly listed: readonly (OutputFormat & { readonly name: string })[];
   readonly others: OutputFormat;
+  /** True if the request was plain JSON, which is answered in kind. */
+  readonly isPlain?: boolean;
 }
 
 /**
@@ -37,9 +39,8 @@ export function formatOf({ listed, others }: OutputFormats, output: string): Out
   return listed.find(({ name }) => name === output) ?? others;
 }
 
-/** Reads a KServe v2 request: its JSON, and the bytes of any binary tensors that follow. */
-export function decodeKserveRequest(json: string, binary: Buffer, extracted?: ExtractedArrays): DecodedRequest {
-  const body = parseJson(json);
+/** Reads a KServe v2 request: its parsed JSON, and the bytes of any binary tensors that follow. */
+export function readKserveRequest(body: unknown, binary: Buffer, extracted?: ExtractedArrays): DecodedRequest {
   if (!isObject(body)) throw expected('the request', 'a JSON object with "inputs"', body);
   if (!Array.isArray(body.inputs)) {
     throw expected('"inputs"', 'an array of {"name", "datatype", "shape", "data"}', body.inputs);

@@ -1,5 +1,6 @@
 // Parses a JSON array of numbers from its bytes straight into a typed array. It gives up on anything unusual, and the
 // general decoder then accepts the request or reports what is wrong with it.
+import { elementCount } from '../../core/config/shapes';
 import { ARRAY_TYPES, type Datatype } from '../tensors/datatypes';
 import { bufferOf } from '../tensors/tensor';
 import { Ascii } from './ascii';
@@ -35,6 +36,36 @@ export function scanNumbers(
   const narrow = new ARRAY_TYPES[datatype as 'INT32'](values);
   for (let index = 0; index < count; index++) if (narrow[index] !== values[index]) return undefined;
   return bufferOf(narrow);
+}
+
+/**
+ * Returns the shape of a nested array, judging by its brackets and commas alone, or undefined if it is ragged.
+ * `scanNumbers` checks the rest of the syntax.
+ */
+export function scanShape(bytes: Buffer, start: number, end: number): number[] | undefined {
+  const shape: number[] = [];
+  const [outerLengths, lists] = [new Int32Array(MAX_NESTING), new Int32Array(MAX_NESTING)];
+  let depth = 0;
+  let length = 0;
+  for (let at = start; at < end; at++) {
+    const byte = bytes[at] as number;
+    length += Number(byte === Ascii.Comma);
+    if (byte < Ascii.OpenBracket) continue;
+    if (byte === Ascii.OpenBracket) {
+      if (depth === MAX_NESTING) return undefined;
+      if (depth === shape.length) shape.push(0);
+      (lists[depth] as number)++;
+      outerLengths[depth++] = length;
+      length = 1;
+    } else if (byte === Ascii.CloseBracket) {
+      if (--depth < 0) return undefined;
+      shape[depth] ||= length;
+      if (shape[depth] !== length) return undefined;
+      length = outerLengths[depth] as number;
+    }
+  }
+  // A number in the place of a list leaves too few lists at that depth.
+  return shape.every((_size, axis) => lists[axis] === elementCount(shape.slice(0, axis))) ? shape : undefined;
 }
 
 function isSpace(byte: number): boolean {

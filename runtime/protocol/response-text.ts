@@ -9,7 +9,7 @@ import { fitsInJson, writeJsonData } from './json-data';
 export type ResponseBody = string | Buffer | readonly Buffer[];
 
 const PIECE_LENGTH = 2 ** 16;
-const VALUES_PER_SLICE = 2 ** 15;
+export const VALUES_PER_SLICE = 2 ** 15;
 
 const SAMPLE = { values: 500, margin: 1.25 };
 

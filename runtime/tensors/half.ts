@@ -1,5 +1,30 @@
 import { bufferOf, dataOf, type RawTensor } from './tensor';
 
+export type HalfDatatype = 'FP16' | 'BF16';
+
+const LAYOUTS = {
+  FP16: { fractionBits: 10, minExponent: -14, infinity: 0x7c00 },
+  BF16: { fractionBits: 7, minExponent: -126, infinity: 0x7f80 },
+};
+
+const DOUBLE = new DataView(new ArrayBuffer(8));
+
+/** Rounds to the nearest 16-bit float, with ties to even. Returns undefined if a finite value is too large for that. */
+export function bitsOfHalf(value: number, datatype: HalfDatatype): number | undefined {
+  const { fractionBits, minExponent, infinity } = LAYOUTS[datatype];
+  if (Number.isNaN(value)) return infinity | (1 << (fractionBits - 1));
+  DOUBLE.setFloat64(0, value);
+  const top = DOUBLE.getUint16(0);
+  const sign = top & 0x8000;
+  if (!Number.isFinite(value)) return sign | infinity;
+  const exponent = Math.max(((top & 0x7fff) >> 4) - 1023, minExponent);
+  const steps = Math.abs(value) * 2 ** (fractionBits - exponent);
+  const rounded = steps % 2 === 0.5 ? Math.floor(steps) : Math.round(steps);
+  // The leading 1 of a normal value adds the missing 1 to the exponent's field, as does a carry from the rounding.
+  const bits = ((exponent - minExponent) << fractionBits) + rounded;
+  return bits < infinity ? sign | bits : undefined;
+}
+
 /** Converts an FP16 or BF16 tensor to FP32, which holds each value exactly. Any other tensor is returned as it is. */
 export function widenHalves(tensor: RawTensor): RawTensor {
   if (tensor.datatype !== 'FP16' && tensor.datatype !== 'BF16') return tensor;
