@@ -10,6 +10,8 @@ export * from './hosting/instances/instance-type';
 export * from './hosting/instances/routing-strategy';
 export * from './model/archives/model-source';
 export * from './model/code/model-code';
+export * from './model/pipeline/step';
+export * from './model/pipeline/step-options';
 export * from './model/runtime/bundled-runtime-options';
 export * from './model/runtime/runtime';
 export * from './model/runtime/runtime-options';

@@ -16,7 +16,7 @@ const FOLDERS = {
   },
   toolchain: {
     imports: ['core'],
-    layers: 'deployment diagnosis samples tracing code-checks preflight image aws-containers hub packing',
+    layers: 'deployment diagnosis samples tracing code-checks preflight image aws-containers hub pipeline packing',
   },
   runtime: {
     imports: ['core'],

@@ -1,13 +1,16 @@
 import { posix } from 'node:path';
-import { FindingError, isError } from '../base/findings';
+import { FindingError, finding, isError } from '../base/findings';
 import { MOUNTED_PATH } from '../base/platform';
 import { inspectModels } from '../checks/inspect';
 import { MANIFEST_FILE, type Manifest, readManifest } from '../files/manifest';
 import { ModelFiles } from '../files/model-files';
+import { handlerStep } from '../formats/handler-step';
+import { HANDLER_FOLDER, handlerNameOf } from '../formats/handler-step/settings';
 import { describeHookless } from '../formats/pytorch-toolkit/layout';
 import { type FormatSettings, formatOf, HANDLER_FORMATS } from '../formats/registry';
 import { findUnserved } from '../formats/unserved';
 import type { ArchiveDescription, ArchiveLayout, ModelDescription } from '../model/description';
+import { withFindings } from '../model/inspect-versions';
 import type { Choices } from '../python/framework-version';
 import { LOCK_FILE } from '../python/lock';
 import { withPackages } from '../python/needs';
@@ -83,10 +86,39 @@ function describeServed(files: ModelFiles, tops: readonly string[], options: Des
   };
   const { top, models } =
     readHandlerLayout(files, tops, manifestIn(['']), options) ?? readOtherLayout(files, tops, options);
-  const archive = inspectModels(files, top, models, options);
+  const archive = inspectModels(
+    files,
+    top,
+    models.flatMap((model) => withItsHandler(files, model, options)),
+    options,
+  );
   const isCodeLeftOut = options.codeFolder && !files.codeFolder && !options.multiModel;
   const findings = [...archive.findings, ...(isCodeLeftOut ? [withoutHooksFinding(options.codeFolder)] : [])];
   return { ...archive, findings, defaultModel: manifestIn(['', top]).defaultModel };
+}
+
+/** A pipeline's step may stand for an archive of one of AWS's framework containers, which lies in its folder. */
+function withItsHandler(files: ModelFiles, step: ModelDescription, options: DescribeOptions): ModelDescription[] {
+  if (formatOf(step) !== handlerStep) return [step];
+  const [top, name] = [posix.join(step.directory, HANDLER_FOLDER), handlerNameOf(step.name)];
+  const manifest = posix.join(top, MANIFEST_FILE);
+  const known = files.has(manifest) ? readManifest(files, manifest) : {};
+  // The endpoint's variables name no script and no Hub model for any one step.
+  const [model] =
+    readHandlerLayout(files, [top], known, {
+      compatibleWith: options.compatibleWith,
+      requirements: options.requirements,
+    })?.models ?? [];
+  if (!model)
+    return [
+      withFindings(step, [
+        finding('ARCHIVE_LAYOUT', { file: top }, 'this folder holds no model', 'pack the pipeline again'),
+      ]),
+    ];
+  return [
+    { ...step, calls: [name] },
+    { ...model, name, config: { ...model.config, name } },
+  ];
 }
 
 /** Reads Triton's layout. Where that finds no model either, a script that has no hook is the likelier mistake. */

@@ -1,5 +1,6 @@
 import { type Finding, throwIfAny } from '../base/findings';
 import { quote, quoteAll, suggest } from '../base/text';
+import { isPipeline } from './pipeline';
 import { formatShape, shapesAgree, wireShape } from './shapes';
 import { type ConfigSource, NO_SOURCE, type Report, reporterFor } from './source';
 import { type EnsembleStep, type ModelConfig, stepsOf, type TensorConfig } from './types';
@@ -178,6 +179,8 @@ class Wiring {
       );
       return;
     }
+    // A pipeline's tensors were matched as it was written, and some of their declarations only stand in for unknown ones.
+    if (isPipeline(this.ensemble)) return;
     if (!from.config || !from.tensor || !to.config || !to.tensor) return;
     const conflict = (given: string, taken: string) =>
       `tensor ${quote(shared)} is ${given} as ${from.label}, but ${taken} as ${to.label}`;

@@ -34,6 +34,11 @@ export function configFrom(fields: object): ModelConfig {
   return withDefaults(configType().fromObject(fields));
 }
 
+/** Writes some fields of a config as the text of a `config.pbtxt`. */
+export function writeConfig(fields: object): string {
+  return `${textformat.toText(configType(), configType().fromObject(fields))}\n`;
+}
+
 type ConfigMessage = ReturnType<Type['create']>;
 
 function withDefaults(message: ConfigMessage): ModelConfig {

@@ -3,18 +3,22 @@ import type { HandlerFormat, TensorFormat } from '../model/format';
 import { dali } from './dali';
 import { ensemble } from './ensemble';
 import { fil } from './fil';
+import { handlerStep } from './handler-step';
 import { huggingFace } from './hugging-face';
 import { identity } from './identity';
 import { imageStep } from './image-step';
 import { javascript } from './javascript';
 import { onnx } from './onnx';
+import { poolingStep } from './pooling-step';
 import { python } from './python';
+import { pythonFunction } from './python-function';
 import { pytorchToolkit } from './pytorch-toolkit';
 import { scikitLearn } from './scikit-learn';
 import { tensorflow } from './tensorflow';
 import { tensorflowServing } from './tensorflow-serving';
 import { tensorrt } from './tensorrt';
 import { tokenizerStep } from './tokenizer-step';
+import { topKStep } from './top-k-step';
 import { torchscript } from './torchscript';
 import { torchserve } from './torchserve';
 import { xgboost } from './xgboost';
@@ -33,6 +37,10 @@ const REGISTRY = [
   identity,
   imageStep,
   tokenizerStep,
+  poolingStep,
+  topKStep,
+  handlerStep,
+  pythonFunction,
   torchserve,
   huggingFace,
   xgboost,

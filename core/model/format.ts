@@ -71,6 +71,8 @@ interface FormatBase {
     /** The method that handles a request. Those after it are called only by the base class's version of it. */
     readonly entryMethod: string;
   };
+  /** For a format whose code is plain functions, which the server calls in this order. */
+  readonly entryFunctions?: Signatures;
   /** Checks that the framework version which will serve a model can load it. */
   readonly checkVersions?: (model: ModelDescription, target: VersionTarget) => Iterable<Finding>;
   /**
@@ -148,6 +150,7 @@ export interface ContainerVariables {
 /** What the server passes to the user's code, by the names that AWS's and Triton's documentation give it. */
 export type Parameter =
   | 'model_dir'
+  | 'version_dir'
   | 'model'
   | 'input_data'
   | 'content_type'
@@ -207,6 +210,23 @@ export interface SampleRequest {
   readonly body: () => string | Buffer;
 }
 
+/** What a model that takes HTTP bodies takes and gives as a step of a pipeline. What is left out is not known. */
+export interface StepForm {
+  /** The rows as a JSON list, as CSV, or as a JSON list under the key `inputs`. */
+  readonly body: 'json' | 'csv' | 'inputs';
+  readonly input: StepTensor;
+  /** Where the response has an object for each row, each output is the member of that name. */
+  readonly outputs: readonly StepTensor[];
+}
+
+export interface StepTensor {
+  readonly name: string;
+  /** The datatype as a request names it, such as FP32. */
+  readonly datatype?: string;
+  /** The whole shape, with -1 for the rows and for any other dynamic dimension. */
+  readonly shape?: readonly number[];
+}
+
 /**
  * The format of one of AWS's framework containers. The archive's layout selects it, and its adapter, the handler,
  * takes and returns HTTP bodies. `Values` is the settings that its functions read.
@@ -225,6 +245,8 @@ export interface HandlerFormat<Values> extends FormatBase {
   readonly tune: (model: ModelDescription, settings: Values) => Tuning;
   /** Returns undefined where the archive does not tell what a request looks like. */
   readonly sampleRequest: (model: ModelDescription, settings: Partial<Values>) => SampleRequest | undefined;
+  /** How a pipeline hands it rows. It is undefined for a model that cannot be a step. */
+  readonly asStep: ((model: ModelDescription) => StepForm) | undefined;
   /** Names the variable that makes a model download its weights as it loads, if that is set. */
   readonly downloadVariable?: (settings: Partial<Values>) => string | undefined;
   /** Set where each model has a manifest that names its code and requirements, so that an archive may hold several. */

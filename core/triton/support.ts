@@ -1,6 +1,7 @@
 import type { Finding } from '../base/findings';
 import { FindingError } from '../base/findings';
 import { nearMatches, quote, suggest } from '../base/text';
+import { isPipelineParameter } from '../config/pipeline';
 import { type ConfigSource, reporterFor } from '../config/source';
 import type { ModelConfig } from '../config/types';
 import { isEnsemble, TENSOR_FORMATS } from '../formats/registry';
@@ -63,7 +64,10 @@ export function supportFindings(config: ModelConfig, format: TensorFormat, sourc
   const noEffect = (path: string, name: string, reason: string) =>
     report('CONFIG_NO_EFFECT', path, `${name} has no effect: ${reason}`, 'it can stay');
   const known = format.parameters;
-  const unusedParameters = known === 'any' ? [] : Object.keys(config.parameters).filter((key) => !known.includes(key));
+  const unusedParameters =
+    known === 'any'
+      ? []
+      : Object.keys(config.parameters).filter((key) => !known.includes(key) && !isPipelineParameter(key));
   return [
     ...inUse([...REFUSED, ...refusedFor(config, format)]).map(([path, fix]) =>
       report('CONFIG_UNSUPPORTED', path, `${nameOf(path)} is not supported`, fix),

@@ -1,5 +1,5 @@
 import { resolve } from 'node:path';
-import { Stage } from 'aws-cdk-lib';
+import { Stack, Stage } from 'aws-cdk-lib';
 import type { Construct } from 'constructs';
 
 /** A folder of this package's build output, beside the compiled `lib`. */
@@ -12,4 +12,9 @@ export function stageOf(scope: Construct): Stage {
   const stage = Stage.of(scope);
   if (!stage) throw new Error('an endpoint must be part of a CDK App');
   return stage;
+}
+
+/** Whether `aws:cdk:bundling-stacks` leaves out the construct's stack, as `cdk ls` and `cdk deploy --exclusively` do. */
+export function isPackingSkipped(scope: Construct): boolean {
+  return !Stack.of(scope).bundlingRequired;
 }

@@ -8,6 +8,7 @@ import { type TimeoutProps, type Timeouts, withGivenTimeouts } from './archives/
 import { type BoundContainer, bindContainer, type ContainerProps } from './container';
 import type { ContainerHost } from './container-host';
 import { type JoinedVpc, placeInVpc } from './network';
+import { recordSources } from './record-sources';
 import type { ImageLocation } from './runtime/serving-image';
 
 export interface ModelProps extends ContainerProps, TimeoutProps {}
@@ -40,6 +41,7 @@ export function defineModel(scope: Construct, cfnModel: CfnModel, definition: Mo
   const container = bindContainer(scope, props, bindArchives, host);
   const { image, runtime, served, code } = container;
   cfnModel.primaryContainer = container.definition;
+  recordSources(cfnModel, container);
   // `cdk gc` deletes the assets whose keys no template mentions.
   if (served.unreferencedKeys) cfnModel.addMetadata(ENDPOINT_METADATA_KEY, { assetKeys: served.unreferencedKeys });
   // CreateModel checks its access to the image and the archive right away, so the policies must exist first.

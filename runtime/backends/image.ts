@@ -1,39 +1,18 @@
 import type Sharp from 'sharp';
-import { invalidConfig, messageOf } from '../../core/base/errors';
+import { messageOf } from '../../core/base/errors';
 import { quote } from '../../core/base/text';
-import { elementCount, formatShape, modelShape } from '../../core/config/shapes';
-import type { ModelConfig } from '../../core/config/types';
+import { elementCount } from '../../core/config/shapes';
+import { type ImageSettings, imageSettingsOf } from '../../core/formats/image-step/settings';
 import { InputError, type StepRequest, type Tensor, type TensorRecord, tensor } from '../step';
 import { bufferOf } from '../tensors/tensor';
 import type { Backend } from './backend';
 import { requirePackage } from './packages';
 import { loadStep } from './step-model';
-import { StepParameters } from './step-parameters';
 
 /** Untrusted input may reach only these decoders, because formats such as SVG can refer to other files. */
 const DECODERS = ['Jpeg', 'Png', 'Webp', 'Nsgif', 'Tiff'].map((format) => `VipsForeignLoad${format}Buffer`);
 
 const FITS = { stretch: 'fill', crop: 'cover', pad: 'contain' } as const;
-
-interface ImageSettings {
-  readonly input: string;
-  readonly output: string;
-  readonly datatype: 'FP32' | 'UINT8';
-  /** The shape of one image in the output. */
-  readonly shape: readonly number[];
-  readonly isBatched: boolean;
-  readonly channelsFirst: boolean;
-  readonly channels: number;
-  readonly height: number;
-  readonly width: number;
-  readonly resize: keyof typeof FITS;
-  readonly shorterSide?: number;
-  readonly interpolation: 'linear' | 'cubic' | 'lanczos3' | 'nearest';
-  readonly reverseChannels: boolean;
-  readonly scale: readonly number[];
-  readonly mean: readonly number[];
-  readonly std: readonly number[];
-}
 
 interface OpenedImage {
   readonly image: ReturnType<typeof Sharp>;
@@ -43,7 +22,7 @@ interface OpenedImage {
 
 /** Loads the `smserve_image` step, which turns encoded images into a resized and normalised tensor. */
 export const loadImage: Backend = (spec) => {
-  const settings = readSettings(spec.config);
+  const settings = imageSettingsOf(spec.config);
   const sharp = requirePackage<typeof Sharp>(spec, 'sharp');
   sharp.cache(false);
   sharp.concurrency(spec.threads);
@@ -69,63 +48,6 @@ export const loadImage: Backend = (spec) => {
   };
   return loadStep({ run }, spec);
 };
-
-function readSettings(config: ModelConfig): ImageSettings {
-  const [[input], [output]] = [config.input, config.output];
-  if (!input || config.input.length > 1 || !['TYPE_STRING', 'TYPE_UINT8'].includes(input.data_type)) {
-    throw invalidConfig('the image step takes one input: TYPE_STRING with dims [1], or TYPE_UINT8 with dims [-1]');
-  }
-  if (!output || config.output.length > 1 || !['TYPE_FP32', 'TYPE_UINT8'].includes(output.data_type)) {
-    throw invalidConfig('the image step gives one output, of TYPE_FP32 or TYPE_UINT8');
-  }
-  const isFloat = output.data_type === 'TYPE_FP32';
-  const scaling = isFloat ? (['scale', 'mean', 'std'] as const) : [];
-  const parameters = new StepParameters(config, [
-    'layout',
-    'resize',
-    'shorter_side',
-    'interpolation',
-    'channel_order',
-    ...scaling,
-  ]);
-
-  const whole = modelShape(config, output);
-  const shape = whole.slice(-3);
-  const isChannelCount = (size?: number) => size === 1 || size === 3;
-  const channelsFirst =
-    parameters.choice('layout', isChannelCount(shape[0]) ? ['CHW', 'HWC'] : ['HWC', 'CHW']) === 'CHW';
-  const [channels = 0, height = 0, width = 0] = channelsFirst ? shape : [shape[2], shape[0], shape[1]];
-  if (whole.length > 4 || !isChannelCount(channels) || height < 1 || width < 1) {
-    throw invalidConfig(
-      `output ${quote(output.name)} has dims ${formatShape(output.dims)}; the image step needs fixed ` +
-        '[channels, height, width] or [height, width, channels], with 1 or 3 channels',
-    );
-  }
-  const shorterSide = parameters.count('shorter_side');
-  if (shorterSide !== undefined && shorterSide < Math.max(height, width)) {
-    throw parameters.invalid('shorter_side', `at least ${Math.max(height, width)}, the size of the crop`);
-  }
-  const std = parameters.numbers('std', channels, 1);
-  if (std.includes(0)) throw parameters.invalid('std', 'other than 0');
-  return {
-    input: input.name,
-    output: output.name,
-    datatype: isFloat ? 'FP32' : 'UINT8',
-    shape,
-    isBatched: whole.length === 4,
-    channelsFirst,
-    channels,
-    height,
-    width,
-    resize: parameters.choice('resize', shorterSide ? ['crop'] : ['stretch', 'crop', 'pad']),
-    shorterSide,
-    interpolation: parameters.choice('interpolation', ['linear', 'cubic', 'lanczos3', 'nearest']),
-    reverseChannels: parameters.choice('channel_order', ['RGB', 'BGR']) === 'BGR',
-    scale: parameters.numbers('scale', channels, isFloat ? 1 / 255 : 1),
-    mean: parameters.numbers('mean', channels, 0),
-    std,
-  };
-}
 
 function filesOf({ data, shape }: Tensor): Buffer[] {
   if (Array.isArray(data)) return data.map((element) => fromBase64(bufferOf(element)));

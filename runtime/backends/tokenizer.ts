@@ -1,14 +1,20 @@
 import { readFileSync } from 'node:fs';
 import { basename } from 'node:path';
 import { invalidConfig, messageOf } from '../../core/base/errors';
-import { decodeText, quote, suggest } from '../../core/base/text';
-import { formatShape, modelShape } from '../../core/config/shapes';
-import type { ModelConfig } from '../../core/config/types';
-import { type StepRequest, type TensorRecord, tensor, texts } from '../step';
+import { decodeText, quote } from '../../core/base/text';
+import { formatShape } from '../../core/config/shapes';
+import {
+  type TokenizerOutput,
+  type TokenizerSettings,
+  tokenizerSettingsOf,
+} from '../../core/formats/tokenizer-step/settings';
+import { InputError, type StepRequest, type TensorRecord, type Tensors, tensor, texts } from '../step';
 import type { Backend } from './backend';
 import { requirePackage } from './packages';
 import { loadStep } from './step-model';
-import { StepParameters } from './step-parameters';
+
+/** One text, or a pair such as a query and a passage. */
+type Row = string | [string, string];
 
 // The part of the `tokenizers` package that we use. Declaring it here keeps its 64 MB out of a development install.
 interface Encoding {
@@ -18,7 +24,7 @@ interface Encoding {
 }
 
 interface Tokenizer {
-  encodeBatch(texts: string[]): Promise<Encoding[]>;
+  encodeBatch(rows: Row[]): Promise<Encoding[]>;
   setTruncation(maxLength: number, options: { direction: string }): void;
   disablePadding(): void;
   tokenToId(token: string): number | null;
@@ -32,23 +38,24 @@ interface TokenizerFile {
 const DEFAULT_MAX_LENGTH = 512;
 const PAD_TOKENS = ['[PAD]', '<pad>', '<|endoftext|>'];
 
-const OUTPUTS = new Map<string, (encoding: Encoding) => number[]>([
-  ['input_ids', (encoding) => encoding.getIds()],
-  ['attention_mask', (encoding) => encoding.getAttentionMask()],
-  ['token_type_ids', (encoding) => encoding.getTypeIds()],
-]);
+/** Padding can make a small request into gigabytes, where one long text stands among many short ones. */
+const MAX_TOKENS = 2 ** 24;
+
+const OUTPUTS: Record<TokenizerOutput, (encoding: Encoding) => number[]> = {
+  input_ids: (encoding) => encoding.getIds(),
+  attention_mask: (encoding) => encoding.getAttentionMask(),
+  token_type_ids: (encoding) => encoding.getTypeIds(),
+};
 
 /** Loads the `smserve_tokenizer` step, which turns texts into padded token ids with a Hugging Face `tokenizer.json`. */
 export const loadTokenizer: Backend = (spec) => {
   const { config } = spec;
-  const { input, fixedLength } = checkTensors(config);
-  const parameters = new StepParameters(config, ['max_length']);
+  const settings = tokenizerSettingsOf(config);
+  const { fixedLength } = settings;
   const library = requirePackage<{ Tokenizer: { fromString(json: string): Tokenizer } }>(spec, 'tokenizers');
   const { tokenizer, file } = openTokenizer(spec.file, (json) => library.Tokenizer.fromString(json));
 
-  const maxLength = parameters.count('max_length') ?? fixedLength ?? file.truncation?.max_length ?? DEFAULT_MAX_LENGTH;
-  if (fixedLength && maxLength > fixedLength)
-    throw parameters.invalid('max_length', `at most ${fixedLength}, the outputs' length`);
+  const maxLength = settings.maxLength ?? fixedLength ?? file.truncation?.max_length ?? DEFAULT_MAX_LENGTH;
   tokenizer.setTruncation(maxLength, { direction: (file.truncation?.direction ?? 'right').toLowerCase() });
   // The outputs' dims decide the padded length, so any padding that was saved in the file is turned off.
   tokenizer.disablePadding();
@@ -57,10 +64,14 @@ export const loadTokenizer: Backend = (spec) => {
   const padsLeft = file.padding?.direction === 'Left';
 
   const run = async ({ inputs }: StepRequest): Promise<TensorRecord> => {
-    const encodings = await tokenizer.encodeBatch(texts(inputs.get(input, 'BYTES')));
+    const encodings = await tokenizer.encodeBatch(rowsOf(inputs, settings));
     const outputs = config.output.map((output) => {
-      const rows = encodings.map((encoding) => OUTPUTS.get(output.name)?.(encoding) ?? []);
+      const rows = encodings.map((encoding) => OUTPUTS[output.name as TokenizerOutput](encoding));
       const length = fixedLength ?? rows.reduce((longest, row) => Math.max(longest, row.length), 0);
+      if (rows.length * length > MAX_TOKENS)
+        throw new InputError(
+          `${rows.length} texts of up to ${length} tokens are over the limit of ${MAX_TOKENS} tokens; send fewer`,
+        );
       const values = new Int32Array(rows.length * length).fill(output.name === 'input_ids' ? padId : 0);
       for (const [index, row] of rows.entries()) values.set(row, index * length + (padsLeft ? length - row.length : 0));
       return [
@@ -73,6 +84,32 @@ export const loadTokenizer: Backend = (spec) => {
   return loadStep({ run }, spec);
 };
 
+/** Pairs come as two inputs, or as one input with two texts in each row. */
+function rowsOf(inputs: Tensors, { input, pairInput, isBatched }: TokenizerSettings): Row[] {
+  const source = inputs.get(input, 'BYTES');
+  const all = texts(source);
+  const width = source.shape.length === 2 ? (source.shape[1] ?? 1) : 1;
+  const hasSecond = pairInput !== undefined && inputs.names.includes(pairInput);
+  if (width > (hasSecond ? 1 : 2) && (isBatched || hasSecond))
+    throw new InputError(
+      `input ${quote(input)} has the shape ${formatShape(source.shape)}, and a row is one text${hasSecond ? '' : ' or a pair'}; send ${all.length} texts as [${all.length}, 1]`,
+    );
+  if (hasSecond) return paired(all, texts(inputs.get(pairInput, 'BYTES')), [input, pairInput]);
+  const column = (index: number) => all.filter((_text, position) => position % 2 === index);
+  return width === 2 ? paired(column(0), column(1), [input, input]) : all;
+}
+
+/** A lone text on one side is paired with each on the other, as a query is with its passages. */
+function paired(firsts: readonly string[], seconds: readonly string[], names: readonly [string, string]): Row[] {
+  const count = firsts.length === 1 ? seconds.length : firsts.length;
+  if (seconds.length !== count && seconds.length !== 1)
+    throw new InputError(
+      `input ${quote(names[0])} has ${firsts.length} texts and ${quote(names[1])} has ${seconds.length}; send as many of each, or only one of either`,
+    );
+  const at = (side: readonly string[], index: number) => side[index % side.length] ?? '';
+  return Array.from({ length: count }, (_, index) => [at(firsts, index), at(seconds, index)]);
+}
+
 function openTokenizer(path: string, open: (json: string) => Tokenizer): { tokenizer: Tokenizer; file: TokenizerFile } {
   const json = decodeText(readFileSync(path));
   try {
@@ -83,29 +120,4 @@ function openTokenizer(path: string, open: (json: string) => Tokenizer): { token
       { cause: error },
     );
   }
-}
-
-function checkTensors(config: ModelConfig): { input: string; fixedLength?: number } {
-  const [input] = config.input;
-  if (input?.data_type !== 'TYPE_STRING' || config.input.length > 1 || config.output.length === 0) {
-    throw invalidConfig(
-      `the tokenizer step takes one TYPE_STRING input and gives any of ${[...OUTPUTS.keys()].join(', ')}`,
-    );
-  }
-  const length = config.output[0]?.dims.at(-1) ?? -1;
-  for (const output of config.output) {
-    const label = `output ${quote(output.name)}`;
-    if (!OUTPUTS.has(output.name))
-      throw invalidConfig(`the tokenizer step has no ${label}; ${suggest(output.name, [...OUTPUTS.keys()])}`);
-    if (!['TYPE_INT32', 'TYPE_INT64'].includes(output.data_type)) {
-      throw invalidConfig(`${label} is ${output.data_type}; make it TYPE_INT64 or TYPE_INT32`);
-    }
-    const shape = modelShape(config, output);
-    if (shape.length !== 2 || shape[1] !== length) {
-      throw invalidConfig(
-        `${label} has the shape ${formatShape(shape)}; every output must be [texts, tokens], with the same number of tokens`,
-      );
-    }
-  }
-  return { input: input.name, fixedLength: length > 0 ? length : undefined };
 }

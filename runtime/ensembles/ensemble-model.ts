@@ -1,15 +1,18 @@
 import { ServingError } from '../../core/base/errors';
 import { quote } from '../../core/base/text';
 import { checkEnsemble } from '../../core/config/ensemble';
+import { fitColumn, isPipeline, rowsPerPartOf } from '../../core/config/pipeline';
 import { type ModelConfig, stepsOf } from '../../core/config/types';
 import { validateConfig } from '../../core/config/validate';
 import { Statistics } from '../metrics/statistics';
 import { checkRequest, rowsOf, selectOutputs } from '../model/check-tensors';
 import { readLabels } from '../model/labels';
 import type { Emit, Model, ModelId, Namespace, RequestContext } from '../model/model';
-import type { ModelRequest } from '../tensors/inference';
+import { type ModelRequest, withTensors } from '../tensors/inference';
+import type { RawTensor } from '../tensors/tensor';
 import { EnsembleGraph } from './ensemble-graph';
 import { EnsembleRun } from './ensemble-run';
+import { mostRowsOf, runInParts } from './in-parts';
 
 /**
  * A data-flow graph of other models. A step runs as soon as its inputs exist, so independent steps run concurrently.
@@ -48,6 +51,7 @@ export class EnsembleModel implements Model {
   readonly concurrency = Number.POSITIVE_INFINITY;
   readonly statistics = new Statistics();
   private readonly id: ModelId;
+  private readonly rowsPerPart?: number;
 
   private constructor(
     config: ModelConfig,
@@ -58,6 +62,7 @@ export class EnsembleModel implements Model {
   ) {
     this.id = { name: config.name, version };
     this.isDecoupled = graph.decoupledSteps.length > 0;
+    this.rowsPerPart = this.isDecoupled ? undefined : rowsPerPartOf(config);
     this.config = { ...config, model_transaction_policy: this.isDecoupled ? { decoupled: true } : undefined };
   }
 
@@ -68,20 +73,19 @@ export class EnsembleModel implements Model {
 
   async run(unchecked: ModelRequest, context: RequestContext, emit: Emit): Promise<void> {
     const { config, graph, namespace } = this;
-    const request = checkRequest(config, unchecked);
+    const request = checkRequest(config, isPipeline(config) ? withColumnsFitted(config, unchecked) : unchecked);
     const [{ statistics }, arrivedAt] = [this, performance.now()];
     statistics.executions++;
     try {
-      const run = new EnsembleRun({
-        id: this.id,
-        config,
-        graph,
-        namespace,
-        request,
-        context,
-        plan: graph.planFor(request.outputs),
-      });
-      await run.execute((tensors) => emit({ tensors: selectOutputs(config, request.outputs, tensors) }));
+      const respond = (tensors: readonly RawTensor[]) =>
+        emit({ tensors: selectOutputs(config, request.outputs, tensors) });
+      const plan = graph.planFor(request.outputs);
+      const start = (part: ModelRequest) =>
+        new EnsembleRun({ id: this.id, config, graph, namespace, request: part, context, plan });
+      const { rowsPerPart } = this;
+      if (rowsPerPart && mostRowsOf(request) > rowsPerPart)
+        respond(await runInParts(request, rowsPerPart, (part) => start(part).result()));
+      else await start(request).execute(respond);
       statistics.record(rowsOf(config, request), arrivedAt, arrivedAt, false);
     } catch (error) {
       statistics.record(0, arrivedAt, arrivedAt, true);
@@ -95,4 +99,12 @@ export class EnsembleModel implements Model {
   }
 
   async stop(): Promise<void> {}
+}
+
+function withColumnsFitted(config: ModelConfig, request: ModelRequest): ModelRequest {
+  const tensors = request.tensors.map((tensor) => {
+    const declared = config.input.find(({ name }) => name === tensor.name)?.dims;
+    return declared ? { ...tensor, shape: fitColumn(tensor.shape, declared) } : tensor;
+  });
+  return withTensors(request, tensors, request.outputs);
 }

@@ -1,12 +1,14 @@
 import { ServingError } from '../../core/base/errors';
 import { quote } from '../../core/base/text';
+import { fitColumn, isPipeline } from '../../core/config/pipeline';
 import { adaptBatching } from '../../core/config/shapes';
 import type { ModelConfig } from '../../core/config/types';
 import { describeConfigMismatch } from '../model/check-tensors';
-import type { ModelId, Namespace, RequestContext } from '../model/model';
+import { infer, type Model, type ModelId, type Namespace, type RequestContext } from '../model/model';
 import { type ModelRequest, type Parameters, type SequenceInfo, withTensors } from '../tensors/inference';
 import type { RawTensor } from '../tensors/tensor';
 import type { EnsembleGraph, Plan, Step, StepPlan } from './ensemble-graph';
+import { mostRowsOf, runInParts } from './in-parts';
 
 export interface RunOptions {
   readonly id: ModelId;
@@ -76,12 +78,18 @@ export class EnsembleRun {
     await this.runStep(step, onResponse).finally(() => branches);
   }
 
+  /** Runs an ensemble that has no decoupled step, and returns its one response. */
+  async result(): Promise<RawTensor[]> {
+    await this.runSteps(this.options.plan.producers);
+    return this.outputs();
+  }
+
   private outputs(): RawTensor[] {
     const { config, request } = this.options;
     const tensors: RawTensor[] = [];
     for (const { name, dims, reshape } of config.output) {
       const tensor =
-        request.outputs.includes(name) && adaptTensor(this.lookUp(name), name, config, reshape?.shape ?? dims);
+        request.outputs.includes(name) && this.adapt(this.lookUp(name), name, config, reshape?.shape ?? dims);
       if (tensor) tensors.push(tensor);
     }
     return tensors;
@@ -116,15 +124,21 @@ export class EnsembleRun {
   }
 
   private async runStep(step: Step, onResponse: (result: StepResult) => void): Promise<void> {
-    const { id, namespace, plan, context } = this.options;
+    const { id, config, namespace, plan, context } = this.options;
     const stepPlan = plan.steps.get(step) as StepPlan;
     await this.runSteps(stepPlan.producers);
     const request = this.requestFor(step, stepPlan);
     try {
       await namespace.call(id, step.model_name, step.model.version, (model) =>
-        model.run(request, context, ({ tensors, parameters = {} }) =>
-          onResponse({ tensors, sequence: sequenceSetBy(parameters, request.sequence) }),
-        ),
+        isPipeline(config) && needsParts(model, request)
+          ? runInParts(
+              request,
+              model.config.max_batch_size,
+              async (part) => (await infer(model, part, context)).tensors,
+            ).then((tensors) => onResponse({ tensors, sequence: request.sequence }))
+          : model.run(request, context, ({ tensors, parameters = {} }) =>
+              onResponse({ tensors, sequence: sequenceSetBy(parameters, request.sequence) }),
+            ),
       );
     } catch (error) {
       throw this.blameProducer(step, ServingError.from(error)) ?? error;
@@ -137,7 +151,7 @@ export class EnsembleRun {
     const tensors: RawTensor[] = [];
     for (const { name, ensembleTensor, declared } of inputs) {
       const produced = this.lookUp(ensembleTensor);
-      const tensor = adaptTensor(produced, name, config, declared?.dims ?? []);
+      const tensor = this.adapt(produced, name, config, declared?.dims ?? []);
       const source = tensor || declared?.optional ? undefined : graph.sources.get(ensembleTensor);
       if (source) {
         throw new ServingError(
@@ -149,6 +163,22 @@ export class EnsembleRun {
       if (tensor) tensors.push(tensor);
     }
     return withTensors(request, tensors, outputs, sequence);
+  }
+
+  /** Renames a tensor for the model that receives it, and adds or drops a dimension of 1 to suit that model. */
+  private adapt(
+    { tensor, isBatched }: ProducedTensor,
+    name: string,
+    config: ModelConfig,
+    dims: readonly number[],
+  ): RawTensor | undefined {
+    if (!tensor) return undefined;
+    const needsRows = config.max_batch_size > 0;
+    // In a pipeline, every tensor has its rows already.
+    const shape = isPipeline(this.options.config)
+      ? fitColumn(tensor.shape, needsRows ? [-1, ...dims] : dims)
+      : adaptBatching(tensor.shape, isBatched, needsRows, dims);
+    return { name, datatype: tensor.datatype, shape, bytes: tensor.bytes };
   }
 
   /**
@@ -171,16 +201,10 @@ export class EnsembleRun {
   }
 }
 
-/** Renames a tensor for the model that receives it, and adds or drops the batch dimension to suit that model. */
-function adaptTensor(
-  { tensor, isBatched }: ProducedTensor,
-  name: string,
-  config: ModelConfig,
-  dims: readonly number[],
-): RawTensor | undefined {
-  if (!tensor) return undefined;
-  const shape = adaptBatching(tensor.shape, isBatched, config.max_batch_size > 0, dims);
-  return { name, datatype: tensor.datatype, shape, bytes: tensor.bytes };
+/** The responses of a stream cannot be joined, and the parts of a sequence's request would each be a step of it. */
+function needsParts({ config, isDecoupled }: Model, request: ModelRequest): boolean {
+  const { max_batch_size: most, sequence_batching } = config;
+  return most > 0 && mostRowsOf(request) > most && !isDecoupled && !sequence_batching;
 }
 
 /** Returns the sequence that later steps belong to, which a step can change through its response's parameters. */

@@ -1,5 +1,6 @@
 import { ServingError } from '../../core/base/errors';
 import { firstDuplicate, quote, suggest } from '../../core/base/text';
+import { allows } from '../../core/config/pipeline';
 import { convertShape, elementCount, formatShape, modelShape, wireShape } from '../../core/config/shapes';
 import { type ModelConfig, stateOutputsOf, type TensorConfig } from '../../core/config/types';
 import { datatypeOf } from '../tensors/datatypes';
@@ -66,9 +67,10 @@ function checkInput(config: ModelConfig, tensor: RawTensor): RawTensor {
   }
   const mismatch = () =>
     `input ${quote(name)} of model ${quote(config.name)} takes ${describe(config, input)}, got ${datatype} ${formatShape(shape)}`;
-  if (datatype !== datatypeOf(input.data_type)) throw new ServingError('INPUT_DATATYPE', mismatch());
+  if (datatype !== datatypeOf(input.data_type) && !allows(config, 'anyType', 'input', name))
+    throw new ServingError('INPUT_DATATYPE', mismatch());
   const declared = wireShape(config, input);
-  if (!fits(shape, declared)) {
+  if (!fits(shape, declared) && !allows(config, 'anyShape', 'input', name)) {
     const hint = fits([1, ...shape], declared) ? `; for one row, send the shape ${formatShape([1, ...shape])}` : '';
     throw new ServingError('INPUT_SHAPE', mismatch() + hint);
   }

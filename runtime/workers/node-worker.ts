@@ -3,11 +3,14 @@ import { Socket } from 'node:net';
 import { ServingError } from '../../core/base/errors';
 import type { BackendName, NodeBackendName } from '../../core/formats/registry';
 import type { Backend, CallModel, LoadedModel } from '../backends/backend';
+import { loadHandlerStep } from '../backends/handler-step';
 import { loadIdentity } from '../backends/identity';
 import { loadImage } from '../backends/image';
 import { loadJavascript } from '../backends/javascript';
 import { loadOnnx, loadOnnxRuntime } from '../backends/onnx';
+import { loadPooling } from '../backends/pooling';
 import { loadTokenizer } from '../backends/tokenizer';
+import { loadTopK } from '../backends/top-k';
 import type { ModelResult } from '../tensors/inference';
 import { FrameReader, writeFrame } from './frames';
 import { CHANNEL_FD, type Command, type FromWorker, type NumberedCommand, type Reply, type ToWorker } from './messages';
@@ -19,6 +22,9 @@ const BACKENDS: Readonly<Partial<Record<BackendName, Backend>>> = {
   javascript: loadJavascript,
   smserve_image: loadImage,
   smserve_tokenizer: loadTokenizer,
+  smserve_pooling: loadPooling,
+  smserve_top_k: loadTopK,
+  smserve_handler: loadHandlerStep,
 } satisfies Record<NodeBackendName, Backend>;
 
 const frames = new FrameReader(receive);

@@ -7,6 +7,7 @@ import { ownSignals } from '../../core/base/interruption';
 import { StorageError } from '../../core/files/storage';
 import { fetchModel } from '../hub/fetch-model';
 import { openAssembly, readWithoutArchive, type StageRequest, stageModel } from './stage';
+import { stagePipeline } from './stage-pipeline';
 import type { StageJob, StageOutcome } from './stage-sync';
 
 const PARENT_CHECK_MS = 100;
@@ -17,7 +18,9 @@ async function runOne(request: StageRequest, directory: string): Promise<StageOu
     return { unseen, findings };
   }
   const { findings = [], ...fetched } = request.hub ? await fetchModel(request.hub, request) : {};
-  const staged = await stageModel({ ...request, ...fetched }, directory);
+  const staged = request.pipeline
+    ? await stagePipeline(request.pipeline, request, directory)
+    : await stageModel({ ...request, ...fetched }, directory);
   return { staged, findings: [...findings, ...staged.findings] };
 }
 

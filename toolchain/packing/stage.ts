@@ -8,9 +8,11 @@ import { assemblyStorage, explainWriteError, type Storage, writingTo } from '../
 import { sweepAbandoned } from '../../core/files/temporary';
 import { type ArchiveDescription, UNREAD } from '../../core/model/description';
 import { entriesFor } from '../aws-containers/layout';
+import { NOT_PACKED } from '../deployment/not-packed';
 import type { HubModel } from '../hub/fetch-model';
 import type { KnownArchive } from '../image/plan';
 import { areStored, storeRecipes } from '../image/recipe-store';
+import type { PipelineSpec } from '../pipeline/spec';
 import { type Deployment, preflight } from '../preflight/preflight';
 import { type ReadArchive, type ReadOptions, readArchive } from '../preflight/read-archive';
 import { readSampleFiles } from '../samples/guess-request';
@@ -24,6 +26,10 @@ export interface StageRequest extends ReadOptions {
   readonly path: string;
   /** The Hub model to fetch, in which case `path` is only its name in messages. */
   readonly hub?: HubModel;
+  /** The pipeline to assemble, in which case `path` is empty. */
+  readonly pipeline?: PipelineSpec;
+  /** Set where it is only to be read and checked, because its stack is not going to be deployed. */
+  readonly isPackingSkipped?: boolean;
   /** Set where the server is not one that we know, so that the archive is packed as it is, and not read. */
   readonly isOpaque?: boolean;
   /** Set where the code is in a bucket, so that the archive alone may well look incomplete. */
@@ -81,17 +87,35 @@ export function openAssembly(directory: string): Storage {
   return storage;
 }
 
-/** Puts a model's packed archive into `directory`. An unchanged model is neither read nor packed again. */
-export async function stageModel(request: StageRequest, directory: string): Promise<StagedModel> {
-  const { path, manifest, deployment } = request;
+/** The folder or archive to read. */
+export interface Content {
+  readonly path: string;
+  /** Its name in messages. */
+  readonly label: string;
+  /** Changes whenever the content may have. */
+  fingerprint(): string;
+}
+
+function contentAt(path: string): Content {
   assertExists(path);
+  return { path, label: path, fingerprint: () => fingerprintOf(path) };
+}
+
+/** Puts a model's packed archive into `directory`. An unchanged model is neither read nor packed again. */
+export async function stageModel(
+  request: StageRequest,
+  directory: string,
+  content = contentAt(request.path),
+): Promise<StagedModel> {
+  const { manifest, deployment, isPackingSkipped } = request;
   const output = openAssembly(directory);
   const cache = new PackCache();
   const source = JSON.stringify({ ...request, deployment: deployment?.container });
   const fileOf = (hash: string) => join(directory, `asset.${hash}.tar.gz`);
-  const isAvailable = (hash: string) => writingTo(output, () => cache.restore(hash, fileOf(hash)));
+  const isAvailable = (hash: string) =>
+    hash === NOT_PACKED || writingTo(output, () => cache.restore(hash, fileOf(hash)));
 
-  const fingerprint = fingerprintOf(path);
+  const fingerprint = content.fingerprint();
   const known = cache.recordOf(source);
   const codeFingerprint = request.codeFolder && fingerprintOf(request.codeFolder);
   const packed = known?.fingerprint === fingerprint && isAvailable(known.hash) ? known : undefined;
@@ -99,7 +123,7 @@ export async function stageModel(request: StageRequest, directory: string): Prom
     return { ...packed, file: fileOf(packed.hash), findings: judge(packed.description, deployment) };
   }
 
-  const opened = await openWithProgress(path, output);
+  const opened = await openWithProgress(content.path, output);
   try {
     const { files, description } = read(opened, request);
     const findings = judge(description, deployment);
@@ -108,18 +132,20 @@ export async function stageModel(request: StageRequest, directory: string): Prom
       ? entriesFor(deployment.container, { files, description }, request.program)
       : packEntries(files, manifest);
     // Where only the code has changed, the weights are not read again.
-    const hash = packed?.hash ?? (await withProgress(`Reading ${path}`, entries, hashEntries));
+    const hash = isPackingSkipped
+      ? NOT_PACKED
+      : (packed?.hash ?? (await withProgress(`Reading ${content.label}`, entries, hashEntries)));
     const mustPack = !isAvailable(hash);
     if (mustPack) {
       // Whatever is there is damaged, and must not be left for a deploy to find if packing fails.
       writingTo(output, () => rmSync(fileOf(hash), { force: true }));
-      await withProgress(`Packing ${path}`, entries, (counted) => writeArchive(counted, fileOf(hash))).catch(
+      await withProgress(`Packing ${content.label}`, entries, (counted) => writeArchive(counted, fileOf(hash))).catch(
         (error: unknown) => Promise.reject(explainWriteError(error, output)),
       );
     }
-    if (fingerprintOf(path) !== fingerprint) {
+    if (!isPackingSkipped && content.fingerprint() !== fingerprint) {
       if (mustPack) rmSync(fileOf(hash));
-      throw changedWhilePacking(path);
+      throw changedWhilePacking(content.label);
     }
     if (mustPack) cache.store(hash, fileOf(hash));
     const result = {

@@ -1,4 +1,5 @@
 import { spawnSync } from 'node:child_process';
+import { dirname } from 'node:path';
 import { type Finding, finding } from '../../core/base/findings';
 import type { ArchiveDescription, ModelDescription } from '../../core/model/description';
 import { DEFAULT_VERSIONS } from '../../core/python/frameworks';
@@ -68,6 +69,14 @@ export function withSyntaxChecked(
     return { ...model, findings: [...model.findings.filter((each) => !isExplained(each)), ...found] };
   });
   return { ...archive, models };
+}
+
+/** Has `python3` compile one file, whose absolute path is given. */
+export function syntaxErrorsIn(file: string): Finding[] {
+  const [used, failures = {}] = compileWith('python3', dirname(file), [file]) ?? [];
+  return Object.values(failures).map(([line, reason]) =>
+    finding('PYTHON_SYNTAX', { file, line }, `Python 3.${used} cannot read this: ${reason}`, 'correct the line'),
+  );
 }
 
 /** A script in which no hook was found has not been read as a program, and a syntax error may be the reason. */

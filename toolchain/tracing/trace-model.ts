@@ -33,9 +33,10 @@ export function traceModel(mount: Mount, model: ModelDescription, script: string
   try {
     const { fields } = follower.load(script);
     const { hooks } = handlerFormatOf(model) ?? {};
-    const { entryClass } = formatOf(model);
+    const { entryClass, entryFunctions } = formatOf(model);
     const only = hooks?.replacesAll && fields.has(hooks.replacesAll) ? hooks.replacesAll : undefined;
     if (hooks) callEach(hooks.parameters, (name) => (only && name !== only ? undefined : fields.get(name)));
+    if (entryFunctions) callEach(entryFunctions, (name) => fields.get(name));
     if (entryClass) {
       const { name, methods, entryMethod } = entryClass;
       const entryFunction = name ? undefined : fields.get(model.handler?.entryFunction ?? entryMethod);
@@ -64,6 +65,8 @@ function argumentFor(parameter: Parameter, model: ModelDescription, results: Rea
     case 'model_dir':
       // A model that is downloaded as it loads is given the folder of that download.
       return model.handler?.download ? undefined : folder;
+    case 'version_dir':
+      return mountedPath(model.versions.at(-1)?.directory ?? model.directory);
     case 'model':
       return results.get('model_fn');
     case 'input_data':

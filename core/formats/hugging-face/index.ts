@@ -12,6 +12,7 @@ import {
 import { recogniseHuggingFace } from './layout';
 import { USUAL_PACKAGES } from './needs';
 import { pipelineSample } from './sample';
+import { pipelineStep } from './step';
 
 /** An archive for AWS's Hugging Face container: a pretrained model that runs as a pipeline, with or without a script. */
 export const huggingFace = {
@@ -44,4 +45,5 @@ export const huggingFace = {
   tune: tuneAsTorchserve,
   downloadVariable: ({ hfModelId }) => hfModelId && MODEL_ID_VARIABLE,
   sampleRequest: pipelineSample,
+  asStep: pipelineStep,
 } as const satisfies HandlerFormat<HuggingFaceSettings>;

@@ -1,5 +1,7 @@
 import type { TensorFormat } from '../../model/format';
 import { withConfigAsWritten } from '../../model/inspect-versions';
+import { withSettingsChecked } from '../../model/step-parameters';
+import { imageSettingsOf } from './settings';
 
 /** The built-in step that decodes, resizes and normalises an image. */
 export const imageStep = {
@@ -16,5 +18,5 @@ export const imageStep = {
   awsContainer: undefined,
   imageBackend: { name: 'steps' },
   sampleInput: 'image',
-  inspect: withConfigAsWritten,
+  inspect: (files, model) => withSettingsChecked(withConfigAsWritten(files, model), imageSettingsOf),
 } as const satisfies TensorFormat;

@@ -2,9 +2,7 @@ import { readModelCode } from '../../model/calls';
 import type { TensorFormat } from '../../model/format';
 import { inspectVersions } from '../../model/inspect-versions';
 import { JAVASCRIPT_CALLS } from './calls';
-
-/** The runtime's packages that a step may import. The image gets each only if the step's code names it. */
-const IMPORTABLE = ['onnxruntime-node', 'sharp', 'tokenizers'] as const;
+import { IMPORTABLE } from './packages';
 
 /** A step that the user has written in TypeScript or JavaScript. */
 export const javascript = {

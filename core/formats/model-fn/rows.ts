@@ -1,5 +1,5 @@
 import type { ModelDescription } from '../../model/description';
-import type { SampleRequest } from '../../model/format';
+import type { SampleRequest, StepForm } from '../../model/format';
 
 /** Makes up one row of zeros as CSV, for a tabular model whose file tells how many columns it takes. */
 export function rowSample({ handler }: ModelDescription): SampleRequest | undefined {
@@ -11,4 +11,10 @@ export function rowSample({ handler }: ModelDescription): SampleRequest | undefi
     mustSucceed: !handler.script && !handler.mayTakeText,
     body: () => new Array(count).fill(0).join(','),
   };
+}
+
+/** As a step, such a model takes one tensor of rows, and gives one of predictions. */
+export function rowStep({ handler }: ModelDescription, body: StepForm['body']): StepForm {
+  const shape = handler?.featureCount && !handler.readsBodies ? [-1, handler.featureCount] : undefined;
+  return { body, input: { name: 'rows', shape }, outputs: [{ name: 'predictions' }] };
 }

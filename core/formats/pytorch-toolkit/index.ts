@@ -1,6 +1,7 @@
 import type { HandlerFormat } from '../../model/format';
 import { inspectVersions } from '../../model/inspect-versions';
 import { codePlaceRepairs } from '../../model/repairs';
+import { rowStep } from '../model-fn/rows';
 import { MODEL_FN_HOOKS } from '../model-fn/script';
 import { assertTorchscript } from '../torchscript/checks';
 import type { PytorchSettings } from '../torchserve/container';
@@ -28,5 +29,6 @@ export const pytorchToolkit = {
     inspectVersions(files, model, { readFacts: (file) => assertTorchscript(files, file, 'load it in a model_fn') }),
   repairs: codePlaceRepairs,
   tune: tuneAsTorchserve,
+  asStep: (model) => rowStep(model, 'json'),
   sampleRequest: () => undefined,
 } as const satisfies HandlerFormat<PytorchSettings>;

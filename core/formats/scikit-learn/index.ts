@@ -1,6 +1,6 @@
 import type { HandlerFormat } from '../../model/format';
 import { inspectDefaultFile } from '../model-fn/describe';
-import { rowSample } from '../model-fn/rows';
+import { rowSample, rowStep } from '../model-fn/rows';
 import { MODEL_FN_HOOKS } from '../model-fn/script';
 import { PYTORCH_VARIABLES, type PytorchSettings, tuneAsTorchserve } from '../torchserve/container';
 import { SKLEARN_CONTAINER, USUAL_PACKAGES } from './container';
@@ -29,4 +29,5 @@ export const scikitLearn = {
   repairs: () => [],
   tune: tuneAsTorchserve,
   sampleRequest: rowSample,
+  asStep: (model) => rowStep(model, 'json'),
 } as const satisfies HandlerFormat<PytorchSettings>;

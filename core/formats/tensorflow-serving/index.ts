@@ -13,6 +13,8 @@ const common = {
   takes: 'bodies',
   variables: TENSORFLOW_VARIABLES,
   awsContainer: 'tensorflow',
+  // A pipeline runs the SavedModel itself, which needs no JSON in between.
+  asStep: undefined,
   imageBackend: { name: 'tensorflow', awsRepository: 'tensorflow-inference' },
 } as const;
 

@@ -1,5 +1,7 @@
 import type { TensorFormat } from '../../model/format';
 import { inspectVersions } from '../../model/inspect-versions';
+import { withSettingsChecked } from '../../model/step-parameters';
+import { assertTokenizer, tokenizerSettingsOf } from './settings';
 
 /** The built-in step that runs a Hugging Face `tokenizer.json`. */
 export const tokenizerStep = {
@@ -17,5 +19,9 @@ export const tokenizerStep = {
   awsContainer: undefined,
   imageBackend: { name: 'steps' },
   sampleInput: 'text',
-  inspect: inspectVersions,
+  inspect: (files, model) =>
+    withSettingsChecked(
+      inspectVersions(files, model, { readFacts: (file) => assertTokenizer(files, file) }),
+      tokenizerSettingsOf,
+    ),
 } as const satisfies TensorFormat;

@@ -1,6 +1,7 @@
 import type { HandlerFormat } from '../../model/format';
 import { inspectVersions } from '../../model/inspect-versions';
 import { IMAGE_REQUEST } from '../../model/sample-values';
+import { rowStep } from '../model-fn/rows';
 import { assertTorchscript } from '../torchscript/checks';
 import type { PytorchSettings } from './container';
 import { PYTORCH_VARIABLES, tuneAsTorchserve, VISION_HANDLERS } from './container';
@@ -37,6 +38,7 @@ export const torchserve = {
     }),
   repairs: () => [],
   tune: tuneAsTorchserve,
+  asStep: (model) => rowStep(model, 'json'),
   sampleRequest({ handler, code }) {
     const modules = [handler?.module, ...(code?.imports ?? []).map(({ module }) => module)];
     return VISION_HANDLERS.some((name) => modules.includes(`ts.torch_handler.${name}`)) ? IMAGE_REQUEST : undefined;

@@ -1,5 +1,5 @@
 import type { HandlerFormat } from '../../model/format';
-import { rowSample } from '../model-fn/rows';
+import { rowSample, rowStep } from '../model-fn/rows';
 import { MODEL_FN_HOOKS } from '../model-fn/script';
 import { USUAL_PACKAGES } from '../scikit-learn/container';
 import { tuneAsTorchserve } from '../torchserve/container';
@@ -30,4 +30,5 @@ export const xgboost = {
   repairs: () => [],
   tune: tuneAsTorchserve,
   sampleRequest: rowSample,
+  asStep: (model) => rowStep(model, 'csv'),
 } as const satisfies HandlerFormat<XgboostSettings>;

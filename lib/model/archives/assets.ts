@@ -10,16 +10,23 @@ import type { KnownArchive } from '../../../toolchain/image/plan';
 import type { StagedModel, StageRequest } from '../../../toolchain/packing/stage';
 import { type StageOutcome, stageModelsSync } from '../../../toolchain/packing/stage-sync';
 import type { Deployment } from '../../../toolchain/preflight/preflight';
-import { stageOf } from '../../common/directories';
+import { isPackingSkipped, stageOf } from '../../common/directories';
 import { report } from '../../common/report';
 
-import type { Binding } from './served-archives';
+import type { ArchiveAsset, Binding } from './served-archives';
 
 export const ARCHIVE_SUFFIX = '.tar.gz';
 
 /** Reads, checks and packs archives into the cloud assembly. */
-export function stageModels(scope: Construct, requests: readonly StageRequest[]): StagedModel[] {
-  return runAndReport(scope, requests).map(({ staged }) => staged ?? unpackedModel(scope));
+export function stageModels(scope: Construct, requests: readonly StageRequest[]): ArchiveAsset[] {
+  const all = requests.map((request) => (isPackingSkipped(scope) ? { ...request, isPackingSkipped: true } : request));
+  const other = all.find(({ pipeline, isForAwsContainer, isOpaque }) => pipeline && (isForAwsContainer || isOpaque));
+  if (other)
+    throw new Error("only this package's container runs a pipeline of ModelSource.fromPipeline; use Runtime.bundled()");
+  return runAndReport(scope, all).map(({ staged }, index) => ({
+    ...(staged ?? unpackedModel(scope)),
+    request: all[index] as StageRequest,
+  }));
 }
 
 /**

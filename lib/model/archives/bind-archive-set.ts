@@ -4,13 +4,13 @@ import type { Construct } from 'constructs';
 import { compareText, quote, suggest } from '../../../core/base/text';
 import { downloadVariableOf } from '../../../core/formats/registry';
 import { entryModel } from '../../../core/serving/call-graph';
-import type { StagedModel, StageRequest } from '../../../toolchain/packing/stage';
+import type { StageRequest } from '../../../toolchain/packing/stage';
 import { folderOf } from '../../common/bucket-folder';
 import { requireProp, warn } from '../../common/report';
 import { ArchiveSet } from './archive-set';
 import { ARCHIVE_SUFFIX, publishArchives, readWithoutArchives, stageModels } from './assets';
 import type { ModelSource } from './model-source';
-import type { Binding } from './served-archives';
+import type { ArchiveAsset, Binding } from './served-archives';
 
 /**
  * A target model's name is path segments, of characters that are safe in an S3 key, a header and a command line alike.
@@ -91,7 +91,7 @@ function bindAssets(
     };
   });
   const staged = stageModels(scope, requests);
-  const archives = new Map(names.map((name, index) => [name, staged[index] as StagedModel]));
+  const archives = new Map(names.map((name, index) => [name, staged[index] as ArchiveAsset]));
 
   // Instances cache an archive by its key and never read it again, so any change must move the whole set to a new
   // prefix.
@@ -124,5 +124,5 @@ function stageRequest(name: string, source: ModelSource | undefined, defaultMode
       `models[${quote(name)}] is in a bucket, but an endpoint reads all its archives from one prefix; give bucket and prefix in place of models`,
     );
   }
-  return { path: source._path, hub: source._hub, manifest: defaultModel === undefined ? undefined : { defaultModel } };
+  return { ...source._local, manifest: defaultModel === undefined ? undefined : { defaultModel } };
 }

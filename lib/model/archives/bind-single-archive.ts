@@ -1,13 +1,12 @@
 import type { Construct } from 'constructs';
 import { type Selection, selectModels } from '../../../core/serving/call-graph';
-import type { StagedModel } from '../../../toolchain/packing/stage';
 import { fitsInVariable } from '../../../toolchain/preflight/environment';
 import type { Deployment } from '../../../toolchain/preflight/preflight';
 import { requireProp } from '../../common/report';
 import type { ContainerEnvironment } from '../environment/container-environment';
 import { publishArchives, readWithoutArchives, stageModels } from './assets';
 import type { ModelSource } from './model-source';
-import type { Binding } from './served-archives';
+import type { ArchiveAsset, Binding } from './served-archives';
 import { SingleArchive } from './single-archive';
 
 const ARCHIVE_NAME = 'model.tar.gz';
@@ -48,8 +47,8 @@ export function bindSingleArchive(scope: Construct, props: SingleArchiveProps, b
     return new SingleArchive(location, undefined, readWithoutArchives(scope, binding, deployment, Boolean(model)));
   }
 
-  const request = { ...reading, path: model._path, hub: model._hub, deployment };
-  const [staged] = stageModels(scope, [request]) as [StagedModel];
+  const request = { ...reading, ...model._local, deployment };
+  const [staged] = stageModels(scope, [request]) as [ArchiveAsset];
   const isUnknown = deployment.isEntryUnknown || staged.description.models.length === 0;
   const selection = isUnknown ? undefined : selectModels(staged.description, deployment);
   // Code that cannot be seen may bring a model of its own in front, as a script for a SavedModel does.

@@ -2,8 +2,11 @@ import { resolve } from 'node:path';
 import { Token } from 'aws-cdk-lib';
 import type { IBucket } from 'aws-cdk-lib/aws-s3';
 import { quote } from '../../../core/base/text';
-import type { HubModel } from '../../../toolchain/hub/fetch-model';
+import type { StageRequest } from '../../../toolchain/packing/stage';
 import { folderOf } from '../../common/bucket-folder';
+import { pipelineSpecOf } from '../pipeline/pipeline-spec';
+import type { Step } from '../pipeline/step';
+import type { PipelineOptions } from '../pipeline/step-options';
 
 /** Options for a model from the Hugging Face Hub. */
 export interface HuggingFaceOptions {
@@ -82,7 +85,17 @@ export class ModelSource {
       throw new Error(`the Hub model is ${quote(String(modelId))}; give its name, such as 'google/flan-t5-small'`);
     if (revision !== undefined && !/^\w\S*$/.test(revision))
       throw new Error(`revision is ${quote(String(revision))}; give a commit, a branch or a tag`);
-    return new ModelSource(modelId, undefined, false, { modelId, revision, task });
+    return new ModelSource(modelId, undefined, false, { hub: { modelId, revision, task } });
+  }
+
+  /**
+   * A pipeline of steps, with no `config.pbtxt`. Synthesis reads each step's tensors from its files, joins them by name,
+   * or by order where there is only one, and packs all as one archive.
+   *
+   * @param steps in an order in which they can run
+   */
+  public static fromPipeline(steps: Step[], options: PipelineOptions = {}): ModelSource {
+    return new ModelSource('', undefined, false, { pipeline: pipelineSpecOf(steps, options) });
   }
 
   // Without private fields, TypeScript's structural typing would accept any value as a ModelSource.
@@ -90,12 +103,15 @@ export class ModelSource {
     private readonly path: string,
     private readonly bucket?: IBucket,
     private readonly isUncompressed = false,
-    private readonly hub?: HubModel,
+    private readonly origin?: Pick<StageRequest, 'hub' | 'pipeline'>,
   ) {}
 
-  /** @internal */
-  public get _hub(): HubModel | undefined {
-    return this.hub;
+  /**
+   * What to pack, for a model that is not in a bucket.
+   * @internal
+   */
+  public get _local(): StageRequest {
+    return { path: this.path, ...this.origin };
   }
 
   /** @internal */
@@ -104,7 +120,7 @@ export class ModelSource {
   }
 
   /**
-   * An absolute path, a key if there is a bucket, or the name of a Hub model.
+   * An absolute path, a key if there is a bucket, or the name of a Hub model. It is empty for a pipeline.
    * @internal
    */
   public get _path(): string {

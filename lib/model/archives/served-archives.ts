@@ -15,6 +15,8 @@ import type { Timeouts } from './timeouts';
 
 /** An archive that synthesis has read, checked and packed. */
 export interface ArchiveAsset extends StagedModel {
+  /** What it was made from. */
+  readonly request: StageRequest;
   /** The name that callers give as `TargetModel`. Only an archive in a set has one. */
   readonly targetModel?: string;
   /** The model that handles requests by default. It is undefined if a token names it. */

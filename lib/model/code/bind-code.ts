@@ -9,10 +9,9 @@ import { CODE_VARIABLE } from '../../../core/base/platform';
 import { megabytes, quote, suggest } from '../../../core/base/text';
 import { ModelFiles } from '../../../core/files/model-files';
 import { CODE_IN_IMAGE } from '../../../toolchain/image/context';
-import type { StagedModel } from '../../../toolchain/packing/stage';
 import { requireProp, warn } from '../../common/report';
 import { publishArchives, stageModels } from '../archives/assets';
-import { type ArchiveLocation, s3UriOf } from '../archives/served-archives';
+import { type ArchiveAsset, type ArchiveLocation, s3UriOf } from '../archives/served-archives';
 import type { ContainerEnvironment } from '../environment/container-environment';
 import type { RuntimeDefinition } from '../runtime/serving-image';
 import type { ModelCode } from './model-code';
@@ -66,7 +65,7 @@ export function bindCode(
     placeAt(CODE_IN_IMAGE);
     return { folder: path };
   }
-  const [staged] = stageModels(scope, [{ path, isOpaque: true }]) as [StagedModel];
+  const [staged] = stageModels(scope, [{ path, isOpaque: true }]) as [ArchiveAsset];
   const published = publishArchives(scope, staged.hash, new Map([[ARCHIVE_NAME, staged]]));
   const location = { bucket: published.bucket, key: published.prefix + ARCHIVE_NAME, isPrefix: false };
   placeAt(s3UriOf(location));

@@ -1,8 +1,12 @@
-// Reads the parameters of the built-in image and tokenizer steps, which are configured only by their config.pbtxt.
+// Reads the parameters of the built-in steps, which are configured only by their config.pbtxt.
 
-import { invalidConfig, type ServingError } from '../../core/base/errors';
-import { quote, suggest } from '../../core/base/text';
-import { type ModelConfig, parametersOf } from '../../core/config/types';
+import { invalidConfig, ServingError } from '../base/errors';
+import { finding, isError } from '../base/findings';
+import { quote, suggest } from '../base/text';
+import { isPipelineParameter } from '../config/pipeline';
+import { type ModelConfig, parametersOf } from '../config/types';
+import type { ModelDescription } from './description';
+import { withFindings } from './inspect-versions';
 
 /**
  * Typed access to a config's parameters. An unknown one is an error, because a typo would silently change the outputs.
@@ -12,7 +16,7 @@ export class StepParameters<Key extends string> {
 
   constructor(config: ModelConfig, known: readonly Key[]) {
     this.values = parametersOf(config);
-    const unknown = Object.keys(this.values).find((key) => !known.includes(key as Key));
+    const unknown = Object.keys(this.values).find((key) => !known.includes(key as Key) && !isPipelineParameter(key));
     if (unknown !== undefined) throw invalidConfig(`unknown parameter ${quote(unknown)}; ${suggest(unknown, known)}`);
   }
 
@@ -36,6 +40,14 @@ export class StepParameters<Key extends string> {
     return values.length === count ? values : new Array(count).fill(values[0]);
   }
 
+  flag(key: Key): boolean {
+    return this.choice(key, ['false', 'true']) === 'true';
+  }
+
+  text(key: Key): string | undefined {
+    return this.values[key];
+  }
+
   count(key: Key): number | undefined {
     const written = this.values[key];
     if (written !== undefined && !/^\s*[1-9]\d*\s*$/.test(written)) throw this.invalid(key, 'a whole number above 0');
@@ -44,5 +56,18 @@ export class StepParameters<Key extends string> {
 
   invalid(key: Key, expected: string): ServingError {
     return invalidConfig(`parameter ${quote(key)} must be ${expected}, got ${quote(this.values[key] ?? '')}`);
+  }
+}
+
+/** Reads a step's settings as its worker will, so that a mistake in them is found before it loads. */
+export function withSettingsChecked(model: ModelDescription, read: (config: ModelConfig) => unknown): ModelDescription {
+  if (model.findings.some(isError)) return model;
+  try {
+    read(model.config);
+    return model;
+  } catch (error) {
+    if (!(error instanceof ServingError)) throw error;
+    const [cause = '', fix = 'correct it'] = error.message.split(/; (.*)/s);
+    return withFindings(model, [finding('CONFIG_INVALID', { file: model.source.file }, cause, fix)]);
   }
 }

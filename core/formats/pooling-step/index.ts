@@ -1,0 +1,22 @@
+import type { TensorFormat } from '../../model/format';
+import { withConfigAsWritten } from '../../model/inspect-versions';
+import { withSettingsChecked } from '../../model/step-parameters';
+import { poolingSettingsOf } from './settings';
+
+/** The built-in step that makes one embedding of a text's token embeddings. */
+export const poolingStep = {
+  takes: 'tensors',
+  backend: 'smserve_pooling',
+  adapter: { runsIn: 'node', packages: [] },
+  platforms: [],
+  modelFiles: [],
+  parameters: 'any',
+  optionalFields: [],
+  gpu: 'never',
+  isEngine: false,
+  runsCode: false,
+  awsContainer: undefined,
+  imageBackend: undefined,
+  sampleInput: 'values',
+  inspect: (files, model) => withSettingsChecked(withConfigAsWritten(files, model), poolingSettingsOf),
+} as const satisfies TensorFormat;
