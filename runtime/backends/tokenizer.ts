@@ -13,8 +13,8 @@ import type { Backend } from './backend';
 import { requirePackage } from './packages';
 import { loadStep } from './step-model';
 
-/** One text, or a pair such as a query and a passage. */
-type Row = string | [string, string];
+/** A text for each row, or a pair such as a query and a passage. */
+type Rows = { readonly texts: string[] } | { readonly pairs: [string, string][] };
 
 // The part of the `tokenizers` package that we use. Declaring it here keeps its 64 MB out of a development install.
 interface Encoding {
@@ -24,7 +24,8 @@ interface Encoding {
 }
 
 interface Tokenizer {
-  encodeBatch(rows: Row[]): Promise<Encoding[]>;
+  encode(text: string, pair: string): Promise<Encoding>;
+  encodeBatch(texts: string[]): Promise<Encoding[]>;
   setTruncation(maxLength: number, options: { direction: string }): void;
   disablePadding(): void;
   tokenToId(token: string): number | null;
@@ -64,7 +65,7 @@ export const loadTokenizer: Backend = (spec) => {
   const padsLeft = file.padding?.direction === 'Left';
 
   const run = async ({ inputs }: StepRequest): Promise<TensorRecord> => {
-    const encodings = await tokenizer.encodeBatch(rowsOf(inputs, settings));
+    const encodings = await encodeAll(tokenizer, rowsOf(inputs, settings));
     const outputs = config.output.map((output) => {
       const rows = encodings.map((encoding) => OUTPUTS[output.name as TokenizerOutput](encoding));
       const length = fixedLength ?? rows.reduce((longest, row) => Math.max(longest, row.length), 0);
@@ -84,8 +85,15 @@ export const loadTokenizer: Backend = (spec) => {
   return loadStep({ run }, spec);
 };
 
+/** The library's batch call takes no pairs. */
+function encodeAll(tokenizer: Tokenizer, rows: Rows): Promise<Encoding[]> {
+  return 'pairs' in rows
+    ? Promise.all(rows.pairs.map((pair) => tokenizer.encode(...pair)))
+    : tokenizer.encodeBatch(rows.texts);
+}
+
 /** Pairs come as two inputs, or as one input with two texts in each row. */
-function rowsOf(inputs: Tensors, { input, pairInput, isBatched }: TokenizerSettings): Row[] {
+function rowsOf(inputs: Tensors, { input, pairInput, isBatched }: TokenizerSettings): Rows {
   const source = inputs.get(input, 'BYTES');
   const all = texts(source);
   const width = source.shape.length === 2 ? (source.shape[1] ?? 1) : 1;
@@ -96,18 +104,18 @@ function rowsOf(inputs: Tensors, { input, pairInput, isBatched }: TokenizerSetti
     );
   if (hasSecond) return paired(all, texts(inputs.get(pairInput, 'BYTES')), [input, pairInput]);
   const column = (index: number) => all.filter((_text, position) => position % 2 === index);
-  return width === 2 ? paired(column(0), column(1), [input, input]) : all;
+  return width === 2 ? paired(column(0), column(1), [input, input]) : { texts: all };
 }
 
 /** A lone text on one side is paired with each on the other, as a query is with its passages. */
-function paired(firsts: readonly string[], seconds: readonly string[], names: readonly [string, string]): Row[] {
+function paired(firsts: readonly string[], seconds: readonly string[], names: readonly [string, string]): Rows {
   const count = firsts.length === 1 ? seconds.length : firsts.length;
   if (seconds.length !== count && seconds.length !== 1)
     throw new InputError(
       `input ${quote(names[0])} has ${firsts.length} texts and ${quote(names[1])} has ${seconds.length}; send as many of each, or only one of either`,
     );
   const at = (side: readonly string[], index: number) => side[index % side.length] ?? '';
-  return Array.from({ length: count }, (_, index) => [at(firsts, index), at(seconds, index)]);
+  return { pairs: Array.from({ length: count }, (_, index) => [at(firsts, index), at(seconds, index)]) };
 }
 
 function openTokenizer(path: string, open: (json: string) => Tokenizer): { tokenizer: Tokenizer; file: TokenizerFile } {

@@ -2,7 +2,8 @@
 
 import { ServingError } from '../../core/base/errors';
 import { quote, quoteAll } from '../../core/base/text';
-import { elementCount, formatShape } from '../../core/config/shapes';
+import { allows, isPipeline } from '../../core/config/pipeline';
+import { elementCount, formatShape, wireShape } from '../../core/config/shapes';
 import type { InputConfig, ModelConfig } from '../../core/config/types';
 import { datatypeOf } from '../tensors/datatypes';
 import { byteSize, type RawTensor, toBytes } from '../tensors/tensor';
@@ -67,6 +68,9 @@ export function readFileTensor(body: Buffer, mediaType: string, config: ModelCon
 export function readNpyTensor(body: Buffer, config: ModelConfig): RawTensor {
   const input = onlyInput(config, 'a .npy body');
   const tensor = readNpy(input.name, body);
-  const isOneRow = config.max_batch_size > 0 && tensor.shape.length === input.dims.length;
+  const hasRows =
+    config.max_batch_size > 0 ||
+    (isPipeline(config) && input.dims[0] === -1 && !allows(config, 'anyShape', 'input', input.name));
+  const isOneRow = hasRows && tensor.shape.length === wireShape(config, input).length - 1;
   return isOneRow ? { ...tensor, shape: [1, ...tensor.shape] } : tensor;
 }

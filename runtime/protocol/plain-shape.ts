@@ -1,6 +1,7 @@
 // Works out an input's shape from how its lists are nested, and from the axes that its declaration lets a caller omit.
 import { ServingError } from '../../core/base/errors';
 import { plural, quote } from '../../core/base/text';
+import { allows } from '../../core/config/pipeline';
 import { elementCount, formatShape, shapesAgree, wireShape } from '../../core/config/shapes';
 import type { InputConfig, ModelConfig } from '../../core/config/types';
 import { describeJson } from './json';
@@ -42,6 +43,7 @@ function ragged(name: string, path: Shape, item: unknown, size: number | undefin
 
 /** Returns the input's full shape, with the axes that the caller omitted put back. */
 export function completeShape(config: ModelConfig, input: InputConfig, nesting: Shape): Shape {
+  if (allows(config, 'anyShape', 'input', input.name)) return nesting.length > 0 ? nesting : [1];
   const declared = wireShape(config, input);
   const isBatched = config.max_batch_size > 0;
   const invalid = (problem: string) =>

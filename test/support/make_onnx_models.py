@@ -92,3 +92,26 @@ onnx.save(
     location="weights.bin",
     size_threshold=0,
 )
+# A token's embedding is its id, its type and 1. `pooled` is there so that a pipeline has two outputs to choose from.
+save(
+    "encoder",
+    [
+        ("Gather", ["words", "input_ids"], ["of_words"]),
+        ("Gather", ["types", "token_type_ids"], ["of_types"]),
+        ("Add", ["of_words", "of_types"], ["hidden"]),
+        ("ReduceSum", ["hidden", "last"], ["sums"]),
+        ("Squeeze", ["sums", "last"], ["pooled"]),
+    ],
+    [(name, T.INT32, ["n", "tokens"]) for name in ("input_ids", "token_type_ids")],
+    [("pooled", T.FLOAT, ["n", "tokens"]), ("hidden", T.FLOAT, ["n", "tokens", 3])],
+    words=np.array([[index, 0, 1] for index in range(6)], np.float32),
+    types=np.array([[0, 0, 0], [0, 1, 0]], np.float32),
+    last=np.array([2], np.int64),
+)
+# The mean of each channel, exported for exactly one image.
+save(
+    "channels",
+    [("GlobalAveragePool", ["x"], ["means"]), ("Flatten", ["means"], ["y"])],
+    [("x", T.FLOAT, [1, 3, 4, 6])],
+    [("y", T.FLOAT, [1, 3])],
+)

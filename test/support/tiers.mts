@@ -38,6 +38,7 @@ export const TIERS: readonly Tier[] = [
       'test/checks/gpu.test.ts',
       'test/cli/{local,local-hosting}.test.ts',
       'test/lib/{code,image,runtimes,updates}.test.ts',
+      'test/pipelines/synthesis.test.ts',
       'test/runtime/{cuda-failures,failures,large-responses,logging,memory,overload}.test.ts',
     ],
     needs: BUILT,
