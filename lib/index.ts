@@ -1,3 +1,4 @@
+/// <reference path="../core/formats/javascript/ambient.ts" preserve="true" />
 export * from './common/bucket-location';
 export * from './deploy/deploy-function-options';
 export * from './deploy/smoke-test-options';

@@ -1,3 +1,4 @@
+/// <reference path="../core/formats/javascript/ambient.ts" preserve="true" />
 /**
  * The API for pipeline steps written in TypeScript or JavaScript, imported as `cdk-sagemaker-serving/step`.
  * The runtime provides this module, so an archive needs no `node_modules` for it.
@@ -43,7 +44,7 @@ export interface CallOptions {
 
 /** One request to a step. */
 export interface StepRequest {
-  /** The inputs, already checked against the step's `config.pbtxt`. */
+  /** The inputs, already checked against the step's declared types. */
   readonly inputs: Tensors;
   /** The `id` that the caller sent, or an empty string. */
   readonly id: string;

@@ -17,6 +17,9 @@ import type { ImageLocation } from './runtime/serving-image';
 
 const LOG_ACTIONS = ['logs:CreateLogGroup', 'logs:CreateLogStream', 'logs:DescribeLogStreams', 'logs:PutLogEvents'];
 
+/** The start of the id of each policy that reads a model. A hash of the model's location follows it. */
+export const SOURCES_POLICY_PREFIX = 'ModelAccess';
+
 const SOURCES_WILDCARD_REASON =
   'it reads a whole folder of models, or an image whose repository is known only at deployment';
 
@@ -59,7 +62,7 @@ export function grantSources(
   image: ImageLocation,
   locations: readonly ArchiveLocation[],
 ): Policy {
-  const id = `ModelAccess${idOf([...placesOf(locations), repositoryOf(image)])}`;
+  const id = `${SOURCES_POLICY_PREFIX}${idOf([...placesOf(locations), repositoryOf(image)])}`;
   const hasWildcard = locations.some(({ isPrefix }) => isPrefix) || image.repositoryArn.endsWith('*');
   const statements = [pullStatement(image), ...readStatements(locations)];
   return attachPolicy(scope, id, role, statements, hasWildcard ? SOURCES_WILDCARD_REASON : undefined);
@@ -83,7 +86,13 @@ export function grantAddedSources(
   const reason = reasonIf(locations.some(({ isPrefix }) => isPrefix));
   return [
     pull,
-    attachPolicy(scope, `ModelAccess${idOf(placesOf(locations))}`, role, readStatements(locations), reason),
+    attachPolicy(
+      scope,
+      `${SOURCES_POLICY_PREFIX}${idOf(placesOf(locations))}`,
+      role,
+      readStatements(locations),
+      reason,
+    ),
   ];
 }
 

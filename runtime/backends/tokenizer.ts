@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { basename } from 'node:path';
 import { invalidConfig, messageOf } from '../../core/base/errors';
 import { decodeText, quote } from '../../core/base/text';
-import { formatShape } from '../../core/config/shapes';
+import { elementCount, formatShape } from '../../core/config/shapes';
 import {
   type TokenizerOutput,
   type TokenizerSettings,
@@ -96,7 +96,7 @@ function encodeAll(tokenizer: Tokenizer, rows: Rows): Promise<Encoding[]> {
 function rowsOf(inputs: Tensors, { input, pairInput, isBatched }: TokenizerSettings): Rows {
   const source = inputs.get(input, 'BYTES');
   const all = texts(source);
-  const width = source.shape.length === 2 ? (source.shape[1] ?? 1) : 1;
+  const width = elementCount(source.shape.slice(1));
   const hasSecond = pairInput !== undefined && inputs.names.includes(pairInput);
   if (width > (hasSecond ? 1 : 2) && (isBatched || hasSecond))
     throw new InputError(

@@ -1,12 +1,10 @@
-// Each kind of model that the runtime serves, as a step.
-import { readFileSync } from 'node:fs';
+// Each kind of model that the runtime serves, as a step. Hugging Face's is tested beside its environment, in test/frameworks.
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { Step } from '../../dist/lib';
 import { folder, onnx } from '../support/files';
 import { largestDifference, made, savedModel, WITH_FORESTS, WITH_TENSORFLOW, WITH_TORCH } from '../support/frameworks';
 import { servePipeline } from '../support/pipelines';
-import { BERT, RECORDED } from '../support/recorded';
 
 const file = (name: string, content: string | Buffer) => join(folder({ [name]: content }), name);
 const double = (options?) => Step.model(file('double.onnx', onnx('double')), options);
@@ -62,19 +60,3 @@ test('a booster and an estimator are steps', async () => {
   expect(await server.ask({ rows: [[1, 2]], text: 'good' })).toMatch(/^400 INPUT_SHAPE/);
 });
 
-test("a Hugging Face model is a step, and answers as AWS's container does", { timeout: 900_000 }, async () => {
-  const [
-    {
-      body,
-      expect: {
-        json: [recorded],
-      },
-    },
-  ] = JSON.parse(readFileSync(join(RECORDED, 'huggingface-text-classification/case.json'), 'utf8')).serve;
-  const server = await servePipeline([Step.model(folder(BERT))]);
-  const { inputs } = JSON.parse(body);
-  expect(await server.ask({ text: [inputs, inputs] })).toEqual({
-    label: [recorded.label, recorded.label],
-    score: [expect.closeTo(recorded.score, 4), expect.closeTo(recorded.score, 4)],
-  });
-});

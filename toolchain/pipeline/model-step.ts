@@ -125,7 +125,7 @@ function withHandler(spec: StepSpec, folder: string, model: ModelDescription): R
     datatypes: datatype ? [datatype] : undefined,
     shape,
   });
-  const takesNumbers = form.input.shape !== undefined && !form.input.datatype && !model.handler?.mayTakeText;
+  const takesNumbers = form.input.shape !== undefined && !form.input.datatype;
   const input = { ...portOf(form.input), ...(takesNumbers && { datatypes: ['FP64', 'FP32', 'FP16', ...INTEGERS] }) };
   const outputs = withDeclared(spec, 'output', form.outputs.map(portOf), false);
   // A script may compare the rows of a request, or answer them all with one object.

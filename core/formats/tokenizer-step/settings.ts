@@ -1,7 +1,7 @@
 import { invalidConfig } from '../../base/errors';
 import { failWith } from '../../base/findings';
 import { quote, suggest } from '../../base/text';
-import { isPipeline } from '../../config/pipeline';
+import { allows } from '../../config/pipeline';
 import { formatShape, modelShape } from '../../config/shapes';
 import type { ModelConfig } from '../../config/types';
 import type { ModelFiles } from '../../files/model-files';
@@ -48,7 +48,7 @@ export function tokenizerSettingsOf(config: ModelConfig): TokenizerSettings {
   const [maxLength, fixedLength] = [parameters.count('max_length'), length > 0 ? length : undefined];
   if (fixedLength && maxLength && maxLength > fixedLength)
     throw parameters.invalid('max_length', `at most ${fixedLength}, the outputs' length`);
-  const isBatched = config.max_batch_size > 0 || isPipeline(config);
+  const isBatched = config.max_batch_size > 0 || allows(config, 'anyShape', 'input', input.name);
   return { input: input.name, pairInput: pairInput?.name, isBatched, fixedLength, maxLength };
 }
 
