@@ -68,6 +68,12 @@ function createProgram(): Command {
     .description('run the endpoints of a synthesised CDK app behind the SageMaker Runtime API, on loopback')
     .argument('[CDK_OUT]', 'the folder that cdk synth wrote', 'cdk.out')
     .option('--port <N>', 'the port; 0 takes a free one', parserOf(portNumber), LOCAL_PORT)
+    .option('--watch', 'follow edits to the models, their code and the app, with no packing')
+    .addOption(
+      new Option('--app <COMMAND>', "what runs the app, in place of cdk.json's command; implies --watch").implies({
+        watch: true,
+      }),
+    )
     .option('--only <ENDPOINT>', 'run this endpoint, and leave out those that are not named (repeatable)', addItem)
     .option(
       '--model <ENDPOINT=PATH>',

@@ -25,7 +25,7 @@ const FOLDERS = {
   },
   lib: { imports: ['toolchain', 'core'], layers: 'common endpoint monitoring model hosting updates deploy patterns .' },
   lambda: { imports: ['toolchain', 'core'], layers: '.' },
-  cli: { imports: ['runtime', 'toolchain', 'core'], layers: 'shared app local async invoke cost check .' },
+  cli: { imports: ['runtime', 'toolchain', 'core'], layers: 'shared app local async watch invoke cost check .' },
 };
 
 /**

@@ -58,7 +58,8 @@ export function readEndpoints(directory: string): EndpointDefinition[] {
         ...readTemplate(template, { assets, contexts }, region),
         ...nestedIn(template, assets).flatMap(read),
       ];
-      return read(readJson(resolve(directory, properties?.templateFile ?? '')));
+      const file = resolve(directory, properties?.templateFile ?? '');
+      return read({ ...readJson<Template>(file), file });
     }),
     ...pathsOf('cdk:cloud-assembly', 'directoryName').flatMap(readEndpoints),
   ];
@@ -85,7 +86,7 @@ function nestedIn(parent: Template, assets: ReadonlyMap<string, string>): Templa
       const passed = new Map(
         Object.entries(Properties?.Parameters ?? {}).map(([name, value]) => [name, localTextOf(value, parent)]),
       );
-      return file ? { ...readJson<Template>(file), passed } : [];
+      return file ? { ...readJson<Template>(file), file, passed } : [];
     });
 }
 

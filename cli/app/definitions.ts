@@ -1,4 +1,5 @@
 // An app's endpoints, as its templates define them. A value is undefined where it is only known after a deployment.
+import type { SourcesRecord } from '../../toolchain/packing/sources-record';
 import type { Reservation } from '../../toolchain/preflight/bin-packing';
 
 export interface ContainerDefinition {
@@ -14,6 +15,10 @@ export interface ContainerDefinition {
   readonly environment: Readonly<Record<string, string | undefined>>;
   /** The local path of each archive, by its TargetModel. It is empty if the archives are in a bucket. */
   readonly archives: ReadonlyMap<string, string>;
+  /** A local folder of archives that stands in for a multi-model endpoint's bucket. */
+  readonly archiveFolder?: string;
+  /** The user's files that it is made from. An assembly of an earlier release has no record of them. */
+  readonly sources?: SourcesRecord;
 }
 
 /** The fewest and the most instances or copies that there can be. */
@@ -76,4 +81,20 @@ export function componentNamed({ components }: EndpointDefinition, name: string)
     components.find(({ componentName }) => componentName?.toLowerCase() === name.toLowerCase()) ??
     components.find(({ constructId }) => constructId === name)
   );
+}
+
+export function containersOf({ variants, components }: EndpointDefinition): ContainerDefinition[] {
+  return [...variants, ...components].flatMap(({ container }) => container ?? []);
+}
+
+/** Copies an endpoint, with the container of each variant and component changed. */
+export function withContainers(
+  endpoint: EndpointDefinition,
+  change: (container: ContainerDefinition) => ContainerDefinition,
+): EndpointDefinition {
+  return {
+    ...endpoint,
+    variants: endpoint.variants.map((each) => ({ ...each, container: each.container && change(each.container) })),
+    components: endpoint.components.map((each) => ({ ...each, container: change(each.container) })),
+  };
 }

@@ -3,6 +3,8 @@ import { LOCAL_ACCOUNT, LOCAL_REGION } from '../shared/limits';
 export interface Template {
   readonly Parameters?: Readonly<Record<string, { readonly Type?: string; readonly Default?: unknown }>>;
   readonly Resources?: Readonly<Record<string, Resource>>;
+  /** The path of its file in the cloud assembly. */
+  readonly file?: string;
   /** For a nested stack, the local text of each parameter that its parent passes. */
   readonly passed?: ReadonlyMap<string, string | undefined>;
 }

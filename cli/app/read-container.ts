@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { CODE_VARIABLE } from '../../core/base/platform';
 import type { EndpointMetadata } from '../../toolchain/deployment/assembly';
 import { CODE_IN_CONTEXT, CODE_IN_IMAGE } from '../../toolchain/image/context';
+import { type SourcesRecord, sourcesRecordFile } from '../../toolchain/packing/sources-record';
 import type { ContainerDefinition } from './definitions';
 import { type Resource, resolveText, type Template } from './intrinsics';
 
@@ -53,7 +54,13 @@ export function readContainer(
     gpus,
     environment: { ...metadata.imageVariables, ...Object.fromEntries(variables) },
     archives: new Map(archives),
+    sources: sourcesOf(model, template),
   };
+}
+
+function sourcesOf(model: Resource | undefined, { file = '', Resources = {} }: Template): SourcesRecord | undefined {
+  const record = sourcesRecordFile(file, Object.keys(Resources).find((id) => Resources[id] === model) ?? '');
+  return existsSync(record) ? JSON.parse(readFileSync(record, 'utf8')) : undefined;
 }
 
 function aptPackagesIn(context: string | undefined): string[] | undefined {

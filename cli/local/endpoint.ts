@@ -87,9 +87,8 @@ export class LocalEndpoint {
     };
   }
 
-  async stop(): Promise<void> {
-    const containers = new Set([...this.parts.map(({ container }) => container), ...(this.serverless?.all ?? [])]);
-    await Promise.all([...containers].map((container) => container.stop()));
+  get containers(): HostedContainer[] {
+    return [...this.parts.map(({ container }) => container), ...(this.serverless?.all ?? [])];
   }
 
   /** Prints a line that every request would otherwise repeat. */

@@ -1,12 +1,11 @@
-import { readdirSync, statSync } from 'node:fs';
+import { readdirSync } from 'node:fs';
 import type { IncomingMessage } from 'node:http';
 import { resolve } from 'node:path';
-import { assertExists } from '../../core/archive/unpack';
 import { messageOf, ServingError } from '../../core/base/errors';
 import { TARGET_MODEL_HEADER } from '../../core/base/platform';
 import { quote, quoteAll, suggest } from '../../core/base/text';
 import { temporaryStorage } from '../../core/files/storage';
-import { temporaryFolder } from '../../core/files/temporary';
+import { type Temporary, temporaryFolder } from '../../core/files/temporary';
 import { readSettings } from '../../core/settings/settings';
 import { detectMachine } from '../../runtime/base/machine';
 import type { ContainerDefinition } from '../app/definitions';
@@ -27,10 +26,6 @@ export interface HostedContainerOptions {
   /** The shortest name that no other endpoint has, followed for a variant or a component by a slash and its name. */
   readonly name: string;
   readonly definition: ContainerDefinition;
-  /** A local copy of its models: an archive or folder, or for a multi-model endpoint a folder of archives. */
-  readonly modelPath?: string;
-  /** A local copy of code that the endpoint downloads from a bucket. */
-  readonly codePath?: string;
   /** A temporary folder, which the caller removes. */
   readonly scratch: string;
   print(line: string): void;
@@ -46,24 +41,19 @@ export class HostedContainer {
   private instance?: Promise<Instance>;
   private container?: Container;
   private loaded?: Container;
+  private cache?: ModelCache;
+  private root?: Temporary;
+  private readonly requests = new Set<Promise<unknown>>();
   private isStopped = false;
   private foundObstacle?: string;
   private readonly variables: NodeJS.ProcessEnv;
   readonly circumstances: Circumstances;
 
   constructor(readonly options: HostedContainerOptions) {
-    const { name, modelPath, codePath, definition } = options;
-    const { variables, unset } = environmentOf(definition, codePath);
+    const { name, definition } = options;
+    const { variables, unset } = environmentOf(definition);
     this.variables = variables;
     this.circumstances = { name, definition, unsetVariables: unset };
-    if (modelPath === undefined) return;
-    assertExists(modelPath);
-    if (definition.isMultiModel && !statSync(modelPath).isDirectory()) {
-      throw new ServingError(
-        'USAGE',
-        `${name} is a multi-model endpoint, so --model must give a folder of .tar.gz archives`,
-      );
-    }
   }
 
   /** Whether its models have loaded, and its server is still running. */
@@ -73,17 +63,21 @@ export class HostedContainer {
 
   /** The reason why it cannot run on this machine, or undefined if none is known. A failed start may find one. */
   get obstacle(): string | undefined {
-    return this.foundObstacle ?? foreseenObstacle(this.circumstances, this.options.modelPath !== undefined);
+    return this.foundObstacle ?? foreseenObstacle(this.circumstances);
   }
 
   /** Its archives by TargetModel. A folder is listed anew each time, as a bucket's prefix would be. */
   get archives(): ReadonlyMap<string, string> {
-    const { modelPath, definition } = this.options;
-    if (modelPath === undefined) return definition.archives;
-    if (!definition.isMultiModel) return new Map([['', resolve(modelPath)]]);
-    const paths = readdirSync(modelPath, { recursive: true, encoding: 'utf8' });
+    const { archiveFolder, archives: synthesised } = this.options.definition;
+    if (archiveFolder === undefined) return synthesised;
+    const paths = readdirSync(archiveFolder, { recursive: true, encoding: 'utf8' });
     const archives = paths.filter((path) => /\.(tar\.gz|tgz)$/.test(path));
-    return new Map(archives.map((path) => [path, resolve(modelPath, path)]));
+    return new Map(archives.map((path) => [path, resolve(archiveFolder, path)]));
+  }
+
+  /** The archives that a multi-model endpoint has loaded, least recently used first. */
+  get loadedTargets(): string[] {
+    return [...(this.cache?.loaded ?? [])];
   }
 
   /** The private memory of its processes, in MiB. */
@@ -94,6 +88,11 @@ export class HostedContainer {
 
   async start(): Promise<void> {
     await this.running();
+  }
+
+  /** Loads one archive of a multi-model endpoint without waiting for a call, and throws if that fails. */
+  async load(target: string): Promise<void> {
+    await (await this.running()).cache?.loadOnce(target, this.archiveOf(target));
   }
 
   invoke(invocation: Invocation): Promise<ContainerReply> {
@@ -123,6 +122,13 @@ export class HostedContainer {
     await this.container?.stop();
   }
 
+  /** Stops it once its requests have ended, which on an asynchronous endpoint may take an hour. */
+  async retire(): Promise<void> {
+    while (this.requests.size > 0) await Promise.allSettled(this.requests);
+    await this.stop();
+    await this.root?.remove();
+  }
+
   assertRunsHere(): void {
     if (this.obstacle)
       throw PlatformError.validation(`Endpoint ${this.options.name} does not run here: ${this.obstacle}`);
@@ -139,13 +145,17 @@ export class HostedContainer {
   }
 
   private async onInstance<T>({ signal }: Invocation, work: (instance: Instance) => Promise<T>): Promise<T> {
+    const request = this.running().then(work);
+    this.requests.add(request);
     try {
-      return await work(await this.running());
+      return await request;
     } catch (error) {
       if (error instanceof PlatformError) throw error;
       this.assertRunsHere();
       const timedOut = 'Your invocation timed out while waiting for a response from container primary.';
       throw PlatformError.model(0, signal.aborted ? timedOut : `The container gave no response: ${messageOf(error)}`);
+    } finally {
+      this.requests.delete(request);
     }
   }
 
@@ -174,13 +184,15 @@ export class HostedContainer {
   private async launch(): Promise<Instance> {
     const { definition, scratch, print } = this.options;
     const folderIn = (directory: string, prefix: string) =>
-      temporaryFolder({ ...temporaryStorage(), directory }, prefix).path;
-    const root = folderIn(scratch, 'instance-');
+      temporaryFolder({ ...temporaryStorage(), directory }, prefix);
+    this.root = folderIn(scratch, 'instance-');
+    const root = this.root.path;
     if (this.isStopped) throw new ServingError('NOT_READY', 'the emulator is stopping');
     for (const variable of this.circumstances.unsetVariables)
       print(`warn: only a deployment can tell the value of ${variable}; export it to give one`);
     const container = new Container(
-      definition.isMultiModel ? root : (this.archives.get('') ?? folderIn(root, 'no-model-')),
+      // A multi-model server loads only from under this folder, which also holds the snapshots of unpacked models.
+      definition.isMultiModel ? scratch : (this.archives.get('') ?? folderIn(root, 'no-model-').path),
       { ...this.variables, TMPDIR: root },
       print,
     );
@@ -190,7 +202,8 @@ export class HostedContainer {
       throw error;
     });
     this.loaded = container;
-    return { container, cache: definition.isMultiModel ? new ModelCache(container, root, print) : undefined };
+    this.cache = definition.isMultiModel ? new ModelCache(container, root, print) : undefined;
+    return { container, cache: this.cache };
   }
 
   private noteObstacle(failure: ServingError): void {

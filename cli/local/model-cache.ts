@@ -12,7 +12,7 @@ const RETRY_MS = 20;
 /** Plays SageMaker's part for a multi-model container: it loads an archive on first use, and evicts one on a 507. */
 export class ModelCache {
   /** The loaded targets, least recently used first. */
-  private readonly loaded = new Set<string>();
+  readonly loaded = new Set<string>();
   private readonly loading = new Map<string, Promise<void>>();
   /** Unpacked archives stay on disk after eviction, as they do on an instance. */
   private readonly folders = new Map<string, string>();
@@ -50,7 +50,7 @@ export class ModelCache {
     return this.loaded.size + this.loading.size > 1;
   }
 
-  private loadOnce(target: string, archive: string): Promise<void> {
+  loadOnce(target: string, archive: string): Promise<void> {
     const loading = this.loading.get(target) ?? this.load(target, archive).finally(() => this.loading.delete(target));
     this.loading.set(target, loading);
     return loading;

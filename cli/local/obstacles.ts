@@ -113,12 +113,9 @@ const RULES: readonly Rule[] = [
 ];
 
 /** Why a container is not even started, or undefined if it is worth a try. */
-export function foreseenObstacle(
-  { name, definition, unsetVariables }: Circumstances,
-  hasLocalModels: boolean,
-): string | undefined {
+export function foreseenObstacle({ name, definition, unsetVariables }: Circumstances): string | undefined {
   if (definition.hasOtherServer) return 'its image has a server of its own, which only a container engine can run';
-  if (definition.hasModelData && definition.archives.size === 0 && !hasLocalModels)
+  if (definition.hasModelData && definition.archives.size === 0 && !definition.archiveFolder)
     return `its models are in a bucket; give a local copy with --model ${name}=PATH`;
   // Without the code that it was given, the archive's own script or the default hooks would give other answers.
   if (unsetVariables.includes(CODE_VARIABLE) && definition.environment[variableOf('codeRequired')])

@@ -1,11 +1,33 @@
 import { ServingError } from '../../core/base/errors';
 import { run } from '../../runtime/installing/install';
 import type { LocalEndpoint, Part } from './endpoint';
+import type { HostedContainer } from './hosted-container';
 
 /** Starts an endpoint's containers. One that this machine cannot run is skipped, and a broken one throws. */
-export async function startEndpoint(endpoint: LocalEndpoint): Promise<void> {
+export async function startEndpoint(endpoint: LocalEndpoint, old?: LocalEndpoint): Promise<void> {
   // They start one at a time, so that a package that several need is downloaded once.
-  for (const part of endpoint.parts) if (!part.container.obstacle) await startPart(part);
+  for (const part of endpoint.parts) {
+    const { container } = part;
+    if (container.obstacle || old?.containers.includes(container)) continue;
+    const previous = old?.containers.find(({ options }) => options.name === container.options.name);
+    // What replaces a container that runs must prove itself first, even where it could wait for a request.
+    await startPart(previous?.isReady ? { ...part, startsCold: false } : part);
+    if (previous?.isReady) await proveInPlaceOf(previous, container);
+  }
+}
+
+async function proveInPlaceOf(previous: HostedContainer, container: HostedContainer): Promise<void> {
+  const { obstacle, archives, options } = container;
+  if (obstacle) throw new ServingError('USAGE', `it cannot run here: ${obstacle}`);
+  if (!options.definition.isMultiModel) return;
+  // New code may break any archive, and one of them is enough to show most such breaks.
+  const changed = [...archives]
+    .filter(([target, path]) => previous.archives.get(target) !== path)
+    .map(([target]) => target);
+  for (const target of changed.length > 0
+    ? changed
+    : previous.loadedTargets.filter((each) => archives.has(each)).slice(-1))
+    await container.load(target);
 }
 
 async function startPart(part: Part): Promise<void> {

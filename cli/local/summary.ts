@@ -7,7 +7,7 @@ import type { LocalEndpoint, Part } from './endpoint';
 
 export function summarise(endpoints: readonly LocalEndpoint[], leftOut: readonly string[], port: number): string {
   const all = endpoints.flatMap((endpoint) => endpoint.parts.map((part) => ({ endpoint, part })));
-  const width = Math.max(...all.map(({ part }) => part.container.options.name.length));
+  const width = Math.max(0, ...all.map(({ part }) => part.container.options.name.length));
   const rows = all.map(
     ({ endpoint, part }) => `  ${part.container.options.name.padEnd(width)}  ${stateOf(endpoint, part)}`,
   );

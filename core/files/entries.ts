@@ -19,6 +19,8 @@ export interface PackEntry {
   readonly path: string;
   readonly mode: number;
   readonly size: number;
+  /** Gives the path of the file that holds its content, where there is one. */
+  readonly file?: () => string;
   read(): AsyncIterable<Buffer> | Iterable<Buffer>;
 }
 
@@ -28,7 +30,7 @@ export function packEntries(files: ModelFiles, manifest?: Manifest): PackEntry[]
     const [file, size] = [() => join(files.root, path), Number(stats.size)];
     const read = () =>
       size <= SMALL_FILE_BYTES ? [readFileSync(file())] : createReadStream(file(), { highWaterMark: CHUNK_BYTES });
-    return { path, mode: stats.mode & 0o100n ? 0o755 : 0o644, size, read };
+    return { path, mode: stats.mode & 0o100n ? 0o755 : 0o644, size, file, read };
   });
   const byPath = new Map(entries.map((entry) => [entry.path, entry]));
   if (manifest) {

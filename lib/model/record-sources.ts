@@ -1,21 +1,26 @@
-import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import type { CfnModel } from 'aws-cdk-lib/aws-sagemaker';
 import { type SourcesRecord, sourcesRecordFile } from '../../toolchain/packing/sources-record';
 import { isPackingSkipped, stageOf } from '../common/directories';
 import { writeInAssembly } from '../common/staged-copy';
 import type { BoundContainer } from './container';
 
-/** Tells `smserve local` where the models are that were not packed. An earlier synthesis may have left a record. */
+/** Tells `smserve local` where a model's files are. It waits for validation, by when the logical id is final. */
 export function recordSources(cfnModel: CfnModel, { served, code }: BoundContainer): void {
-  const { outdir } = stageOf(cfnModel);
-  const file = sourcesRecordFile(outdir, cfnModel.node.path);
+  const { stack, node } = cfnModel;
   const record: SourcesRecord = {
     archives: Object.fromEntries(served.assets?.map(({ targetModel = '', request }) => [targetModel, request]) ?? []),
     codeFolder: code.folder,
+    isPacked: !isPackingSkipped(cfnModel),
   };
-  writeInAssembly(cfnModel, file, () => {
-    mkdirSync(outdir, { recursive: true });
-    if (isPackingSkipped(cfnModel)) writeFileSync(file, JSON.stringify(record));
-    else rmSync(file, { force: true });
-  });
+  const validate = () => {
+    const file = sourcesRecordFile(
+      join(stageOf(cfnModel).outdir, stack.templateFile),
+      stack.resolve(cfnModel.logicalId),
+    );
+    writeInAssembly(cfnModel, file, () => writeFileSync(file, JSON.stringify(record)));
+    return [];
+  };
+  node.addValidation({ validate });
 }

@@ -1,9 +1,11 @@
 // Archives for AWS's Hugging Face container, beyond the recorded ones, and models from the Hub.
 import { readFileSync } from 'node:fs';
 import { beforeAll, describe, expect, test } from 'vitest';
+import { Step } from '../../dist/lib';
 import { folder, under } from '../support/files';
 import { PHOTO, typed } from '../support/frameworks';
 import { checkHubExample, SENTIMENT } from '../support/hub-example';
+import { servePipeline } from '../support/pipelines';
 import { BERT, IMAGE_CLASSIFIER, recorded } from '../support/recorded';
 import { replay } from '../support/replay';
 import { type Server, serve, serveMany } from '../support/server';
@@ -29,6 +31,17 @@ describe('Hugging Face', { timeout: 900_000 }, () => {
     expect((await server.invoke(csv, typed('text/csv; charset=utf-8'))).json).toEqual(
       (await server.invoke({ inputs: texts })).json,
     );
+  });
+
+  test('as a step of a pipeline, it takes texts and gives a label and a score for each', async () => {
+    const texts = ['the film was very good', 'we hate the rain'];
+    const pipeline = await servePipeline([Step.model(folder(BERT))], {}, environment);
+    const results = (await server.invoke({ inputs: texts })).json;
+    expect(await pipeline.ask({ text: texts })).toEqual({
+      label: results.map(({ label }) => label),
+      score: results.map(({ score }) => expect.closeTo(score, 5)),
+    });
+    await pipeline.stop();
   });
 
   test.each<[unknown, Record<string, string>, RegExp]>([

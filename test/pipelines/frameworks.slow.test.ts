@@ -59,4 +59,3 @@ test('a booster and an estimator are steps', async () => {
   expect(answer.liked).toEqual(many([1, 0]));
   expect(await server.ask({ rows: [[1, 2]], text: 'good' })).toMatch(/^400 INPUT_SHAPE/);
 });
-

@@ -36,7 +36,7 @@ export const TIERS: readonly Tier[] = [
     name: 'slow-integration',
     files: [
       'test/checks/gpu.test.ts',
-      'test/cli/{local,local-hosting}.test.ts',
+      'test/cli/{local,local-hosting,watch}.test.ts',
       'test/lib/{code,image,runtimes,updates}.test.ts',
       'test/pipelines/synthesis.test.ts',
       'test/runtime/{cuda-failures,failures,large-responses,logging,memory,overload}.test.ts',

@@ -1,17 +1,18 @@
-// Where synthesis packs nothing, it leaves in the cloud assembly what each container would have been made from.
-// `smserve local` serves those sources. They are paths of this machine, so they stay out of the template.
+// Synthesis leaves in the cloud assembly what each container is made from, so that `smserve local` can follow edits to
+// it, or serve a stack that was not packed. These are paths of this machine, so they stay out of the template.
 
 import { createHash } from 'node:crypto';
-import { join } from 'node:path';
 import type { StageRequest } from './stage';
 
 export interface SourcesRecord {
   /** Each archive by its TargetModel, which is '' on an endpoint that has only one. */
   readonly archives: Readonly<Record<string, StageRequest>>;
   readonly codeFolder?: string;
+  readonly isPacked: boolean;
 }
 
-/** `modelPath` is the construct path of the `AWS::SageMaker::Model`. */
-export function sourcesRecordFile(assembly: string, modelPath: string): string {
-  return join(assembly, `smserve.${createHash('sha256').update(modelPath).digest('hex').slice(0, 16)}.sources.json`);
+/** The record of an `AWS::SageMaker::Model` lies beside the file of its template. */
+export function sourcesRecordFile(templateFile: string, logicalId: string): string {
+  const model = createHash('sha256').update(logicalId).digest('hex').slice(0, 16);
+  return `${templateFile.replace(/\.template\.json$/, '')}.${model}.smserve-sources.json`;
 }

@@ -2,7 +2,7 @@ import { mkdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { assertExists, type OpenedModel, openEmptyModel } from '../../core/archive/unpack';
 import { type Finding, findingsOf, isError, throwIfAny } from '../../core/base/findings';
-import { changedWhilePacking, hashEntries, packEntries } from '../../core/files/entries';
+import { changedWhilePacking, hashEntries, type PackEntry, packEntries } from '../../core/files/entries';
 import { ModelFiles } from '../../core/files/model-files';
 import { assemblyStorage, explainWriteError, type Storage, writingTo } from '../../core/files/storage';
 import { sweepAbandoned } from '../../core/files/temporary';
@@ -79,6 +79,20 @@ function read(opened: OpenedModel, request: StageRequest): ReadArchive {
   return { files: new ModelFiles(opened.directory), description: UNREAD };
 }
 
+/** Reads and checks a model, and lists what its archive is to hold. It throws if the model has errors. */
+export function readForPacking(
+  opened: OpenedModel,
+  request: StageRequest,
+): ReadArchive & Pick<StagedModel, 'findings'> & { entries: PackEntry[] } {
+  const { manifest, deployment, program } = request;
+  const archive = read(opened, request);
+  const findings = judge(archive.description, deployment);
+  const entries = deployment?.container
+    ? entriesFor(deployment.container, archive, program)
+    : packEntries(archive.files, manifest);
+  return { ...archive, findings, entries };
+}
+
 /** Readies the folder that synthesis writes. Unpacking is done there too, as the system's is often held in memory. */
 export function openAssembly(directory: string): Storage {
   const storage = assemblyStorage(directory);
@@ -96,7 +110,7 @@ export interface Content {
   fingerprint(): string;
 }
 
-function contentAt(path: string): Content {
+export function contentAt(path: string): Content {
   assertExists(path);
   return { path, label: path, fingerprint: () => fingerprintOf(path) };
 }
@@ -107,7 +121,7 @@ export async function stageModel(
   directory: string,
   content = contentAt(request.path),
 ): Promise<StagedModel> {
-  const { manifest, deployment, isPackingSkipped } = request;
+  const { deployment, isPackingSkipped } = request;
   const output = openAssembly(directory);
   const cache = new PackCache();
   const source = JSON.stringify({ ...request, deployment: deployment?.container });
@@ -125,12 +139,8 @@ export async function stageModel(
 
   const opened = await openWithProgress(content.path, output);
   try {
-    const { files, description } = read(opened, request);
-    const findings = judge(description, deployment);
+    const { files, description, findings, entries } = readForPacking(opened, request);
     const recipes = await storeRecipes(description, files.root);
-    const entries = deployment?.container
-      ? entriesFor(deployment.container, { files, description }, request.program)
-      : packEntries(files, manifest);
     // Where only the code has changed, the weights are not read again.
     const hash = isPackingSkipped
       ? NOT_PACKED

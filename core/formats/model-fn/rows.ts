@@ -16,6 +16,7 @@ export function rowSample({ handler }: ModelDescription): SampleRequest | undefi
 /** As a step, such a model takes one tensor of rows, and gives one of predictions. */
 export function rowStep({ handler }: ModelDescription, body: StepForm['body']): StepForm {
   // Behind a vectoriser, the count is of the features that it makes, and not of the columns that it takes.
-  const shape = handler?.featureCount && !handler.readsBodies && !handler.mayTakeText ? [-1, handler.featureCount] : undefined;
+  const shape =
+    handler?.featureCount && !handler.readsBodies && !handler.mayTakeText ? [-1, handler.featureCount] : undefined;
   return { body, input: { name: 'rows', shape }, outputs: [{ name: 'predictions' }] };
 }

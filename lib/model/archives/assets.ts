@@ -1,15 +1,16 @@
-import { isAbsolute, join, relative, resolve } from 'node:path';
+import { relative, resolve } from 'node:path';
 import { FileAssetPackaging, Stack } from 'aws-cdk-lib';
 import { Bucket, type IBucket } from 'aws-cdk-lib/aws-s3';
 import type { Construct } from 'constructs';
 import { sortFindings } from '../../../core/checks/check-archive';
-import { isInside, ModelFiles } from '../../../core/files/model-files';
+import { ModelFiles } from '../../../core/files/model-files';
 import { downloadVariableOf } from '../../../core/formats/registry';
 import { UNREAD } from '../../../core/model/description';
 import type { KnownArchive } from '../../../toolchain/image/plan';
 import type { StagedModel, StageRequest } from '../../../toolchain/packing/stage';
 import { type StageOutcome, stageModelsSync } from '../../../toolchain/packing/stage-sync';
 import type { Deployment } from '../../../toolchain/preflight/preflight';
+import { inWorkingDirectory } from '../../../toolchain/preflight/report';
 import { isPackingSkipped, stageOf } from '../../common/directories';
 import { report } from '../../common/report';
 
@@ -59,21 +60,11 @@ export function readWithoutArchives(
 
 function runAndReport(scope: Construct, requests: readonly StageRequest[]): StageOutcome[] {
   const outcomes = stageModelsSync({ requests, directory: resolve(stageOf(scope).assetOutdir) });
-  // Paths are made relative to the working directory, so that a terminal or an editor can open them.
   const findings = outcomes.flatMap((outcome, index) =>
-    outcome.findings.map((found) => ({
-      ...found,
-      file: shortPath(
-        isAbsolute(found.file ?? '') ? (found.file ?? '') : join(requests[index]?.path ?? '', found.file ?? ''),
-      ),
-    })),
+    outcome.findings.map((found) => inWorkingDirectory(found, requests[index]?.path ?? '')),
   );
   report(scope, sortFindings(findings));
   return outcomes;
-}
-
-function shortPath(path: string): string {
-  return isInside('', path) ? relative('', path) : path;
 }
 
 export interface PublishedArchives {
