@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { App } from 'aws-cdk-lib';
 import { Bucket } from 'aws-cdk-lib/aws-s3';
 import { beforeAll, describe, expect, test } from 'vitest';
-import { ModelCode, ModelSource, Runtime, SingleModelEndpoint } from '../../dist/lib';
+import { ModelCode, ModelSource, SingleModelEndpoint } from '../../dist/lib';
 import { type Emulator, emulate } from '../support/emulator';
 import { folder } from '../support/files';
 import { ONE_WORKER, onnxModel, planBuiltWith, pythonModel, X_TO_Y } from '../support/models';
@@ -22,7 +22,6 @@ beforeAll(() => {
   const bucket = new Bucket(stack, 'Bucket');
   const add = (id: string, files: Parameters<typeof asset>[0], props = {}) =>
     new SingleModelEndpoint(stack, id, { model: asset(files), instanceType: CPU, ...props });
-  const noGpu = loading('raise RuntimeError("No CUDA GPUs are available")');
   const environment = { TABLE: bucket.bucketName };
 
   add(
@@ -30,17 +29,12 @@ beforeAll(() => {
     { 'm/config.pbtxt': `backend: "tensorrt"\n${X_TO_Y}`, 'm/1/model.plan': planBuiltWith('10.3.0.26') },
     { instanceType: GPU },
   );
-  add('Cuda', noGpu, { instanceType: GPU });
   add('Variable', loading('os.environ["TABLE"]'), { environment });
   add('Offline', { ...loading('pass'), 'm/requirements.txt': 'cowsay==4.0\n' });
   add('Code', onnxModel('m', 'double'), { code: ModelCode.fromBucket(bucket, 'code/') });
-  add('StandIn', loading('__import__("only_in" + "_the_container".strip())'), { runtime: Runtime.triton('24.09') });
-  add('Program', loading('__import__("subprocess").run(["qpdf"], env={"PATH": "/none"})'), {
-    runtime: Runtime.bundled({ aptPackages: ['qpdf'] }),
-  });
   add('Parts', loading('open(os.path.join("/opt/ml", os.environ.get("FOLDER", "model"), "m/config.pbtxt"))'));
   add('Fine', onnxModel('m', 'double', X_TO_Y + ONE_WORKER));
-  add('CudaOnCpu', noGpu);
+  add('CudaOnCpu', loading('raise RuntimeError("No CUDA GPUs are available")'));
   add('Broken', loading('1 / 0'), { environment, instanceType: GPU });
   new SingleModelEndpoint(stack, 'Stored', { model: ModelSource.fromBucket(bucket, 'm.tar.gz'), instanceType: CPU });
   assembly = App.of(stack).synth().directory;
@@ -49,12 +43,9 @@ beforeAll(() => {
 describe('an endpoint that this machine cannot run', () => {
   const SKIPPED = [
     ['Plan', 'it needs a GPU, and this machine has none'],
-    ['Cuda', 'it needs a GPU, and this machine has none'],
     ['Variable', 'it needs TABLE, which only a deployment can give'],
     ['Offline', 'its packages cannot be downloaded from here'],
     ['Code', 'its code is in a bucket; give a local copy with --code Code=DIR'],
-    ['StandIn', "the bundled runtime only stands in for AWS's triton container"],
-    ['Program', "this machine lacks one of the image's system packages"],
     ['Parts', 'it looks in /opt/ml/model'],
   ];
   let local: Emulator;
@@ -100,7 +91,7 @@ test.each([
 
 test('a machine with no Python cannot run a Python model', async () => {
   const bare = { PATH: folder(), SMSERVE_CACHE_DIR: join(folder(), 'cache') };
-  const { stdout, stderr } = await run(smserve('local', assembly, '--port', '0', '--only', 'Cuda'), { env: bare });
+  const { stdout, stderr } = await run(smserve('local', assembly, '--port', '0', '--only', 'Broken'), { env: bare });
   expect(stdout).toContain('install uv, or Python 3');
-  expect(stderr).toContain('Cuda cannot run here: this machine lacks a tool that the image has');
+  expect(stderr).toContain('Broken cannot run here: this machine lacks a tool that the image has');
 });

@@ -1,4 +1,4 @@
-// The failures of machines other than the one that runs the tests.
+// Failures that take another machine or another image, or that are slow to bring about.
 import { expect, test } from 'vitest';
 import { obstacleBehind } from '../../cli/local/obstacles';
 import { ServingError } from '../../core/base/errors';
@@ -33,6 +33,25 @@ test.each([
     new ServingError('INSTALL_FAILED', message),
     { name: 'E', definition, unsetVariables: [] },
     { gpus: 0, platform: 'linux-x64', ...machine },
+  );
+  expect(found).toEqual(reason && expect.stringContaining(reason));
+});
+
+const NO_MODULE = "ModuleNotFoundError: No module named 'cv2'";
+const NO_PROGRAM = "FileNotFoundError: [Errno 2] No such file or directory: 'qpdf'";
+
+test.each([
+  [NO_MODULE, { awsContainer: 'pytorch' }, "only stands in for AWS's pytorch container"],
+  ['ZeroDivisionError: division by zero', { awsContainer: 'pytorch' }, undefined],
+  [NO_MODULE, { aptPackages: undefined }, 'its image is built elsewhere'],
+  [NO_PROGRAM, { aptPackages: ['qpdf'] }, "one of the image's system packages"],
+  [NO_PROGRAM, { aptPackages: ['ffmpeg'] }, undefined],
+  ['NoCredentialsError: Unable to locate credentials', {}, 'it calls AWS'],
+])('%s with %j', (message, more, reason) => {
+  const found = obstacleBehind(
+    new ServingError('LOAD_FAILED', message),
+    { name: 'E', definition: { ...definition, ...more }, unsetVariables: [] },
+    { gpus: 0, platform: 'linux-x64' },
   );
   expect(found).toEqual(reason && expect.stringContaining(reason));
 });
