@@ -1,11 +1,14 @@
-import { type Server, STATUS_CODES } from 'node:http';
+import type { Server } from 'node:http';
 import type { Socket } from 'node:net';
 import { piecesOf, type ResponseBody, sizeOf } from '../protocol/response-text';
 import type { Reservation } from './body';
 import { BodyAssembler } from './body-assembler';
 import { type BodyPool, freeChunk } from './body-pool';
+import { type ChunkedResponse, chunkedResponse } from './chunked-response';
+import { chunkWriter, headOf, write } from './direct-writes';
 import { type Exchange, forbidsBody, MAX_DIRECT_WRITE_BYTES, type RequestHeaders } from './exchange';
 import { type Invoker, ownerOf, type Route, type Router } from './invoke';
+import type { Outbox } from './outbox';
 import { readPlainHead } from './plain-head';
 
 export interface DirectServices {
@@ -74,15 +77,11 @@ export class DirectConnection implements Exchange {
 
   send(status: number, headers: readonly string[], body: ResponseBody): void {
     const { socket } = this;
-    let head = `HTTP/1.1 ${status} ${STATUS_CODES[status] ?? 'unknown'}\r\n`;
-    for (let at = 0; at < headers.length; at += 2) head += `${headers[at]}: ${headers[at + 1]}\r\n`;
-    if (this.isClosing) head += 'connection: close\r\n';
+    let head = headOf(status, headers, this.isClosing);
     const size = forbidsBody(status) ? 0 : sizeOf(body);
     head += forbidsBody(status) ? '\r\n' : `content-length: ${size}\r\n\r\n`;
     if (socket.writable && size > MAX_DIRECT_WRITE_BYTES) {
-      // The request's body counts as unread from now on, so that a slow reader does not hold its model's share.
-      const outbox = this.services.invoker.outboxes.open(socket, socket, this.request?.assembler.capacity);
-      this.request?.reservation.release();
+      const outbox = this.openOutbox();
       socket.cork();
       for (const piece of [Buffer.from(head, 'latin1'), ...piecesOf(body)]) outbox.write(piece);
       socket.uncork();
@@ -91,6 +90,21 @@ export class DirectConnection implements Exchange {
     }
     if (socket.writable) write(socket, head, size > 0 ? body : []);
     this.finishResponse(status);
+  }
+
+  sendInChunks(status: number, headers: readonly string[]): ChunkedResponse {
+    const [head, outbox] = [headOf(status, headers, this.isClosing), this.openOutbox()];
+    const transport = chunkWriter(head, outbox, (isComplete) => {
+      if (!isComplete) this.isClosing = true;
+      this.finishResponse(isComplete ? status : 500);
+    });
+    return chunkedResponse(outbox, this.services.invoker.maxBacklogBytes, transport);
+  }
+
+  /** The request's body counts as unread from now on, so that a slow reader does not hold its model's share. */
+  private openOutbox(): Outbox {
+    this.request?.reservation.release();
+    return this.services.invoker.outboxes.open(this.socket, this.socket, this.request?.assembler.capacity);
   }
 
   private finishResponse(status: number): void {
@@ -172,16 +186,4 @@ export class DirectConnection implements Exchange {
     this.request = undefined;
     this.lastActivityAt = performance.now();
   }
-}
-
-/** Writes a response in one system call. The headers of a text response are ASCII, so they can be sent as UTF-8 too. */
-function write(socket: Socket, head: string, body: ResponseBody): void {
-  if (typeof body === 'string') {
-    socket.write(head + body);
-    return;
-  }
-  socket.cork();
-  socket.write(head, 'latin1');
-  for (const piece of piecesOf(body)) socket.write(piece);
-  socket.uncork();
 }

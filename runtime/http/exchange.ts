@@ -1,6 +1,7 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { piecesOf, type ResponseBody, sizeOf } from '../protocol/response-text';
 import type { BodyReader } from './body';
+import { type ChunkedResponse, chunkedResponse } from './chunked-response';
 import type { Outbox, Outboxes } from './outbox';
 import { EventStream } from './server-sent-events';
 
@@ -12,12 +13,14 @@ export interface Exchange {
   readonly headers: RequestHeaders;
   /** True once the client has disconnected. */
   readonly isCancelled: boolean;
-  /** The response as a stream of server-sent events, in place of `send`. A direct connection cannot stream. */
+  /** The response as a stream of server-sent events, in place of `send`. A direct connection has none. */
   readonly events?: EventStream;
   /** `findOwner` names the model whose share of memory the body uses. */
   readBody(findOwner: () => unknown): Buffer | Promise<Buffer>;
   /** Sends the response. `headers` alternates names and values, which must be valid and must omit Content-Length. */
   send(status: number, headers: readonly string[], body: ResponseBody): void;
+  /** Begins a response of unknown length, in place of `send`. */
+  sendInChunks(status: number, headers: readonly string[]): ChunkedResponse;
 }
 
 /** Checks whether HTTP forbids a body in a response with this status. */
@@ -72,6 +75,21 @@ export class NodeExchange implements Exchange {
     const outbox = this.openOutbox();
     for (const piece of piecesOf(body)) outbox.write(piece);
     outbox.whenEmpty(() => response.end());
+  }
+
+  sendInChunks(status: number, headers: readonly string[]): ChunkedResponse {
+    const [{ response }, outbox] = [this, this.openOutbox()];
+    response.writeHead(status, [...headers]);
+    return chunkedResponse(outbox, this.services.maxBacklogBytes, {
+      write: (chunk) => outbox.write(chunk),
+      end: () => response.end(),
+      abort: () => {
+        // A pipelined response has no socket yet. HTTP/1.0 has no chunks, so there an orderly close would mean success.
+        if (!response.socket) response.destroy();
+        else if (response.chunkedEncoding) response.socket.destroySoon();
+        else response.socket.resetAndDestroy();
+      },
+    });
   }
 
   private openOutbox(): Outbox {

@@ -1,12 +1,16 @@
 // A handler is user code that reads the raw request and writes its own response. Each body travels to or from the
-// worker as one tensor, with the headers as parameters.
+// worker as one tensor, with the headers as parameters. A request with the parameter `:streams` may get its body in
+// several responses, of which all but the last have `:more`. Any other request gets exactly one.
 import { validateHeaderName, validateHeaderValue } from 'node:http';
 import { ServingError } from '../../core/base/errors';
 import { quote } from '../../core/base/text';
 import { BODY_TENSOR } from '../../core/model/handler-model';
-import { infer, type Model, type RequestContext } from '../model/model';
+import type { Logger } from '../base/logger';
+import type { Model, RequestContext } from '../model/model';
 import { asPlainUtf8 } from '../protocol/charset';
-import type { Exchange } from './exchange';
+import type { ModelRequest, ModelResponse } from '../tensors/inference';
+import type { ChunkedResponse } from './chunked-response';
+import { type Exchange, forbidsBody } from './exchange';
 
 /** These headers describe a single connection, so they are forwarded in neither direction. */
 const HOP_BY_HOP_HEADERS = ['connection', 'content-length', 'keep-alive', 'transfer-encoding'];
@@ -20,36 +24,75 @@ export interface HandlerCall {
 
 /** Runs a request through a handler. `archiveName` is SageMaker's name for the archive on a multi-model endpoint. */
 export async function invokeHandler(
-  { http, model, context, ...call }: HandlerCall,
+  { http, body, model, context }: HandlerCall,
+  log: Logger,
   archiveName?: string,
 ): Promise<void> {
-  const { body, contentType } = asPlainUtf8(call.body, http.headers.get('content-type'));
+  let last: ModelResponse = { tensors: [] };
+  let chunks: ChunkedResponse | undefined;
+  try {
+    await model.run(requestOf(http, body, archiveName), context, (response) => {
+      last = response;
+      if (!chunks && response.parameters?.[':more']) {
+        const { status, headers } = headOf(response, archiveName);
+        if (forbidsBody(status))
+          throw new ServingError(
+            'OUTPUT_INVALID',
+            `the handler streams with the status ${status}, which has no body; use 200`,
+          );
+        chunks = http.sendInChunks(status, headers);
+      }
+      chunks?.write(bodyOf(response));
+    });
+  } catch (cause) {
+    if (!chunks) throw cause;
+    // The status has been sent, so the log is the only place for the reason.
+    const { code, message } = ServingError.from(cause);
+    const level = code === 'QUEUE_REFUSED' ? 'warn' : 'error';
+    if (code !== 'CANCELLED') log[level]({ event: 'broken', code }, `a response stream broke off: ${message}`);
+    chunks.abort();
+    return;
+  }
+  if (chunks) chunks.end();
+  else {
+    const { status, headers } = headOf(last, archiveName);
+    http.send(status, headers, bodyOf(last));
+  }
+}
+
+function requestOf(http: Exchange, sent: Buffer, archiveName: string | undefined): ModelRequest {
+  const { body, contentType } = asPlainUtf8(sent, http.headers.get('content-type'));
   // Content-Encoding is dropped because the body has already been decompressed.
   const headers = {
     ...Object.fromEntries(http.headers),
     'content-type': contentType,
     'content-encoding': undefined,
     ':archive': archiveName,
+    ':streams': true,
   };
   const forwarded = Object.entries(headers).filter(
     ([name, value]) => value !== undefined && !HOP_BY_HOP_HEADERS.includes(name),
   );
-  const request = {
-    tensors: [{ name: BODY_TENSOR, datatype: 'UINT8', shape: [1, body.length], bytes: body } as const],
+  return {
+    tensors: [{ name: BODY_TENSOR, datatype: 'UINT8', shape: [1, body.length], bytes: body }],
     outputs: [],
     parameters: Object.fromEntries(forwarded.map(([name, value]) => [name, String(value)])),
   };
-  const { tensors, parameters = {} } = await infer(model, request, context);
-  const { ':status': status = 200, ...returnedHeaders } = parameters;
+}
 
+function headOf({ parameters = {} }: ModelResponse, archiveName?: string): { status: number; headers: string[] } {
+  const { ':status': status = 200, ':more': _more, ...returnedHeaders } = parameters;
   const endToEnd = Object.entries(returnedHeaders).filter(([name]) => !HOP_BY_HOP_HEADERS.includes(name.toLowerCase()));
   const sent = endToEnd.map(([name, value]) => [name.toLowerCase(), checkedHeader(name, String(value))] as const);
   if (!/^[2-5]\d\d$/.test(String(status)))
     throw new ServingError('OUTPUT_INVALID', `the handler set the status ${status}; use one from 200 to 599`);
-  // SageMaker takes a 404 to mean that the archive is not loaded, and would reload it and retry.
-  const code = status === 404 && archiveName !== undefined ? 400 : Number(status);
   const all = new Map([['content-type', 'application/octet-stream'], ...sent]);
-  http.send(code, [...all].flat(), tensors[0]?.bytes ?? Buffer.alloc(0));
+  // SageMaker takes a 404 to mean that the archive is not loaded, and would reload it and retry.
+  return { status: status === 404 && archiveName !== undefined ? 400 : Number(status), headers: [...all].flat() };
+}
+
+function bodyOf({ tensors }: ModelResponse): Buffer {
+  return tensors[0]?.bytes ?? Buffer.alloc(0);
 }
 
 function checkedHeader(name: string, value: string): string {

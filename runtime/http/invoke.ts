@@ -108,7 +108,7 @@ export class Invoker implements ExchangeServices {
       const model =
         archive.findLoaded(name, target?.version) ?? (await waitForLoad(context, archive.find(name, target?.version)));
       const call = { http, body, model, modelName: (name === archive.entryName && entryAlias) || name, context };
-      if (handler) await invokeHandler(call, invocation.archiveName);
+      if (handler) await invokeHandler(call, archive.log, invocation.archiveName);
       else if (type === 'infer') await this.handleInfer(call, target !== undefined);
       else await this.handleGenerate(call, type === 'generate_stream');
     } catch (cause) {

@@ -10,6 +10,10 @@ const MAX_LOGGED_BYTES = 2000;
 export function loggedIfShadowTest(http: Exchange, log: Logger): Exchange {
   const inferenceId = http.headers.get(INFERENCE_ID_HEADER);
   if (!inferenceId?.startsWith(SHADOW_TEST_PREFIX)) return http;
+  const record = (status: number, response?: string) =>
+    log
+      .child({}, { level: 'info' })
+      .info({ event: SHADOW_TEST_EVENT, inferenceId, status, response }, `a smoke test got ${status}`);
   return {
     headers: http.headers,
     get isCancelled() {
@@ -20,11 +24,22 @@ export function loggedIfShadowTest(http: Exchange, log: Logger): Exchange {
     },
     readBody: (findOwner) => http.readBody(findOwner),
     send(status, headers, body) {
-      const error = status < 400 ? undefined : piecesOf(body)[0]?.toString('utf8', 0, MAX_LOGGED_BYTES);
-      log
-        .child({}, { level: 'info' })
-        .info({ event: SHADOW_TEST_EVENT, inferenceId, status, response: error }, `a smoke test got ${status}`);
+      record(status, status < 400 ? undefined : piecesOf(body)[0]?.toString('utf8', 0, MAX_LOGGED_BYTES));
       http.send(status, headers, body);
+    },
+    sendInChunks(status, headers) {
+      const chunks = http.sendInChunks(status, headers);
+      return {
+        write: (chunk) => chunks.write(chunk),
+        end() {
+          record(status);
+          chunks.end();
+        },
+        abort() {
+          record(500, 'the response broke off after its first chunk');
+          chunks.abort();
+        },
+      };
     },
   };
 }

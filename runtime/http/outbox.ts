@@ -9,7 +9,7 @@ import type { Logger } from '../base/logger';
 /** A caller shows that it is reading by taking a piece of this size. */
 const PIECE_BYTES = 2 ** 20;
 
-/** Events that must wait are joined into pieces of this size, since a short one costs many times its text in memory. */
+/** Events and chunks that must wait are joined into pieces of this size, since a short one costs many times its length. */
 const JOINED_LENGTH = 2 ** 16;
 
 /** Callers that pause may leave as much unread as this many model queues. */
@@ -28,7 +28,9 @@ export class Outbox {
   /** The time at which the caller last made room. */
   progressAt = 0;
   private readonly pieces: Buffer[] = [];
-  private text = '';
+  /** What has been written since the last piece, and is too short to be one. */
+  private short: Buffer[] = [];
+  private shortBytes = 0;
   private queuedBytes = 0;
   private isBlocked = false;
   private onEmpty?: () => void;
@@ -41,7 +43,7 @@ export class Outbox {
   ) {}
 
   get unreadBytes(): number {
-    return this.queuedBytes + this.text.length + this.target.writableLength;
+    return this.queuedBytes + this.shortBytes + this.target.writableLength;
   }
 
   /** The memory that a disconnect would free. */
@@ -51,12 +53,8 @@ export class Outbox {
 
   write(content: Buffer | string): void {
     if (this.socket.destroyed) return;
-    if (typeof content !== 'string') this.enqueue(content);
-    else if (!this.isBlocked && content.length < PIECE_BYTES) this.send(content);
-    else {
-      this.text += content;
-      if (this.text.length >= JOINED_LENGTH) this.enqueue();
-    }
+    if (!this.isBlocked && content.length < PIECE_BYTES) this.send(content);
+    else this.hold(typeof content === 'string' ? Buffer.from(content) : content);
     this.pump();
   }
 
@@ -66,17 +64,26 @@ export class Outbox {
     this.pump();
   }
 
+  private hold(bytes: Buffer): void {
+    if (bytes.length >= JOINED_LENGTH) this.enqueue(bytes);
+    else if (bytes.length > 0) {
+      this.short.push(bytes);
+      this.shortBytes += bytes.length;
+      if (this.shortBytes >= JOINED_LENGTH) this.enqueue();
+    }
+  }
+
   private enqueue(content?: Buffer): void {
-    for (const bytes of [this.text && Buffer.from(this.text), content]) {
+    for (const bytes of [Buffer.concat(this.short), content]) {
       for (let start = 0; bytes && start < bytes.length; start += PIECE_BYTES)
         this.pieces.push(bytes.subarray(start, start + PIECE_BYTES));
       this.queuedBytes += bytes?.length ?? 0;
     }
-    this.text = '';
+    [this.short, this.shortBytes] = [[], 0];
   }
 
   private pump(): void {
-    while (!this.isBlocked && !this.socket.destroyed && (this.pieces.length > 0 || this.text)) {
+    while (!this.isBlocked && !this.socket.destroyed && (this.pieces.length > 0 || this.shortBytes > 0)) {
       if (this.pieces.length === 0) this.enqueue();
       const piece = this.pieces.shift() as Buffer;
       this.queuedBytes -= piece.length;

@@ -37,12 +37,18 @@ export class Runner {
   loadMs = 0;
   /** Called with the jobs that fail because the worker died as it ran them. */
   onFatal?: (jobs: readonly Job[], reason: string) => void;
+  /** Called with a job that the worker has declined while the rest of its batch goes on. */
+  onHandBack?: (job: Job) => void;
   /** True for a stateless inference engine, whose requests can safely run again after their batch crashed it. */
   readonly isRetryable: boolean;
   /** The jobs of the batches that have been sent to the worker and have not returned. */
   private readonly running = new LinkedList<Job>();
   /** The jobs, by key, for which the model is still sending responses although their batch has returned. */
   private readonly deferred = new Map<number, Job>();
+  /** The jobs of the running batch that are no longer this worker's. */
+  private readonly handedBack = new Set<Job>();
+  /** The jobs whose caller has had part of a response, which a second run would repeat. */
+  private readonly begun = new WeakSet<Job>();
   private readonly calls = new LinkedList<CallContext>();
   private readonly caller: Caller;
   /** The total time that the worker's batches have spent waiting for calls to other models. */
@@ -97,10 +103,14 @@ export class Runner {
       const outcomes = await this.worker.execute(parts, limitMs, isPrefetch);
       if (outcomes.length !== jobs.length)
         throw new Error(`its worker gave ${outcomes.length} responses to ${jobs.length} requests`);
-      for (const [index, job] of jobs.entries()) this.handleOutcome(job, outcomes[index] as Outcome);
+      for (const [index, job] of jobs.entries())
+        if (!this.handedBack.delete(job)) this.handleOutcome(job, outcomes[index] as Outcome);
       return [];
     } catch (cause) {
-      return this.handleFailure(jobs, ServingError.from(cause));
+      return this.handleFailure(
+        jobs.filter((job) => !this.handedBack.delete(job)),
+        ServingError.from(cause),
+      );
     }
   }
 
@@ -112,6 +122,7 @@ export class Runner {
       // A worker that is killed for a timeout may exit before the job's deadline is next checked, so it is checked here.
       for (const job of jobs) if (!job.endIfInterrupted(performance.now())) job.end(error);
     }
+    for (const job of jobs) if (this.begun.has(job)) job.end(error);
     const requeued = jobs.filter((job) => !job.hasEnded);
     for (const job of requeued) {
       job.moveTo(undefined);
@@ -130,6 +141,14 @@ export class Runner {
     }
   }
 
+  private handBack(job: Job | undefined): void {
+    if (!job) return;
+    this.handedBack.add(job);
+    job.moveTo(undefined);
+    job.startedAt = undefined;
+    this.onHandBack?.(job);
+  }
+
   private jobWith(key: number): Job | undefined {
     return this.deferred.get(key) ?? this.running.toArray().find((job) => job.key === key);
   }
@@ -145,6 +164,7 @@ export class Runner {
         job.end();
         return;
       }
+      this.begun.add(job);
       // Each response restarts the timeout, because a healthy stream may last longer than any single request.
       job.context.deadline = performance.now() + this.timeoutMs;
       this.worker.resetTimeLimit();
@@ -159,6 +179,9 @@ export class Runner {
     switch (message.kind) {
       case 'delivery':
         this.deliver(this.jobWith(message.key), message.parts, message.final);
+        break;
+      case 'handBack':
+        for (const key of message.keys) this.handBack(this.jobWith(key));
         break;
       case 'call':
         void this.call(message, respond);

@@ -208,6 +208,10 @@ export class WorkerPool {
     slot.filledAt = performance.now();
     if (!this.slots.includes(slot)) this.slots.push(slot);
     runner.onFatal = (jobs, reason) => this.fatalInputs.record(jobs, reason, runner);
+    runner.onHandBack = (job) => {
+      this.onRequeue(job);
+      this.onChange();
+    };
     worker.onDeath(({ reason, isBystander }) => {
       slot.runner = undefined;
       if (!isBystander) {

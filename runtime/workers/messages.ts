@@ -119,6 +119,8 @@ export type ModelMessage =
   | Call
   | Delivery
   | MetricUpdate
+  // The worker will not run these requests of its batch, because a stream is ahead of them.
+  | { readonly kind: 'handBack'; readonly keys: readonly number[] }
   | { readonly kind: 'cancel'; readonly id: number }
   | { readonly kind: 'isCancelled'; readonly id: number; readonly key: number }
   | { readonly kind: 'isModelReady'; readonly id: number; readonly model: string; readonly version?: number };

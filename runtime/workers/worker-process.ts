@@ -69,6 +69,8 @@ export class WorkerProcess {
   private readonly channel: Duplex;
   private pending: Pending[] = [];
   private sweeperEntry?: ListEntry;
+  /** When the running command began, and when its time limit was last restarted. */
+  private startedAt = 0;
   private busySince = 0;
   private lastId = 0;
   private killed?: { readonly reason: string; readonly isRetryable: boolean };
@@ -128,7 +130,7 @@ export class WorkerProcess {
 
   /** True if the current command started recently enough that a prefetched batch is likely to start in time. */
   canPrefetch(now: number): boolean {
-    return now - this.busySince < START_WITHIN_MS;
+    return now - this.startedAt < START_WITHIN_MS;
   }
 
   /**
@@ -139,7 +141,7 @@ export class WorkerProcess {
     if (this.failure) return Promise.reject(new NotRunError(this.failure));
     return new Promise((resolve, reject) => {
       const id = ++this.lastId;
-      if (this.pending.length === 0) this.resetTimeLimit();
+      if (this.pending.length === 0) this.startClock();
       this.sweeperEntry ??= WorkerProcess.sweeper.add(this);
       const recallAt = isPrefetch ? performance.now() + START_WITHIN_MS + RECALL_MARGIN_MS : undefined;
       // The command is sent before it is recorded, so that one which fails to serialise is not left pending.
@@ -174,6 +176,11 @@ export class WorkerProcess {
     clearTimeout(timer);
   }
 
+  private startClock(): void {
+    this.resetTimeLimit();
+    this.startedAt = this.busySince;
+  }
+
   /** Sends a message. All messages of one event loop tick share a single write. */
   private send(message: ToWorker): void {
     const { channel } = this;
@@ -191,7 +198,7 @@ export class WorkerProcess {
     else {
       // Replies come in order, but the reply to a batch that has been requeued matches no pending command.
       const pending = this.pending[0]?.id === message.id ? this.pending.shift() : undefined;
-      this.resetTimeLimit();
+      this.startClock();
       if (this.output.lastErrors.length > 0) this.output.lastErrors = [];
       this.residentBytes = message.residentBytes ?? this.residentBytes;
       if (message.isLate) pending?.reject(new NotRunError('its worker was busy'));

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import inspect
 import re
 import sys
@@ -10,8 +11,10 @@ from typing import Any, Callable
 from smserve_worker.channel import Message
 from smserve_worker.errors import Refusal
 from smserve_worker.failures import report
-from smserve_worker.handlers.exchange import CSV, JSON, Request, attempt, request_of
+from smserve_worker.handlers.chunks import ChunkSender, respond_in_turn
+from smserve_worker.handlers.exchange import CSV, JSON, Request
 from smserve_worker.handlers.script import import_script
+from smserve_worker.handlers.streams import Stream, as_stream
 from smserve_worker.handlers.torch_context import Context
 from smserve_worker.handlers.torch_results import chooses_status, failure_with_status, response_from_result
 from smserve_worker.model import Model
@@ -65,10 +68,13 @@ class HookModel(Model):
 
     def transform_fn(self, model: Any, body: Any, content_type: str | None, accept: str) -> Any:
         data = self._call("input_fn", body, content_type)
-        return self._call("output_fn", self._call("predict_fn", data, model), accept)
+        prediction = self._call("predict_fn", data, model)
+        if "output_fn" not in self._own and as_stream(prediction):
+            return prediction
+        return self._call("output_fn", prediction, accept)
 
     def execute(self, parts: list[Message]) -> list[Message]:
-        return [attempt(self._respond, request_of(part)) for part in parts]
+        return respond_in_turn(parts, self._respond)
 
     def _model_directory(self) -> str:
         return str(self._context.system_properties["model_dir"])
@@ -90,8 +96,9 @@ class HookModel(Model):
         """Whether an exception in a hook is taken for a mistake in the request, so that its status is a 4xx."""
         return False
 
-    def _respond(self, request: Request) -> Message:
-        self._context.begin([request])
+    def _respond(self, sender: ChunkSender) -> Message:
+        request = sender.request
+        self._context.begin([sender])
         self._is_multi_model = ":archive" in request.headers
         content_type, accept = self._content_type_of(request), request.headers.get("accept")
         accept = accept if accept and accept != "*/*" else self._default_accept()
@@ -106,17 +113,34 @@ class HookModel(Model):
             result = transform(self._model, body, content_type, accept)
         except Exception as error:
             return failure_with_status(error)
-        return self._response_from(result, accept)
+        streamed = as_stream(result)
+        return self._stream(sender, *streamed) if streamed else self._response_from(result, accept)
+
+    def _stream(self, sender: ChunkSender, items: Any, content_type: str | None) -> Message:
+        hook = next((name for name in ("transform_fn", "output_fn") if name in self._own), "predict_fn")
+        accept = None if hook == "predict_fn" else sender.request.headers.get("accept")
+        headers_of = functools.partial(self._context.request_processor[0].response_head, content_type)
+        return Stream(
+            items, sender, headers_of, accept, lambda error: failure_with_status(self._judged(hook, error))
+        ).run()
 
     def _call(self, hook: str, *arguments: Any) -> Any:
         try:
             return (self._own.get(hook) or getattr(self, hook))(*arguments)
         except Exception as error:
-            is_decided = isinstance(error, (Refusal, *_SERVER_FAULTS)) or chooses_status(error)
-            if is_decided or _SERVER_FAULT_TEXT.search(str(error)) or not self._blames_caller(hook, error):
+            judged = self._judged(hook, error)
+            if judged is error:
                 raise
-            code = "ACCEPT_UNSUPPORTED" if hook == "output_fn" else "MODEL_REJECTED_INPUT"
-            raise Refusal(code, report(error)["message"]) from None
+            raise judged from None
+
+    def _judged(self, hook: str, error: Exception) -> Exception:
+        """Returns a hook's exception, or a refusal in its place if the request is to blame."""
+        is_decided = isinstance(error, (Refusal, *_SERVER_FAULTS)) or chooses_status(error)
+        if is_decided or _SERVER_FAULT_TEXT.search(str(error)) or not self._blames_caller(hook, error):
+            return error
+        return Refusal(
+            "ACCEPT_UNSUPPORTED" if hook == "output_fn" else "MODEL_REJECTED_INPUT", report(error)["message"]
+        )
 
     def _bound(self, name: str, function: Callable[..., Any]) -> Callable[..., Any]:
         """A function that declares one parameter more than it is given also gets the context."""

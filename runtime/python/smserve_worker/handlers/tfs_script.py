@@ -17,16 +17,16 @@ from smserve_worker.channel import Message
 from smserve_worker.context import current
 from smserve_worker.errors import Refusal
 from smserve_worker.handlers import tfs_routes
+from smserve_worker.handlers.chunks import ChunkSender, respond_in_turn
 from smserve_worker.handlers.exchange import (
     CUSTOM_ATTRIBUTES,
     JSON,
-    Request,
     attempt,
     make_response,
-    request_of,
     to_part,
 )
 from smserve_worker.handlers.script import import_script
+from smserve_worker.handlers.streams import Stream, as_stream
 from smserve_worker.handlers.tfs_listeners import GrpcListener, listen_for_rest
 from smserve_worker.model import Model
 
@@ -67,7 +67,7 @@ class TensorflowScript(Model):
 
     def execute(self, parts: list[Message]) -> list[Message]:
         if self._threads is None:
-            return [attempt(self._respond, request_of(part)) for part in parts]
+            return respond_in_turn(parts, self._respond)
         for part in parts:
             self._threads.submit(self._deliver, part)
             # The front process sends the next request when this method returns, so wait until a thread is free.
@@ -76,12 +76,13 @@ class TensorflowScript(Model):
 
     def _deliver(self, part: Message) -> None:
         try:
-            result = attempt(self._respond, request_of(part))
-            current.channel.send({"kind": "delivery", "key": part["key"], "final": True, "parts": [result]})
+            sender = ChunkSender(part)
+            sender.settle(sender.finish(attempt(self._respond, sender)))
         finally:
             self._spare_threads.release()
 
-    def _respond(self, request: Request) -> Message:
+    def _respond(self, sender: ChunkSender) -> Message:
+        request = sender.request
         headers, attributes = request.headers, tfs_routes.attributes_of(request)
         self._archive = headers.get(":archive")
         context = Context(
@@ -97,6 +98,10 @@ class TensorflowScript(Model):
             content_length=len(request.body),
         )
         result = self._handle(io.BytesIO(request.body), context)
+        streamed = as_stream(result)
+        if streamed:
+            head = {"content-type": streamed[1], ":status": 200}
+            return Stream(streamed[0], sender, lambda: head, headers.get("accept")).run()
         if not (isinstance(result, (tuple, list)) and len(result) == 2 and isinstance(result[0], (str, bytes))):
             got = [type(each).__name__ for each in result[:3]] if isinstance(result, tuple) else type(result).__name__
             raise Refusal(

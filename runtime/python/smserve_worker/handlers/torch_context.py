@@ -8,7 +8,8 @@ import uuid
 from typing import Any, Dict, Sequence
 
 from smserve_worker.channel import Message
-from smserve_worker.handlers.exchange import Request
+from smserve_worker.handlers.chunks import ChunkSender, Headers
+from smserve_worker.handlers.torch_intermediate import IntermediateSocket
 from smserve_worker.metrics import MetricFamily
 
 
@@ -61,6 +62,15 @@ class RequestProcessor:
     def get_response_headers(self) -> dict[str, str]:
         return self._response_headers
 
+    def response_head(self, content_type: str | None = None) -> Headers:
+        """The headers and the status that the handler has set so far. ``content_type`` overrides its own."""
+        headers: Headers = {str(key).lower(): str(value) for key, value in self._response_headers.items()}
+        # TorchServe's worker sets this one for its own frontend.
+        headers.pop("ts_stream_next", None)
+        headers["content-type"] = content_type or headers.get("content-type")
+        headers[":status"] = int(self._status[0])
+        return headers
+
 
 class Metrics:
     """TorchServe's custom metrics API. Each metric appears at ``/metrics``, without its unit or dimensions."""
@@ -109,6 +119,7 @@ class Context:
         self.request_ids: dict[int, str] = {}
         self.request_processor: list[RequestProcessor] = []
         self.stopping_criteria = None
+        self._senders: Sequence[ChunkSender] = ()
         self.system_properties = {
             "model_dir": spec["modelDirectory"].rstrip("/"),
             "gpu_id": spec["device"]["index"] if spec["device"]["kind"] == "GPU" else None,
@@ -118,9 +129,15 @@ class Context:
             "limit_max_image_pixels": True,
         }
 
-    def begin(self, requests: Sequence[Request]) -> None:
-        self.request_ids = {index: str(uuid.uuid4()) for index in range(len(requests))}
-        self.request_processor = [RequestProcessor(request.headers) for request in requests]
+    def begin(self, senders: Sequence[ChunkSender]) -> None:
+        self._senders = senders
+        self.request_ids = {index: str(uuid.uuid4()) for index in range(len(senders))}
+        self.request_processor = [RequestProcessor(sender.request.headers) for sender in senders]
+
+    @property
+    def cl_socket(self) -> IntermediateSocket:
+        heads = [processor.response_head for processor in self.request_processor]
+        return IntermediateSocket(dict(zip(self.request_ids.values(), zip(self._senders, heads))))
 
     def get_request_id(self, idx: int = 0) -> str | None:
         return self.request_ids.get(idx)

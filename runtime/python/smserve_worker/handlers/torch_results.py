@@ -35,9 +35,9 @@ def response_from_result(result: Any, processor: RequestProcessor, content_type:
         body, implied = saved.getvalue(), None
     else:
         body, implied = to_json(result, indent=2), JSON
-    headers: dict[str, Any] = {str(key).lower(): str(value) for key, value in processor.get_response_headers().items()}
-    headers["content-type"] = content_type or headers.get("content-type") or implied
-    return to_part(body, {**headers, ":status": int(processor.get_response_status_code())})
+    headers = processor.response_head(content_type)
+    headers["content-type"] = headers["content-type"] or implied
+    return to_part(body, headers)
 
 
 def chooses_status(error: Exception) -> bool:

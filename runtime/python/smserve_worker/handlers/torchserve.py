@@ -15,8 +15,10 @@ from typing import Any, Callable
 
 from smserve_worker.channel import Message
 from smserve_worker.errors import Refusal
-from smserve_worker.handlers.exchange import JSON, Request, attempt, media_types, request_of
+from smserve_worker.handlers.chunks import ChunkSender
+from smserve_worker.handlers.exchange import JSON, Request, attempt, media_types
 from smserve_worker.handlers.script import import_script, path_of
+from smserve_worker.handlers.streams import Stream, interleave, is_stream
 from smserve_worker.handlers.torch_context import Context
 from smserve_worker.handlers.torch_results import failure_with_status, response_from_result
 from smserve_worker.model import Model
@@ -38,21 +40,42 @@ class TorchserveModel(Model):
         self._handle = self._start(import_script(spec), handler.get("entryFunction"))
 
     def execute(self, parts: list[Message]) -> list[Message]:
-        try:
-            return self._run([request_of(part) for part in parts])
-        except Exception as error:
-            if len(parts) == 1:
-                return [attempt(failure_with_status, error)]
-        # One caller's bad body must not fail the others.
-        return [self.execute([part])[0] for part in parts]
+        return self._respond([ChunkSender(part) for part in parts])
 
-    def _run(self, requests: list[Request]) -> list[Message]:
-        self._context.begin(requests)
+    def _respond(self, senders: list[ChunkSender]) -> list[Message]:
+        try:
+            results = self._run(senders)
+        except Exception as error:
+            # A request that has had a chunk cannot run again, or its caller would get that chunk twice.
+            if len(senders) == 1 or any(sender.has_begun for sender in senders):
+                failure = attempt(failure_with_status, error)
+        else:
+            return interleave(senders, results)
+        if len(senders) == 1:
+            return [senders[0].finish(failure)]
+        broken = [sender.settle(sender.finish(failure)) if sender.has_begun else None for sender in senders]
+        # One caller's bad body must not fail the others.
+        return [outcome or self._retry(sender) for sender, outcome in zip(senders, broken)]
+
+    def _retry(self, sender: ChunkSender) -> Message:
+        outcome = self._respond([sender])[0]
+        return sender.settle(outcome) if sender.has_begun else outcome
+
+    def _run(self, senders: list[ChunkSender]) -> list[Message | Stream]:
+        requests = [sender.request for sender in senders]
+        self._context.begin(senders)
         results = self._handle([self._fields_of(request) for request in requests], self._context)
         if not isinstance(results, list) or len(results) != len(requests):
             got = f"{len(results)} for {len(requests)}" if isinstance(results, list) else type(results).__name__
+            if is_stream(results):
+                got += "; to stream, put a generator for each request in that list"
             raise Refusal("OUTPUT_INVALID", f"handle() must return a list with one result for each request, got {got}")
-        return [attempt(response_from_result, *each) for each in zip(results, self._context.request_processor)]
+        return [
+            Stream(result, sender, processor.response_head)
+            if is_stream(result)
+            else attempt(response_from_result, result, processor)
+            for result, sender, processor in zip(results, senders, self._context.request_processor)
+        ]
 
     def _start(self, module: ModuleType | None, name: str | None) -> Callable[[Any, Context], Any]:
         function = getattr(module, name or "handle", None)

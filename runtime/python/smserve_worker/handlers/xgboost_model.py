@@ -10,6 +10,7 @@ import xgboost
 from smserve_worker.channel import Message
 from smserve_worker.errors import Refusal
 from smserve_worker.handlers import xgboost_bodies
+from smserve_worker.handlers.chunks import ChunkSender
 from smserve_worker.handlers.exchange import CSV, JSON, Request, make_response, negotiate
 from smserve_worker.handlers.rows import write_csv
 from smserve_worker.handlers.script import path_of
@@ -78,5 +79,5 @@ class _AlgorithmMode(TabularModel):
     def _content_type_of(self, request: Request) -> str | None:
         return request.headers.get("content-type")
 
-    def _respond(self, request: Request) -> Message:
-        return super()._respond(request) if request.body else make_response(b"", None, 204)
+    def _respond(self, sender: ChunkSender) -> Message:
+        return super()._respond(sender) if sender.request.body else make_response(b"", None, 204)
