@@ -1,17 +1,16 @@
 import { ServingError } from '../../core/base/errors';
-import { megabytes } from '../../core/base/text';
 import { formatOf } from '../../core/formats/registry';
 import type { ModelSpec } from '../backends/backend';
 import { LinkedList } from '../base/linked-list';
 import type { Logger } from '../base/logger';
 import type { Job } from '../model/job';
-import { type Caller, infer, type Namespace } from '../model/model';
+import type { Namespace } from '../model/model';
 import type { ModelResult } from '../tensors/inference';
 import type { ProcessOptions } from '../workers/launch';
 import { type Call, type ModelMessage, type Outcome, type Reply, withKey } from '../workers/messages';
 import { type LoadReport, Worker } from '../workers/worker';
 import { NotRunError } from '../workers/worker-process';
-import { CallContext } from './call-context';
+import { ModelCalls } from './model-calls';
 import type { Resources } from './resources';
 
 export interface RunnerOptions {
@@ -28,7 +27,7 @@ type Respond = (reply: Reply) => void;
 
 /**
  * Runs jobs on one worker. A `Worker` only exchanges messages with its process; the runner matches responses to jobs,
- * decides what to retry after a crash, and serves the model's calls to other models.
+ * decides what to retry after a crash, and passes on the model's calls to other models.
  */
 export class Runner {
   readonly worker: Worker;
@@ -49,8 +48,7 @@ export class Runner {
   private readonly handedBack = new Set<Job>();
   /** The jobs whose caller has had part of a response, which a second run would repeat. */
   private readonly begun = new WeakSet<Job>();
-  private readonly calls = new LinkedList<CallContext>();
-  private readonly caller: Caller;
+  private readonly calls: ModelCalls;
   /** The total time that the worker's batches have spent waiting for calls to other models. */
   private blockedMs = 0;
 
@@ -59,13 +57,14 @@ export class Runner {
     processOptions: ProcessOptions,
     private readonly options: RunnerOptions,
   ) {
-    this.caller = { name: spec.config.name, version: spec.version, worker: this };
     const listener = (message: ModelMessage, respond: Respond) => this.receive(message, respond);
     this.worker = new Worker(options.resources.processes, spec, processOptions, listener, options.log);
+    const caller = { name: spec.config.name, version: spec.version, worker: this };
+    this.calls = new ModelCalls(caller, this.worker, options);
     this.isRetryable = formatOf(spec).isEngine && !spec.config.sequence_batching;
     this.worker.onDeath(({ reason }) => {
       for (const job of this.deferred.values()) job.end(new ServingError('WORKER_DIED', reason));
-      this.cancelCalls();
+      this.calls.cancel();
     });
   }
 
@@ -174,7 +173,7 @@ export class Runner {
   }
 
   private receive(message: ModelMessage, respond: Respond): void {
-    const { namespace, resources } = this.options;
+    const { resources } = this.options;
     const sendValue = (id: number, value: boolean | number) => respond({ kind: 'reply', id, value });
     switch (message.kind) {
       case 'delivery':
@@ -187,20 +186,14 @@ export class Runner {
         void this.call(message, respond);
         break;
       case 'cancel':
-        for (const call of this.calls.toArray()) if (call.id === message.id) call.cancel();
+        this.calls.cancel(message.id);
         break;
       case 'isCancelled':
         sendValue(message.id, this.jobWith(message.key)?.endIfInterrupted(performance.now()) ?? true);
         break;
-      case 'isModelReady': {
-        const { model, version } = message;
-        const isOwn = model === this.caller.name && (version ?? this.caller.version) === this.caller.version;
-        const ready = isOwn
-          ? Promise.resolve(true)
-          : namespace.call(this.caller, model, version, ({ outage }) => !outage);
-        void ready.catch(() => false).then((value) => sendValue(message.id, value));
+      case 'isModelReady':
+        void this.calls.isReady(message.model, message.version).then((value) => sendValue(message.id, value));
         break;
-      }
       case 'metric': {
         const value = resources.metrics.custom.apply(message, this.options.archive);
         if (message.id !== undefined) sendValue(message.id, value);
@@ -208,48 +201,9 @@ export class Runner {
     }
   }
 
-  private async call({ id, model, version, streams, parts: [request] }: Call, respond: Respond): Promise<void> {
-    const { namespace } = this.options;
-    const reply = (parts: ModelResult[], more?: true) => respond({ kind: 'reply', id, parts, more });
-    const jobs = [...this.running.toArray(), ...this.deferred.values()];
-    const context = new CallContext(id, jobs, this.options.resources.timeoutMs);
-    const [entry, startedAt] = [this.calls.append(context), performance.now()];
-    const relay = (response: ModelResult) => {
-      if (this.worker.unreadBytes > this.options.resources.settings.maxQueueMb * 2 ** 20) {
-        const unread = megabytes(this.worker.unreadBytes);
-        throw new ServingError(
-          'QUEUE_REFUSED',
-          `the calling model has left ${unread} unread; read a stream as it comes`,
-        );
-      }
-      reply([response], true);
-    };
-    try {
-      if (request.error) throw ServingError.fromData(request.error).within('the calling model');
-      const last = await namespace.call(
-        this.caller,
-        model,
-        version,
-        async (target) => {
-          if (!streams) return [await infer(target, request, context)];
-          await target.run(request, context, relay);
-          return [];
-        },
-        context,
-      );
-      reply(last);
-    } catch (cause) {
-      const error = ServingError.from(cause);
-      // A cycle is logged here because the calling model's code may swallow the error.
-      if (error.code === 'CALL_CYCLE') this.options.log.error({ code: error.code }, error.message);
-      reply([{ tensors: [], error: error.toData() }]);
-    } finally {
-      entry.remove();
-      if (this.calls.size === 0 && this.running.size > 0) this.blockedMs += performance.now() - startedAt;
-    }
-  }
-
-  private cancelCalls(): void {
-    for (const call of this.calls.toArray()) call.cancel();
+  private async call(message: Call, respond: Respond): Promise<void> {
+    const startedAt = performance.now();
+    await this.calls.serve(message, [...this.running.toArray(), ...this.deferred.values()], respond);
+    if (this.calls.isIdle && this.running.size > 0) this.blockedMs += performance.now() - startedAt;
   }
 }
