@@ -105,6 +105,8 @@ describe('on one worker, with Python 3.7', () => {
     test('a chunk arrives before the next is made, and the connection is used again', async () => {
       const response = await open(server, { steps: ['a', `wait ${name}`, 'b'] }, headers);
       const { socket } = response;
+      // Only Node's own server adds a date, which shows that the request took the intended path.
+      expect('date' in response.headers).toBe(name === 'fastify');
       expect(await drain(response, () => touch(name))).toBe('ab');
       const next = await open(server, { steps: ['c'] }, headers);
       expect([next.socket === socket, await text(next)]).toEqual([true, 'c']);

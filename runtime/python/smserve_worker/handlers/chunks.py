@@ -75,6 +75,9 @@ def respond_in_turn(parts: list[Message], respond: Callable[[ChunkSender], Messa
     Such a script may keep a request's state in its model, so its generators are not interleaved. Instead, the requests
     behind a stream go back to the queue, for another worker.
     """
+    if len(parts) == 1:
+        only = ChunkSender(parts[0])
+        return [only.finish(attempt(respond, only))]
     senders: list[ChunkSender] = []
     outcomes: list[Message] = []
 
@@ -89,8 +92,7 @@ def respond_in_turn(parts: list[Message], respond: Callable[[ChunkSender], Messa
     while remaining:
         sender = ChunkSender(remaining.pop(), make_way)
         senders.append(sender)
-        outcome = sender.finish(attempt(respond, sender))
-        outcomes.append(outcome)
+        outcomes.append(sender.finish(attempt(respond, sender)))
     # The senders and make_way refer to each other, which would keep the bodies until the next garbage collection.
     senders.clear()
     return outcomes + [_SETTLED] * (len(parts) - len(outcomes))

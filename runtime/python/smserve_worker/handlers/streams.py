@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import io
 import threading
 from typing import Any, Callable
@@ -19,7 +20,13 @@ _per_thread = threading.local()
 
 
 def is_stream(value: Any) -> bool:
-    kind = type(value)
+    kind: type = type(value)
+    return _is_iterator(kind)
+
+
+@functools.lru_cache(maxsize=64)
+def _is_iterator(kind: type) -> bool:
+    """This is cached because every response asks, and looking for an attribute that a class lacks is slow."""
     # What has ``tolist`` is written as JSON, even if it can also be iterated.
     return (hasattr(kind, "__next__") or hasattr(kind, "__anext__")) and not hasattr(kind, "tolist")
 
