@@ -21,14 +21,6 @@ export function hasInput(config: ModelConfig, key: string): boolean {
   return config.input.some(({ name }) => name === key);
 }
 
-/** Whether the object names at least one input, and has no key that a plain request would be refused for. */
-export function namesOnlyInputs(body: Members, config: ModelConfig): boolean {
-  const keys = Object.keys(body);
-  return (
-    keys.some((key) => hasInput(config, key)) && keys.every((key) => hasInput(config, key) || OPTIONS.includes(key))
-  );
-}
-
 /** Tells plain JSON from a KServe request. A faulty request counts as the form that it was probably meant to have. */
 export function isPlainRequest(body: Members, config: ModelConfig): boolean {
   const { inputs } = body;
@@ -96,5 +88,7 @@ function unknownKey(key: string, keys: readonly string[], config: ModelConfig): 
     : isExtra
       ? `it takes ${quoteAll(config.input.map(({ name }) => name))}, so remove the key, or move it into "parameters"`
       : `choose from ${quoteAll(names)}`;
-  return new ServingError('INPUT_UNKNOWN', `model ${quote(config.name)} has no input ${quote(key)}; ${fix}`);
+  // A body that names no input at all is in some other form, such as TensorFlow Serving's.
+  const code = meant || absent.length < config.input.length ? 'INPUT_UNKNOWN' : 'REQUEST_MALFORMED';
+  return new ServingError(code, `model ${quote(config.name)} has no input ${quote(key)}; ${fix}`);
 }

@@ -2,7 +2,7 @@
 import type { ModelConfig } from '../../core/config/types';
 import { neededInputs, takesFile } from './bare-request';
 import { isObject, parseJson } from './json';
-import { hasInput, namesOnlyInputs } from './plain-request';
+import { hasInput } from './plain-request';
 
 /** Returns the object that a text holds, or undefined if it is any other JSON, or none. */
 export function objectIn(text: string): Record<string, unknown> | undefined {
@@ -20,12 +20,10 @@ export function opensWithInput(text: string, config: ModelConfig): boolean {
   return key !== undefined && hasInput(config, key);
 }
 
-/** Whether a text/plain body on the infer route is JSON. Any other JSON document is a text, if the model takes one. */
+/** Whether a text/plain body on the infer route is JSON. A model that takes one text may parse JSON itself, so it gets any but KServe's. */
 export function isJsonRequest(text: string, config: ModelConfig): boolean {
   if (!/^\s*\{/.test(text)) return false;
   if (text.includes('"inputs"')) return true;
   const [input, another] = neededInputs(config);
-  if (!input || another || !takesFile(input)) return true;
-  const body = objectIn(text);
-  return body ? namesOnlyInputs(body, config) : opensWithInput(text, config);
+  return !input || another !== undefined || !takesFile(input);
 }

@@ -13,8 +13,14 @@ import { folder } from '../support/files';
 import { output, smserve } from '../support/processes';
 import { CPU as instanceType, newStack } from '../support/stacks';
 
-const SPEECH =
-  'The weather is very nice today. We are going to the park with the children. After that we will have dinner at home.';
+/** Read aloud, it is longer than the 30 seconds that Whisper hears at a time. */
+const SPEECH = [
+  'The weather is very nice today. We are going to the park with the children. After that we will have dinner at home.',
+  'My brother works in a small shop near the river. He sells books and maps to people who visit the town.',
+  'In the winter the roads are covered with snow. The train is often late, so we leave the house early in the morning.',
+  'Last year we planted an apple tree in the garden. It has grown quickly, and the birds like to sit in it.',
+  'Next summer the whole family will travel to the mountains. We hope to walk every day and sleep under the stars.',
+].join(' ');
 
 const wordsOf = (text: string) => text.toLowerCase().match(/[a-z]+/g);
 
@@ -24,8 +30,7 @@ test('whisper-tiny transcribes a queued recording of over 6 MB', { timeout: 900_
 
   const [spoken, recording] = ['spoken.wav', 'recording.wav'].map((name) => join(folder(), name));
   await output(['flite', '-voice', 'rms', '-t', SPEECH, '-o', spoken]);
-  // Whisper hears 30 seconds at a time, so the size comes from the sample format and not from the length.
-  await output(['ffmpeg', '-i', spoken, '-ar', '192000', '-ac', '2', '-c:a', 'pcm_s32le', recording]);
+  await output(['ffmpeg', '-i', spoken, '-ar', '48000', '-ac', '2', recording]);
   expect(statSync(recording).size).toBeGreaterThan(PLATFORM_PAYLOAD_BYTES);
 
   const stack = newStack();

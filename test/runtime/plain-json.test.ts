@@ -128,7 +128,7 @@ test('bytes that are not text come as binary tensors on request', async () => {
 test('content types, byte order marks and charsets', async () => {
   const json = '{"x": "café"}';
   const replies = await Promise.all([
-    ...['', 'text/plain', 'application/x-www-form-urlencoded'].map((type) => ask('strings', json, type)),
+    ...['', 'application/x-www-form-urlencoded'].map((type) => ask('strings', json, type)),
     ...(['utf8', 'utf16le'] as const).map((encoding) => ask('strings', Buffer.from(`\ufeff${json}`, encoding))),
     ask('strings', Buffer.from(json, 'latin1'), 'application/json; charset=latin1'),
   ]);
@@ -136,10 +136,10 @@ test('content types, byte order marks and charsets', async () => {
   expect((await ask('double', '{"X": 1}', 'text/plain')).failure).toContain("did you mean 'x'?");
 });
 
-test('a JSON document sent as text/plain stays a text, unless it names only inputs', async () => {
+test('a JSON document sent as text/plain stays a text, for a model that takes one', async () => {
   const document = '{"x": "a", "title": "b"}';
   expect((await ask('strings', document, 'text/plain')).outputs).toEqual({ y: [document] });
-  expect((await ask('strings', '{"x": "a"', 'text/plain')).failure).toContain('not valid JSON');
+  expect((await ask('strings', '{"x": "a"}', 'text/plain')).outputs).toEqual({ y: ['{"x": "a"}'] });
 });
 
 describe('large bodies', () => {

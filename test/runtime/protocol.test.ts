@@ -272,7 +272,7 @@ test.each([
   [withA({ datatype: 'FP16' }), "INPUT_DATA: input 'a' is FP16, which JSON cannot carry"],
   [{ inputs: [a, b], outputs: [{ name: 'z' }] }, "OUTPUT_UNKNOWN: model 'divide' has no output 'z'; choose from 'y'"],
   [{ input: [a, b] }, 'REQUEST_MALFORMED: "inputs" must be an array'],
-  [{ instances: [1] }, "INPUT_UNKNOWN: model 'divide' has no input 'instances'; choose from 'a', 'b'"],
+  [{ instances: [1] }, "REQUEST_MALFORMED: model 'divide' has no input 'instances'; choose from 'a', 'b'"],
   ['{1,2,3', 'REQUEST_MALFORMED: the request is not valid JSON'],
   ['1,2,3', "REQUEST_MALFORMED: a body of type '' is read as JSON, and this one is not"],
   ['', "REQUEST_MALFORMED: the body is empty; send the model's inputs: 'a', 'b'"],

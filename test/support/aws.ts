@@ -109,14 +109,14 @@ App.prototype.synth = function (...args) {
 };`;
 
 /** Synthesises a built app, which must satisfy cdk-nag's AwsSolutions pack, the CDK's own validator and cfn-lint. */
-export async function synthesiseStrictly(app: string): Promise<string> {
+export async function synthesiseStrictly(app: string, cwd?: string): Promise<string> {
   const assembly = folder();
   const env = {
     CDK_OUTDIR: assembly,
     CDK_VALIDATION: undefined,
     CDK_CONTEXT_JSON: JSON.stringify({ '@aws-cdk/core:validateAgainstDefaultRules': true }),
   };
-  await output([process.execPath, '--require', join(folder({ 'nag.js': WITH_NAG }), 'nag.js'), app], { env });
+  await output([process.execPath, '--require', join(folder({ 'nag.js': WITH_NAG }), 'nag.js'), app], { env, cwd });
   const templates = readdirSync(assembly).filter((file) => file.endsWith('.template.json'));
   // W3005 is a DependsOn that a reference implies as well, which the CDK's own constructs write.
   expect(

@@ -59,6 +59,7 @@ export const TIERS: readonly Tier[] = [
 export const STARTED_FIRST = [
   'test/frameworks/hugging-face.test.ts',
   'test/e2e/framework-examples.test.ts',
+  'test/e2e/tutorial.test.ts',
   'test/e2e/install.test.ts',
   'test/e2e/python.test.ts',
   'test/e2e/image.test.ts',

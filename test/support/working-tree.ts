@@ -45,3 +45,14 @@ export async function committedCopy() {
     await output(['git', ...args], { cwd });
   return cwd;
 }
+
+/** The tarball of the build. */
+export async function packed() {
+  const destination = folder();
+  const cwd = await builtCopy();
+  const listing = await output(['npm', 'pack', '--ignore-scripts', '--pack-destination', destination], {
+    cwd,
+    env: WITHOUT_NPM_SETTINGS,
+  });
+  return join(destination, listing.trim().split('\n').at(-1));
+}

@@ -45,7 +45,7 @@ def _hint(error: BaseException) -> str:
     if "Soundfile is either not in the correct format" in str(error):
         return "; an M4A file must have its index first, which ffmpeg -i IN -c copy -movflags +faststart OUT arranges"
     if "more than 3000 mel input features" in str(error):
-        return "; for a longer recording, define a predict_fn that calls the pipeline with return_timestamps=True"
+        return "; for a longer recording, call the pipeline with return_timestamps=True"
     if "Transformers does not recognize this architecture" in str(error):
         return "; pin a later transformers in the requirements"
     if "node array from the pickle has an incompatible dtype" in str(error):

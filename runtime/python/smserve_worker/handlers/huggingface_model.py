@@ -55,7 +55,14 @@ class HuggingFaceModel(HookModel):
         if not isinstance(data, dict) or not isinstance(data.get("parameters") or {}, dict):
             raise Refusal("INPUT_DATA", 'the body must be an object, as in {"inputs": ..., "parameters": {...}}')
         parameters = data.pop("parameters", None) or {}
-        return model(data.get("inputs", data), **parameters)
+        try:
+            return model(data.get("inputs", data), **parameters)
+        except ValueError as error:
+            if "return_timestamps" in parameters or "more than 3000 mel input features" not in str(error):
+                raise
+        # Whisper needs timestamps to go on past 30 seconds, and a body of audio has no parameters to ask for them in.
+        result = model(data.get("inputs", data), **parameters, return_timestamps=True)
+        return [{"text": each["text"]} for each in result] if isinstance(result, list) else {"text": result["text"]}
 
     def output_fn(self, prediction: Any, accept: str) -> Any:
         body, media_type = huggingface_bodies.encode(prediction, accept)
