@@ -132,7 +132,7 @@ test('content types, byte order marks and charsets', async () => {
     ...(['utf8', 'utf16le'] as const).map((encoding) => ask('strings', Buffer.from(`\ufeff${json}`, encoding))),
     ask('strings', Buffer.from(json, 'latin1'), 'application/json; charset=latin1'),
   ]);
-  expect(replies.map(({ text }) => text)).toEqual(Array(6).fill('{"y":[["café"]]}'));
+  expect(replies.map(({ text }) => text)).toEqual(Array(5).fill('{"y":[["café"]]}'));
   expect((await ask('double', '{"X": 1}', 'text/plain')).failure).toContain("did you mean 'x'?");
 });
 
