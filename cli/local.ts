@@ -45,10 +45,11 @@ export async function local(assembly: string, options: LocalOptions): Promise<ne
   try {
     const port = await listener.open('127.0.0.1', options.port);
     const serve = async () => {
-      const watcher = options.watch ? new Watcher(fleet, assembly, options.app, scratch) : undefined;
-      await (watcher ? watcher.start() : startAll(fleet, assembly, scratch));
+      await (options.watch
+        ? new Watcher(fleet, assembly, options.app, scratch).start()
+        : startAll(fleet, assembly, scratch));
       console.log(summarise(fleet.endpoints, fleet.leftOut, port));
-      await (watcher ? watcher.run() : stopping);
+      await stopping;
     };
     await Promise.race([serve(), stopping]);
   } finally {

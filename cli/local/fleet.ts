@@ -24,6 +24,7 @@ export class Fleet {
   private directory = new EndpointDirectory([]);
   private chosen: ReadonlyMap<string, EndpointDefinition> = new Map();
   private readonly byName = new Map<string, LocalEndpoint>();
+  private readonly starting = new Map<string, LocalEndpoint>();
   /** Every container that may have a process: those that serve, those that start, and those that finish their requests. */
   private readonly hosted = new Set<HostedContainer>();
   /** The definition of each endpoint that last failed to start, which is not worth a second try. */
@@ -45,16 +46,13 @@ export class Fleet {
     return [...this.hosted].map(({ options }) => options.definition);
   }
 
-  has(name: string): boolean {
-    return this.byName.has(name);
-  }
-
   /** Takes an app's endpoints, and returns those that are to run, by name. Any other that runs is stopped. */
   choose(definitions: readonly EndpointDefinition[]): ReadonlyMap<string, EndpointDefinition> {
     const directory = new EndpointDirectory(definitions);
     [this.chosen, this.directory] = [chooseEndpoints(directory, this.options), directory];
-    for (const name of this.byName.keys()) if (!this.chosen.has(name)) this.byName.delete(name);
-    this.retire((container) => !this.endpoints.some(({ containers }) => containers.includes(container)));
+    for (const endpoints of [this.byName, this.starting])
+      for (const name of endpoints.keys()) if (!this.chosen.has(name)) endpoints.delete(name);
+    this.retireUnused();
     return this.chosen;
   }
 
@@ -71,8 +69,8 @@ export class Fleet {
     throw PlatformError.validation(`Endpoint ${quote(given)} ${reason}.`);
   }
 
-  /** Starts an endpoint, and throws if it is broken. Until it has started, any older one of that name goes on serving. */
-  async start(name: string, definition: EndpointDefinition): Promise<void> {
+  /** Starts an endpoint, and throws if it is broken. Until then, any older one of that name goes on serving. It returns false if a newer one took its place first. */
+  async start(name: string, definition: EndpointDefinition): Promise<boolean> {
     const old = this.byName.get(name);
     const endpoint = new LocalEndpoint({
       name,
@@ -80,36 +78,51 @@ export class Fleet {
       isCold: this.options.cold ?? false,
       host: this.hostBeside(old),
     });
+    this.starting.set(name, endpoint);
+    this.retireUnused();
+    const isWanted = () => this.starting.get(name) === endpoint;
     try {
       await startEndpoint(endpoint, old);
+      if (!isWanted()) return false;
       this.byName.set(name, endpoint);
+    } catch (error) {
+      if (isWanted()) throw error;
+      return false;
     } finally {
-      const [kept, other] = this.byName.get(name) === endpoint ? [endpoint, old] : [old, endpoint];
-      this.retire(
-        (container) => Boolean(other?.containers.includes(container)) && !kept?.containers.includes(container),
-      );
+      if (isWanted()) this.starting.delete(name);
+      this.retireUnused();
     }
     await this.options.announce(endpoint);
+    return true;
   }
 
-  /** Starts an endpoint anew if its definition has changed, and prints how that went. */
+  /** Starts an endpoint anew if its definition has changed, and prints how that went. A newer one cancels it. */
   async replace(name: string, definition: EndpointDefinition): Promise<void> {
     const old = this.byName.get(name);
-    if ([old?.options.definition, this.failed.get(name)].some((each) => isDeepStrictEqual(each, definition))) return;
+    if (isDeepStrictEqual(this.starting.get(name)?.options.definition, definition)) return;
+    if ([old?.options.definition, this.failed.get(name)].some((each) => isDeepStrictEqual(each, definition))) {
+      this.starting.delete(name);
+      this.retireUnused();
+      return;
+    }
     const startedAt = performance.now();
     try {
-      await this.start(name, definition);
+      if (!(await this.start(name, definition))) return;
       console.log(
         `[${name}] ${old ? 'reloaded' : 'started'} in ${((performance.now() - startedAt) / 1000).toFixed(1)} s`,
       );
     } catch (error) {
       this.failed.set(name, definition);
-      const outcome = old ? 'The last good model still answers.' : 'It starts once that is mended.';
-      console.log(`[${name}] ${indented(`error: ${messageOf(error)}\n${outcome}`)}`);
+      console.log(`[${name}] ${indented(`error: ${messageOf(error)}\n${this.outcomeOfFailure(name)}`)}`);
     }
   }
 
+  outcomeOfFailure(name: string): string {
+    return this.byName.has(name) ? 'The last good model still answers.' : 'It starts once that is mended.';
+  }
+
   async stop(): Promise<void> {
+    this.starting.clear();
     await Promise.all([...this.hosted].map((container) => container.stop()));
   }
 
@@ -128,8 +141,9 @@ export class Fleet {
     };
   }
 
-  private retire(isUnused: (container: HostedContainer) => boolean): void {
-    for (const container of [...this.hosted].filter(isUnused))
-      void container.retire().then(() => this.hosted.delete(container));
+  private retireUnused(): void {
+    const used = [...this.byName.values(), ...this.starting.values()].flatMap(({ containers }) => containers);
+    for (const container of this.hosted)
+      if (!used.includes(container)) void container.retire().then(() => this.hosted.delete(container));
   }
 }

@@ -69,10 +69,10 @@ export class CdkApp {
 
 /** Node prints the line that threw, which in the CDK is a whole minified file, and then frames that are not the user's. */
 function withoutNoise(output: string): string {
-  const isNoise = (line: string) =>
-    line.length > 2000 || /^\s*(at .*(node_modules|node:)|\^*$|Node\.js v|\/\S*node_modules\S*:\d+$)/.test(line);
+  const shown = output.replace(/^\/\S*node_modules\S*:\d+\n.*?^ *\^*\n\n/ms, '');
+  const isNoise = (line: string) => /^\s*(at .*(node_modules|node:)|$|Node\.js v)/.test(line);
   return shorten(
-    output
+    shown
       .split('\n')
       .filter((line) => !isNoise(line))
       .join('\n'),

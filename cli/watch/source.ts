@@ -11,6 +11,7 @@ import { contentAt, type StageRequest } from '../../toolchain/packing/stage';
 import { atSources, contentOfPipeline } from '../../toolchain/packing/stage-pipeline';
 import { assemblePipeline } from '../../toolchain/pipeline/assemble';
 import { inWorkingDirectory } from '../../toolchain/preflight/report';
+import { stateOf } from './state';
 
 /** A model, a pipeline or a folder of code that the user edits, and its last snapshot that passed the checks. */
 export class Source {
@@ -51,14 +52,9 @@ export class Source {
 
   /** It changes with any of the files. A script's folder counts too, since a new file there may belong to the script. */
   get state(): string {
-    const stateOf = (path: string) => {
-      try {
-        return [fingerprintOf(path), this.request.pipeline && statSync(dirname(path)).mtimeMs];
-      } catch (error) {
-        return messageOf(error);
-      }
-    };
-    return JSON.stringify(this.paths.map(stateOf));
+    const folders = this.request.pipeline ? [...new Set(this.paths.map((path) => dirname(path)))] : [];
+    const times = folders.map((folder) => statSync(folder, { throwIfNoEntry: false })?.mtimeMs);
+    return JSON.stringify([this.paths.map(stateOf), times]);
   }
 
   /** Checks the files again if they have changed, and takes a new snapshot unless they have errors. */

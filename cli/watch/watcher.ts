@@ -24,7 +24,7 @@ export class Watcher {
   private readonly appFiles: AppFiles;
   private endpoints: ReadonlyMap<string, EndpointDefinition> = new Map();
   private needsSynthesis = true;
-  private changedAppFile?: string;
+  private readonly replacements = new Set<Promise<unknown>>();
   /** The last thing that was said of each endpoint's files, so that it is not repeated at another's edit. */
   private readonly reports = new Map<string, string>();
 
@@ -39,55 +39,57 @@ export class Watcher {
     this.appFiles = new AppFiles(this.app?.project ?? assembly);
   }
 
-  /** It throws if the app cannot be synthesised, since there is then nothing to follow. */
+  /** Follows edits from now on, and resolves once every endpoint has started or failed to. */
   async start(): Promise<void> {
     if (!this.app)
       console.log(
         `note: no cdk.json lies beside ${this.assembly}, so after an edit to the app, synthesise it yourself or give --app`,
       );
-    await this.appFiles.changed([]);
-    await this.synthesise();
-    await this.refresh();
+    await this.appFiles.takeAsItIs();
+    // With neither an app nor an assembly, no edit could mend anything.
+    await (this.app ? this.trySynthesis() : this.synthesise());
+    await this.refresh(true);
+    void this.poll(() => this.appFiles.look(this.sources.all.flatMap(({ paths }) => paths)));
+    void this.poll(
+      () => this.sources.all.some((source) => source.hasChanged) || this.appFiles.hasChanged,
+      () => this.update(),
+    );
+    await this.untilSettled();
   }
 
-  async run(): Promise<never> {
-    void this.pollApp();
+  /** A project may hold a large data set, so each kind of look takes its own pace. */
+  private async poll(look: () => unknown, act?: () => Promise<void>): Promise<never> {
     for (;;) {
       const startedAt = performance.now();
-      const isEdited = this.sources.all.some((source) => source.hasChanged);
-      const pause = Math.max(POLL_MS, (performance.now() - startedAt) / POLLING_SHARE);
-      if (isEdited || this.changedAppFile)
-        await this.update().catch((error: unknown) => console.log(indented(`error: ${messageOf(error)}`)));
-      else await sleep(pause);
-    }
-  }
-
-  /** A project may hold a large data set, so it is listed at a pace of its own. */
-  private async pollApp(): Promise<never> {
-    for (;;) {
-      const startedAt = performance.now();
-      const [changed] = await this.appFiles.changed(this.sources.all.flatMap(({ paths }) => paths));
-      this.changedAppFile ??= changed;
-      await sleep(Math.max(POLL_MS, (performance.now() - startedAt) / POLLING_SHARE));
+      const isFound = await look();
+      if (isFound && act) await act().catch((error: unknown) => console.log(indented(`error: ${messageOf(error)}`)));
+      else await sleep(Math.max(POLL_MS, (performance.now() - startedAt) / POLLING_SHARE));
     }
   }
 
   private async update(): Promise<void> {
     await this.untilQuiet();
-    const file = this.changedAppFile;
-    this.changedAppFile = undefined;
+    const [file] = this.appFiles.takeChanges();
     if (file) this.needsSynthesis = true;
-    else await this.refresh();
+    else await this.refresh(false);
     if (!this.needsSynthesis) return;
-    console.log(
-      `${file ? `${relative('', file)} has changed` : 'The models have changed'}; ${this.app ? 'synthesising' : 'reading the app again'}`,
-    );
-    const isRead = await this.synthesise().then(
-      () => true,
-      (error: unknown) => void console.log(indented(`error: ${messageOf(error)}\nThe endpoints stay as they were.`)),
-    );
+    const cause = file ? `${relative('', file)} has changed` : 'The models have changed';
+    console.log(`${cause}; ${this.app ? 'synthesising' : 'reading the app again'}`);
+    const isRead = await this.trySynthesis();
     await this.refresh(true);
-    if (isRead) console.log('The endpoints follow the app.');
+    if (isRead) void this.untilSettled().then(() => console.log('The endpoints follow the app.'));
+  }
+
+  private async untilSettled(): Promise<void> {
+    while (this.replacements.size > 0) await Promise.all(this.replacements);
+  }
+
+  private async trySynthesis(): Promise<boolean> {
+    const failure = await this.appFiles.during(() => this.synthesise().then(() => undefined, messageOf));
+    this.appFiles.followNamedIn(failure ?? '');
+    if (failure !== undefined)
+      console.log(indented(`error: ${failure}\nThe endpoints stay as they were until that is mended.`));
+    return failure === undefined;
   }
 
   /** An editor writes a file in steps, and an export takes longer still. */
@@ -111,19 +113,22 @@ export class Watcher {
   }
 
   /** Replaces each endpoint whose files have changed. `isFinal` is set where no further synthesis is to come. */
-  private async refresh(isFinal = false): Promise<void> {
+  private async refresh(isFinal: boolean): Promise<void> {
     for (const [name, endpoint] of this.endpoints) {
       const { definition, report, needsSynthesis } = await this.sources.refresh(endpoint);
       if (needsSynthesis && !isFinal && this.app) {
         this.needsSynthesis = true;
         continue;
       }
-      const outcome = definition
-        ? ''
-        : `\n${this.fleet.has(name) ? 'The last good model still answers.' : 'It starts once that is mended.'}`;
+      const outcome = definition ? '' : `\n${this.fleet.outcomeOfFailure(name)}`;
       if (report && report !== this.reports.get(name)) console.log(`[${name}] ${indented(report + outcome)}`);
       this.reports.set(name, report);
-      if (definition) await this.fleet.replace(name, definition);
+      if (!definition) continue;
+      // A load may hang, and the edit that mends it must still be seen.
+      const replacement: Promise<unknown> = this.fleet
+        .replace(name, definition)
+        .then(() => this.replacements.delete(replacement));
+      this.replacements.add(replacement);
     }
     await this.sources.prune(this.fleet.containers);
   }

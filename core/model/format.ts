@@ -212,8 +212,8 @@ export interface SampleRequest {
 
 /** What a model that takes HTTP bodies takes and gives as a step of a pipeline. What is left out is not known. */
 export interface StepForm {
-  /** The rows as a JSON list, as CSV, or as a JSON list under the key `inputs`. */
-  readonly body: 'json' | 'csv' | 'inputs';
+  /** The rows as a JSON list, as CSV, as a JSON list under the key `inputs`, or each as a file of its own. */
+  readonly body: 'json' | 'csv' | 'inputs' | 'file';
   readonly input: StepTensor;
   /** Where the response has an object for each row, each output is the member of that name. */
   readonly outputs: readonly StepTensor[];

@@ -6,6 +6,7 @@ import { type ImageSettings, imageSettingsOf } from '../../core/formats/image-st
 import { InputError, type StepRequest, type Tensor, type TensorRecord, tensor } from '../step';
 import { bufferOf } from '../tensors/tensor';
 import type { Backend } from './backend';
+import { fromBase64 } from './base64';
 import { requirePackage } from './packages';
 import { loadStep } from './step-model';
 
@@ -56,12 +57,6 @@ function filesOf({ data, shape }: Tensor): Buffer[] {
   return Array.from({ length: elementCount(shape.slice(0, -1)) }, (_, row) =>
     bytes.subarray(row * length, (row + 1) * length),
   );
-}
-
-/** JSON cannot carry a file's bytes, so callers send base64. No image format begins with 16 such characters. */
-function fromBase64(element: Buffer): Buffer {
-  const match = /^(data:[\w/+.-]+;base64,)?[\w+/-]{16}/.exec(element.toString('latin1', 0, 64));
-  return match ? Buffer.from(element.toString('latin1', match[1]?.length ?? 0), 'base64') : element;
 }
 
 /** As with Pillow, colour profiles and transparency are ignored, since that is how most models were trained. */

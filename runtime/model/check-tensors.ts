@@ -89,7 +89,7 @@ function checkRows({ name, max_batch_size }: ModelConfig, [first, ...others]: re
   if (rows < 1 || rows > max_batch_size) {
     throw new ServingError(
       'INPUT_SHAPE',
-      `model ${quote(name)} takes 1 to ${max_batch_size} rows in a request, got ${rows} in input ${quote(first.name)}; send fewer, or raise max_batch_size in its config.pbtxt`,
+      `model ${quote(name)} takes 1 to ${max_batch_size} rows in a request, got ${rows} in input ${quote(first.name)}; ${rows < 1 ? 'send at least one' : 'send fewer, or raise max_batch_size in its config.pbtxt'}`,
     );
   }
   const other = others.find((tensor) => tensor.shape[0] !== rows);

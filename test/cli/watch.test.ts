@@ -16,6 +16,7 @@ single('Steps', { model: ModelSource.fromPipeline([Step.model('double.onnx'), St
 single('Triton', { model: ModelSource.fromAsset('triton') });
 single('Script', { model: ModelSource.fromAsset('weights'), code: ModelCode.fromAsset('code'), environment: { WORD: stack.node.tryGetContext('word') } });
 new MultiModelEndpoint(stack, 'Many', { instanceType, models: { 'a.tar.gz': ModelSource.fromAsset('a') } });
+require('node:fs').writeFileSync('last-run.json', String(Math.random()));
 ${more}`;
 
 const add = (amount: number | string) =>
@@ -48,6 +49,8 @@ describe('smserve local --watch', { timeout: 120_000 }, () => {
     [cwd, temporary] = [folder(PROJECT), folder()];
     local = await emulate('cdk.out', ['--watch'], { cwd, env: { TMPDIR: temporary } });
     ask = asker(local);
+    // The app writes a file as it runs, which takes one more synthesis to tell from an edit.
+    await local.program.waitFor(/follow the app/);
   }, 120_000);
 
   /** Saves the files, and returns what is printed from then until `last`. */
@@ -95,6 +98,12 @@ describe('smserve local --watch', { timeout: 120_000 }, () => {
     expect((await ask('Steps')).z).toEqual([[4]]);
   });
 
+  test('a load that hangs gives way to the next edit', async () => {
+    await edit({ 'add.py': `import time\nprint("hanging", flush=True)\ntime.sleep(1000)\n${add(0)}` }, /hanging/);
+    await edit({ 'add.py': add(3) }, /Steps\] reloaded/);
+    expect((await ask('Steps')).z).toEqual([[5]]);
+  });
+
   test("an archive of a multi-model endpoint must load before it takes the old one's place", async () => {
     const target = { TargetModel: 'a.tar.gz' };
     await edit(under('a', pythonModel('m', 'return x', X_TO_Y, 'int("x")')), /Many\].*last good model/s);
@@ -110,7 +119,8 @@ describe('smserve local --watch', { timeout: 120_000 }, () => {
       'app.js': appWith("single('New', { model: ModelSource.fromAsset('new') });"),
       'cdk.json': settings('goodbye'),
     };
-    await edit({ ...under('new', onnxModel('m', 'triple')), ...more }, /New\] started.*follow the app/s);
+    expect(await edit(more, /stay as they were/)).toContain('does not exist');
+    await edit(under('new', onnxModel('m', 'triple')), /New\] started.*follow the app/s);
     expect([await ask('New'), await ask('Script'), (await ask('Steps')).pid]).toEqual([{ y: [[3]] }, 'goodbye!', pid]);
 
     // The template names the entry model, so it must follow the model's new name.

@@ -127,7 +127,7 @@ export default defineStep({
   const beside = { 'shared/offset.ts': 'export const offset: number = 100;', 'names.json': '["sum"]' };
   const server = await servePipeline([
     model('double'),
-    model('triple'),
+    model('triple', { inputs: { x: 'x' } }),
     Step.script(file('add.ts', sum, beside), { inputs: { a: 'double', b: 'triple.y' } }),
     model('scalars', { inputs: { x: 'other' } }),
   ]);
@@ -173,10 +173,69 @@ test("models with configs of their own, an ensemble among them, and Triton's Pyt
   const external = file('big.onnx', onnx('external'), { 'weights.bin': Buffer.from(Float32Array.of(2).buffer) });
   const server = await servePipeline([
     Step.model(repository),
-    Step.model(folder({ 'model.py': source }), { name: 'add', inputs: { x: 'y' } }),
-    Step.model(external, { inputs: { x: 'y' } }),
+    Step.model(folder({ 'model.py': source }), { name: 'add' }),
+    Step.model(external),
   ]);
   expect(await server.ask({ x: range(20).map((index) => [index]) })).toEqual({
     y: range(20).map((index) => [12 * index + 2]),
+  });
+});
+
+test('steps that give their inputs the same name run in turn', async () => {
+  const scale = 'from json import load\nasync def run(x, /):\n    return x / 100\n';
+  const rows = 'def run(x, word: str):\n    return [{"sum": row.sum(), "word": word} for row in x]\n';
+  const server = await servePipeline([
+    Step.script(file('scale.py', scale)),
+    model('double'),
+    model('triple'),
+    Step.script(file('rows.py', rows), { inputs: { x: 'y', word: 'name' } }),
+  ]);
+  expect(
+    await server.ask({
+      x: [
+        [100, 200],
+        [0, 100],
+      ],
+      name: 'a',
+    }),
+  ).toEqual({ sum: [18, 6], word: ['a', 'a'] });
+  expect(await server.ask({ x: [[1]], name: ['a', 'b'] })).toMatch(/^400 .*takes one text, got 2/);
+});
+
+test('a handler gets the kind of body that its script accepts', async () => {
+  const script = (type: string, result: string) => ({
+    'code/inference.py': `def model_fn(folder): pass
+def transform_fn(model, body, content_type, accept):
+    if content_type != "${type}":
+        raise ValueError(content_type)
+    return ${result}
+`,
+  });
+  const server = await servePipeline([
+    Step.model(folder(script('text/csv', '"\\n".join(line[::-1] for line in body.splitlines()), "text/csv"')), {
+      name: 'lines',
+      inputTypes: { rows: 'INT32[-1, 2]' },
+    }),
+    Step.model(folder(script('image/png', `'{"size": %d}' % len(body), "application/json"`)), {
+      name: 'files',
+      inputs: { image: 'image' },
+      outputTypes: { size: 'INT32[-1]' },
+    }),
+  ]);
+  const image = [20, 30].map((size) => Buffer.alloc(size, 255).toString('base64'));
+  expect(
+    await server.ask({
+      rows: [
+        [1, 2],
+        [3, 4],
+      ],
+      image,
+    }),
+  ).toEqual({
+    predictions: [
+      [2, 1],
+      [4, 3],
+    ],
+    size: [20, 30],
   });
 });

@@ -116,6 +116,13 @@ test.each<[string, () => Step[], RegExp]>([
     () => [Step.meanPooling({ normalise: true })],
     /no option 'normalise'; did you mean 'normalize'/,
   ],
+  ['broken TypeScript', () => [typescript('\nconst = ;')], /mine.ts:2: this cannot be parsed/],
+  ['a function in place of a step', () => [typescript('export default function run() {}')], /exports no step/],
+  [
+    'a step that would be passed over',
+    () => [model('lookup'), model('longs')],
+    /step 'lookup' is FP32 .* step 'longs' takes INT64/,
+  ],
   ['no steps', () => [], /needs a list of steps/],
 ])('%s is named at synthesis', (_what, steps, message) => {
   expect(refusalOf(steps)).toMatch(message);
@@ -140,11 +147,16 @@ test('synthesis says what the pipeline takes and gives, and warns of a type that
 
 test('a script is packed with what it names and nothing else, and only a change to that makes a new archive', async () => {
   const files = {
-    'mine.py': 'import json\nNAME, SECRET = "table.csv", ".env"\ndef run(x: list[str]): return x',
+    'mine.py':
+      'import json\nNAMES = "table.csv", ".env", "tables", f"{__file__}/part-{1}.bin"\ndef run(x: list[str]): return {"data": x}',
     'table.csv': '1',
     '.env': 'KEY=1',
     'weights.bin': '1',
     'json/notes.txt': '',
+    'tables/a.csv': '1',
+    'tables/.key': '',
+    'data/train.csv': '',
+    'part-1.bin': '1',
     'more/b.txt': 'b',
   };
   const project = folder(files);
@@ -153,7 +165,9 @@ test('a script is packed with what it names and nothing else, and only a change 
   expect((await output(['tar', 'tzf', first])).split('\n').filter((path) => !path.endsWith('/'))).toEqual([
     'mine/1/mine.py',
     'mine/1/more/b.txt',
+    'mine/1/part-1.bin',
     'mine/1/table.csv',
+    'mine/1/tables/a.csv',
     'mine/config.pbtxt',
     'pipeline/config.pbtxt',
   ]);

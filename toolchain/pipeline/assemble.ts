@@ -10,7 +10,7 @@ import { readImage, readPooling, readTokenizer, readTopK } from './built-in-step
 import { ASSUMED_DATATYPE, ensembleConfig, stepConfig, usedOutputs } from './configs';
 import { atSource, type Links, relocating, writeLinks } from './links';
 import { readModel } from './model-step';
-import { describePort, type Port } from './ports';
+import { describePort, type Port, refuse } from './ports';
 import type { ReadStep } from './read-step';
 import { readScript } from './script-step';
 import { PIPELINE_NAME, type PipelineSpec, type StepSpec } from './spec';
@@ -45,6 +45,11 @@ export async function assemblePipeline(
   const steps: ReadStep[] = [];
   for (const each of spec.steps) steps.push(await readStep(each, scratch, { compatibleWith, requirements }));
   assertNamesDiffer(steps);
+  const typed = steps.find(
+    (step) => step.spec.contentType !== undefined && step.parameters?.content_type === undefined,
+  );
+  if (typed)
+    refuse(typed.spec, 'contentType has no effect, because this model takes tensors and not bodies', 'remove it');
   const wiring = wire(steps, spec);
   for (const each of wiring.steps) each.step.settle?.(usedOutputs(each, wiring));
 

@@ -55,7 +55,7 @@ export async function readEngine(spec: StepSpec, file: string, scratch: string):
     basename(file) === SAVED_MODEL_FILE ? readSavedModel(spec, file) : await readFile(file, fileName, scratch);
   const portsOf = (kind: 'input' | 'output') => {
     const read = facts?.signature[kind].map((tensor) => fixedPort(tensor, facts)) ?? named?.[`${kind}s`] ?? [];
-    const ports = withDeclared(spec, kind, read, Boolean(facts) || (kind === 'input' && read.length > 0));
+    const ports = withDeclared(spec, kind, read, facts || kind === 'input' ? 'all' : 'guessed');
     // Only TorchScript takes whatever it is given. The other engines check their config against the file as they load.
     const vague = named ? undefined : ports.find(({ shape }) => !shape);
     if (vague)

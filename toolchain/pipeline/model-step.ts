@@ -5,29 +5,24 @@ import { basename, join, posix } from 'node:path';
 import { type DescribeOptions, describeArchive } from '../../core/archive/describe';
 import { openModel } from '../../core/archive/unpack';
 import { stopsLoad, throwIfAny } from '../../core/base/findings';
-import { quote } from '../../core/base/text';
 import { wireShape } from '../../core/config/shapes';
 import { ModelFiles } from '../../core/files/model-files';
 import { temporaryStorage } from '../../core/files/storage';
-import { handlerStep } from '../../core/formats/handler-step';
-import { HANDLER_FOLDER } from '../../core/formats/handler-step/settings';
-import { formatOf, handlerFormatOf } from '../../core/formats/registry';
+import { handlerFormatOf } from '../../core/formats/registry';
 import { SAVED_MODEL_FILE } from '../../core/formats/tensorflow/checks';
 import type { ArchiveDescription, ModelDescription } from '../../core/model/description';
-import type { StepTensor } from '../../core/model/format';
 import { requestDatatype } from '../../core/model/sample-values';
 import { entryModel } from '../../core/serving/call-graph';
+import { withCodeChecked } from '../code-checks/check-code';
 import { isEngineFile, readEngine } from './engine-step';
+import { readHandler } from './handler-step';
 import { atSource, inFolderOfLinks, relocating } from './links';
-import { INTEGERS, type Port, refuse, withDeclared } from './ports';
+import { type Port, refuse, withDeclared } from './ports';
 import type { ReadStep } from './read-step';
 import { isScript, readScript } from './script-step';
 import type { StepSpec } from './spec';
 
 const ARCHIVE = /\.(tar\.gz|tgz|tar|zip|mar)$/i;
-
-/** A body of this many rows is far below any size limit, and spares a forest the cost of many small requests. */
-const HANDLER_BATCH_SIZE = 256;
 
 /** `scratch` holds what is unpacked, so it must last until the pipeline has been packed. */
 export async function readModel(spec: StepSpec, scratch: string, options: DescribeOptions): Promise<ReadStep> {
@@ -61,7 +56,11 @@ async function readFolder(
     return readEngine(spec, join(files.root, file), scratch);
   if (file && !handler && isScript(file)) return readScript(spec, join(files.root, file, '..'));
   throwIfAny(entry.findings.filter(stopsLoad));
-  return withHandler(spec, join(files.root, archive.top), entry);
+  return readHandler(
+    spec,
+    join(files.root, archive.top),
+    withCodeChecked(archive, files, options).models.find(({ name }) => name === entry.name) ?? entry,
+  );
 }
 
 /** The models keep their configs and their names, since they may call each other. */
@@ -86,7 +85,7 @@ function withOwnConfig(
         isOptional: 'optional' in tensor && tensor.optional,
       };
     });
-    return withDeclared(spec, kind, read, read.length > 0);
+    return withDeclared(spec, kind, read, 'all');
   };
   const outputs = portsOf('output');
   const isLone = entry.directory === archive.top;
@@ -109,36 +108,5 @@ function withOwnConfig(
     batchSize: config.max_batch_size,
     keepsRowsApart: config.max_batch_size > 0 && !config.sequence_batching,
     links,
-  };
-}
-
-function withHandler(spec: StepSpec, folder: string, model: ModelDescription): ReadStep {
-  const form = handlerFormatOf(model)?.asStep?.(model);
-  if (!form)
-    refuse(
-      spec,
-      `a model of the backend ${quote(formatOf(model).backend)} cannot be a step in this form`,
-      "give the model's own file or folder, and make any script a Step.script",
-    );
-  const portOf = ({ name, datatype, shape }: StepTensor): Port => ({
-    name,
-    datatypes: datatype ? [datatype] : undefined,
-    shape,
-  });
-  const takesNumbers = form.input.shape !== undefined && !form.input.datatype;
-  const input = { ...portOf(form.input), ...(takesNumbers && { datatypes: ['FP64', 'FP32', 'FP16', ...INTEGERS] }) };
-  const outputs = withDeclared(spec, 'output', form.outputs.map(portOf), false);
-  // A script may compare the rows of a request, or answer them all with one object.
-  const batchSize = spec.maxBatchSize ?? (model.handler?.script ? 0 : HANDLER_BATCH_SIZE);
-  return {
-    spec,
-    modelName: spec.name,
-    inputs: withDeclared(spec, 'input', [input], false),
-    outputs: () => outputs,
-    batchSize,
-    keepsRowsApart: batchSize > 0,
-    config: { backend: handlerStep.backend },
-    parameters: { body: form.body },
-    links: { [`${spec.name}/${HANDLER_FOLDER}`]: folder },
   };
 }

@@ -1,7 +1,7 @@
 // A port is one input or output of a step, with as much of its type as is known so far.
 
 import { failWith } from '../../core/base/findings';
-import { quote, suggest } from '../../core/base/text';
+import { nearMatches, quote, suggest } from '../../core/base/text';
 import { fitColumn } from '../../core/config/pipeline';
 import { formatShape, shapesAgree } from '../../core/config/shapes';
 import type { StepSpec } from './spec';
@@ -47,20 +47,22 @@ function commonDatatypes({ datatypes: given }: Port, { datatypes: taken }: Port)
   return given && taken ? given.filter((each) => taken.includes(each)) : (given ?? taken);
 }
 
-/**
- * Applies `inputTypes` or `outputTypes` to the ports that were read from a step's files. Where those files left the
- * names in doubt, the declared ones replace them.
- */
+/** How far the names that were read from a step's files go: `all` there are, `some` of them, or only `guessed`. */
+export type Coverage = 'all' | 'some' | 'guessed';
+
+/** Applies `inputTypes` or `outputTypes` to the ports that were read. Declared names replace guessed ones. */
 export function withDeclared(
   spec: StepSpec,
   kind: 'input' | 'output',
   read: readonly Port[],
-  areNamesCertain: boolean,
+  coverage: Coverage,
 ): Port[] {
   const declared = Object.entries(spec[`${kind}Types`] ?? {}).map(([name, text]) => parsePort(spec, name, text));
   const names = read.map(({ name }) => name);
-  const unknown = declared.find(({ name }) => !names.includes(name));
-  if (unknown && !areNamesCertain) return declared;
+  const added = declared.filter(({ name }) => !names.includes(name));
+  if (added.length > 0 && (coverage === 'guessed' || read.length === 0)) return declared;
+  const undeclared = names.filter((name) => !declared.some((each) => each.name === name));
+  const unknown = added.find(({ name }) => coverage === 'all' || nearMatches(name, undeclared).length > 0);
   if (unknown)
     refuse(spec, `${kind}Types names ${quote(unknown.name)}, which is not an ${kind}`, suggest(unknown.name, names));
   if (read.length === 0)
@@ -69,7 +71,8 @@ export function withDeclared(
       `its ${kind}s cannot be read from its files`,
       `give ${kind}Types, as in { ${kind === 'input' ? 'x' : 'y'}: 'FP32[-1, 10]' }`,
     );
-  return read.map((port) => {
+  for (const datatype of read.flatMap(({ datatypes = [] }) => datatypes)) assertDatatype(spec, datatype);
+  return [...read, ...added].map((port) => {
     const own = declared.find(({ name }) => name === port.name);
     if (own && conflictOf(own, port))
       refuse(
@@ -92,8 +95,12 @@ function parsePort(spec: StepSpec, name: string, text: string): Port {
       `the type of ${quote(name)} is ${quote(String(text))}`,
       "write a datatype and the whole shape, as in 'FP32[-1, 10]'",
     );
-  if (!DATATYPES.includes(datatype)) refuse(spec, `${quote(type)} is not a datatype`, suggest(type, DATATYPES));
+  assertDatatype(spec, datatype);
   return { name, datatypes: [datatype], shape };
+}
+
+function assertDatatype(spec: StepSpec, datatype: string): void {
+  if (!DATATYPES.includes(datatype)) refuse(spec, `${quote(datatype)} is not a datatype`, suggest(datatype, DATATYPES));
 }
 
 export function refuse(spec: StepSpec, cause: string, fix: string): never {

@@ -15,8 +15,9 @@ import { syntaxErrorsIn } from '../preflight/syntax';
 import { refuse, withDeclared } from './ports';
 import { functionTensors, type ScriptTensors, tritonTensors } from './python-tensors';
 import type { ReadStep } from './read-step';
-import { filesNeededBy, JAVASCRIPT_FILE } from './script-files';
+import { filesNeededBy, JAVASCRIPT_FILE, ownModule } from './script-files';
 import type { StepSpec } from './spec';
+import { parseScript } from './typescript-syntax';
 import { typescriptTensors } from './typescript-tensors';
 
 export function isScript(path: string): boolean {
@@ -40,17 +41,18 @@ export function readScript(spec: StepSpec, path = spec.path ?? ''): ReadStep {
     script,
     isFolder ? readdirSync(folder).filter((each) => each === 'node_modules') : extra,
   );
-  const { backend, tensors } = readCode(spec, script);
-  const outputs = withDeclared(spec, 'output', tensors.outputs, tensors.areOutputsCertain ?? false);
+  const { backend, tensors } = readCode(spec, script, needed);
+  const outputs = withDeclared(spec, 'output', tensors.outputs, tensors.outputNames);
   const others = isFolder ? [] : needed.filter((each) => each !== basename(script));
   return {
     spec,
     modelName: name,
-    inputs: withDeclared(spec, 'input', tensors.inputs, tensors.areInputsCertain ?? false),
+    inputs: withDeclared(spec, 'input', tensors.inputs, tensors.inputNames),
     outputs: () => outputs,
     batchSize: maxBatchSize,
     keepsRowsApart: maxBatchSize > 0,
     config: { backend, default_model_filename: basename(script) },
+    parameters: { takes_state: tensors.takesState },
     links: isFolder
       ? { [`${name}/1`]: folder }
       : Object.fromEntries(needed.map((each) => [`${name}/1/${each}`, join(folder, each)])),
@@ -86,18 +88,32 @@ function scriptIn(spec: StepSpec, folder: string): string {
   return join(folder, chosen);
 }
 
-function readCode(spec: StepSpec, script: string): { backend: string; tensors: ScriptTensors } {
-  const source = decodeText(readFileSync(script));
+function readCode(
+  spec: StepSpec,
+  script: string,
+  needed: readonly string[],
+): { backend: string; tensors: ScriptTensors } {
+  const folder = dirname(script);
   if (!script.endsWith('.py')) {
-    if (!/\b(default|exports)\b/.test(source))
+    const modules = needed.filter((each) => JAVASCRIPT_FILE.test(each) && each !== basename(script));
+    const tensors = typescriptTensors(
+      parseScript(script),
+      modules.map((each) => parseScript(join(folder, each))),
+    );
+    if (!tensors)
       refuse(spec, 'the script exports no step', 'end it with export default defineStep({ run(request) { ... } })');
-    return { backend: javascript.backend, tensors: typescriptTensors(source) };
+    return { backend: javascript.backend, tensors };
   }
+  const source = decodeText(readFileSync(script));
+  const { statements, skipped } = parseModule(source);
   // A mistake in the syntax hides the tensors, and is then the thing to report.
-  if (parseModule(source).skipped.length > 0) throwIfAny(syntaxErrorsIn(script));
+  if (skipped.length > 0) throwIfAny(syntaxErrorsIn(script));
   const { definitions } = scanPython(source);
-  if (definitions.has(MODEL_CLASS)) return { backend: python.backend, tensors: tritonTensors(source) };
-  const tensors = functionTensors(source) ?? (definitions.has('run') ? { inputs: [], outputs: [] } : undefined);
+  if (definitions.has(MODEL_CLASS)) return { backend: python.backend, tensors: tritonTensors(statements) };
+  const unread = { inputs: [], outputs: [], inputNames: 'some', outputNames: 'some' } as const;
+  const tensors =
+    functionTensors(statements, (name) => ownModule(name, folder).length > 0) ??
+    (definitions.has('run') ? unread : undefined);
   if (tensors) return { backend: pythonFunction.backend, tensors };
   if (definitions.has('model_fn'))
     refuse(spec, 'this script has model_fn', "give Step.model the model's folder, with the script in code/");

@@ -16,6 +16,8 @@ export interface StepSpec {
   readonly inputTypes?: Readonly<Record<string, string>>;
   readonly outputTypes?: Readonly<Record<string, string>>;
   readonly maxBatchSize?: number;
+  /** The type of the body that a handler gets. */
+  readonly contentType?: string;
   /** The further files that a script needs, relative to its folder. */
   readonly files?: readonly string[];
   /** The size of an image step's output. */

@@ -14,7 +14,7 @@ export async function torchscriptTensors(
   const [, module = '', className] = /c(__torch__[\w.]*)\n(\w+)\n/.exec(pickle) ?? [];
   const source = await readEntry(path, `/code/${module.replaceAll('.', '/')}.py`).catch(() => '');
   const ownClass = source.split(/^(?=class )/m).find((block) => block.startsWith(`class ${className}(`)) ?? '';
-  const [, parameters = '', result = ''] = /\bdef forward\(self: [\w.]+,?(.*?)\) -> ([^\n]*):\n/s.exec(ownClass) ?? [];
+  const [, parameters = '', result = ''] = /\bdef forward\(\w+: [\w.]+,?(.*?)\) -> ([^\n]*):\n/s.exec(ownClass) ?? [];
   const inputs = [...parameters.matchAll(/^\s*(\w+): ([^=\n]*?)(=.*?)?,?$/gm)].map(
     ([, name = '', type = '', fallback]): Port => ({
       name,

@@ -1,92 +1,142 @@
-// Reads the tensors of a step in TypeScript or JavaScript from its tokens. Nothing is run.
+// Reads the tensors of a step in TypeScript or JavaScript from its syntax tree.
 
-import { argumentsAt, isCode, type Token, tokenize } from '../../core/formats/javascript/tokens';
+import type { CallExpression, Node, Program } from '@babel/types';
 import type { Port } from './ports';
 import type { ScriptTensors } from './python-tensors';
+import { isFunction, literalOf, nameOf, nodesUnder, returnedBy, type Scoped, valuesOf } from './typescript-syntax';
 
-export function typescriptTensors(source: string): ScriptTensors {
-  const tokens = tokenize(source);
-  return { inputs: inputsOf(tokens), outputs: outputsOf(tokens) };
+/** `modules` is those that the script imports, which may read inputs too. It returns undefined if no step is exported. */
+export function typescriptTensors(script: Program, modules: readonly Program[]): ScriptTensors | undefined {
+  const exported = defaultExportOf(script);
+  const [step] = exported ? valuesOf({ node: exported, scopes: [script] }).flatMap(withoutDefineStep) : [];
+  if (!step || isFunction(step.node) || step.node.type.startsWith('Class')) return undefined;
+  const inputs = [script, ...modules].flatMap(inputsOf);
+  const tensors = {
+    inputs: inputs.includes(undefined) ? [] : merged(inputs as Port[], 'either'),
+    inputNames: 'some',
+    outputNames: 'some',
+  } as const;
+  if (step.node.type !== 'ObjectExpression') return { ...tensors, outputs: [] };
+
+  const { properties } = step.node;
+  const member = properties.find((each) => nameOf(each) === 'run');
+  if (!member && !properties.some(({ type }) => type === 'SpreadElement')) return undefined;
+  const [run] = member ? valuesOf({ ...step, node: member.type === 'ObjectProperty' ? member.value : member }) : [];
+  const outputs =
+    run && isFunction(run.node) ? returnedBy(run.node, run.scopes).flatMap((each) => membersOf(each)) : [];
+  return { ...tensors, outputs: outputs.includes(undefined) ? [] : merged(outputs as Port[], 'both') };
 }
 
-function follows(tokens: readonly Token[], index: number, ...texts: string[]): boolean {
-  return texts.every((text, offset) => isCode(tokens[index + offset], text));
+function defaultExportOf({ body }: Program): Node | undefined {
+  return body
+    .flatMap((statement): Node[] => {
+      if (statement.type === 'ExportDefaultDeclaration') return [statement.declaration];
+      if (statement.type === 'TSExportAssignment') return [statement.expression];
+      if (statement.type === 'ExportNamedDeclaration')
+        return statement.specifiers.flatMap((each) =>
+          each.type === 'ExportSpecifier' && nameOf(each.exported) === 'default' ? each.local : [],
+        );
+      const expression = statement.type === 'ExpressionStatement' ? statement.expression : undefined;
+      return expression?.type === 'AssignmentExpression' && /^(exports|default)$/.test(nameOf(expression.left) ?? '')
+        ? [expression.right]
+        : [];
+    })
+    .at(-1);
 }
 
-function literalOf([only, ...others]: readonly Token[] = []): string | undefined {
-  return only?.kind === 'string' && others.length === 0 ? only.text : undefined;
+function withoutDefineStep(value: Scoped): Scoped[] {
+  const [argument] = isCallOf(value.node, 'defineStep') ? value.node.arguments : [];
+  return argument ? valuesOf({ ...value, node: argument }) : [value];
 }
 
-/** Each `inputs.get('name', 'TYPE')`. An input whose presence the code tests for is optional. */
-function inputsOf(tokens: readonly Token[]): Port[] {
-  const argumentsOf = (...callee: string[]) =>
-    tokens.flatMap((_token, index) =>
-      follows(tokens, index, ...callee, '(') ? [argumentsAt(tokens, index + callee.length + 1).map(literalOf)] : [],
+/** Whether it calls a function of this name, or with `owner` a method of a variable or a member of that name. */
+function isCallOf(node: Node, name: string, owner?: string): node is CallExpression {
+  if (node.type !== 'CallExpression' || nameOf(node.callee) !== name) return false;
+  return owner === undefined || (node.callee.type === 'MemberExpression' && nameOf(node.callee.object) === owner);
+}
+
+function textOf(node: Node | undefined, scopes: readonly Node[]): string | undefined {
+  const [only, ...others] = node ? valuesOf({ node, scopes }) : [];
+  return others.length === 0 ? literalOf(only?.node) : undefined;
+}
+
+function typesOf(datatype: string | undefined): string[] | undefined {
+  return datatype === undefined ? undefined : [datatype];
+}
+
+/** Each `inputs.get('name', 'TYPE')`, or undefined for a computed name. One whose presence is tested for is optional. */
+function inputsOf(module: Program): (Port | undefined)[] {
+  const nodes = [...nodesUnder(module, true)];
+  const argumentsOf = (method: string, owner: string) =>
+    nodes.flatMap((node) =>
+      isCallOf(node, method, owner) ? [node.arguments.map((each) => textOf(each, [module]))] : [],
     );
-  const [reads, tested] = [argumentsOf('inputs', '.', 'get'), argumentsOf('names', '.', 'includes').flat()];
-  const ports = new Map<string, Port>();
-  for (const [name, datatype] of reads) {
-    if (name === undefined) return [];
-    const datatypes = datatype ? [datatype] : ports.get(name)?.datatypes;
-    ports.set(name, { name, datatypes, isOptional: tested.includes(name) });
-  }
-  return [...ports.values()];
+  const tested = argumentsOf('includes', 'names').flat();
+  // What is passed to texts() is text, whether or not the read says so.
+  const asText = nodes.flatMap((node) =>
+    isCallOf(node, 'texts') && node.arguments[0] && isCallOf(node.arguments[0], 'get', 'inputs')
+      ? [textOf(node.arguments[0].arguments[0], [module])]
+      : [],
+  );
+  return argumentsOf('get', 'inputs').map(([name, datatype = asText.includes(name) ? 'BYTES' : undefined]) =>
+    name === undefined ? undefined : { name, datatypes: typesOf(datatype), isOptional: tested.includes(name) },
+  );
 }
 
-/** The members of the returned objects that hold tensors. Only one that every such object has can be promised. */
-function outputsOf(tokens: readonly Token[]): Port[] {
-  const objects = tokens.flatMap((_token, index) => {
-    const opening = [
-      ['return', '{'],
-      ['=', '>', '(', '{'],
-    ].find((texts) => follows(tokens, index, ...texts));
-    return opening ? [argumentsAt(tokens, index + opening.length).filter(({ length }) => length > 0)] : [];
+/** The members of a returned object, with those that are set on it afterwards. Undefined stands for unknown ones. */
+function membersOf(returned: Scoped): (Port | undefined)[] {
+  const { node: variable, scopes } = returned;
+  const nodes = variable.type === 'Identifier' && scopes[0] ? [...nodesUnder(scopes[0], true)] : [];
+  const isVariable = (node: Node | undefined) => node?.type === 'Identifier' && node.name === nameOf(variable);
+  const added = nodes.flatMap((node) => {
+    if (isCallOf(node, 'assign') && isVariable(node.arguments[0])) return [undefined];
+    const isSet =
+      node.type === 'AssignmentExpression' && node.left.type === 'MemberExpression' && isVariable(node.left.object);
+    return isSet ? portsOf(nameOf(node.left), { node: node.right, scopes }) : [];
   });
-  const [first = [], ...others] = objects
-    .map((members) => members.map((member) => portOf(member, tokens)))
-    .filter((ports) => ports.some((port) => port?.isTensor));
-  if (first.includes(undefined)) return [];
-  return first.flatMap((port) => {
-    const twins = others.map((ports) => ports.find((each) => each?.name === port?.name));
-    if (!port || twins.includes(undefined)) return [];
-    const isAgreed = twins.every((twin) => String(twin?.shape) === String(port.shape));
-    return { name: port.name, datatypes: port.datatypes, shape: isAgreed ? port.shape : undefined };
-  });
+  const written = valuesOf(returned).flatMap((value) =>
+    value.node.type !== 'ObjectExpression'
+      ? [undefined]
+      : value.node.properties.flatMap((member) => {
+          if (member.type === 'ObjectProperty') return portsOf(nameOf(member), { ...value, node: member.value });
+          return member.type === 'SpreadElement' && member.argument.type !== 'Identifier'
+            ? membersOf({ ...value, node: member.argument })
+            : [undefined];
+        }),
+  );
+  return [...written, ...added];
 }
 
-/** Reads `name: value` or a lone `name`. It returns undefined for a spread or a computed key. */
-function portOf(
-  [key, colon, ...value]: readonly Token[],
-  tokens: readonly Token[],
-): (Port & { isTensor: boolean }) | undefined {
-  if (!key || (colon && !isCode(colon, ':'))) return undefined;
-  const written = colon ? value : [key];
-  const assignment =
-    written.length === 1
-      ? tokens.findIndex((_token, index) => follows(tokens, index, written[0]?.text ?? '', '='))
-      : -1;
-  const expression = assignment < 0 ? written : tokens.slice(assignment + 2);
-  if (follows(expression, 0, 'tensor', '(')) {
-    const [datatype, shape = []] = argumentsAt(expression, 2);
-    const literal = literalOf(datatype);
-    return { name: key.text, isTensor: true, datatypes: literal ? [literal] : undefined, shape: shapeOf(shape) };
-  }
-  const [head = []] = argumentsAt(expression, 0);
-  const end = head.findIndex((token) => isCode(token, ';'));
-  const read = head
-    .slice(0, end < 0 ? undefined : end)
-    .findIndex((_token, index) => follows(head, index, 'inputs', '.', 'get', '('));
-  const isInput = read === 0 || read === 2;
-  const datatype = isInput ? literalOf(argumentsAt(head, read + 4)[1]) : undefined;
-  return { name: key.text, isTensor: isInput, datatypes: datatype ? [datatype] : undefined };
+/** One port for each value that an output may have. */
+function portsOf(name: string | undefined, expression: Scoped): (Port | undefined)[] {
+  if (name === undefined) return [undefined];
+  return valuesOf(expression).map(({ node, scopes }) => {
+    const [first, second] = node.type === 'CallExpression' ? node.arguments : [];
+    if (isCallOf(node, 'tensor')) return { name, datatypes: typesOf(textOf(first, scopes)), shape: shapeOf(second) };
+    return { name, datatypes: isCallOf(node, 'get') ? typesOf(textOf(second, scopes)) : undefined };
+  });
 }
 
 /** A list that is written out gives the rank, and each plain number after the rows gives a size. */
-function shapeOf(tokens: readonly Token[]): number[] | undefined {
-  const sizes =
-    isCode(tokens[0], '[') && isCode(tokens.at(-1), ']')
-      ? argumentsAt(tokens, 1).filter(({ length }) => length > 0)
-      : [];
-  if (sizes.length === 0 || sizes.some(([first]) => isCode(first, '.'))) return undefined;
-  return sizes.map(([first, ...rest], axis) => (axis > 0 && rest.length === 0 && Number(first?.text)) || -1);
+function shapeOf(node: Node | undefined): number[] | undefined {
+  const sizes = node?.type === 'ArrayExpression' ? node.elements : [];
+  if (sizes.length === 0 || sizes.some((size) => size?.type === 'SpreadElement')) return undefined;
+  return sizes.map((size, axis) => (axis > 0 && size?.type === 'NumericLiteral' && size.value) || -1);
+}
+
+/** One port for each name. An output's type is known only if all its values agree, whereas any read gives an input's. */
+function merged(ports: readonly Port[], needs: 'both' | 'either'): Port[] {
+  return [...new Set(ports.map(({ name }) => name))].map((name) => {
+    const own = ports.filter((port) => port.name === name);
+    const agreed = <T>(all: readonly T[]) => {
+      const values = needs === 'both' ? all : all.filter(Boolean);
+      return values.every((value) => String(value) === String(values[0])) ? values[0] : undefined;
+    };
+    return {
+      ...own[0],
+      name,
+      datatypes: agreed(own.map(({ datatypes }) => datatypes)),
+      shape: agreed(own.map(({ shape }) => shape)),
+    };
+  });
 }

@@ -41,15 +41,19 @@ class Graph {
     if (unknown !== undefined)
       refuse(spec, `inputs has the key ${quote(unknown)}, and the step has no such input`, suggest(unknown, names));
 
+    const previous = this.steps.at(-1);
+    const sources = inputs.map(({ name }) =>
+      Object.hasOwn(named, name) ? this.referredTo(named[name] as string, step) : this.latest(name),
+    );
+    const skipping =
+      previous && Object.keys(named).length === 0 ? this.skippingInput(previous, inputs, sources) : undefined;
     const open: Port[] = [];
-    for (const input of inputs) {
-      const reference = Object.hasOwn(named, input.name) ? named[input.name] : undefined;
-      const source = reference === undefined ? this.latest(input.name) : this.referredTo(reference, step);
+    for (const [index, input] of inputs.entries()) {
+      const source = index === skipping ? undefined : sources[index];
       if (source) this.connect(source, input, step);
       // An optional input of the first step is offered to callers, if its type is known.
-      else if (!input.isOptional || (this.steps.length === 0 && input.datatypes)) open.push(input);
+      else if (!input.isOptional || index === skipping || (!previous && input.datatypes)) open.push(input);
     }
-    const previous = this.steps.at(-1);
     for (const input of open)
       this.connect(
         previous ? this.byOrder(previous, step, open) : this.addInput(input.name, input.isOptional),
@@ -92,6 +96,26 @@ class Graph {
         'add one of them to outputs, or remove the step',
       );
     return new Map(entries);
+  }
+
+  /**
+   * Finds the one input whose name would take it past the step before, to a tensor that that step's result comes from.
+   * Steps that each call their input `x` are meant to run in turn.
+   */
+  private skippingInput(
+    previous: WiredStep,
+    inputs: readonly Port[],
+    sources: readonly (Port | undefined)[],
+  ): number | undefined {
+    const upstream = new Set(previous.inputs.map(({ source }) => source));
+    for (const port of upstream)
+      for (const { source } of this.steps.find(({ outputs }) => outputs.includes(port as Port))?.inputs ?? [])
+        upstream.add(source);
+    const takesFromPrevious = sources.some((port) => port && previous.outputs.includes(port));
+    // An input that no name feeds gets the output of the step before, so that step is not passed over.
+    const hasOpenInput = inputs.some(({ isOptional }, index) => !isOptional && !sources[index]);
+    const [skipping, ...others] = sources.flatMap((port, index) => (upstream.has(port) ? index : []));
+    return takesFromPrevious || hasOpenInput || others.length > 0 ? undefined : skipping;
   }
 
   private latest(name: string): Port | undefined {

@@ -8,16 +8,18 @@ export const HANDLER_FOLDER = 'handler';
 
 export interface HandlerStepSettings {
   readonly model: string;
-  readonly input: string;
   readonly body: StepForm['body'];
+  readonly contentType: string;
 }
 
 export function handlerStepSettingsOf(config: ModelConfig): HandlerStepSettings {
   const [input, ...others] = config.input;
   if (!input || others.length > 0)
     throw invalidConfig('a model that takes HTTP bodies gets one input; join the others in a step before it');
-  const body = new StepParameters(config, ['body']).choice('body', ['json', 'csv', 'inputs']);
-  return { model: handlerNameOf(config.name), input: input.name, body };
+  const parameters = new StepParameters(config, ['body', 'content_type']);
+  const body = parameters.choice('body', ['json', 'csv', 'inputs', 'file']);
+  const contentType = parameters.text('content_type') ?? (body === 'csv' ? 'text/csv' : 'application/json');
+  return { model: handlerNameOf(config.name), body, contentType };
 }
 
 export function handlerNameOf(step: string): string {

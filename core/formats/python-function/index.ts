@@ -11,7 +11,7 @@ export const pythonFunction = {
   platforms: [],
   modelFiles: ['step.py'],
   needsConfig: true,
-  parameters: [],
+  parameters: ['takes_state'],
   optionalFields: [],
   gpu: 'offered',
   isEngine: false,

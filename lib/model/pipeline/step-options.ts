@@ -14,8 +14,8 @@ export interface StepOptions {
   readonly inputs?: { [input: string]: string };
 }
 
-/** Options for a step that is a model. */
-export interface ModelStepOptions extends StepOptions {
+/** Options for a step whose tensors are read from its files. */
+export interface FileStepOptions extends StepOptions {
   /**
    * The datatype and the whole shape of inputs that its files do not declare, as in `{ x: 'FP32[-1, 10]' }`. Text is
    * `BYTES`, and the shape may be left out.
@@ -36,8 +36,18 @@ export interface ModelStepOptions extends StepOptions {
   readonly maxBatchSize?: number;
 }
 
+/** Options for a step that is a model. */
+export interface ModelStepOptions extends FileStepOptions {
+  /**
+   * For an archive of one of AWS's framework containers, the type of the body that its handler gets. `application/json`
+   * and `text/csv` send all rows in one body. With any other, each row is a file, and is sent alone.
+   * @default - what its script is seen to accept, or else what its container takes
+   */
+  readonly contentType?: string;
+}
+
 /** Options for a step that is your own code. */
-export interface ScriptStepOptions extends ModelStepOptions {
+export interface ScriptStepOptions extends FileStepOptions {
   /**
    * Further files and folders to pack with the script, relative to its folder.
    * @default - only those beside it that its code imports or names, and for Python `requirements.txt`

@@ -23,7 +23,7 @@ export class Step {
    * A model in any form that an endpoint serves: a file such as `model.onnx`, a folder, or an archive.
    */
   public static model(path: string, options: ModelStepOptions = {}): Step {
-    check('model', options, MODEL_OPTIONS);
+    check('model', options, [...MODEL_OPTIONS, 'contentType']);
     return new Step({ ...options, kind: 'model', path: pathOf('model', path) });
   }
 

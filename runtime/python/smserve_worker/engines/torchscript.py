@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import re
 from typing import Any
 
@@ -35,16 +36,23 @@ class TorchscriptModel(engine.Engine):
         self._module = load_torchscript(spec["file"], self._device, "load it from a model.py").eval()
         self._arguments = _arguments_by_input(self._module.forward.schema.arguments[1:], config)
         self._output_positions = _positions(engine.declared_names(config, "output"))
+        self._untyped = json.loads(engine.parameter(spec, "smserve_any_type", "[]"))
         self._has_batch_dimension = config["max_batch_size"] > 0
 
     def run(self, inputs: dict[str, Tensor], outputs: list[str]) -> list[Tensor]:
-        values = {name: self._to_torch(tensor) for name, tensor in inputs.items()}
+        values = {name: self._narrowed(name, self._to_torch(tensor)) for name, tensor in inputs.items()}
         with self._mode(), torch.jit.optimized_execution(self._is_optimized):
             if self._arguments is None:
                 result = self._module(values)
             else:
                 result = self._module(**{self._arguments[name]: value for name, value in values.items()})
         return [self._from_torch(name, self._pick(result, name)) for name in outputs]
+
+    def _narrowed(self, name: str, value: Any) -> Any:
+        """In a pipeline, an input of no known type may be NumPy's default float, which FP32 weights cannot take."""
+        is_wide = isinstance(value, torch.Tensor) and value.dtype == torch.float64 and f"input {name}" in self._untyped
+        weights = next(self._module.parameters(), None) if is_wide else None
+        return value if weights is None else value.to(weights.dtype)
 
     def _to_torch(self, tensor: Tensor) -> Any:
         if tensor._datatype == "BYTES":
