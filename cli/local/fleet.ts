@@ -135,7 +135,8 @@ export class Fleet {
       );
       if (same && reusable.delete(same)) return same;
       const print = (line: string) => console.log(`[${name}] ${line}`);
-      const container = new HostedContainer({ name, definition, scratch: this.options.scratch, print });
+      const { scratch } = this.options;
+      const container = new HostedContainer({ name, definition, scratch, isReload: old !== undefined, print });
       this.hosted.add(container);
       return container;
     };

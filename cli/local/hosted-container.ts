@@ -6,7 +6,7 @@ import { TARGET_MODEL_HEADER } from '../../core/base/platform';
 import { quote, quoteAll, suggest } from '../../core/base/text';
 import { temporaryStorage } from '../../core/files/storage';
 import { type Temporary, temporaryFolder } from '../../core/files/temporary';
-import { readSettings } from '../../core/settings/settings';
+import { readSettings, variableOf } from '../../core/settings/settings';
 import { detectMachine } from '../../runtime/base/machine';
 import type { ContainerDefinition } from '../app/definitions';
 import { Container, type ContainerReply, indented } from './container';
@@ -28,6 +28,8 @@ export interface HostedContainerOptions {
   readonly definition: ContainerDefinition;
   /** A temporary folder, which the caller removes. */
   readonly scratch: string;
+  /** True after an edit, when someone waits for the first response and each worker would import its framework in turn. */
+  readonly isReload?: boolean;
   print(line: string): void;
 }
 
@@ -52,7 +54,7 @@ export class HostedContainer {
   constructor(readonly options: HostedContainerOptions) {
     const { name, definition } = options;
     const { variables, unset } = environmentOf(definition);
-    this.variables = variables;
+    this.variables = options.isReload ? { [variableOf('workersOnDemand')]: 'true', ...variables } : variables;
     this.circumstances = { name, definition, unsetVariables: unset };
   }
 

@@ -54,6 +54,7 @@ export const SETTINGS = {
   workersPerVcpu: { variables: ['SMSERVE_WORKERS_PER_VCPU'], type: positiveUpTo(64), fallback: 1 },
   vcpus: { variables: ['SMSERVE_VCPUS'], type: integerUpTo(1024) },
   maxWorkers: { variables: ['SMSERVE_MAX_WORKERS'], type: integerUpTo(512) },
+  workersOnDemand: { variables: ['SMSERVE_WORKERS_ON_DEMAND'], type: trueOrFalse, fallback: false },
   timeoutSeconds: {
     variables: ['SMSERVE_TIMEOUT_SECONDS', ...CONTAINER_VARIABLES.flatMap(({ timeouts }) => timeouts)],
     type: positiveUpTo(86_400),

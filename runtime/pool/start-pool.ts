@@ -169,7 +169,8 @@ async function startPlaced(options: PoolOptions, starterFor: StarterFor, cpuOnly
     const first = (await pool.add(offered.devices[0])).report;
     const placement = first.openedGpu ? offered : conservative;
     const others = placement.devices.slice(1).map((device) => (placement === offered ? device : offered.devices[0]));
-    const extras = Array.from({ length: options.isOnlyModel ? placement.extraWorkers : 0 }, () =>
+    const startsAll = options.isOnlyModel && (first.config.sequence_batching || !resources.settings.workersOnDemand);
+    const extras = Array.from({ length: startsAll ? placement.extraWorkers : 0 }, () =>
       pool.addExtra({ mayRetire: false, takesVcpu: true }),
     );
     // Every start must settle before a failure stops the pool, or a late worker would be left behind.

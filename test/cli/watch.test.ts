@@ -14,7 +14,7 @@ const instanceType = InstanceType.of('ml.c7i.xlarge');
 const single = (id, props) => new SingleModelEndpoint(stack, id, { instanceType, ...props });
 single('Steps', { model: ModelSource.fromPipeline([Step.model('double.onnx'), Step.script('add.py')]) });
 single('Triton', { model: ModelSource.fromAsset('triton') });
-single('Script', { model: ModelSource.fromAsset('weights'), code: ModelCode.fromAsset('code'), environment: { WORD: stack.node.tryGetContext('word') } });
+single('Script', { model: ModelSource.fromAsset('weights'), code: ModelCode.fromAsset('code'), environment: { SMSERVE_VCPUS: '2', WORD: stack.node.tryGetContext('word') } });
 new MultiModelEndpoint(stack, 'Many', { instanceType, models: { 'a.tar.gz': ModelSource.fromAsset('a') } });
 require('node:fs').writeFileSync('last-run.json', String(Math.random()));
 ${more}`;
@@ -68,7 +68,9 @@ describe('smserve local --watch', { timeout: 120_000 }, () => {
     expect(await edit(under('triton', pythonModel('m', 'return x + 20')), /Triton\] reloaded/)).not.toContain(
       'synthesising',
     );
-    await edit({ 'code/inference.py': handler('!') }, /Script\] reloaded/);
+    expect(await edit({ 'code/inference.py': handler('!') }, /Script\] reloaded/)).toContain(
+      '1 worker (up to 2 under load)',
+    );
     expect([await ask('Triton'), await ask('Script'), await ask('Steps')]).toEqual([
       { y: [[21]] },
       'hello!',
