@@ -284,3 +284,14 @@ test.each([
     stderr: expect.stringContaining(message),
   });
 });
+
+test('smserve invoke sends --text to an endpoint that speaks generate', async () => {
+  const config = `${ONE_WORKER}${declare('input', 'x', 'STRING')}${declare('output', 'y', 'STRING')}`;
+  const model = asset(pythonModel('m', 'return x + b"!"', config));
+  const environment = { SAGEMAKER_TRITON_INFERENCE_TYPE: 'generate' };
+  const { url } = await emulate(
+    synth((stack) => new SingleModelEndpoint(stack, 'Writer', { model, instanceType, environment })),
+  );
+  const { stdout, stderr } = await run(smserve('invoke', 'Writer', '--text', 'a "café"', '--endpoint-url', url));
+  expect(stdout && JSON.parse(stdout).y, stderr).toBe('a "café"!');
+});

@@ -57,6 +57,7 @@ test.each<[string, () => Step[], RegExp]>([
     () => [model('fixed'), Step.topK({ labels: file('l.json', '{"id2label": {"0": "a", "1": "b"}}') })],
     /2 labels, but the scores in 'y' are for 3 classes/,
   ],
+  ['no labels', () => [model('double'), Step.topK({ labels: file('l.txt', '\n') })], /file of labels is empty/],
   ['one score for each row', () => [model('lookup'), Step.topK()], /nothing to rank.*acrossRows/s],
   ['an image of no size', () => [Step.image()], /give width and height/],
   [

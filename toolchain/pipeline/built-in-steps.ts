@@ -131,12 +131,13 @@ export function readTopK(spec: StepSpec): ReadStep {
 function readLabels(spec: StepSpec, path: string): string[] {
   const file = statSync(path).isDirectory() ? join(path, 'config.json') : path;
   const text = decodeText(readFileSync(file));
+  const fix = 'give a list of names, a config.json with id2label, or a text file with a name on each line';
+  if (!text.trim()) refuse(spec, 'its file of labels is empty', fix);
   if (!file.toLowerCase().endsWith('.json'))
     return text
       .trimEnd()
       .split(/\r\n?|\n/)
       .map((line) => line.trim());
-  const fix = 'give a list of names, a config.json with id2label, or a text file with a name on each line';
   let content: Record<string, unknown> | null;
   try {
     content = JSON.parse(text);
