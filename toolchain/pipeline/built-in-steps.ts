@@ -4,6 +4,7 @@ import { readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { decodeText, plural, quote } from '../../core/base/text';
 import { imageStep } from '../../core/formats/image-step';
+import { isChannelCount } from '../../core/formats/image-step/settings';
 import { poolingStep } from '../../core/formats/pooling-step';
 import { POOLING_TENSORS } from '../../core/formats/pooling-step/settings';
 import { tokenizerStep } from '../../core/formats/tokenizer-step';
@@ -64,7 +65,6 @@ export function readImage(spec: StepSpec): ReadStep {
     outputs: () => [pixels],
     settle() {
       const [, ...sizes] = pixels.shape ?? [];
-      const isChannelCount = (size?: number) => size === 1 || size === 3;
       const channelsLast = isChannelCount(sizes[2]) && !isChannelCount(sizes[0]);
       const [channels = -1, ...taken] = channelsLast ? [sizes[2], sizes[0], sizes[1]] : sizes;
       const area = taken.map((size = -1, axis) => {

@@ -18,7 +18,7 @@ export function isFunctionNamed(node: StmtNode, name: string | undefined): node 
   return (node.nodeType === 'FunctionDef' || node.nodeType === 'AsyncFunctionDef') && node.name === name;
 }
 
-export function textOf(node: ExprNode | null | undefined): string | undefined {
+export function textOf(node: ASTNodeUnion | null | undefined): string | undefined {
   return node?.nodeType === 'Constant' && typeof node.value === 'string' ? node.value : undefined;
 }
 

@@ -70,7 +70,7 @@ export function tritonTensors(module: readonly StmtNode[]): ScriptTensors {
 /** Reads annotations such as `list[str]` and `NDArray[np.float32]`. */
 function datatypesOf(annotation: ExprNode | null | undefined): string[] | undefined {
   const words = [...nodesOf(annotation ? [annotation] : [])].map(
-    (node) => textOf(node as ExprNode) ?? lastNameOf(node as ExprNode),
+    (node) => textOf(node) ?? lastNameOf(node as ExprNode),
   );
   const text = words.join(' ');
   if (/\b(str|bytes)\b/.test(text)) return ['BYTES'];

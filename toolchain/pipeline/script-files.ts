@@ -13,6 +13,7 @@ import { IMPORTABLE } from '../../core/formats/javascript/packages';
 import { LOCK_FILE } from '../../core/python/lock';
 import { scanPython } from '../../core/python/scan';
 import { nodesOf, parseModule } from '../../core/python/syntax-tree';
+import { textOf } from './python-results';
 import { literalOf, nameOf, nodesUnder, parseScript } from './typescript-syntax';
 
 export const JAVASCRIPT_FILE = /\.[cm]?[jt]s$/;
@@ -72,12 +73,11 @@ function readPython(file: string, folder: string): References {
             : [],
     ),
   );
-  const textOf = (node: ASTNodeUnion) =>
-    node.nodeType === 'Constant' && typeof node.value === 'string' ? node.value : ANY;
+  const patternOf = (node: ASTNodeUnion) => textOf(node) ?? ANY;
   return {
     imported: scanPython(source).imports.flatMap(({ module }) => ownModule(module, folder)),
     strings: nodes.flatMap((node) =>
-      parts.has(node) ? [] : node.nodeType === 'JoinedStr' ? node.values.map(textOf).join('') : textOf(node),
+      parts.has(node) ? [] : node.nodeType === 'JoinedStr' ? node.values.map(patternOf).join('') : patternOf(node),
     ),
   };
 }

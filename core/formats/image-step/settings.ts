@@ -24,6 +24,11 @@ export interface ImageSettings {
   readonly std: readonly number[];
 }
 
+/** The step gives grey or colour images. */
+export function isChannelCount(size: number | undefined): boolean {
+  return size === 1 || size === 3;
+}
+
 export function imageSettingsOf(config: ModelConfig): ImageSettings {
   const [[input], [output]] = [config.input, config.output];
   if (!input || config.input.length > 1 || !['TYPE_STRING', 'TYPE_UINT8'].includes(input.data_type)) {
@@ -45,7 +50,6 @@ export function imageSettingsOf(config: ModelConfig): ImageSettings {
 
   const whole = modelShape(config, output);
   const shape = whole.slice(-3);
-  const isChannelCount = (size?: number) => size === 1 || size === 3;
   const channelsFirst =
     parameters.choice('layout', isChannelCount(shape[0]) ? ['CHW', 'HWC'] : ['HWC', 'CHW']) === 'CHW';
   const [channels = 0, height = 0, width = 0] = channelsFirst ? shape : [shape[2], shape[0], shape[1]];

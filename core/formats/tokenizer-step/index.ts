@@ -1,3 +1,4 @@
+import { BUILT_IN_STEP } from '../../model/built-in-step';
 import type { TensorFormat } from '../../model/format';
 import { inspectVersions } from '../../model/inspect-versions';
 import { withSettingsChecked } from '../../model/step-parameters';
@@ -5,18 +6,11 @@ import { assertTokenizer, tokenizerSettingsOf } from './settings';
 
 /** The built-in step that runs a Hugging Face `tokenizer.json`. */
 export const tokenizerStep = {
-  takes: 'tensors',
+  ...BUILT_IN_STEP,
   backend: 'smserve_tokenizer',
   adapter: { runsIn: 'node', packages: ['tokenizers'] },
-  platforms: [],
   modelFiles: ['tokenizer.json'],
   needsConfig: true,
-  parameters: 'any',
-  optionalFields: [],
-  gpu: 'never',
-  isEngine: false,
-  runsCode: false,
-  awsContainer: undefined,
   imageBackend: { name: 'steps' },
   sampleInput: 'text',
   inspect: (files, model) =>
