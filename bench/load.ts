@@ -3,8 +3,8 @@ import { execFile } from 'node:child_process';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { newFolder, writeFiles } from './files';
+import type { Request } from './requests';
 import type { Server } from './servers';
-import type { Request } from './workloads';
 
 export interface LoadMetrics {
   readonly perSecond: number;
@@ -21,7 +21,7 @@ export function median(values: readonly number[]): number {
 }
 
 /**
- * Sends one request and returns the numbers in its response, which may be KServe JSON, binary FP32 or a handler's JSON.
+ * Sends one request and returns the numbers in its response, which may be KServe JSON, binary FP32 or a handler's text.
  */
 export async function outputsOf(server: Server, { body, headers }: Request, path = server.path): Promise<number[]> {
   const response = await fetch(server.origin + path, { method: 'POST', body, headers });
@@ -30,47 +30,73 @@ export async function outputsOf(server: Server, { body, headers }: Request, path
   const sizes = `${response.headers.get('inference-header-content-length') ?? response.headers.get('content-type')}`;
   const jsonSize = /(?:^|size=)(\d+)$/.exec(sizes)?.[1];
   if (jsonSize) return [...new Float32Array(new Uint8Array(bytes.subarray(Number(jsonSize))).buffer)];
-  const json = JSON.parse(String(bytes));
-  if (!json.outputs) return json.map(({ score }: { score: number }) => score);
-  const outputs: { name: string; data: number[] }[] = json.outputs;
+  const text = String(bytes);
+  if (!text.includes('"outputs"')) return (text.match(/-?\d[\d.e+-]*/g) ?? []).map(Number);
+  const outputs: { name: string; data: number[] }[] = JSON.parse(text).outputs;
   return outputs.sort((a, b) => (a.name < b.name ? -1 : 1)).flatMap(({ data }) => data);
 }
 
-export function assertClose(ours: readonly number[], theirs: readonly number[], serverName: string): void {
+export function assertClose(ours: readonly number[], theirs: readonly number[], serverName: string, tolerance = 1e-3): void {
   const isClose = (value: number, index: number) =>
-    Math.abs(value - (theirs[index] ?? Number.NaN)) <= 1e-3 * Math.max(1, Math.abs(value));
+    Math.abs(value - (theirs[index] ?? Number.NaN)) <= tolerance * Math.max(1, Math.abs(value));
   if (ours.length === 0 || ours.length !== theirs.length || !ours.every(isClose))
     throw new Error(`${serverName} returns ${theirs.slice(0, 4)}, and smserve returns ${ours.slice(0, 4)}`);
 }
 
+/** smserve gets the requests all at once, so that its batching is checked too. */
+export async function assertSameAnswers(
+  ours: Server,
+  other: Server,
+  requests: readonly Request[],
+  otherName: string,
+  tolerance?: number,
+): Promise<void> {
+  const answers = await Promise.all(requests.map((request) => outputsOf(ours, request)));
+  for (const [index, request] of requests.entries())
+    assertClose(answers[index] ?? [], await outputsOf(other, request), otherName, tolerance);
+}
+
+/** Returns wrk's script. A function for the next request copies it each time, so a lone request does without one. */
+function scriptFor(requests: readonly Request[]): string {
+  const entries = requests.map(({ headers }, index) => {
+    const fields = Object.entries(headers).map(([name, value]) => `["${name}"] = "${value}"`);
+    return `{ { ${fields.join(', ')} }, io.open("${index}", "rb"):read("*a") }`;
+  });
+  const inTurn = `local turn, texts = 0, {}
+function init() for index, each in ipairs(all) do texts[index] = wrk.format(nil, nil, each[1], each[2]) end end
+function request() turn = turn % #texts + 1; return texts[turn] end`;
+  return `local all = { ${entries.join(', ')} }
+wrk.method, wrk.body = "POST", all[1][2]
+for name, value in pairs(all[1][1]) do wrk.headers[name] = value end
+${requests.length > 1 ? inTurn : ''}
+function done(summary, latency)
+  local errors = 0
+  for _, count in pairs(summary.errors) do errors = errors + count end
+  print(string.format("[%d, %d, %d, %d, %d]", summary.requests, summary.duration, errors, latency:percentile(50), latency:percentile(99)))
+end`;
+}
+
 export async function runLoad(
   server: Server,
-  { body, headers }: Request,
+  requests: readonly Request[],
   connections: number,
   seconds: number,
 ): Promise<LoadMetrics> {
-  const script = `wrk.method, wrk.body = "POST", io.open("body", "rb"):read("*a")
-${Object.entries(headers)
-  .map(([name, value]) => `wrk.headers["${name}"] = "${value}"`)
-  .join('\n')}
-function done(all, latency)
-  local errors = all.errors.status + all.errors.connect + all.errors.read + all.errors.write + all.errors.timeout
-  print(string.format("[%d, %d, %d, %d, %d]", all.requests, all.duration, errors, latency:percentile(50), latency:percentile(99)))
-end`;
-  const cwd = newFolder((folder) => writeFiles(folder, { body, 'send.lua': script }));
+  const bodies = Object.fromEntries(requests.map(({ body }, index) => [index, body]));
+  const cwd = newFolder((folder) => writeFiles(folder, { ...bodies, 'send.lua': scriptFor(requests) }));
   const before = server.cpuMicroseconds;
   const flags = ['-t1', `-c${connections}`, `-d${seconds}s`, '--timeout', '30s', '-s', join(cwd, 'send.lua')];
   const { stdout } = await promisify(execFile)('wrk', [...flags, server.origin + server.path], { cwd });
   const after = server.cpuMicroseconds;
   // This request queues behind those that wrk left in flight, so that they do not disturb the next server's round.
-  await outputsOf(server, { body, headers });
-  const [requests, microseconds, errors, p50, p99] = JSON.parse(stdout.trim().split('\n').at(-1) ?? '');
-  if (errors > 0) throw new Error(`${errors} of ${requests} requests to ${server.origin} failed`);
+  await outputsOf(server, requests[0] as Request);
+  const [count, microseconds, errors, p50, p99] = JSON.parse(stdout.trim().split('\n').at(-1) ?? '');
+  if (errors > 0) throw new Error(`${errors} of ${count} requests to ${server.origin} failed`);
   return {
-    perSecond: (requests * 1e6) / microseconds,
+    perSecond: (count * 1e6) / microseconds,
     p50Ms: p50 / 1000,
     p99Ms: p99 / 1000,
-    cpu: (after.all - before.all) / requests,
-    frontCpu: (after.front - before.front) / requests,
+    cpu: (after.all - before.all) / count,
+    frontCpu: (after.front - before.front) / count,
   };
 }

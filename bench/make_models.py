@@ -6,7 +6,7 @@ import json
 import shutil
 import sys
 from pathlib import Path
-from typing import Any, Sequence
+from typing import Any, Sequence, Union
 
 import numpy as np
 import onnx
@@ -15,11 +15,14 @@ from onnx import TensorProto, helper, numpy_helper
 
 FOLDER = Path(sys.argv[1])
 
+Shape = Sequence[Union[int, str]]
+
 
 class Graph:
-    """A model from `x` to `y`, built a node at a time."""
+    """A model that gives `y`, built a node at a time."""
 
-    def __init__(self) -> None:
+    def __init__(self, inputs: Sequence[str] = ("x",)) -> None:
+        self._inputs = inputs
         self._nodes: list[onnx.NodeProto] = []
         self._weights: list[onnx.TensorProto] = []
 
@@ -28,11 +31,11 @@ class Graph:
         self._nodes.append(helper.make_node(operator, names, [f"t{len(self._nodes)}"], **attributes))
         return f"t{len(self._nodes) - 1}"
 
-    def save(self, name: str, takes: Sequence[int | str], gives: int, datatype: int = TensorProto.FLOAT) -> None:
+    def save(self, name: str, takes: Shape, gives: Shape, datatype: int = TensorProto.FLOAT) -> None:
         self._nodes[-1].output[0] = "y"
-        x = helper.make_tensor_value_info("x", datatype, ["n", *takes])
-        y = helper.make_tensor_value_info("y", TensorProto.FLOAT, ["n", gives])
-        graph = helper.make_graph(self._nodes, name, [x], [y], self._weights)
+        inputs = [helper.make_tensor_value_info(each, datatype, ["n", *takes]) for each in self._inputs]
+        y = helper.make_tensor_value_info("y", TensorProto.FLOAT, ["n", *gives])
+        graph = helper.make_graph(self._nodes, name, inputs, [y], self._weights)
         model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
         onnx.save(model, FOLDER / f"{name}.onnx")
 
@@ -46,7 +49,7 @@ def dense(name: str, widths: Sequence[int]) -> None:
     for index, (before, after) in enumerate(zip(widths, widths[1:])):
         weights = (random.standard_normal((before, after)) / before**0.5).astype(np.float32)
         flow = graph.add("MatMul", graph.add("Relu", flow) if index else flow, weights)
-    graph.save(name, widths[:1], widths[-1])
+    graph.save(name, widths[:1], widths[-1:])
 
 
 def read_safetensors(path: str) -> dict[str, Any]:
@@ -79,7 +82,18 @@ def resnet() -> None:
         flow = graph.add("Relu", graph.add("Add", inner, shortcut))
     flow = graph.add("Flatten", graph.add("GlobalAveragePool", flow))
     graph.add("Gemm", flow, weights["fc.weight"], weights["fc.bias"], transB=1)
-    graph.save("resnet", [3, 224, 224], 1000)
+    graph.save("resnet", [3, 224, 224], [1000])
+
+
+def stand_ins() -> None:
+    """These have the tensors of ResNet and MiniLM, and take almost no time, as those would on a GPU."""
+    random, graph = np.random.default_rng(0), Graph()
+    graph.add("MatMul", graph.add("Flatten", graph.add("GlobalAveragePool", "x")), random.random((3, 1000), np.float32))
+    graph.save("classifier", [3, 224, 224], [1000])
+    graph = Graph(("input_ids", "attention_mask", "token_type_ids"))
+    ids = graph.add("Add", graph.add("Mul", "input_ids", "attention_mask"), "token_type_ids")
+    graph.add("Gather", random.standard_normal((512, 384), np.float32), graph.add("Mod", ids, np.array(512)))
+    graph.save("encoder", ["tokens"], ["tokens", 384], TensorProto.INT64)
 
 
 def main() -> None:
@@ -88,12 +102,14 @@ def main() -> None:
     dense("layers", [16, 512, 512, 512, 512, 16])
     graph = Graph()
     graph.add("Flatten", graph.add("GlobalAveragePool", "x"))
-    graph.save("image", [3, "height", 224], 3)
+    graph.save("image", [3, "height", 224], [3])
     graph = Graph()
     graph.add("ReduceMean", graph.add("Cast", "x", to=TensorProto.FLOAT), axes=[1])
-    graph.save("bytes", ["length"], 1, TensorProto.UINT8)
+    graph.save("bytes", ["length"], [1], TensorProto.UINT8)
     resnet()
+    stand_ins()
     shutil.copyfile(hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"), FOLDER / "minilm.onnx")
+    shutil.copyfile(hf_hub_download("Xenova/all-MiniLM-L6-v2", "tokenizer.json"), FOLDER / "tokenizer.json")
 
 
 if __name__ == "__main__":

@@ -3,13 +3,15 @@
 import { cpSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { BUNDLE, newFolder, writeFiles } from './files';
-import { assertClose, median, outputsOf, runLoad } from './load';
+import { assertSameAnswers, median, runLoad } from './load';
+import { tensor } from './models';
 import { formatNumber, heading, row } from './report';
+import { echoRequest } from './requests';
 import { type Server, startOurs } from './servers';
 import { type Options, WARM_UP_SECONDS } from './throughput';
-import { echoRequest, WORKLOADS, type Workload } from './workloads';
+import { WORKLOADS, type Workload } from './workloads';
 
-type Load = Pick<Workload, 'title' | 'connections' | 'request' | 'write'>;
+type Load = Pick<Workload, 'title' | 'connections' | 'requests' | 'write'>;
 
 interface Optimisation {
   readonly title: string;
@@ -20,16 +22,14 @@ interface Optimisation {
 
 const named = (name: string) => WORKLOADS.find((workload) => workload.name === name) as Workload;
 
-const tensor = (kind: string, name: string) => `${kind} { name: "${name}" data_type: TYPE_FP32 dims: [-1, -1] }`;
-
 /** V8 caches the text of recent numbers, so with a short output, repeating one request would measure only that cache. */
 const FLOATS_AS_JSON: Load = {
   title: '100,000 floats returned as JSON',
   connections: 8,
-  request: echoRequest(100_000),
+  requests: [echoRequest(100_000)],
   write: (folder) =>
     writeFiles(folder, {
-      'm/config.pbtxt': `backend: "identity" ${tensor('input', 'INPUT0')} ${tensor('output', 'OUTPUT0')}`,
+      'm/config.pbtxt': `backend: "identity" ${tensor('input', 'INPUT0', 'FP32', [-1, -1])} ${tensor('output', 'OUTPUT0', 'FP32', [-1, -1])}`,
     }),
 };
 
@@ -68,11 +68,11 @@ export async function compareBuilds(
 ): Promise<string[]> {
   const servers: Server[] = [];
   const rateOf = async (server: Server, duration: number) =>
-    (await runLoad(server, load.request, load.connections, duration)).perSecond;
+    (await runLoad(server, load.requests, load.connections, duration)).perSecond;
   try {
     for (const bundle of [BUNDLE, other]) servers.push(await startOurs(newFolder(load.write), {}, bundle));
     const [ours, theirs] = servers as [Server, Server];
-    assertClose(await outputsOf(ours, load.request), await outputsOf(theirs, load.request), 'the other build');
+    await assertSameAnswers(ours, theirs, load.requests, 'the other build');
     for (const server of servers) await rateOf(server, WARM_UP_SECONDS);
     const ratios: number[] = [];
     for (let round = 0; round < rounds; round++)

@@ -4,12 +4,18 @@ import type { Workload } from './workloads';
 
 export interface Result {
   readonly workload: Workload;
+  /** The first is smserve's, and the second is the peer's with its defaults. */
   readonly entries: readonly Entry[];
 }
 
+/** How far above Triton's our figures may be. */
+const ALLOWED = { loneMs: 0.15, megabytes: 130 };
+
+const rounded = (value: number) => Number(value.toPrecision(3));
+
 /** Formats a number with three significant digits. */
 export function formatNumber(value: number | undefined): string {
-  return value === undefined ? '' : Number(value.toPrecision(3)).toLocaleString('en-US');
+  return value === undefined ? '' : rounded(value).toLocaleString('en-US', { maximumFractionDigits: 4 });
 }
 
 export function row(...cells: readonly (string | number | undefined)[]): string {
@@ -20,97 +26,77 @@ export function heading(...titles: readonly string[]): string {
   return `\n${row(...titles)}\n|${'---|'.repeat(titles.length)}`;
 }
 
-export const DETAILS = heading(
+/** The peer with the faster of its defaults and its tuning. */
+function bestPeerOf({ entries }: Result): Entry | undefined {
+  return entries.slice(1).sort((a, b) => b.perSecond - a.perSecond)[0];
+}
+
+/** It divides the rounded rates, so that a ratio agrees with the figures that are printed beside it. */
+function ratioOf(result: Result): number | undefined {
+  const [[ours], best] = [result.entries, bestPeerOf(result)];
+  return ours && best && Number((rounded(ours.perSecond) / rounded(best.perSecond)).toFixed(2));
+}
+
+const boldIf = (isMissed: boolean, text: string) => (isMissed ? `**${text}**` : text);
+
+export const COMPARISON = heading(
   'Workload',
-  'Server',
-  'Requests/s',
-  'Ours over it',
-  'p50 ms',
-  'p99 ms',
-  'Single-client p50 ms',
-  'CPU µs',
-  'Memory MB',
+  'Our requests/s',
+  "Peer's, default; tuned",
+  'Ratio',
+  'Target',
+  'Lone p50, ms',
+  'p99, ms',
+  'Memory, MB',
 );
 
-export function details({ workload, entries }: Result): string {
-  return entries
-    .map((each, index) =>
-      row(
-        index === 0 ? workload.title : '',
-        each.name,
-        each.perSecond,
-        index === 0 ? '' : each.ratio.toFixed(2),
-        each.p50Ms,
-        each.p99Ms,
-        each.singleClientP50Ms,
-        each.cpu,
-        each.megabytes,
-      ),
-    )
-    .join('\n');
-}
-
-/** Returns the results of the peer that the target is set against: with its defaults, and tuned. */
-function peersOf({ workload, entries }: Result): [Entry?, Entry?] {
-  const peerName = { triton: 'Triton', torchserve: 'TorchServe', bare: 'ONNX Runtime alone' }[workload.against];
-  return [entries.find(({ name }) => name === peerName), entries.find(({ name }) => name === `${peerName}, tuned`)];
-}
-
-export function ratios(results: readonly Result[]): string {
-  const head = heading(
-    'Workload',
-    'Against',
-    'Target',
-    'Throughput',
-    'If it is tuned',
-    'p50',
-    'p99',
-    'CPU',
-    'Memory',
-    'Front µs',
-    'Ceiling/s',
+/** Each of the last three cells has our figure and then that of the faster peer. A missed target is in bold. */
+export function comparison(result: Result): string {
+  const { title, target, against } = result.workload;
+  const [[ours, ...peers], best, ratio] = [result.entries as [Entry, ...Entry[]], bestPeerOf(result), ratioOf(result)];
+  const both = (key: 'loneP50Ms' | 'p99Ms' | 'megabytes', allowed = Number.POSITIVE_INFINITY) => {
+    const isMissed = against === 'triton' && best !== undefined && rounded(ours[key]) - rounded(best[key]) > allowed;
+    return boldIf(isMissed, [ours, ...(best ? [best] : [])].map((each) => formatNumber(each[key])).join('; '));
+  };
+  return row(
+    best?.name.includes(' in Python') ? `${title} (${best.name})` : title,
+    ours.perSecond,
+    peers.map(({ perSecond }) => formatNumber(perSecond)).join('; '),
+    ratio === undefined ? '' : boldIf(ratio < target, ratio.toFixed(2)),
+    target,
+    both('loneP50Ms', ALLOWED.loneMs),
+    both('p99Ms'),
+    both('megabytes', ALLOWED.megabytes),
   );
+}
+
+/** Shows how much of a larger instance the front process's main thread could keep busy. */
+export function ceilings(results: readonly Result[]): string {
+  const head = heading('Workload', 'CPU, µs', "Peer's CPU, µs", 'Front thread, µs', 'Ceiling, requests/s', 'vCPUs it feeds');
   const rows = results.map((result) => {
-    const [[ours], [peer, tuned]] = [result.entries, peersOf(result)];
-    const over = (key: 'p50Ms' | 'p99Ms' | 'cpu' | 'megabytes') =>
-      peer?.[key] ? ((ours?.[key] ?? 0) / peer[key]).toFixed(2) : '';
-    const { title, target } = result.workload;
-    const ratio = peer && `${peer.ratio.toFixed(2)}${peer.ratio < target ? ', missed' : ''}`;
-    const front = ours?.frontCpu ?? 0;
-    return row(
-      title,
-      peer?.name,
-      target,
-      ratio,
-      tuned?.ratio.toFixed(2),
-      over('p50Ms'),
-      over('p99Ms'),
-      over('cpu'),
-      over('megabytes'),
-      front,
-      1e6 / front,
-    );
+    const [cpu, front] = [result.entries[0]?.cpu ?? 0, result.entries[0]?.frontCpu ?? 0].map(rounded) as [number, number];
+    return row(result.workload.title, cpu, bestPeerOf(result)?.cpu, front, 1e6 / front, Math.round(cpu / front));
   });
   return [head, ...rows].join('\n');
 }
 
-export function chart(results: readonly Result[]): string {
-  const [left, top, step, width] = [270, 50, 34, 420];
-  const scale = width / Math.max(2, ...results.flatMap((result) => peersOf(result).map((peer) => peer?.ratio ?? 0)));
+export function chart(all: readonly Result[]): string {
+  const results = all.filter((result) => result.workload.against === 'triton' && bestPeerOf(result));
+  const [left, top, step, width] = [220, 50, 20, 420];
+  const scale = width / Math.max(2, ...results.map((result) => ratioOf(result) ?? 0));
   const height = top + results.length * step + 10;
-  const bar = (peer: Entry | undefined, y: number, colour: string) =>
-    peer
-      ? `<rect x="${left}" y="${y}" width="${(peer.ratio * scale).toFixed(1)}" height="12" fill="${colour}"/><text x="${(left + peer.ratio * scale + 4).toFixed(1)}" y="${y + 10}">${peer.ratio.toFixed(2)}</text>`
-      : '';
   const rows = results.map((result, index) => {
-    const [y, [peer, tuned]] = [top + index * step, peersOf(result)];
-    const label = `<text x="${left - 8}" y="${y + 10}" text-anchor="end">${result.workload.title}</text><text x="${left - 8}" y="${y + 23}" text-anchor="end" fill="#666">${peer ? `against ${peer.name}` : 'with no peer'}</text>`;
-    return label + bar(peer, y, '#1f6fb2') + bar(tuned, y + 13, '#9cc3e4');
+    const [y, ratio] = [top + index * step, ratioOf(result) ?? 0];
+    return (
+      `<text x="${left - 8}" y="${y + 10}" text-anchor="end">${result.workload.title}</text>` +
+      `<rect x="${left}" y="${y}" width="${(ratio * scale).toFixed(1)}" height="12" fill="#1f6fb2"/>` +
+      `<text x="${(left + ratio * scale + 4).toFixed(1)}" y="${y + 10}">${ratio.toFixed(2)}</text>`
+    );
   });
   return `<svg xmlns="http://www.w3.org/2000/svg" width="${left + width + 50}" height="${height}" font-family="sans-serif" font-size="11">
-<title>Throughput of smserve over that of its peers</title>
+<title>Throughput of smserve over that of Triton</title>
 <rect width="100%" height="100%" fill="#fff"/>
-<text x="10" y="20" font-size="14">Our throughput over the peer's: <tspan fill="#1f6fb2">with its defaults</tspan>, and <tspan fill="#6a9fcb">tuned</tspan></text>
+<text x="10" y="20" font-size="14">Our throughput, over the faster of Triton's defaults and its tuning</text>
 <path d="M${(left + scale).toFixed(1)} ${top - 8}V${height - 8}" stroke="#999" stroke-dasharray="3"/><text x="${(left + scale).toFixed(1)}" y="${top - 12}" text-anchor="middle">equal</text>
 ${rows.join('\n')}
 </svg>

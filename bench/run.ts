@@ -1,80 +1,55 @@
-// npm run bench -- [--triton PATH] [--only tiny,python,loads] [--rounds 5] [--seconds 2] [--chart FILE]
+// npm run bench -- [--triton PATH] [--containers DIR] [--only tiny,loads] [--rounds 5] [--seconds 2] [--chart FILE]
 import { execFileSync, spawnSync } from 'node:child_process';
 import { existsSync, writeFileSync } from 'node:fs';
 import { availableParallelism, cpus } from 'node:os';
 import { join } from 'node:path';
 import { parseArgs } from 'node:util';
+import { IMAGE_NODE } from '../scripts/setup/image-node.mjs';
 import { MODELS, PYTHON } from './files';
-import { loadCost, tensorCost } from './growth';
+import { showLoads } from './multi-model';
 import { showOptimisations } from './optimisations';
-import { chart, DETAILS, details, heading, type Result, ratios, row } from './report';
+import { COMPARISON, ceilings, chart, comparison, type Result } from './report';
 import { compare } from './throughput';
 import { hasOnnxBackend } from './triton-backends';
 import { WORKLOADS } from './workloads';
 
 const text = { type: 'string' } as const;
-const { values } = parseArgs({ options: { triton: text, only: text, rounds: text, seconds: text, chart: text } });
-const names = [...WORKLOADS.map(({ name }) => name), 'loads', 'growth', 'optimisations'];
+const { values } = parseArgs({
+  options: { triton: text, containers: text, only: text, rounds: text, seconds: text, chart: text },
+});
+const { triton, containers } = values;
+const available = WORKLOADS.filter(({ against }) => against !== 'container' || containers);
+const names = [...available.map(({ name }) => name), 'loads', 'optimisations'];
 const chosen = values.only?.split(',') ?? names;
-const { triton } = values;
-
-async function compareLoads(tritonLacksOnnx: boolean): Promise<void> {
-  console.log(heading('Loading', 'Server', 'To the first response, ms', 'MB for each'));
-  for (const [kind, count] of [
-    ['ONNX', 50],
-    ['Python', 10],
-  ] as const) {
-    for (const peer of triton && !(tritonLacksOnnx && kind === 'ONNX') ? [undefined, triton] : [undefined]) {
-      const { firstResponseMs, megabytesEach } = await loadCost(kind, count, peer);
-      console.log(row(`${count} ${kind} models`, peer ? 'Triton' : 'smserve', firstResponseMs, megabytesEach));
-    }
-  }
-}
-
-async function showGrowth(): Promise<void> {
-  console.log(heading('Growth', 'ms', 'ms, at ten times', 'MB', 'MB, at ten times'));
-  for (const form of ['binary', 'json'] as const) {
-    const [usual, larger] = [await tensorCost(form, 1), await tensorCost(form, 10)];
-    console.log(row(`A request of 150,528 floats, ${form}`, usual[0], larger[0], usual[1], larger[1]));
-  }
-  const [few, many] = [await loadCost('ONNX', 50), await loadCost('ONNX', 500)];
-  console.log(
-    row(
-      '50 ONNX models, in all',
-      50 * few.firstResponseMs,
-      500 * many.firstResponseMs,
-      50 * few.megabytesEach,
-      500 * many.megabytesEach,
-    ),
-  );
-}
 
 async function main(): Promise<void> {
   const stray = chosen.find((name) => !names.includes(name));
-  if (stray !== undefined) throw new Error(`--only has ${stray}; choose from ${names.join(', ')}`);
+  if (stray !== undefined)
+    throw new Error(`--only has ${stray}; choose from ${names.join(', ')}${containers ? '' : ', or add --containers'}`);
   if (process.platform !== 'linux' || spawnSync('wrk').error)
     throw new Error('the benchmark needs Linux, and wrk on the PATH');
   if (chosen.includes('handler') && spawnSync('java').error)
     throw new Error('TorchServe needs Java; install it, or leave handler out with --only');
-  if (!existsSync(join(MODELS, 'minilm.onnx'))) execFileSync(PYTHON, ['bench/make_models.py', MODELS]);
+  if (!existsSync(join(MODELS, 'tokenizer.json'))) execFileSync(PYTHON, ['bench/make_models.py', MODELS]);
   if (chosen.includes('handler')) execFileSync(PYTHON, ['examples/pytorch-handler/prepare.py']);
 
   const tritonLacksOnnx = triton !== undefined && !(await hasOnnxBackend(triton));
-  if (tritonLacksOnnx) console.log('This Triton has no ONNX backend, so no ONNX model is compared with its target.');
-  console.log(
-    `${availableParallelism()} vCPUs of ${cpus()[0]?.model}, Node ${process.version}${triton ? '' : '. With no --triton, Triton is left out'}\n${DETAILS}`,
-  );
-  const options = { triton, tritonLacksOnnx, rounds: Number(values.rounds ?? 5), seconds: Number(values.seconds ?? 2) };
+  if (tritonLacksOnnx) console.log('This Triton has no ONNX backend, so it runs ONNX models in Python.');
+  const node = execFileSync(IMAGE_NODE, ['--version'], { encoding: 'utf8' }).trim();
+  console.log(`${availableParallelism()} vCPUs of ${cpus()[0]?.model}, Node ${node}`);
+  if (!triton) console.log('With no --triton, Triton is left out.');
+  const [rounds, seconds] = [Number(values.rounds ?? 5), Number(values.seconds ?? 2)];
+  const options = { triton, tritonLacksOnnx, containers, rounds, seconds };
   const results: Result[] = [];
-  for (const workload of WORKLOADS.filter(({ name }) => chosen.includes(name))) {
+  for (const workload of available.filter(({ name }) => chosen.includes(name))) {
+    if (results.length === 0) console.log(COMPARISON);
     const result = { workload, entries: await compare(workload, options) };
     results.push(result);
-    console.log(details(result));
+    console.log(comparison(result));
   }
-  console.log(ratios(results));
+  if (results.length > 0) console.log(ceilings(results));
   if (values.chart) writeFileSync(values.chart, chart(results));
-  if (chosen.includes('loads')) await compareLoads(tritonLacksOnnx);
-  if (chosen.includes('growth')) await showGrowth();
+  if (chosen.includes('loads')) await showLoads(options);
   if (chosen.includes('optimisations')) await showOptimisations(options);
 }
 

@@ -1,10 +1,11 @@
 // Starts the servers, each on loopback with its logging off, and reads what their processes use.
 import { type ChildProcess, execFileSync, spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { readdirSync, readFileSync } from 'node:fs';
+import { readdirSync, readFileSync, readlinkSync, statSync } from 'node:fs';
 import { type AddressInfo, createServer } from 'node:net';
 import { delimiter, join, resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { IMAGE_NODE } from '../scripts/setup/image-node.mjs';
 import { BUNDLE, newFolder, TORCH, writeFiles } from './files';
 
 const MICROSECONDS_PER_TICK = 10_000;
@@ -52,9 +53,12 @@ export class Server {
     return { all: sum(this.pids.map(of)), front: of(`${this.child.pid}/task/${this.child.pid}`) };
   }
 
-  /** The proportional set size, which counts a shared page once. */
+  /** The proportional set size, which counts a shared page once, plus smserve's shared memory, which nothing maps. */
   get megabytes(): number {
-    return sum(this.pids.map((pid) => Number(/^Pss:\s+(\d+)/m.exec(readProc(`${pid}/smaps_rollup`))?.[1] ?? 0))) / 1024;
+    const sizes = this.pids.map((pid) => Number(/^Pss:\s+(\d+)/m.exec(readProc(`${pid}/smaps_rollup`))?.[1] ?? 0));
+    const folder = `/proc/${this.child.pid}/fd`;
+    const shared = readdirSync(folder).map((name) => join(folder, name)).filter(isSharedMemory);
+    return (sum(sizes) + sum(shared.map((path) => statSync(path).blocks / 2))) / 1024;
   }
 
   async stop(): Promise<void> {
@@ -81,6 +85,15 @@ function sum(values: readonly number[]): number {
   return values.reduce((total, value) => total + value, 0);
 }
 
+function isSharedMemory(descriptor: string): boolean {
+  try {
+    return readlinkSync(descriptor).startsWith('/dev/shm/smserve');
+  } catch {
+    // It was a connection, which has closed.
+    return false;
+  }
+}
+
 function readProc(path: string): string {
   try {
     return readFileSync(`/proc/${path}`, 'utf8');
@@ -104,7 +117,7 @@ async function freePort(): Promise<number> {
 
 export async function startOurs(folder: string, env: NodeJS.ProcessEnv = {}, bundle = BUNDLE): Promise<Server> {
   const port = await freePort();
-  const command = [process.execPath, join(bundle, 'smserve.js'), 'serve', folder, '--port', String(port)];
+  const command = [IMAGE_NODE, join(bundle, 'smserve.js'), 'serve', folder, '--port', String(port)];
   const variables = {
     SMSERVE_CACHE_DIR: resolve('.cache/smserve'),
     SMSERVE_PYTHON: resolve('.cache/python'),
@@ -129,6 +142,13 @@ export async function startTriton(program: string, folder: string, model?: strin
   ];
   const command = [program, ...flags, ...(model ? [] : ['--model-control-mode=explicit'])];
   return new Server(`http://127.0.0.1:${port}`, `/v2/models/${model}/infer`, command).untilOk('/v2/health/ready');
+}
+
+/** Starts the serving code of one of AWS's containers. docs/performance.md says what `environment` must hold. */
+export async function startContainer(environment: string, folder: string): Promise<Server> {
+  const port = String(await freePort());
+  const command = [join(environment, 'bin/serve-model'), folder, port];
+  return new Server(`http://127.0.0.1:${port}`, '/invocations', command).untilOk('/ping');
 }
 
 /** A minimal version of the handler that AWS's PyTorch toolkit puts between TorchServe and a user's script. */

@@ -1,45 +1,52 @@
-// Runs one workload on smserve and on its peers, in interleaved rounds.
-import { execFileSync } from 'node:child_process';
+// Runs one workload on smserve and on its peer, in interleaved rounds.
 import { appendFileSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { newFolder, PYTHON, TORCH } from './files';
-import { assertClose, type LoadMetrics, median, outputsOf, runLoad } from './load';
-import { type Server, startOurs, startTorchserve, startTriton } from './servers';
+import { archiveFor, newFolder, TORCH } from './files';
+import { assertSameAnswers, type LoadMetrics, median, runLoad } from './load';
+import { copyOf, tuningFor } from './models';
+import { type Server, startContainer, startOurs, startTorchserve, startTriton } from './servers';
 import { moveOnnxIntoPython } from './triton-backends';
-import { tuningFor, type Workload } from './workloads';
+import type { Workload } from './workloads';
 
 export interface Options {
   readonly triton?: string;
   readonly tritonLacksOnnx: boolean;
+  /** The folder that has a Python environment for each of AWS's containers. */
+  readonly containers?: string;
   readonly rounds: number;
   readonly seconds: number;
 }
 
-export interface Entry extends Partial<LoadMetrics> {
+/** One server's results, each as the median over the rounds. */
+export interface Entry extends LoadMetrics {
   readonly name: string;
-  readonly perSecond: number;
-  /** The throughput of smserve divided by this server's, as the median over the rounds. */
-  readonly ratio: number;
-  readonly singleClientP50Ms?: number;
-  readonly megabytes?: number;
+  readonly loneP50Ms: number;
+  readonly megabytes: number;
 }
 
-/** On busy cores, smserve takes this long to JIT-compile its code and scale up its worker pools. */
-export const WARM_UP_SECONDS = 10;
+export const WARM_UP_SECONDS = 2;
 
-type Start = () => Promise<Server>;
+type Contenders = Record<string, () => Promise<Server>>;
 
-function contenders({ against, write, model }: Workload, { triton, tritonLacksOnnx }: Options): Record<string, Start> {
-  if (against === 'torchserve') {
-    const [torch, oneThread] = [{ SMSERVE_PYTHON: TORCH }, { OMP_NUM_THREADS: '1' }];
-    return {
-      smserve: () => startOurs(newFolder(write), torch),
-      TorchServe: () => startTorchserve(newFolder(write)),
-      'TorchServe, tuned': () => startTorchserve(newFolder(write), oneThread),
-      'smserve, one worker': () =>
-        startOurs(newFolder(write), { ...torch, ...oneThread, SAGEMAKER_MODEL_SERVER_WORKERS: '1' }),
-    };
-  }
+function againstTorchserve({ write }: Workload): Contenders {
+  return {
+    smserve: () => startOurs(newFolder(write), { SMSERVE_PYTHON: TORCH }),
+    TorchServe: () => startTorchserve(newFolder(write)),
+    'TorchServe, tuned': () => startTorchserve(newFolder(write), { OMP_NUM_THREADS: '1' }),
+  };
+}
+
+/** Both servers run in the container's environment, so that they have the same versions of the framework. */
+function againstContainer({ name }: Workload, containers: string): Contenders {
+  const environment = join(containers, name);
+  const write = copyOf(archiveFor(name, environment));
+  return {
+    smserve: () => startOurs(newFolder(write), { SMSERVE_PYTHON: environment }),
+    "AWS's container": () => startContainer(environment, newFolder(write)),
+  };
+}
+
+function againstTriton({ write, pipeline, model }: Workload, { triton, tritonLacksOnnx }: Options): Contenders {
   const tuned = (folder: string) => {
     write(folder);
     for (const config of readdirSync(folder).map((name) => join(folder, name, 'config.pbtxt')))
@@ -49,8 +56,7 @@ function contenders({ against, write, model }: Workload, { triton, tritonLacksOn
   const isStandIn = tritonLacksOnnx && [plainFolder, tunedFolder].every(moveOnnxIntoPython);
   const peer = isStandIn ? 'Triton with ONNX Runtime in Python' : 'Triton';
   return {
-    smserve: () => startOurs(newFolder(write)),
-    ...(against === 'bare' && { 'smserve, tuned': () => startOurs(newFolder(tuned)) }),
+    smserve: async () => startOurs((await pipeline?.()) ?? newFolder(write)),
     ...(triton && {
       [peer]: () => startTriton(triton, plainFolder, model),
       [`${peer}, tuned`]: () => startTriton(triton, tunedFolder, model),
@@ -58,66 +64,49 @@ function contenders({ against, write, model }: Workload, { triton, tritonLacksOn
   };
 }
 
-/**
- * Returns ONNX Runtime's runs per second with no server: first with one run using all cores, then with a run per core.
- */
-function bareRates({ write, request }: Workload, seconds: number): [number, number] {
-  const inputs = request.body.toString('utf8', 0, Number(request.headers['inference-header-content-length']));
-  const args = ['bench/bare_onnx.py', join(newFolder(write), 'm/1/model.onnx'), String(seconds), inputs];
-  return JSON.parse(execFileSync(PYTHON, args, { encoding: 'utf8' }));
+function contenders(workload: Workload, options: Options): Contenders {
+  if (workload.against === 'container') return againstContainer(workload, options.containers ?? '');
+  return workload.against === 'torchserve' ? againstTorchserve(workload) : againstTriton(workload, options);
+}
+
+interface Running {
+  readonly name: string;
+  readonly server: Server;
+  readonly rounds: (LoadMetrics & { megabytes: number })[];
+  readonly lone: number[];
 }
 
 /** Measures a workload on every server. The first entry of the result is smserve's. */
 export async function compare(workload: Workload, options: Options): Promise<Entry[]> {
-  const { request, connections, against } = workload;
-  // A slow model needs longer rounds to complete enough requests for a stable rate.
-  const seconds = options.seconds * (against === 'triton' ? 1 : 2);
-  const running: { name: string; server: Server; rounds: LoadMetrics[]; singleClient: number[] }[] = [];
+  const { requests, connections, isSlow, tolerance } = workload;
+  const seconds = options.seconds * (isSlow ? 2 : 1);
+  const running: Running[] = [];
   try {
-    let expected: number[] | undefined;
     for (const [name, start] of Object.entries(contenders(workload, options))) {
       const server = await start();
-      running.push({ name, server, rounds: [], singleClient: [] });
-      const outputs = await outputsOf(server, request);
-      expected ??= outputs;
-      assertClose(expected, outputs, name);
-      await runLoad(
-        server,
-        request,
-        connections,
-        workload.against === 'triton' && name === 'smserve' ? WARM_UP_SECONDS : 2,
-      );
+      running.push({ name, server, rounds: [], lone: [] });
+      await assertSameAnswers((running[0] as Running).server, server, requests, name, tolerance);
+      await runLoad(server, requests, connections, WARM_UP_SECONDS);
     }
-    const bare: [number, number][] = [];
     for (let round = 0; round < options.rounds; round++) {
-      for (const { server, rounds } of running) rounds.push(await runLoad(server, request, connections, seconds));
-      if (against === 'bare') bare.push(bareRates(workload, options.seconds));
-      if (against === 'triton')
-        for (const { server, singleClient } of running.slice(0, 2))
-          singleClient.push((await runLoad(server, request, 1, 1)).p50Ms);
+      for (const { server, rounds } of running)
+        rounds.push({ ...(await runLoad(server, requests, connections, seconds)), megabytes: server.megabytes });
+      if (round % 2 === 0)
+        for (const { server, lone } of running) lone.push((await runLoad(server, requests, 1, 1)).p50Ms);
     }
-
-    const ratioTo = (rates: readonly number[]) =>
-      median(rates.map((rate, round) => (running[0]?.rounds[round]?.perSecond ?? 0) / rate));
-    const entries = running.map(({ name, server, rounds, singleClient }): Entry => {
-      const middle = (key: keyof LoadMetrics) => median(rounds.map((metrics) => metrics[key]));
+    return running.map(({ name, rounds, lone }): Entry => {
+      const middle = (key: keyof Running['rounds'][number]) => median(rounds.map((metrics) => metrics[key]));
       return {
         name,
         perSecond: middle('perSecond'),
-        ratio: ratioTo(rounds.map(({ perSecond }) => perSecond)),
         p50Ms: middle('p50Ms'),
         p99Ms: middle('p99Ms'),
         cpu: middle('cpu'),
         frontCpu: middle('frontCpu'),
-        singleClientP50Ms: singleClient.length > 0 ? median(singleClient) : undefined,
-        megabytes: server.megabytes,
+        megabytes: middle('megabytes'),
+        loneP50Ms: median(lone),
       };
     });
-    const alone = (['ONNX Runtime alone', 'ONNX Runtime alone, tuned'] as const).map((name, way) => {
-      const rates = bare.map((both) => both[way] as number);
-      return { name, perSecond: median(rates), ratio: ratioTo(rates) };
-    });
-    return bare.length > 0 ? [...entries, ...alone] : entries;
   } finally {
     await Promise.all(running.map(({ server }) => server.stop()));
   }

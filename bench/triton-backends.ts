@@ -2,8 +2,8 @@
 import { cpSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { newFolder } from './files';
+import { BATCHED, onnxModel } from './models';
 import { startTriton } from './servers';
-import { BATCHED, onnxModel } from './workloads';
 
 export async function hasOnnxBackend(program: string): Promise<boolean> {
   try {

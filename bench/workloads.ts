@@ -1,125 +1,99 @@
-// Defines the benchmark's models and requests, which are the same for every server.
-import { cpSync, readFileSync } from 'node:fs';
-import { availableParallelism } from 'node:os';
-import { join } from 'node:path';
-import { MODELS, writeFiles } from './files';
-
-export interface Request {
-  readonly body: Buffer;
-  readonly headers: Readonly<Record<string, string>>;
-}
+// Lists the benchmark's workloads, each with its peer and its target.
+import { readFileSync } from 'node:fs';
+import {
+  BATCHED,
+  copyOf,
+  handOff,
+  IMAGE_ENSEMBLE,
+  imagePipeline,
+  onnxModel,
+  pythonModel,
+  TEXT_ENSEMBLE,
+  textPipeline,
+  UNBATCHED,
+  type Write,
+} from './models';
+import {
+  binaryRequest,
+  floats,
+  imageRequest,
+  jsonRequest,
+  plainRequest,
+  type Request,
+  SMALL_REQUEST,
+  sentences,
+} from './requests';
 
 export interface Workload {
   readonly name: string;
   readonly title: string;
   readonly connections: number;
-  /** The peer that smserve is compared with. `target` is the throughput ratio that we aim for. */
-  readonly against: 'triton' | 'bare' | 'torchserve';
+  /** The peer. With `container`, it is the serving code of the AWS container that the workload is named after. */
+  readonly against: 'triton' | 'torchserve' | 'container';
+  /** The throughput that we aim for, over that of the peer with the faster of its defaults and its tuning. */
   readonly target: number;
   /** The name of the model that receives the requests. */
   readonly model: string;
-  readonly request: Request;
-  /** Writes the workload's model repository into a folder. */
-  write(folder: string): void;
+  /** These are sent in turn. */
+  readonly requests: readonly Request[];
+  readonly write: Write;
+  /** Returns a folder that smserve gets in place of the peer's, because it has the same steps built in. */
+  readonly pipeline?: () => Promise<string>;
+  /** How far two servers' numbers may differ. */
+  readonly tolerance?: number;
+  /** Set where a request takes so long that a stable rate needs longer rounds. */
+  readonly isSlow?: true;
 }
 
-const AS_JSON = { 'content-type': 'application/json' };
+const PHOTO = readFileSync('examples/photos/cat.jpg');
 
-/** Returns deterministic values that print with as many digits as NumPy's `tolist` gives a float32. */
-const floats = (length: number) => Float32Array.from({ length }, (_, index) => Math.sin(index + 1));
-
-function jsonRequest(datatype: string, shape: number[], data: unknown[], name = 'x'): Request {
-  return { body: Buffer.from(JSON.stringify({ inputs: [{ name, datatype, shape, data }] })), headers: AS_JSON };
-}
-
-function binaryRequest(
-  datatype: string,
-  shape: number[],
-  tensors: Record<string, ArrayBufferView>,
-  binaryOutput = true,
-): Request {
-  const inputs = Object.entries(tensors).map(([name, { byteLength }]) => ({
-    name,
-    datatype,
-    shape,
-    parameters: { binary_data_size: byteLength },
-  }));
-  const json = Buffer.from(JSON.stringify({ inputs, parameters: { binary_data_output: binaryOutput } }));
-  return {
-    body: Buffer.concat([json, ...Object.values(tensors).map(({ buffer }) => Buffer.from(buffer))]),
-    headers: { 'content-type': 'application/octet-stream', 'inference-header-content-length': String(json.length) },
-  };
-}
-
-export function imageRequest(form: 'binary' | 'json', height = 224): Request {
-  const [shape, x] = [[1, 3, height, 224], floats(3 * height * 224)];
-  return form === 'binary' ? binaryRequest('FP32', shape, { x }) : jsonRequest('FP32', shape, [...x]);
-}
-
-/** A request in the binary format whose response is JSON, so that the server's time goes into writing numbers. */
-export function echoRequest(length: number): Request {
-  return binaryRequest('FP32', [1, length], { INPUT0: floats(length) }, false);
-}
-
-export const SMALL_REQUEST = jsonRequest('FP32', [1, 16], [...floats(16)]);
-
-export function onnxModel(file: string, config: string, name = 'm'): (folder: string) => void {
-  return (folder) => {
-    writeFiles(folder, { [`${name}/config.pbtxt`]: `backend: "onnxruntime"\n${config}\n` });
-    cpSync(join(MODELS, `${file}.onnx`), join(folder, name, '1/model.onnx'));
-  };
-}
-
-export function pythonModel(work: string, name = 'm'): (folder: string) => void {
-  const tensor = (kind: string, id: string) => `${kind} { name: "${id}" data_type: TYPE_FP32 dims: 16 }\n`;
-  const source = `import triton_python_backend_utils as pb_utils
-
-class TritonPythonModel:
-    def execute(self, requests):
-        return [self.respond(pb_utils.get_input_tensor_by_name(request, "x").as_numpy()) for request in requests]
-
-    def respond(self, x):
-        ${work}
-        return pb_utils.InferenceResponse([pb_utils.Tensor("y", x * 2)])
-`;
-  const config = `backend: "python"\nmax_batch_size: 8\n${tensor('input', 'x')}${tensor('output', 'y')}`;
-  return (folder) => writeFiles(folder, { [`${name}/config.pbtxt`]: config, [`${name}/1/model.py`]: source });
-}
-
-export const BATCHED = 'max_batch_size: 32\ndynamic_batching {}';
-const UNBATCHED = 'max_batch_size: 0';
-
-/** Returns the config that Triton's guide advises for CPU throughput: one instance per core, with one thread each. */
-export function tuningFor(config: string): string {
-  if (config.includes('ensemble_scheduling')) return '';
-  const threads = config.includes('onnxruntime')
-    ? 'parameters { key: "intra_op_thread_count" value { string_value: "1" } }'
-    : '';
-  return `\ninstance_group { count: ${availableParallelism()} kind: KIND_CPU }\n${threads}\n`;
-}
-
-const copyOf = (path: string) => (folder: string) => cpSync(path, folder, { recursive: true });
 const texts = (...data: string[]) => jsonRequest('BYTES', [data.length, 1], data, 'text');
 const tokens = (value: (index: number) => number) =>
   BigInt64Array.from({ length: 128 }, (_, index) => BigInt(value(index)));
+
+/** Sixteen different rows of 16 features. */
+const ROWS = Array.from({ length: 16 }, (_, row) => [...floats(256).subarray(16 * row, 16 * (row + 1))]);
+
+export const FOREST_REQUESTS = ROWS.map((row) => plainRequest('application/json', JSON.stringify([row])));
 
 function workload(
   name: string,
   title: string,
   connections: number,
   target: number,
-  write: Workload['write'],
-  request: Request,
+  write: Write,
+  requests: Request | Request[],
   more: Partial<Workload> = {},
 ): Workload {
-  return { name, title, connections, target, write, request, model: 'm', against: 'triton', ...more };
+  const common = { model: 'm', against: 'triton' } as const;
+  return { name, title, connections, target, write, requests: [requests].flat(), ...common, ...more };
+}
+
+/** The archive is made later, by the container's own Python. */
+function inContainer(name: string, title: string, connections: number, target: number, requests: Request[]): Workload {
+  return workload(name, title, connections, target, () => {}, requests, { against: 'container' });
 }
 
 export const WORKLOADS: readonly Workload[] = [
-  workload('tiny', 'ONNX, 16 floats, batched', 32, 1.25, onnxModel('tiny', BATCHED), SMALL_REQUEST),
-  workload('layers', 'ONNX, four 512-wide layers, batched', 32, 1.25, onnxModel('layers', BATCHED), SMALL_REQUEST),
-  workload('binary', 'ONNX, 600 KB of FP32, binary', 8, 1, onnxModel('image', UNBATCHED), imageRequest('binary')),
-  workload('json', 'The same as JSON', 8, 2, onnxModel('image', UNBATCHED), imageRequest('json')),
+  workload('handoff', 'Python hands 600 KB to ONNX', 8, 1.25, handOff(1), SMALL_REQUEST),
+  workload('handoff10', 'Python hands 6 MB to ONNX', 8, 1.25, handOff(10), SMALL_REQUEST),
+  workload('jpeg', 'JPEG, image step, model', 8, 1, IMAGE_ENSEMBLE, binaryRequest('BYTES', [1], { image: [PHOTO] }), {
+    model: 'pipeline',
+    pipeline: imagePipeline,
+    // libvips and Pillow round differently as they resize.
+    tolerance: 1e-2,
+  }),
+  workload(
+    'text',
+    'Text, tokenizer, model, pooling',
+    32,
+    1,
+    TEXT_ENSEMBLE,
+    sentences(8, 100).map((text) => binaryRequest('BYTES', [1], { text: [Buffer.from(text)] })),
+    { model: 'pipeline', pipeline: textPipeline },
+  ),
+  workload('binary', 'ONNX, 600 KB of FP32, binary', 8, 1.25, onnxModel('image', UNBATCHED), imageRequest('binary')),
+  workload('json', 'ONNX, 600 KB of FP32, as JSON', 8, 2, onnxModel('image', UNBATCHED), imageRequest('json')),
   workload(
     'bytes',
     'ONNX, 100,000 UINT8 as JSON',
@@ -132,15 +106,10 @@ export const WORKLOADS: readonly Workload[] = [
       Array.from(floats(1e5), (value) => Math.floor(Math.abs(value) * 255)),
     ),
   ),
+  workload('tiny', 'ONNX, 16 floats', 32, 1.25, onnxModel('tiny', BATCHED), SMALL_REQUEST),
+  workload('layers', 'ONNX, four 512-wide layers', 32, 1.1, onnxModel('layers', BATCHED), SMALL_REQUEST),
   workload('python', 'Python, 16 floats', 32, 2, pythonModel('pass'), SMALL_REQUEST),
-  workload(
-    'busy',
-    'Python, CPU-bound',
-    8,
-    1.8,
-    pythonModel('sum(index * index for index in range(100_000))'),
-    SMALL_REQUEST,
-  ),
+  workload('busy', 'Python, CPU-bound', 8, 1, pythonModel('sum(i * i for i in range(100_000))'), SMALL_REQUEST),
   workload(
     'ensemble',
     'Ensemble of Python, ONNX, Python',
@@ -163,25 +132,43 @@ export const WORKLOADS: readonly Workload[] = [
     'minilm',
     'MiniLM as ONNX, 128 tokens',
     8,
-    0.95,
+    1,
     onnxModel('minilm', UNBATCHED),
     binaryRequest('INT64', [1, 128], {
       input_ids: tokens((index) => 1000 + index),
       attention_mask: tokens(() => 1),
       token_type_ids: tokens(() => 0),
     }),
-    { against: 'bare' },
+    { isSlow: true },
   ),
-  workload('resnet', 'ResNet-18 as ONNX', 8, 0.95, onnxModel('resnet', UNBATCHED), imageRequest('binary'), {
-    against: 'bare',
+  workload('resnet', 'ResNet-18 as ONNX', 8, 1, onnxModel('resnet', UNBATCHED), imageRequest('binary'), {
+    isSlow: true,
   }),
   workload(
     'handler',
     'ResNet-18 behind model_fn, a JPEG',
     4,
-    1.3,
+    1,
     copyOf('examples/pytorch-handler/model'),
-    { body: readFileSync('examples/photos/cat.jpg'), headers: { 'content-type': 'image/jpeg' } },
-    { against: 'torchserve' },
+    plainRequest('image/jpeg', PHOTO),
+    { against: 'torchserve', isSlow: true },
   ),
+  inContainer(
+    'xgboost',
+    'XGBoost, 200 trees, a CSV row',
+    32,
+    5,
+    ROWS.map((row) => plainRequest('text/csv', row.join())),
+  ),
+  inContainer('sklearn', 'scikit-learn, 50 trees, a JSON row', 32, 5, FOREST_REQUESTS),
+  {
+    ...inContainer(
+      'huggingface',
+      'DistilBERT, a sentence',
+      16,
+      2,
+      sentences(6, 18).map((inputs) => plainRequest('application/json', JSON.stringify({ inputs }))),
+    ),
+    isSlow: true,
+  },
 ];
