@@ -60,12 +60,18 @@ export async function assertSameAnswers(
 function scriptFor(requests: readonly Request[]): string {
   const entries = requests.map(({ headers }, index) => {
     const fields = Object.entries(headers).map(([name, value]) => `["${name}"] = "${value}"`);
-    return `{ { ${fields.join(', ')} }, io.open("${index}", "rb"):read("*a") }`;
+    return `{ { ${fields.join(', ')} }, read("${index}") }`;
   });
   const inTurn = `local turn, texts = 0, {}
 function init() for index, each in ipairs(all) do texts[index] = wrk.format(nil, nil, each[1], each[2]) end end
 function request() turn = turn % #texts + 1; return texts[turn] end`;
-  return `local all = { ${entries.join(', ')} }
+  return `local function read(name)
+  local file = io.open(name, "rb")
+  local body = file:read("*a")
+  file:close()
+  return body
+end
+local all = { ${entries.join(', ')} }
 wrk.method, wrk.body = "POST", all[1][2]
 for name, value in pairs(all[1][1]) do wrk.headers[name] = value end
 ${requests.length > 1 ? inTurn : ''}

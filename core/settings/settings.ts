@@ -62,6 +62,7 @@ export const SETTINGS = {
   },
   memoryLimitMb: { variables: ['SMSERVE_MEMORY_LIMIT_MB'], type: positiveUpTo(2 ** 24) },
   workerMemoryMb: { variables: ['SMSERVE_WORKER_MEMORY_MB'], type: positiveUpTo(2 ** 24) },
+  sharedMemoryMb: { variables: ['SMSERVE_SHARED_MEMORY_MB'], type: integerUpTo(2 ** 24, 0) },
   maxBodyMb: { variables: ['SMSERVE_MAX_BODY_MB'], type: positiveUpTo(2048), fallback: 64 },
   maxResponseMb: { variables: ['SMSERVE_MAX_RESPONSE_MB'], type: positiveUpTo(4000), fallback: 256 },
   maxQueueSize: { variables: ['SMSERVE_MAX_QUEUE_SIZE'], type: integerUpTo(1_000_000), fallback: 1024 },

@@ -34,6 +34,8 @@ export type CallModel = (model: string, version: number | undefined, request: Mo
 export interface LoadedModel {
   /** The config, completed with the tensors that the model file declares, if the backend can read those. */
   readonly config?: ModelConfig;
+  /** True for the user's code, whose inputs then get memory that is not used again for a later batch. */
+  readonly mayKeepInputs?: true;
   /** Runs a batch, and returns one result for each request, in the same order. */
   execute(requests: readonly ModelRequest[], call: CallModel): Promise<ModelResult[]>;
   unload(): Promise<void>;

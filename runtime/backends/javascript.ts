@@ -21,5 +21,5 @@ export const loadJavascript: Backend = async (spec) => {
       `${basename(spec.file)} exports no step; end it with export default defineStep({ run(request) { ... } })`,
     );
   }
-  return loadStep(step as stepApi.Step<unknown>, spec);
+  return { ...(await loadStep(step as stepApi.Step<unknown>, spec)), mayKeepInputs: true };
 };

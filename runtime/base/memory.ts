@@ -73,6 +73,8 @@ export class Memory {
     readonly limitBytes: number,
     private readonly isOwnLimit: boolean,
     private readonly workers: () => readonly MeasuredProcess[],
+    /** The memory in which tensors pass between processes. No process maps it, so none has it in its own size. */
+    private readonly shared?: { readonly usedBytes: number },
   ) {}
 
   get frontBytes(): number {
@@ -81,9 +83,9 @@ export class Memory {
       : process.memoryUsage.rss();
   }
 
-  /** The private memory of the front process and all worker processes together. */
+  /** The private memory of the front process and all worker processes together, with what they share. */
   get usedBytes(): number {
-    return this.workers().reduce((sum, worker) => sum + privateBytes(worker), this.frontBytes);
+    return this.workers().reduce((sum, worker) => sum + privateBytes(worker), this.frontBytes + (this.shared?.usedBytes ?? 0));
   }
 
   /** The memory still available. It allows for other processes too, such as models' children and SageMaker's agents. */

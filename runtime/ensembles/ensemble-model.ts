@@ -9,7 +9,7 @@ import { checkRequest, rowsOf, selectOutputs } from '../model/check-tensors';
 import { readLabels } from '../model/labels';
 import type { Emit, Model, ModelId, Namespace, RequestContext } from '../model/model';
 import { type ModelRequest, withTensors } from '../tensors/inference';
-import type { RawTensor } from '../tensors/tensor';
+import { type RawTensor, reshaped } from '../tensors/tensor';
 import { EnsembleGraph } from './ensemble-graph';
 import { EnsembleRun } from './ensemble-run';
 import { mostRowsOf, runInParts } from './in-parts';
@@ -104,7 +104,7 @@ export class EnsembleModel implements Model {
 function withColumnsFitted(config: ModelConfig, request: ModelRequest): ModelRequest {
   const tensors = request.tensors.map((tensor) => {
     const declared = config.input.find(({ name }) => name === tensor.name)?.dims;
-    return declared ? { ...tensor, shape: fitColumn(tensor.shape, declared) } : tensor;
+    return declared ? reshaped(tensor, fitColumn(tensor.shape, declared)) : tensor;
   });
   return withTensors(request, tensors, request.outputs);
 }

@@ -6,7 +6,8 @@ import type { ModelConfig } from '../../core/config/types';
 import { describeConfigMismatch } from '../model/check-tensors';
 import { infer, type Model, type ModelId, type Namespace, type RequestContext } from '../model/model';
 import { type ModelRequest, type Parameters, type SequenceInfo, withTensors } from '../tensors/inference';
-import type { RawTensor } from '../tensors/tensor';
+import { handOver, Lease } from '../tensors/lease';
+import { type RawTensor, reshaped } from '../tensors/tensor';
 import type { EnsembleGraph, Plan, Step, StepPlan } from './ensemble-graph';
 import { mostRowsOf, runInParts } from './in-parts';
 
@@ -47,12 +48,15 @@ interface Branch {
 /** Runs one request through an ensemble. It works backwards from the requested outputs, so unneeded steps never run. */
 export class EnsembleRun {
   private readonly started: StepRun[] = [];
+  /** Keeps the steps' outputs in shared memory. A stream's are copied out instead, since its branches outlive the run. */
+  private readonly lease = new Lease();
 
   constructor(
     private readonly options: RunOptions,
     private readonly branch?: Branch,
   ) {
     if (branch) this.started.push({ step: branch.step, result: branch.result });
+    if (options.graph.decoupledSteps.length > 0) this.lease.release();
   }
 
   /** Emits the requested outputs once, or, if there are decoupled steps, once for each of their responses, in order. */
@@ -61,8 +65,7 @@ export class EnsembleRun {
     const first = this.branch ? graph.decoupledSteps.indexOf(this.branch.step) + 1 : 0;
     const step = graph.decoupledSteps.find((candidate, index) => index >= first && plan.steps.has(candidate));
     if (!step) {
-      await this.runSteps(plan.producers);
-      emit(this.outputs());
+      emit(await this.result());
       return;
     }
     let [branches, failure]: [Promise<void>, unknown] = [Promise.resolve(), undefined];
@@ -78,10 +81,15 @@ export class EnsembleRun {
     await this.runStep(step, onResponse).finally(() => branches);
   }
 
-  /** Runs an ensemble that has no decoupled step, and returns its one response. */
-  async result(): Promise<RawTensor[]> {
-    await this.runSteps(this.options.plan.producers);
-    return this.outputs();
+  /** Runs steps of which none is decoupled, and returns the one response. */
+  async result(): Promise<readonly RawTensor[]> {
+    const { plan, request } = this.options;
+    try {
+      await this.runSteps(plan.producers);
+      return handOver(this.outputs(), request.lease);
+    } finally {
+      if (this.lease.isOpen) this.lease.release();
+    }
   }
 
   private outputs(): RawTensor[] {
@@ -162,7 +170,7 @@ export class EnsembleRun {
       if (produced.sequence !== request.sequence) sequence = produced.sequence;
       if (tensor) tensors.push(tensor);
     }
-    return withTensors(request, tensors, outputs, sequence);
+    return withTensors(request, tensors, outputs, sequence, this.lease);
   }
 
   /** Renames a tensor for the model that receives it, and adds or drops a dimension of 1 to suit that model. */
@@ -178,7 +186,7 @@ export class EnsembleRun {
     const shape = isPipeline(this.options.config)
       ? fitColumn(tensor.shape, needsRows ? [-1, ...dims] : dims)
       : adaptBatching(tensor.shape, isBatched, needsRows, dims);
-    return { name, datatype: tensor.datatype, shape, bytes: tensor.bytes };
+    return reshaped(tensor, shape, name);
   }
 
   /**

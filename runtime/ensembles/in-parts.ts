@@ -4,7 +4,7 @@ import { ServingError } from '../../core/base/errors';
 import { megabytes, quote } from '../../core/base/text';
 import { formatShape } from '../../core/config/shapes';
 import { type ModelRequest, withTensors } from '../tensors/inference';
-import { joinRows, type RawTensor, splitRows } from '../tensors/tensor';
+import { joinRows, type RawTensor, sizeOf, splitRows } from '../tensors/tensor';
 
 /** This keeps several workers busy, and still lets other callers' requests in between the parts. */
 const PARTS_AT_ONCE = 4;
@@ -46,7 +46,7 @@ export async function runInParts(
         throw ServingError.from(error).within(`rows ${first} to ${first + (sizes[index] ?? 1) - 1}`);
       });
       responses[index] = tensors;
-      bytes += tensors.reduce((sum, tensor) => sum + tensor.bytes.length, 0);
+      bytes += tensors.reduce((sum, tensor) => sum + sizeOf(tensor), 0);
       // The parts so far show what the whole would take, so the refusal comes before most of the work.
       if ((bytes / ++done) * count > LIMITS.joinedBytes)
         throw new ServingError(

@@ -5,7 +5,7 @@ import { convertShape, elementCount, formatShape, modelShape, wireShape } from '
 import { type ModelConfig, stateOutputsOf, type TensorConfig } from '../../core/config/types';
 import { datatypeOf } from '../tensors/datatypes';
 import { type ModelRequest, withTensors } from '../tensors/inference';
-import type { RawTensor } from '../tensors/tensor';
+import { type RawTensor, reshaped, sizeOf } from '../tensors/tensor';
 
 const MAX_EMPTY_SHAPE_PRODUCT = 2 ** 24;
 
@@ -75,12 +75,12 @@ function checkInput(config: ModelConfig, tensor: RawTensor): RawTensor {
     throw new ServingError('INPUT_SHAPE', mismatch() + hint);
   }
   // A non-empty tensor's shape is bounded by the size of the body, but an empty one could declare any dimensions.
-  if (tensor.bytes.length === 0 && elementCount(shape.map((size) => size || 1)) > MAX_EMPTY_SHAPE_PRODUCT)
+  if (sizeOf(tensor) === 0 && elementCount(shape.map((size) => size || 1)) > MAX_EMPTY_SHAPE_PRODUCT)
     throw new ServingError(
       'INPUT_SHAPE',
       `${mismatch()}; the other sizes of an empty tensor may multiply to ${MAX_EMPTY_SHAPE_PRODUCT}`,
     );
-  return input.reshape ? { ...tensor, shape: convertShape(shape, declared, modelShape(config, input)) } : tensor;
+  return input.reshape ? reshaped(tensor, convertShape(shape, declared, modelShape(config, input))) : tensor;
 }
 
 function checkRows({ name, max_batch_size }: ModelConfig, [first, ...others]: readonly RawTensor[]): void {
@@ -141,7 +141,7 @@ function toWireShape(config: ModelConfig, tensor: RawTensor): RawTensor {
   if (!output) return tensor;
   // A config cannot declare a scalar, so a scalar output is given its declared rank with one element.
   if (!output.reshape)
-    return tensor.shape.length > 0 ? tensor : { ...tensor, shape: wireShape(config, output).map(() => 1) };
+    return tensor.shape.length > 0 ? tensor : reshaped(tensor, wireShape(config, output).map(() => 1));
   const declared = modelShape(config, output);
   if (!fits(tensor.shape, declared)) {
     throw new ServingError(
@@ -149,5 +149,5 @@ function toWireShape(config: ModelConfig, tensor: RawTensor): RawTensor {
       `output ${quote(tensor.name)} came out as ${formatShape(tensor.shape)}, but its reshape says ${formatShape(declared)}; make them agree`,
     );
   }
-  return { ...tensor, shape: convertShape(tensor.shape, declared, wireShape(config, output)) };
+  return reshaped(tensor, convertShape(tensor.shape, declared, wireShape(config, output)));
 }

@@ -3,6 +3,7 @@ import type { Logger } from '../base/logger';
 import type { Machine } from '../base/machine';
 import { Memory } from '../base/memory';
 import { Metrics } from '../metrics/metrics';
+import { SharedMemory } from '../tensors/shared-memory';
 import { Threads } from '../threads/threads';
 import { StartGate } from '../workers/start-gate';
 import { WorkerProcesses } from '../workers/worker-processes';
@@ -25,10 +26,16 @@ export class Resources {
     readonly machine: Machine,
     log: Logger,
   ) {
-    this.processes = new WorkerProcesses(settings, log, (lines) => this.metrics.droppedLines.inc(lines));
+    const { sharedMemoryMb = Number.POSITIVE_INFINITY } = settings;
+    const sharedMemory = SharedMemory.open(machine.memoryBytes, sharedMemoryMb * 2 ** 20);
+    this.processes = new WorkerProcesses(settings, log, {
+      maxResponseBytes: settings.maxResponseMb * 2 ** 20,
+      sharedMemory,
+      onLinesDropped: (lines) => this.metrics.droppedLines.inc(lines),
+    });
     this.startGate = new StartGate(machine.vcpus);
     this.threads = new Threads(machine.vcpus);
-    this.memory = new Memory(machine.memoryBytes, settings.memoryLimitMb !== undefined, () => this.processes.all);
+    this.memory = new Memory(machine.memoryBytes, settings.memoryLimitMb !== undefined, () => this.processes.all, sharedMemory);
     this.metrics = new Metrics(this.memory, machine.gpus, log);
     this.cpuBudget = Math.max(1, Math.round(settings.workersPerVcpu * machine.vcpus));
     watchMemory(this.memory, this.processes);

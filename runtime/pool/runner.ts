@@ -6,6 +6,7 @@ import type { Logger } from '../base/logger';
 import type { Job } from '../model/job';
 import type { Namespace } from '../model/model';
 import type { ModelResult } from '../tensors/inference';
+import { handOver, Lease } from '../tensors/lease';
 import type { ProcessOptions } from '../workers/launch';
 import { type Call, type ModelMessage, type Outcome, type Reply, withKey } from '../workers/messages';
 import { type LoadReport, Worker } from '../workers/worker';
@@ -93,13 +94,15 @@ export class Runner {
   /** Runs a batch and resolves with the jobs that must be requeued. It never rejects: failures end the jobs. */
   async run(jobs: readonly Job[], isPrefetch: boolean, limitMs = this.timeoutMs): Promise<readonly Job[]> {
     const now = performance.now();
+    const lease = new Lease();
     const parts = jobs.map((job) => {
+      lease.keep(job.request.tensors);
       job.startedAt ??= now;
       job.moveTo(this.running.append(job));
       return withKey(job.request, job.key);
     });
     try {
-      const outcomes = await this.worker.execute(parts, limitMs, isPrefetch);
+      const outcomes = await this.worker.execute(parts, { limitMs, isPrefetch, lease });
       if (outcomes.length !== jobs.length)
         throw new Error(`its worker gave ${outcomes.length} responses to ${jobs.length} requests`);
       for (const [index, job] of jobs.entries())
@@ -110,6 +113,8 @@ export class Runner {
         jobs.filter((job) => !this.handedBack.delete(job)),
         ServingError.from(cause),
       );
+    } finally {
+      lease.release();
     }
   }
 
@@ -157,7 +162,7 @@ export class Runner {
     try {
       for (const result of parts) {
         if (result.error) throw ServingError.fromData(result.error);
-        job.emit(result);
+        job.emit({ tensors: handOver(result.tensors, job.request.lease), parameters: result.parameters });
       }
       if (final) {
         job.end();

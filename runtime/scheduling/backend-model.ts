@@ -11,6 +11,8 @@ import type { Emit, Model, RequestContext } from '../model/model';
 import { type PoolOptions, type StartedPool, startPool } from '../pool/start-pool';
 import { isFree, type WorkerPool } from '../pool/worker-pool';
 import type { ModelRequest } from '../tensors/inference';
+import { Lease } from '../tensors/lease';
+import { inOwnMemory, sizeOf } from '../tensors/tensor';
 import { QueueScheduler } from './queue-scheduler';
 import { SequenceInputs } from './sequence-inputs';
 import { SequenceScheduler } from './sequence-scheduler';
@@ -73,15 +75,22 @@ export class BackendModel implements Model {
   run(unchecked: ModelRequest, context: RequestContext, emit: Emit): Promise<void> {
     const { config, statistics, inFlight } = this;
     return new Promise((resolve, reject) => {
-      const request = checkRequest(config, unchecked);
+      const checked = checkRequest(config, unchecked);
+      // A sequence keeps tensors from one request to the next, which is longer than any lease.
+      const request = config.sequence_batching
+        ? { ...checked, tensors: checked.tensors.map(inOwnMemory), lease: undefined }
+        : checked;
+      const inputs = new Lease();
+      inputs.keep(request.tensors);
       const job = new Job(config, request, context, ({ tensors, parameters }) =>
         emit({ tensors: selectOutputs(config, request.outputs, tensors), parameters }),
       );
-      const bytes = request.tensors.reduce((sum, tensor) => sum + tensor.bytes.length, 0);
+      const bytes = request.tensors.reduce((sum, tensor) => sum + sizeOf(tensor), 0);
       const refusal = this.refusalOf(bytes);
       inFlight.count++;
       inFlight.bytes += bytes;
       job.onEnd((error) => {
+        inputs.release();
         inFlight.count--;
         inFlight.bytes -= bytes;
         statistics.record(job.rows, job.queuedAt, job.startedAt ?? job.queuedAt, error !== undefined);

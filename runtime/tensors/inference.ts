@@ -1,4 +1,5 @@
 import type { ErrorData } from '../../core/base/errors';
+import type { Lease } from './lease';
 import type { RawTensor } from './tensor';
 
 /** A number's original text, for values that JavaScript would change: a long integer, or 2.0 as opposed to 2. */
@@ -30,16 +31,19 @@ export interface ModelRequest {
   readonly priority?: number;
   /** The maximum time in the queue. It applies only if the model's queue policy allows an override. */
   readonly timeoutMicroseconds?: number;
+  /** With a lease, the outputs may be left in shared memory, where they stay until it is released. */
+  readonly lease?: Lease;
 }
 
 /** Copies a request with other tensors. The fields are listed because a spread with overrides is many times slower. */
 export function withTensors(
-  { id, parameters, sequence: own, priority, timeoutMicroseconds }: Omit<ModelRequest, 'tensors' | 'outputs'>,
+  { id, parameters, sequence: own, priority, timeoutMicroseconds, lease: ownLease }: Omit<ModelRequest, 'tensors' | 'outputs'>,
   tensors: readonly RawTensor[],
   outputs: readonly string[],
   sequence = own,
+  lease = ownLease,
 ): ModelRequest {
-  return { id, tensors, outputs, parameters, sequence, priority, timeoutMicroseconds };
+  return { id, tensors, outputs, parameters, sequence, priority, timeoutMicroseconds, lease };
 }
 
 export interface ModelResponse {

@@ -1,5 +1,6 @@
 import { elementCount } from '../../core/config/shapes';
 import { ARRAY_TYPES, type Datatype, type FixedDatatype, type TensorData } from './datatypes';
+import { SharedBytes } from './shared-bytes';
 
 const LENGTH_BYTES = 4;
 
@@ -12,6 +13,51 @@ export interface RawTensor {
   readonly datatype: Datatype;
   readonly shape: readonly number[];
   readonly bytes: Buffer;
+  /** This is set for a tensor that lies in shared memory. Its `bytes` are then read from there at their first use. */
+  readonly shared?: SharedBytes;
+}
+
+class SharedTensor implements RawTensor {
+  private copy: Buffer | undefined = undefined;
+
+  constructor(
+    readonly name: string,
+    readonly datatype: Datatype,
+    readonly shape: readonly number[],
+    readonly shared: SharedBytes,
+  ) {}
+
+  get bytes(): Buffer {
+    this.copy ??= this.shared.read();
+    return this.copy;
+  }
+}
+
+/** A tensor's bytes, wherever they lie. */
+export type Content = Buffer | SharedBytes;
+
+export function tensorOf(name: string, datatype: Datatype, shape: readonly number[], content: Content): RawTensor {
+  return content instanceof SharedBytes
+    ? new SharedTensor(name, datatype, shape, content)
+    : { name, datatype, shape, bytes: content };
+}
+
+export function contentOf(tensor: RawTensor): Content {
+  return tensor.shared ?? tensor.bytes;
+}
+
+export function sizeOf(tensor: RawTensor): number {
+  return contentOf(tensor).length;
+}
+
+/** Gives a tensor another shape or name. A spread would lose the bytes of one that lies in shared memory. */
+export function reshaped(tensor: RawTensor, shape: readonly number[], name = tensor.name): RawTensor {
+  return tensorOf(name, tensor.datatype, shape, contentOf(tensor));
+}
+
+/** Copies a tensor out of shared memory, if it lies there. */
+export function inOwnMemory(tensor: RawTensor): RawTensor {
+  return tensor.shared ? tensorOf(tensor.name, tensor.datatype, tensor.shape, tensor.bytes) : tensor;
 }
 
 export function byteSize(datatype: FixedDatatype, shape: readonly number[]): number {
@@ -80,7 +126,12 @@ export function* slicesOf(tensor: RawTensor, count: number): Generator<RawTensor
 export function joinRows(all: readonly [RawTensor, ...RawTensor[]]): RawTensor {
   const [{ name, datatype, shape }] = all;
   const rows = all.reduce((sum, tensor) => sum + (tensor.shape[0] ?? 0), 0);
-  return { name, datatype, shape: shape.with(0, rows), bytes: joinBytes(all.map((tensor) => tensor.bytes)) };
+  return tensorOf(name, datatype, shape.with(0, rows), joinContents(all.map(contentOf)));
+}
+
+export function joinContents(pieces: readonly Content[]): Content {
+  if (pieces.every((piece) => piece instanceof SharedBytes)) return SharedBytes.join(pieces);
+  return joinBytes(pieces.map((piece) => (piece instanceof SharedBytes ? piece.read() : piece)));
 }
 
 /** Concatenates buffers. No copy is made if they are already adjacent, as those from one frame often are. */
@@ -96,13 +147,13 @@ function joinBytes(pieces: readonly Buffer[]): Buffer {
 
 /** Cuts a tensor along its first dimension, into pieces of the given numbers of rows. */
 export function splitRows(tensor: RawTensor, rowCounts: readonly number[]): RawTensor[] {
-  const { name, datatype, bytes } = tensor;
+  const { name, datatype } = tensor;
   let offset = 0;
   return rowCounts.map((rows) => {
     const shape = tensor.shape.with(0, rows);
     const start = offset;
     if (datatype !== 'BYTES') offset += byteSize(datatype, shape);
-    else for (let left = elementCount(shape); left > 0; left--) offset += LENGTH_BYTES + bytes.readUInt32LE(offset);
-    return { name, datatype, shape, bytes: bytes.subarray(start, offset) };
+    else for (let left = elementCount(shape); left > 0; left--) offset += LENGTH_BYTES + tensor.bytes.readUInt32LE(offset);
+    return tensorOf(name, datatype, shape, contentOf(tensor).subarray(start, offset));
   });
 }

@@ -1,6 +1,8 @@
 // A frame is two 32-bit little-endian sizes (JSON, then all that follows the sizes), the message as JSON, and the
 // bytes of each tensor in `parts[].tensors[]`. Every piece is padded to 8 bytes, so tensors can be used in place.
+// A tensor that lies in shared memory has no bytes in the frame, and its extents under `at`.
 import type { Writable } from 'node:stream';
+import type { Extent } from '../tensors/shared-memory';
 import type { RawTensor } from '../tensors/tensor';
 import { LargeFrame } from './large-frame';
 
@@ -21,6 +23,12 @@ export interface PartLimit<Message> {
   requestsPerPart(message: Message): number;
 }
 
+/** A tensor on its way into a frame or out of one. */
+export interface WireTensor extends RawTensor {
+  bytes: Buffer;
+  at?: readonly Extent[];
+}
+
 interface Part {
   readonly tensors: readonly RawTensor[];
 }
@@ -37,7 +45,10 @@ function padded(size: number): number {
 export function writeFrame(stream: Writable, message: Framed): void {
   const contents: Buffer[] = [];
   let contentBytes = 0;
-  const describe = ({ name, datatype, shape, bytes }: RawTensor) => {
+  const describe = (tensor: WireTensor) => {
+    const { name, datatype, shape, at = tensor.shared?.extents } = tensor;
+    if (at) return { name, datatype, shape, size: 0, at };
+    const { bytes } = tensor;
     contents.push(bytes);
     contentBytes += padded(bytes.length);
     return { name, datatype, shape, size: bytes.length };
@@ -160,10 +171,10 @@ function parseFrame(frame: Buffer): Framed {
   const message = JSON.parse(frame.toString('utf8', SIZES_BYTES, SIZES_BYTES + jsonSize));
   let offset = SIZES_BYTES + padded(jsonSize);
   for (const part of message.parts ?? []) {
-    part.tensors = part.tensors.map(({ name, datatype, shape, size }: RawTensor & { size: number }): RawTensor => {
+    part.tensors = part.tensors.map(({ name, datatype, shape, size, at }: WireTensor & { size: number }): WireTensor => {
       const bytes = frame.subarray(offset, offset + size);
       offset += padded(size);
-      return { name, datatype, shape, bytes };
+      return { name, datatype, shape, bytes, at };
     });
   }
   return message;

@@ -6,9 +6,13 @@ import type { Signature } from '../../core/config/signature';
 import type { ModelConfig } from '../../core/config/types';
 import type { ModelSpec } from '../backends/backend';
 import type { ModelRequest, ModelResult } from '../tensors/inference';
+import type { Extent } from '../tensors/shared-memory';
 
 /** The file descriptor of a worker's socket. It is not stdout, so that nothing a model prints can corrupt a message. */
 export const CHANNEL_FD = 3;
+
+/** The file descriptor of the shared memory, where the machine has any. */
+export const SHARED_MEMORY_FD = 4;
 
 /**
  * A worker's child processes write their logs and metrics to stderr, as lines of JSON that begin with this. It is random,
@@ -45,6 +49,8 @@ export type Command =
       readonly parts: readonly KeyedRequest[];
       /** The number of requests that the front process has merged into the only part, if it did. */
       readonly merged?: number;
+      /** The stretch of shared memory that the worker may write large outputs to. */
+      readonly room?: Extent;
     }
   | { readonly kind: 'ready'; readonly workerId: number }
   | { readonly kind: 'unload'; readonly workerId: number };

@@ -7,6 +7,8 @@ import type { Logger } from '../base/logger';
 import { familyBytes, privateBytes } from '../base/memory';
 import { describeExit, spawnTethered } from '../base/spawn';
 import { Sweeper } from '../base/sweeper';
+import type { Lease } from '../tensors/lease';
+import type { SharedMemory } from '../tensors/shared-memory';
 import { FrameReader, writeFrame } from './frames';
 import { isFatalToCuda, LOST_CUDA } from './gpu-failures';
 import { Growth } from './growth';
@@ -36,6 +38,7 @@ export class NotRunError extends ServingError {
 export interface ProcessServices {
   /** The limit on the tensors that a worker may send for one request. */
   readonly maxResponseBytes: number;
+  readonly sharedMemory?: SharedMemory;
   onLinesDropped(lines: number): void;
 }
 
@@ -68,6 +71,8 @@ export class WorkerProcess {
   private readonly output: WorkerOutput;
   private readonly channel: Duplex;
   private pending: Pending[] = [];
+  /** A batch's shared memory is held until the process is past the batch or dead, even if the batch has been requeued. */
+  private readonly leases: { readonly id: number; readonly lease: Lease }[] = [];
   private sweeperEntry?: ListEntry;
   /** When the running command began, and when its time limit was last restarted. */
   private startedAt = 0;
@@ -82,9 +87,9 @@ export class WorkerProcess {
     command: readonly string[],
     env: NodeJS.ProcessEnv,
     public log: Logger,
-    { maxResponseBytes, onLinesDropped }: ProcessServices,
+    { maxResponseBytes, sharedMemory, onLinesDropped }: ProcessServices,
   ) {
-    this.child = spawnTethered(command, { env, stdio: ['ignore', 'pipe', 'pipe', 'pipe'] });
+    this.child = spawnTethered(command, { env, stdio: ['ignore', 'pipe', 'pipe', 'pipe', sharedMemory?.fd ?? 'ignore'] });
     this.channel = this.child.stdio[CHANNEL_FD] as Duplex;
     this.output = new WorkerOutput({
       log: () => this.log,
@@ -137,7 +142,7 @@ export class WorkerProcess {
    * Sends a command and resolves with its reply. A model cannot be interrupted, so past `limitMs` the process is
    * killed.
    */
-  request(command: Command, limitMs: number, isPrefetch = false): Promise<Reply> {
+  request(command: Command, limitMs: number, isPrefetch = false, lease?: Lease): Promise<Reply> {
     if (this.failure) return Promise.reject(new NotRunError(this.failure));
     return new Promise((resolve, reject) => {
       const id = ++this.lastId;
@@ -147,6 +152,8 @@ export class WorkerProcess {
       // The command is sent before it is recorded, so that one which fails to serialise is not left pending.
       this.send(Object.assign({ id, startBy: isPrefetch ? Date.now() + START_WITHIN_MS : undefined }, command));
       this.pending.push({ id, command, limitMs, recallAt, resolve, reject });
+      lease?.join();
+      if (lease) this.leases.push({ id, lease });
     });
   }
 
@@ -181,6 +188,10 @@ export class WorkerProcess {
     this.startedAt = this.busySince;
   }
 
+  private releaseUpTo(id: number): void {
+    while (this.leases[0] && this.leases[0].id <= id) this.leases.shift()?.lease.release();
+  }
+
   /** Sends a message. All messages of one event loop tick share a single write. */
   private send(message: ToWorker): void {
     const { channel } = this;
@@ -198,6 +209,7 @@ export class WorkerProcess {
     else {
       // Replies come in order, but the reply to a batch that has been requeued matches no pending command.
       const pending = this.pending[0]?.id === message.id ? this.pending.shift() : undefined;
+      this.releaseUpTo(message.id);
       this.startClock();
       if (this.output.lastErrors.length > 0) this.output.lastErrors = [];
       this.residentBytes = message.residentBytes ?? this.residentBytes;
@@ -265,6 +277,7 @@ export class WorkerProcess {
     const [current, ...waiting] = this.pending;
     [this.failure, this.suspectId] = [failure, current?.command.workerId];
     this.pending = [];
+    this.releaseUpTo(this.lastId);
     current?.reject(this.killed?.isRetryable ? new NotRunError(failure) : new ServingError('WORKER_DIED', failure));
     for (const { reject } of waiting) reject(new NotRunError(failure));
     return failure;

@@ -3,7 +3,7 @@ import type { ModelSpec } from '../backends/backend';
 import type { Logger } from '../base/logger';
 import { privateBytes } from '../base/memory';
 import { Launcher, type ProcessOptions } from './launch';
-import type { WorkerProcess } from './worker-process';
+import type { ProcessServices, WorkerProcess } from './worker-process';
 
 /** This bounds the number of models that must be reloaded after one crash. */
 const MAX_WORKERS_PER_PROCESS = 100;
@@ -48,10 +48,9 @@ export class WorkerProcesses {
   constructor(
     private readonly settings: Settings,
     private readonly log: Logger,
-    onLinesDropped: (lines: number) => void,
+    readonly services: ProcessServices,
   ) {
-    const maxResponseBytes = settings.maxResponseMb * 2 ** 20;
-    this.launcher = new Launcher(settings.multiModel, log, { maxResponseBytes, onLinesDropped });
+    this.launcher = new Launcher(settings.multiModel, log, services);
   }
 
   /** Lists every process, including the spares, since those use memory too. */

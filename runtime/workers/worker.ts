@@ -6,8 +6,10 @@ import { formatOf } from '../../core/formats/registry';
 import type { ModelSpec } from '../backends/backend';
 import { executeMerged } from '../backends/merged-batch';
 import type { Logger } from '../base/logger';
+import type { Lease } from '../tensors/lease';
 import type { ProcessOptions } from './launch';
 import type { KeyedRequest, Outcome } from './messages';
+import { SharedTransfer } from './shared-transfer';
 import type { MessageListener, WorkerProcess } from './worker-process';
 import type { Death, WorkerProcesses } from './worker-processes';
 
@@ -17,6 +19,14 @@ const UNLOAD_LIMIT_MS = 10_000;
  * For tensors below this size, merging a batch in the front process costs less than sending its requests separately.
  */
 const MAX_MERGED_TENSOR_BYTES = 8192;
+
+export interface BatchOptions {
+  readonly limitMs: number;
+  /** True if the batch is sent while an earlier one is still running. */
+  readonly isPrefetch: boolean;
+  /** Holds the batch's inputs and outputs in shared memory. */
+  readonly lease: Lease;
+}
 
 export interface LoadReport {
   /** The complete config, including what the backend derived from the model file. */
@@ -37,6 +47,7 @@ export class Worker {
   /** Commands carry this id, so that a shared process knows which of its workers each is for. */
   readonly id = ++Worker.lastId;
   private readonly process: WorkerProcess;
+  private readonly transfer: SharedTransfer;
   private readonly deathListeners: ((death: Death) => void)[] = [];
   /** True for an engine in Python, which relies on the front process to merge a batch and to split its outputs. */
   private readonly takesOneRequest: boolean;
@@ -55,6 +66,7 @@ export class Worker {
     private readonly log: Logger,
   ) {
     this.process = processes.assign(this, options, log);
+    this.transfer = new SharedTransfer(processes.services.sharedMemory, processes.services.maxResponseBytes);
     const { isEngine, adapter, takes } = formatOf(spec);
     this.isEngine = isEngine && takes === 'tensors';
     this.takesOneRequest = this.isEngine && adapter.runsIn === 'python';
@@ -107,14 +119,13 @@ export class Worker {
     if (!this.processes.isShared(this.process)) this.process.kill('was stopped as it loaded');
   }
 
-  /** Runs a batch. `isPrefetch` means that it is being sent while an earlier batch is still running. */
-  execute(parts: readonly KeyedRequest[], limitMs: number, isPrefetch: boolean): Promise<readonly Outcome[]> {
-    const isSmall = () => parts[0]?.tensors.every(({ bytes }) => bytes.length < MAX_MERGED_TENSOR_BYTES);
-    if (!(this.takesOneRequest || (this.isEngine && parts.length > 1 && isSmall())))
-      return this.executeParts(parts, limitMs, isPrefetch);
+  execute(given: readonly KeyedRequest[], options: BatchOptions): Promise<readonly Outcome[]> {
+    const parts = this.transfer.shareInputs(given, options.lease);
+    if (!(this.takesOneRequest || (this.isEngine && parts.length > 1 && parts.every(isCheapToMerge))))
+      return this.executeParts(parts, options);
     return executeMerged(parts, async (tensors, outputs) => {
       const merged = [{ key: 0, tensors, outputs, parameters: {} }];
-      const [outcome] = await this.executeParts(merged, limitMs, isPrefetch, parts.length);
+      const [outcome] = await this.executeParts(merged, options, parts.length);
       if (outcome?.error) throw ServingError.fromData(outcome.error);
       return [...(outcome?.tensors ?? [])];
     });
@@ -122,16 +133,17 @@ export class Worker {
 
   private async executeParts(
     parts: readonly KeyedRequest[],
-    limitMs: number,
-    isPrefetch: boolean,
+    { limitMs, isPrefetch, lease }: BatchOptions,
     merged?: number,
   ): Promise<readonly Outcome[]> {
-    const { process, id: workerId } = this;
-    const reply = await process.request({ kind: 'execute', workerId, parts, merged }, limitMs, isPrefetch);
+    const { process, transfer, id: workerId } = this;
+    const block = transfer.roomFor(merged ?? parts.length, lease);
+    const room = block && ([block.offset, block.length] as const);
+    const reply = await process.request({ kind: 'execute', workerId, parts, merged, room }, limitMs, isPrefetch, lease);
     const ms = (reply.microseconds ?? 0) / 1000;
     this.totalBatchMs += ms;
     this.meanBatchMs = Number.isFinite(this.meanBatchMs) ? this.meanBatchMs + (ms - this.meanBatchMs) / 8 : ms;
-    return reply.parts ?? [];
+    return transfer.receive(reply.parts ?? [], merged ?? parts.length, block);
   }
 
   canPrefetch(now: number): boolean {
@@ -162,4 +174,8 @@ export class Worker {
     }
     await this.processes.release(this, process);
   }
+}
+
+function isCheapToMerge({ tensors }: KeyedRequest): boolean {
+  return tensors.every((tensor) => tensor.shared || tensor.bytes.length < MAX_MERGED_TENSOR_BYTES);
 }

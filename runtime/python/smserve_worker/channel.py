@@ -131,4 +131,6 @@ class Channel:
                 start = end + -end % _ALIGNMENT
                 end = start + tensor["size"]
                 tensor["bytes"] = view[start:end]
+                if "at" in tensor:
+                    message.setdefault("unread", []).append(tensor)
         return message

@@ -19,6 +19,7 @@ from smserve_worker.cuda_health import CudaHealth
 from smserve_worker.failures import report
 from smserve_worker.model import Model
 from smserve_worker.mounted_folder import redirect_imports
+from smserve_worker.shared_memory import SHARED_MEMORY_FD, read_inputs, write_outputs
 from smserve_worker.torch_pickles import whole_models_allowed
 
 _CHANNEL_FD = 3
@@ -46,7 +47,11 @@ class Worker:
             }
         if command["kind"] == "execute":
             started = time.perf_counter_ns()
+            if "unread" in command:
+                read_inputs(command["unread"])
             parts = self._model.execute(command["parts"])
+            if "room" in command:
+                write_outputs(parts, *command["room"])
             return {"parts": parts, "microseconds": (time.perf_counter_ns() - started) // 1000}
         if command["kind"] == "ready":
             return {"value": self._model.is_ready()}
@@ -60,7 +65,9 @@ def main() -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: None)
     os.register_at_fork(after_in_child=_become_child)
-    os.set_inheritable(_CHANNEL_FD, False)
+    for descriptor in (_CHANNEL_FD, SHARED_MEMORY_FD):
+        with contextlib.suppress(OSError):
+            os.set_inheritable(descriptor, False)
     channel = current.channel = Channel(socket.socket(fileno=_CHANNEL_FD))
     worker, cuda = Worker(), CudaHealth()
     # Every model needs NumPy, so a spare worker imports it while it is still waiting for a model.
