@@ -24,7 +24,9 @@ export function median(values: readonly number[]): number {
  * Sends one request and returns the numbers in its response, which may be KServe JSON, binary FP32 or a handler's text.
  */
 export async function outputsOf(server: Server, { body, headers }: Request, path = server.path): Promise<number[]> {
-  const response = await fetch(server.origin + path, { method: 'POST', body, headers });
+  const send = () => fetch(server.origin + path, { method: 'POST', body, headers });
+  // gunicorn closes an idle connection after 2 s, which may be just as it is used again.
+  const response = await send().catch(send);
   const bytes = Buffer.from(await response.arrayBuffer());
   if (!response.ok) throw new Error(`${path} returned ${response.status}: ${bytes}`);
   const sizes = `${response.headers.get('inference-header-content-length') ?? response.headers.get('content-type')}`;

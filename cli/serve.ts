@@ -3,6 +3,7 @@ import { readImageSettings } from '../core/settings/image-settings';
 import { readSettings, type Settings } from '../core/settings/settings';
 import { suitEnvironmentToUser } from '../runtime/base/any-user';
 import { BUNDLE_DIRECTORY } from '../runtime/base/bundle';
+import { limitYoungGeneration } from '../runtime/base/heap';
 import { createLogger, flushLog } from '../runtime/base/logger';
 import { Server } from '../runtime/server/server';
 import { type ArchiveFlags, variablesOf } from './shared/archive-flags';
@@ -29,6 +30,7 @@ export async function serve(model: string | undefined, options: ServeOptions): P
       ...overrides,
     };
     log.level = settings.logLevel;
+    limitYoungGeneration();
     server = new Server(model, settings, log);
     const signal = await Promise.race([server.start().then(() => stopping), stopping, crash]);
     log.info({ event: 'stopping', signal }, 'finishing the requests in flight');

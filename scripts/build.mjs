@@ -29,6 +29,10 @@ async function buildServer() {
       'async-clients': 'cli/shared/async-clients.ts',
       'setup/install-environments': 'runtime/image/install-environments.ts',
     },
+    // Every process keeps its bundle's text in memory, at two bytes a character if any one is not ASCII, as in a comment.
+    minifyWhitespace: true,
+    legalComments: 'none',
+    lineLimit: 120,
   });
   chmodSync(join(SERVER, 'smserve.js'), 0o755);
   const copied = ['Dockerfile', 'package.json', 'package-lock.json', 'python'];

@@ -140,3 +140,6 @@ export const UNREAD: ArchiveDescription = { top: '', models: [], findings: [] };
 
 /** What an archive's layout gives, before its models are checked. */
 export type ArchiveLayout = Pick<ArchiveDescription, 'top' | 'models'>;
+
+/** The name of the one tensor in a handler's requests and responses, which holds the bytes of an HTTP body. */
+export const BODY_TENSOR = 'body';

@@ -3,10 +3,7 @@ import { findingsOf } from '../base/findings';
 import { configFrom } from '../config/parse';
 import { NO_SOURCE } from '../config/source';
 import type { ModelFiles } from '../files/model-files';
-import type { ModelDescription } from './description';
-
-/** The name of the one tensor in a handler's requests and responses, which holds the bytes of an HTTP body. */
-export const BODY_TENSOR = 'body';
+import { BODY_TENSOR, type ModelDescription } from './description';
 
 type Details = Partial<Pick<ModelDescription, 'aptPackages' | 'code' | 'findings' | 'handler' | 'python' | 'versions'>>;
 

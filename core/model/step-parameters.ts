@@ -1,12 +1,9 @@
 // Reads the parameters of the built-in steps, which are configured only by their config.pbtxt.
 
-import { invalidConfig, ServingError } from '../base/errors';
-import { finding, isError } from '../base/findings';
+import { invalidConfig, type ServingError } from '../base/errors';
 import { quote, suggest } from '../base/text';
 import { isPipelineParameter } from '../config/pipeline';
 import { type ModelConfig, parametersOf } from '../config/types';
-import type { ModelDescription } from './description';
-import { withFindings } from './inspect-versions';
 
 /**
  * Typed access to a config's parameters. An unknown one is an error, because a typo would silently change the outputs.
@@ -56,18 +53,5 @@ export class StepParameters<Key extends string> {
 
   invalid(key: Key, expected: string): ServingError {
     return invalidConfig(`parameter ${quote(key)} must be ${expected}, got ${quote(this.values[key] ?? '')}`);
-  }
-}
-
-/** Reads a step's settings as its worker will, so that a mistake in them is found before it loads. */
-export function withSettingsChecked(model: ModelDescription, read: (config: ModelConfig) => unknown): ModelDescription {
-  if (model.findings.some(isError)) return model;
-  try {
-    read(model.config);
-    return model;
-  } catch (error) {
-    if (!(error instanceof ServingError)) throw error;
-    const [cause = '', fix = 'correct it'] = error.message.split(/; (.*)/s);
-    return withFindings(model, [finding('CONFIG_INVALID', { file: model.source.file }, cause, fix)]);
   }
 }

@@ -1,3 +1,4 @@
+import type { Signature } from '../../core/config/signature';
 import type { ModelConfig } from '../../core/config/types';
 import type { BackendName, FormatSettings } from '../../core/formats/registry';
 import type { HandlerLayout, RuntimePackage } from '../../core/model/description';
@@ -30,12 +31,21 @@ export interface ModelSpec {
 /** Calls another model of the archive. It never rejects: a failure is returned in the result. */
 export type CallModel = (model: string, version: number | undefined, request: ModelRequest) => Promise<ModelResult>;
 
+/** The limits of a group of requests, for a stateless model that takes those that are waiting together. */
+export interface Grouping {
+  /** The total size of the inputs. */
+  readonly maxBytes: number;
+  /** The time that the group is expected to take. */
+  readonly maxMs: number;
+}
+
 /** A model that a backend has loaded inside a Node worker process. */
 export interface LoadedModel {
-  /** The config, completed with the tensors that the model file declares, if the backend can read those. */
-  readonly config?: ModelConfig;
+  /** The tensors that the model file declares, from which the front process completes the config. */
+  readonly signature?: Signature;
   /** True for the user's code, whose inputs then get memory that is not used again for a later batch. */
   readonly mayKeepInputs?: true;
+  readonly grouping?: Grouping;
   /** Runs a batch, and returns one result for each request, in the same order. */
   execute(requests: readonly ModelRequest[], call: CallModel): Promise<ModelResult[]>;
   unload(): Promise<void>;

@@ -5,7 +5,7 @@ import { quote, shorten } from '../../core/base/text';
 import { allows } from '../../core/config/pipeline';
 import type { ModelConfig } from '../../core/config/types';
 import { type HandlerStepSettings, handlerStepSettingsOf } from '../../core/formats/handler-step/settings';
-import { BODY_TENSOR } from '../../core/model/handler-model';
+import { BODY_TENSOR } from '../../core/model/description';
 import { fitsInJson } from '../protocol/json-data';
 import { datatypeOf } from '../tensors/datatypes';
 import { widenHalves } from '../tensors/half';

@@ -8,12 +8,16 @@ import { bufferOf } from '../tensors/tensor';
 import type { Backend } from './backend';
 import { fromBase64 } from './base64';
 import { requirePackage } from './packages';
-import { loadStep } from './step-model';
+import { loadBuiltInStep } from './step-model';
 
 /** Untrusted input may reach only these decoders, because formats such as SVG can refer to other files. */
 const DECODERS = ['Jpeg', 'Png', 'Webp', 'Nsgif', 'Tiff'].map((format) => `VipsForeignLoad${format}Buffer`);
 
 const FITS = { stretch: 'fill', crop: 'cover', pad: 'contain' } as const;
+
+const OPEN_OPTIONS = { autoOrient: true, ignoreIcc: true };
+
+const JPEG_START = Buffer.from([0xff, 0xd8, 0xff]);
 
 interface OpenedImage {
   readonly image: ReturnType<typeof Sharp>;
@@ -30,6 +34,8 @@ export const loadImage: Backend = (spec) => {
   sharp.block({ operation: ['VipsForeignLoad'] });
   sharp.unblock({ operation: DECODERS });
 
+  const tables = valueTablesOf(settings);
+
   const run = async ({ inputs }: StepRequest): Promise<TensorRecord> => {
     const files = filesOf(inputs.get(settings.input));
     const size = elementCount(settings.shape);
@@ -42,12 +48,12 @@ export const loadImage: Backend = (spec) => {
           { cause: error },
         );
       });
-      normalise(pixels, settings, values.subarray(index * size));
+      normalise(pixels, settings, tables, values.subarray(index * size));
     }
     const shape = settings.isBatched ? [files.length, ...settings.shape] : settings.shape;
     return { [settings.output]: tensor(settings.datatype, shape, values) };
   };
-  return loadStep({ run }, spec);
+  return loadBuiltInStep(run, spec);
 };
 
 function filesOf({ data, shape }: Tensor): Buffer[] {
@@ -61,7 +67,7 @@ function filesOf({ data, shape }: Tensor): Buffer[] {
 
 /** As with Pillow, colour profiles and transparency are ignored, since that is how most models were trained. */
 async function openOpaque(sharp: typeof Sharp, file: Buffer): Promise<OpenedImage> {
-  const image = sharp(file, { autoOrient: true, ignoreIcc: true });
+  const image = sharp(file, OPEN_OPTIONS);
   const { hasAlpha, autoOrient: size } = await image.metadata();
   if (!hasAlpha) return { image, size };
   // The alpha channel is removed in a separate pass, because resizing would first multiply the colours by it.
@@ -72,17 +78,21 @@ async function openOpaque(sharp: typeof Sharp, file: Buffer): Promise<OpenedImag
 /** Decodes and resizes an image into interleaved pixels, with one byte per channel. */
 async function decode(sharp: typeof Sharp, file: Buffer, settings: ImageSettings): Promise<Buffer> {
   const { width, height, shorterSide, interpolation: kernel } = settings;
-  let { image, size: source } = await openOpaque(sharp, file);
+  let image: OpenedImage['image'];
   if (shorterSide) {
+    const { image: opened, size: source } = await openOpaque(sharp, file);
     // This matches torchvision to the pixel: its Resize truncates, and its CenterCrop rounds halves to even.
     const scaled = (side: number) => Math.floor((shorterSide * side) / Math.min(source.width, source.height));
     const margin = (excess: number) => Math.floor(excess / 2) + Number(excess % 4 === 3);
     const [wide, high] = [scaled(source.width), scaled(source.height)];
-    image = image
+    image = opened
       .resize(wide, high, { fit: 'fill', kernel })
       .extract({ left: margin(wide - width), top: margin(high - height), width, height });
   } else {
-    image = image.resize(width, height, { fit: FITS[settings.resize], kernel });
+    // A JPEG is always opaque, and reading its header first would add a tenth to the time.
+    const isJpeg = file.subarray(0, JPEG_START.length).equals(JPEG_START);
+    const opened = isJpeg ? sharp(file, OPEN_OPTIONS) : (await openOpaque(sharp, file)).image;
+    image = opened.resize(width, height, { fit: FITS[settings.resize], kernel });
   }
   const rgb = await image.toColourspace('srgb').raw().toBuffer();
   return settings.channels === 1 ? toGrey(rgb) : rgb;
@@ -98,15 +108,23 @@ function toGrey(rgb: Buffer): Buffer {
   return grey;
 }
 
-function normalise(pixels: Buffer, settings: ImageSettings, target: Float32Array): void {
+/** Returns, for each channel, what each of a byte's values becomes. */
+function valueTablesOf({ channels, scale, mean, std }: ImageSettings): Float32Array[] {
+  return Array.from({ length: channels }, (_table, channel) =>
+    Float32Array.from(
+      { length: 256 },
+      (_value, byte) => (byte * (scale[channel] ?? 1) - (mean[channel] ?? 0)) / (std[channel] ?? 1),
+    ),
+  );
+}
+
+function normalise(pixels: Buffer, settings: ImageSettings, tables: readonly Float32Array[], target: Float32Array): void {
   const { channels, channelsFirst } = settings;
   const area = settings.height * settings.width;
-  for (let channel = 0; channel < channels; channel++) {
+  for (const [channel, table] of tables.entries()) {
     const source = settings.reverseChannels ? channels - 1 - channel : channel;
-    const [scale = 1, mean = 0, std = 1] = [settings.scale[channel], settings.mean[channel], settings.std[channel]];
     const [start, stride] = channelsFirst ? [channel * area, 1] : [channel, channels];
-    for (let pixel = 0; pixel < area; pixel++) {
-      target[start + pixel * stride] = ((pixels[pixel * channels + source] ?? 0) * scale - mean) / std;
-    }
+    for (let pixel = 0; pixel < area; pixel++)
+      target[start + pixel * stride] = table[pixels[pixel * channels + source] as number] as number;
   }
 }

@@ -4,7 +4,7 @@ import { ServingError } from '../../core/base/errors';
 import * as stepApi from '../step';
 import type { Backend } from './backend';
 import { requirePackage } from './packages';
-import { loadStep } from './step-model';
+import { loadUserStep } from './step-model';
 
 /** Runs a user's `model.ts` or `model.js`, in either module system. Types are removed, not checked. */
 export const loadJavascript: Backend = async (spec) => {
@@ -21,5 +21,5 @@ export const loadJavascript: Backend = async (spec) => {
       `${basename(spec.file)} exports no step; end it with export default defineStep({ run(request) { ... } })`,
     );
   }
-  return { ...(await loadStep(step as stepApi.Step<unknown>, spec)), mayKeepInputs: true };
+  return loadUserStep(step as stepApi.Step<unknown>, spec);
 };

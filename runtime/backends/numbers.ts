@@ -5,5 +5,8 @@ import { dataOf, toBytes } from '../tensors/tensor';
 /** A numeric tensor's elements as plain numbers, whatever their width. */
 export function numbersOf({ datatype, shape, data }: Tensor): Float32Array | Float64Array {
   const wide = dataOf(widenHalves({ name: '', datatype, shape, bytes: toBytes(data) }));
-  return wide instanceof Float32Array ? wide : Float64Array.from(wide as ArrayLike<number | bigint>, Number);
+  if (wide instanceof Float32Array) return wide;
+  const numbers = new Float64Array(wide.length);
+  for (let index = 0; index < wide.length; index++) numbers[index] = Number(wide[index]);
+  return numbers;
 }

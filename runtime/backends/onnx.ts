@@ -4,7 +4,7 @@ import type * as Ort from 'onnxruntime-common';
 import { messageOf, ServingError } from '../../core/base/errors';
 import { GPU_FALLBACK_VARIABLE } from '../../core/base/platform';
 import { quote } from '../../core/base/text';
-import { completeConfig, type TensorSignature } from '../../core/config/signature';
+import type { TensorSignature } from '../../core/config/signature';
 import { parametersOf } from '../../core/config/types';
 import { configTypeOf, type Datatype } from '../tensors/datatypes';
 import { bufferOf, dataOf, type RawTensor, toBytes } from '../tensors/tensor';
@@ -62,17 +62,11 @@ export const loadOnnx: Backend = async (spec) => {
     return Object.entries(results).map(([name, tensor]) => fromOrt(name, tensor));
   };
 
-  try {
-    const signature = { input: signatureOf(session.inputMetadata), output: signatureOf(session.outputMetadata) };
-    return {
-      config: completeConfig(spec.config, signature),
-      execute: (requests) => executeMerged(requests, run),
-      unload: () => session.release(),
-    };
-  } catch (error) {
-    await session.release();
-    throw error;
-  }
+  return {
+    signature: { input: signatureOf(session.inputMetadata), output: signatureOf(session.outputMetadata) },
+    execute: (requests) => executeMerged(requests, run),
+    unload: () => session.release(),
+  };
 };
 
 /** ONNX Runtime buries the reason among hundreds of characters of C++ signatures. */

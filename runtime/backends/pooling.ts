@@ -3,7 +3,7 @@ import { POOLING_TENSORS, poolingSettingsOf } from '../../core/formats/pooling-s
 import { InputError, type StepRequest, type TensorRecord, tensor } from '../step';
 import type { Backend } from './backend';
 import { numbersOf } from './numbers';
-import { loadStep } from './step-model';
+import { loadBuiltInStep } from './step-model';
 
 /** The smallest divisors, which are those of sentence-transformers, so that an empty text gives zeros and not NaN. */
 const MINIMUM = { weight: 1e-9, norm: 1e-12 };
@@ -26,12 +26,12 @@ export const loadPooling: Backend = (spec) => {
       const own = values.subarray(row * tokens * width);
       const vector = weights
         ? meanOf(own, weights.subarray(row * tokens, (row + 1) * tokens), width)
-        : own.subarray(0, width);
+        : Float64Array.from(own.subarray(0, width));
       pooled.set(normalize ? ofUnitLength(vector) : vector, row * width);
     }
     return { [POOLING_TENSORS.embedding]: tensor('FP32', [rows, width], pooled) };
   };
-  return loadStep({ run }, spec);
+  return loadBuiltInStep(run, spec);
 };
 
 function meanOf(values: ArrayLike<number>, weights: ArrayLike<number>, width: number): Float64Array {
@@ -41,15 +41,20 @@ function meanOf(values: ArrayLike<number>, weights: ArrayLike<number>, width: nu
     const weight = weights[token] ?? 0;
     if (weight === 0) continue;
     total += weight;
+    const start = token * width;
     for (let column = 0; column < width; column++)
-      sums[column] = (sums[column] ?? 0) + weight * (values[token * width + column] ?? 0);
+      (sums[column] as number) += weight * (values[start + column] as number);
   }
-  return sums.map((sum) => sum / Math.max(total, MINIMUM.weight));
+  return divide(sums, Math.max(total, MINIMUM.weight));
 }
 
-function ofUnitLength(vector: Float32Array | Float64Array): ArrayLike<number> {
+function ofUnitLength(vector: Float64Array): Float64Array {
   let squares = 0;
   for (const value of vector) squares += value * value;
-  const norm = Math.max(Math.sqrt(squares), MINIMUM.norm);
-  return vector.map((value) => value / norm);
+  return divide(vector, Math.max(Math.sqrt(squares), MINIMUM.norm));
+}
+
+function divide(vector: Float64Array, divisor: number): Float64Array {
+  for (let index = 0; index < vector.length; index++) (vector[index] as number) /= divisor;
+  return vector;
 }

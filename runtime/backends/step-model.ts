@@ -6,7 +6,7 @@ import type { Datatype, Step, StepRequest, Tensor, TensorRecord, Tensors } from 
 import { ARRAY_TYPES, isDatatype } from '../tensors/datatypes';
 import type { ModelRequest, ModelResult } from '../tensors/inference';
 import { dataOf, type RawTensor, toBytes } from '../tensors/tensor';
-import type { CallModel, LoadedModel, ModelSpec } from './backend';
+import type { CallModel, Grouping, LoadedModel, ModelSpec } from './backend';
 
 /** When a step's call to another model fails in one of these ways, the step is at fault and its caller is not. */
 const BAD_CALL_CODES: readonly ErrorCode[] = [
@@ -17,16 +17,30 @@ const BAD_CALL_CODES: readonly ErrorCode[] = [
   'OUTPUT_UNKNOWN',
 ];
 
-/**
- * Wraps a user's step or a built-in one as a model. The requests of a batch run concurrently and fail independently.
- */
-export async function loadStep<State>(step: Step<State>, spec: ModelSpec): Promise<LoadedModel> {
+/** A built-in step's requests share a message when each takes less time than a message does. */
+const BUILT_IN_GROUPING: Grouping = { maxBytes: 2 ** 22, maxMs: 4 };
+
+export async function loadBuiltInStep(run: Step<unknown>['run'], spec: ModelSpec): Promise<LoadedModel> {
+  return { ...(await loadStep({ run }, spec, toBytes)), grouping: BUILT_IN_GROUPING };
+}
+
+export async function loadUserStep(step: Step<unknown>, spec: ModelSpec): Promise<LoadedModel> {
+  return { ...(await loadStep(step, spec, copyBytes)), mayKeepInputs: true };
+}
+
+/** The user's code may reuse its array while the frame is still being written. */
+function copyBytes(data: Tensor['data']): Buffer {
+  return Array.isArray(data) ? toBytes(data) : Buffer.from(toBytes(data));
+}
+
+/** Wraps a step as a model. The requests of a batch run concurrently and fail independently. */
+async function loadStep(step: Step<unknown>, spec: ModelSpec, bytesOf: typeof copyBytes): Promise<LoadedModel> {
   const model = { name: spec.config.name, directory: spec.versionDirectory, parameters: parametersOf(spec.config) };
-  const state = (await step.load?.(model)) as State;
+  const state = await step.load?.(model);
 
   const runRequest = async (request: ModelRequest, call: CallModel): Promise<ModelResult> => {
     try {
-      return { tensors: toRaw(await step.run(stepRequest(request, call), state), 'run() must return') };
+      return { tensors: toRaw(await step.run(stepRequest(request, call), state), 'run() must return', bytesOf) };
     } catch (error) {
       return { tensors: [], error: classifyError(error).toData() };
     }
@@ -61,7 +75,7 @@ function stepRequest(request: ModelRequest, callModel: CallModel): StepRequest {
     inputs: toStepTensors(request.tensors),
     async call(model, inputs, { outputs = [], version } = {}) {
       const result = await callModel(model, version, {
-        tensors: toRaw(inputs, 'call() takes'),
+        tensors: toRaw(inputs, 'call() takes', copyBytes),
         outputs,
         parameters: {},
       });
@@ -88,7 +102,7 @@ function toStepTensors(tensors: readonly RawTensor[]): Tensors {
 /**
  * Validates and serialises the tensors that a step produced. Steps are not type-checked, so any value can arrive here.
  */
-function toRaw(tensors: TensorRecord, rule: string): RawTensor[] {
+function toRaw(tensors: TensorRecord, rule: string, bytesOf: typeof copyBytes): RawTensor[] {
   if (typeof tensors !== 'object' || tensors === null)
     throw new Error(`${rule} an object of tensors by name, got ${tensors}`);
   return Object.entries(tensors).map(([name, tensor]) => {
@@ -101,8 +115,7 @@ function toRaw(tensors: TensorRecord, rule: string): RawTensor[] {
         `tensor ${quote(name)} has shape ${formatShape(shape)}, which takes ${needed}, got ${data.length}`,
       );
     }
-    // The bytes are copied, because the step may reuse its array while the frame is still being written.
-    return { name, datatype, shape, bytes: Array.isArray(data) ? toBytes(data) : Buffer.from(toBytes(data)) };
+    return { name, datatype, shape, bytes: bytesOf(data) };
   });
 }
 

@@ -11,7 +11,7 @@ import {
 import { InputError, type StepRequest, type TensorRecord, type Tensors, tensor, texts } from '../step';
 import type { Backend } from './backend';
 import { requirePackage } from './packages';
-import { loadStep } from './step-model';
+import { loadBuiltInStep } from './step-model';
 
 /** A text for each row, or a pair such as a query and a passage. */
 type Rows = { readonly texts: string[] } | { readonly pairs: [string, string][] };
@@ -82,7 +82,7 @@ export const loadTokenizer: Backend = (spec) => {
     });
     return Object.fromEntries(outputs);
   };
-  return loadStep({ run }, spec);
+  return loadBuiltInStep(run, spec);
 };
 
 /** The library's batch call takes no pairs. */

@@ -6,7 +6,7 @@ import { LABELS_FILE, topKSettingsOf } from '../../core/formats/top-k-step/setti
 import { InputError, type StepRequest, type TensorRecord, tensor } from '../step';
 import type { Backend } from './backend';
 import { numbersOf } from './numbers';
-import { loadStep } from './step-model';
+import { loadBuiltInStep } from './step-model';
 
 /** Loads the `smserve_top_k` step, which gives the highest scores with their indices and labels, best first. */
 export const loadTopK: Backend = (spec) => {
@@ -50,7 +50,7 @@ export const loadTopK: Backend = (spec) => {
       ),
     };
   };
-  return loadStep({ run }, spec);
+  return loadBuiltInStep(run, spec);
 };
 
 /** Of equal scores the earlier comes first, and NaN comes last. */

@@ -1,6 +1,25 @@
 import { Session } from 'node:inspector';
+import { PerformanceObserver } from 'node:perf_hooks';
+import { getHeapSpaceStatistics, setFlagsFromString } from 'node:v8';
 
 const IDLE = { ms: 1000, maxUtilization: 0.05 };
+
+/** V8 would let the young generation grow to eight times this, for no more throughput. */
+const MAX_YOUNG_BYTES = 2 ** 24;
+
+/**
+ * Bounds the young generation of a running process. Its size can be limited only on the command line, so its growth is
+ * turned off whenever it has reached the bound.
+ */
+export function limitYoungGeneration(): void {
+  let wasFull = false;
+  new PerformanceObserver(() => {
+    const young = getHeapSpaceStatistics().find(({ space_name }) => space_name === 'new_space');
+    const isFull = (young?.space_size ?? 0) >= MAX_YOUNG_BYTES;
+    if (isFull !== wasFull) setFlagsFromString(`--semi-space-growth-factor=${isFull ? 1 : 2}`);
+    wasFull = isFull;
+  }).observe({ type: 'gc' });
+}
 
 let idleTimer: NodeJS.Timeout | undefined;
 

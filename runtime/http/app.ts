@@ -32,6 +32,8 @@ export function createApp(settings: Settings, log: Logger, router: Router, invok
       }),
     routerOptions: { maxParamLength: 1024 },
     frameworkErrors: sendError,
+    // No route has a schema, and fastify's own compilers would take several megabytes.
+    schemaController: { compilersFactory: { buildValidator: noSchemas, buildSerializer: noSchemas } },
   });
   // fastify refuses a content type that is not well formed, but SageMaker passes on whatever the caller wrote.
   for (const method of ['POST', 'DELETE']) app.addHttpMethod(method, { hasBody: false, overrideExisting: true });
@@ -43,4 +45,8 @@ export function createApp(settings: Settings, log: Logger, router: Router, invok
     throw new ServingError('ROUTE_NOT_FOUND', `there is no route ${method} ${quote(url)}; ${routes}`);
   });
   return app;
+}
+
+function noSchemas(): never {
+  throw new Error('routes have no schemas');
 }

@@ -4,7 +4,7 @@
 import { validateHeaderName, validateHeaderValue } from 'node:http';
 import { ServingError } from '../../core/base/errors';
 import { quote } from '../../core/base/text';
-import { BODY_TENSOR } from '../../core/model/handler-model';
+import { BODY_TENSOR } from '../../core/model/description';
 import type { Logger } from '../base/logger';
 import type { Model, RequestContext } from '../model/model';
 import { asPlainUtf8 } from '../protocol/charset';
@@ -62,33 +62,32 @@ export async function invokeHandler(
 
 function requestOf(http: Exchange, sent: Buffer, archiveName: string | undefined): ModelRequest {
   const { body, contentType } = asPlainUtf8(sent, http.headers.get('content-type'));
+  const parameters: Record<string, string> = {};
   // Content-Encoding is dropped because the body has already been decompressed.
-  const headers = {
-    ...Object.fromEntries(http.headers),
-    'content-type': contentType,
-    'content-encoding': undefined,
-    ':archive': archiveName,
-    ':streams': true,
-  };
-  const forwarded = Object.entries(headers).filter(
-    ([name, value]) => value !== undefined && !HOP_BY_HOP_HEADERS.includes(name),
-  );
+  for (const [name, value] of http.headers)
+    if (name !== 'content-encoding' && !HOP_BY_HOP_HEADERS.includes(name)) parameters[name] = value;
+  if (contentType !== undefined) parameters['content-type'] = contentType;
+  if (archiveName !== undefined) parameters[':archive'] = archiveName;
+  parameters[':streams'] = 'true';
   return {
     tensors: [{ name: BODY_TENSOR, datatype: 'UINT8', shape: [1, body.length], bytes: body }],
     outputs: [],
-    parameters: Object.fromEntries(forwarded.map(([name, value]) => [name, String(value)])),
+    parameters,
   };
 }
 
 function headOf({ parameters = {} }: ModelResponse, archiveName?: string): { status: number; headers: string[] } {
-  const { ':status': status = 200, ':more': _more, ...returnedHeaders } = parameters;
-  const endToEnd = Object.entries(returnedHeaders).filter(([name]) => !HOP_BY_HOP_HEADERS.includes(name.toLowerCase()));
-  const sent = endToEnd.map(([name, value]) => [name.toLowerCase(), checkedHeader(name, String(value))] as const);
+  const status = parameters[':status'] ?? 200;
+  const sent = new Map([['content-type', 'application/octet-stream']]);
+  for (const [name, value] of Object.entries(parameters))
+    if (name !== ':status' && name !== ':more' && !HOP_BY_HOP_HEADERS.includes(name.toLowerCase()))
+      sent.set(name.toLowerCase(), checkedHeader(name, String(value)));
   if (!/^[2-5]\d\d$/.test(String(status)))
     throw new ServingError('OUTPUT_INVALID', `the handler set the status ${status}; use one from 200 to 599`);
-  const all = new Map([['content-type', 'application/octet-stream'], ...sent]);
+  const headers: string[] = [];
+  for (const [name, value] of sent) headers.push(name, value);
   // SageMaker takes a 404 to mean that the archive is not loaded, and would reload it and retry.
-  return { status: status === 404 && archiveName !== undefined ? 400 : Number(status), headers: [...all].flat() };
+  return { status: status === 404 && archiveName !== undefined ? 400 : Number(status), headers };
 }
 
 function bodyOf({ tensors }: ModelResponse): Buffer {

@@ -158,7 +158,7 @@ function reasonIn(output: string): string {
   const all = output.split('\n').filter((line) => line.trim());
   const lines = all.slice(
     Math.max(
-      all.findIndex((line) => /^\s*(error|×|npm err)/i.test(line)),
+      all.findIndex((line) => /^\s*(error|\u00d7|npm err)/i.test(line)),
       0,
     ),
   );

@@ -39,8 +39,6 @@ export class Runner {
   onFatal?: (jobs: readonly Job[], reason: string) => void;
   /** Called with a job that the worker has declined while the rest of its batch goes on. */
   onHandBack?: (job: Job) => void;
-  /** True for a stateless inference engine, whose requests can safely run again after their batch crashed it. */
-  readonly isRetryable: boolean;
   /** The jobs of the batches that have been sent to the worker and have not returned. */
   private readonly running = new LinkedList<Job>();
   /** The jobs, by key, for which the model is still sending responses although their batch has returned. */
@@ -62,11 +60,16 @@ export class Runner {
     this.worker = new Worker(options.resources.processes, spec, processOptions, listener, options.log);
     const caller = { name: spec.config.name, version: spec.version, worker: this };
     this.calls = new ModelCalls(caller, this.worker, options);
-    this.isRetryable = formatOf(spec).isEngine && !spec.config.sequence_batching;
     this.worker.onDeath(({ reason }) => {
       for (const job of this.deferred.values()) job.end(new ServingError('WORKER_DIED', reason));
       this.calls.cancel();
     });
+  }
+
+  /** True for a stateless model, whose requests can safely run again after their batch crashed it. */
+  get isRetryable(): boolean {
+    const { spec } = this.worker;
+    return (formatOf(spec).isEngine || this.report.grouping !== undefined) && !spec.config.sequence_batching;
   }
 
   get activeJobs(): number {

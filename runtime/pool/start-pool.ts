@@ -28,6 +28,9 @@ import { type ScalingLimits, type StartWorker, WorkerPool } from './worker-pool'
 
 const START_ATTEMPTS = 5;
 
+/** A Python worker has no such minimum, because it costs less memory and spends much of its time between batches. */
+const MIN_BUSY_SHARE_IN_NODE = 0.7;
+
 export interface PoolOptions extends Tuning {
   /** The folder that the paths in the model's description are relative to. */
   readonly root: string;
@@ -169,7 +172,9 @@ async function startPlaced(options: PoolOptions, starterFor: StarterFor, cpuOnly
     const first = (await pool.add(offered.devices[0])).report;
     const placement = first.openedGpu ? offered : conservative;
     const others = placement.devices.slice(1).map((device) => (placement === offered ? device : offered.devices[0]));
-    const startsAll = options.isOnlyModel && (first.config.sequence_batching || !resources.settings.workersOnDemand);
+    // A small engine starts in a moment, and one worker often keeps up with all that the front process can hand it.
+    const isOnDemand = resources.settings.workersOnDemand || placement.sharesProcess;
+    const startsAll = options.isOnlyModel && (first.config.sequence_batching || !isOnDemand);
     const extras = Array.from({ length: startsAll ? placement.extraWorkers : 0 }, () =>
       pool.addExtra({ mayRetire: false, takesVcpu: true }),
     );
@@ -181,8 +186,10 @@ async function startPlaced(options: PoolOptions, starterFor: StarterFor, cpuOnly
     const maxWorkers = first.config.sequence_batching
       ? pool.slots.length
       : placement.devices.length + placement.extraWorkers;
+    const minBusyShare = formatOf(model).adapter.runsIn === 'node' ? MIN_BUSY_SHARE_IN_NODE : 0;
+    const limits = { maxWorkers, maxBlockedWorkers: placement.maxBlockedWorkers, minBusyShare };
     logLoaded(options, pool, { ...placement, threads: conservative.threads }, maxWorkers);
-    return { pool, config: first.config, limits: { maxWorkers, maxBlockedWorkers: placement.maxBlockedWorkers } };
+    return { pool, config: first.config, limits };
   } catch (error) {
     await pool.stop();
     throw error;

@@ -33,6 +33,8 @@ export interface ScalingLimits {
   readonly maxWorkers: number;
   /** A separate maximum for workers that are mostly blocked on calls to other models, and so use little CPU. */
   readonly maxBlockedWorkers: number;
+  /** Workers that spend less of their time in batches are waiting for the front process, so another would not help. */
+  readonly minBusyShare: number;
 }
 
 /** A position in a pool. It keeps its device and crash count when its worker dies and is replaced. */
@@ -84,6 +86,12 @@ export class WorkerPool {
 
   get runners(): Runner[] {
     return this.slots.flatMap((slot) => slot.runner ?? []);
+  }
+
+  /** The time that a worker has spent in batches, as a mean over the workers. It includes the running batches. */
+  get busyMs(): number {
+    const { runners } = this;
+    return runners.reduce((sum, { worker }) => sum + worker.busyMs, 0) / Math.max(runners.length, 1);
   }
 
   private get isBlockedOnCalls(): boolean {

@@ -4,6 +4,7 @@ import { quote } from '../../core/base/text';
 import { mediaTypeOf } from './content-type';
 
 const CHARSET = /\s*;\s*charset="?([^;"\s]*)"?/i;
+const UTF8 = new TextDecoder('utf-8', { fatal: true });
 const TABULAR_OR_JSON = /^(application\/json(lines|s)?|(text\/)?(csv|libsvm)|text\/x-libsvm)$/;
 
 /** The encoding that a content type declares, by its WHATWG name. It is UTF-8 where there is no charset. */
@@ -22,7 +23,7 @@ export function declaredEncoding(contentType: string): string {
 export function textOf(body: Buffer, contentType?: string): string {
   const encoding = getBOMEncoding(body) ?? declaredEncoding(contentType ?? '');
   try {
-    return new TextDecoder(encoding, { fatal: true }).decode(body);
+    return (encoding === 'utf-8' ? UTF8 : new TextDecoder(encoding, { fatal: true })).decode(body);
   } catch (error) {
     const orLabel = ", or name its encoding in the content type, as in '; charset=windows-1252'";
     const fix = `send UTF-8${contentType === undefined ? '' : orLabel}`;

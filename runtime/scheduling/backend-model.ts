@@ -55,9 +55,11 @@ export class BackendModel implements Model {
     this.isDecoupled = config.model_transaction_policy?.decoupled ?? false;
     this.labels = readLabels(config, directory);
     const sequences = config.sequence_batching;
+    const hasOwnBatches = config.dynamic_batching !== undefined && config.max_batch_size > 1;
+    const mayGroup = this.settings.joinRequests && !hasOwnBatches;
     this.scheduler = sequences
       ? new SequenceScheduler(config, sequences, new SequenceInputs(config, sequences, directory), pool)
-      : new QueueScheduler(config, pool, limits);
+      : new QueueScheduler(config, pool, limits, mayGroup ? pool.runners[0]?.report.grouping : undefined);
     pool.onBatch = () => this.statistics.executions++;
     pool.onDeath = () => resources.metrics.restarts.inc({ model: config.name });
     this.statistics.countQueued = () =>

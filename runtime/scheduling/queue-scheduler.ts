@@ -1,21 +1,23 @@
 import { ServingError } from '../../core/base/errors';
 import type { ModelConfig } from '../../core/config/types';
+import type { Grouping } from '../backends/backend';
 import type { Job } from '../model/job';
-import type { ScalingLimits, WorkerPool } from '../pool/worker-pool';
-import { decideBatch } from './batching';
+import { isFree, type ScalingLimits, type Slot, type WorkerPool } from '../pool/worker-pool';
+import { type BatchDecision, decideBatch } from './batching';
+import { decideGroup, MAX_GROUP_SIZE } from './grouping';
 import { JobQueue } from './job-queue';
 
 /** A worker is added when requests have found every worker busy for this long. */
 const SCALE_UP_AFTER_MS = 100;
 
 /**
- * Feeds a model's workers from one queue: with dynamic batching if the config asks for it, or else one request at a
- * time.
+ * Feeds a model's workers from one queue: with dynamic batching if the config asks for it, in groups if the model
+ * gains from those, or else one request at a time.
  */
 export class QueueScheduler {
   private readonly queue: JobQueue;
   /**
-   * Prefetching is off with dynamic batching, because a queued batch can still grow and queue policies apply only to
+   * Prefetching is off with dynamic batching or grouping, because a queued batch can still grow and queue policies apply only to
    * queued requests. It is also off for a decoupled model, whose requests must wait for an idle worker.
    */
   private readonly prefetches: boolean;
@@ -27,9 +29,10 @@ export class QueueScheduler {
     private readonly config: ModelConfig,
     private readonly pool: WorkerPool,
     private readonly limits: ScalingLimits,
+    private readonly grouping: Grouping | undefined,
   ) {
     this.queue = new JobQueue(config.dynamic_batching);
-    this.prefetches = !config.dynamic_batching && !config.model_transaction_policy?.decoupled;
+    this.prefetches = !config.dynamic_batching && !grouping && !config.model_transaction_policy?.decoupled;
     pool.onChange = () => this.dispatchSoon();
     pool.onRequeue = (job) => this.queue.requeue(job);
   }
@@ -55,16 +58,13 @@ export class QueueScheduler {
 
   private dispatch(): void {
     clearTimeout(this.batchTimer);
-    const { dynamic_batching: timing, max_batch_size: maxRows } = this.config;
     const now = performance.now();
     while (this.queue.size > 0) {
       const idle = this.pool.findIdle();
       if (!idle) this.waitForWorker();
       const slot = idle ?? (this.prefetches ? this.pool.findForPrefetch(now) : undefined);
       if (!slot) return;
-      // Peeking at one job more than a batch can hold shows whether the batch could still grow.
-      const head = this.queue.peek(timing && maxRows > 0 ? maxRows + 1 : 1);
-      const decision = timing && maxRows > 0 ? decideBatch(head, maxRows, timing, now) : { take: 1 };
+      const [head, decision] = this.nextBatch(slot, now);
       if ('waitMs' in decision) {
         this.batchTimer = setTimeout(() => this.dispatch(), decision.waitMs);
         break;
@@ -79,14 +79,29 @@ export class QueueScheduler {
     }
   }
 
+  private nextBatch({ runner, lastUsed }: Slot, now: number): [head: Job[], BatchDecision] {
+    const { dynamic_batching: timing, max_batch_size: maxRows } = this.config;
+    if (this.grouping && runner) {
+      const head = this.queue.peek(MAX_GROUP_SIZE);
+      const idle = { ms: now - lastUsed, workers: this.pool.slots.filter(isFree).length };
+      return [head, decideGroup(head, this.grouping, runner.worker, idle)];
+    }
+    if (!timing || maxRows === 0) return [this.queue.peek(1), { take: 1 }];
+    // Peeking at one job more than a batch can hold shows whether the batch could still grow.
+    const head = this.queue.peek(maxRows + 1);
+    return [head, decideBatch(head, maxRows, timing, now)];
+  }
+
   private waitForWorker(): void {
     const { outage } = this.pool;
     if (outage && this.pool.runners.length === 0) {
       for (const job of this.queue.peek(this.queue.size)) job.end(new ServingError('MODEL_UNAVAILABLE', outage));
     } else if (!this.scaleUpTimer && this.pool.mayGrow(this.limits)) {
+      const [busyBefore, startedAt] = [this.pool.busyMs, performance.now()];
       this.scaleUpTimer = setTimeout(() => {
         this.scaleUpTimer = undefined;
-        this.pool.grow(this.limits);
+        const busyShare = Math.max(this.pool.busyMs - busyBefore, 0) / (performance.now() - startedAt);
+        if (busyShare >= this.limits.minBusyShare) this.pool.grow(this.limits);
         this.dispatch();
       }, SCALE_UP_AFTER_MS);
     }

@@ -115,6 +115,7 @@ export class Server {
     this.opened = await (hasNoArchive ? openEmptyModel() : openModel(this.path));
     const root = this.opened.directory;
     const description = await this.reader.describe(root);
+    resources.threads.stopIdle();
     const { entry, preload } = selectOrThrow(description, choiceOfVariables(process.env));
     return LoadedArchive.load({ root, description, entry, preload, resources, log });
   }

@@ -99,6 +99,11 @@ export class Threads {
     });
   }
 
+  /** Ends the threads that have no task. Each holds about 20 MB, and many endpoints need none once they have loaded. */
+  stopIdle(): void {
+    for (const thread of this.threads) if (!thread.task) this.stop(thread);
+  }
+
   private dispatch(): void {
     for (let task = this.takeNext(); task; task = this.takeNext()) {
       const interruption = interruptionOf(task.context, performance.now(), WHERE);

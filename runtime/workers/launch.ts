@@ -2,6 +2,7 @@
 // interpreter to start.
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
+import { formatOf } from '../../core/formats/registry';
 import { CUDA_FOLDER } from '../../core/settings/image-settings';
 import { variableOf } from '../../core/settings/settings';
 import type { ModelSpec } from '../backends/backend';
@@ -20,6 +21,9 @@ const THREAD_VARIABLES = [
   'RAYON_NUM_THREADS',
   'TF_NUM_INTRAOP_THREADS',
 ];
+
+/** Our own backends make little garbage, so their workers need neither a large young generation nor threads for it. */
+const SMALL_HEAP_FLAGS = ['--max-semi-space-size=1', '--single-threaded-gc', '--v8-pool-size=1'];
 
 /** A used spare is replaced after this delay, so that starting the next does not slow the new model's first request. */
 const REPLENISH_AFTER_MS = 100;
@@ -86,15 +90,16 @@ export class Launcher {
 }
 
 function launchOf(
-  { threads, packages }: ModelSpec,
+  { backend, threads, packages }: ModelSpec,
   { python, mayShare }: ProcessOptions,
   isMultiModel: boolean,
 ): Launch {
   // The process imports these as it starts, so that a spare has already done so when a model needs it.
   const preloaded = packages['onnxruntime-node'] ? [packages['onnxruntime-node']] : [];
+  const flags = formatOf({ backend }).runsCode ? [] : SMALL_HEAP_FLAGS;
   const command = python
     ? [python.executable, join(BUNDLE_DIRECTORY, 'python', 'smserve_main.py')]
-    : [process.execPath, join(BUNDLE_DIRECTORY, 'node-worker.js'), ...preloaded];
+    : [process.execPath, ...flags, join(BUNDLE_DIRECTORY, 'node-worker.js'), ...preloaded];
   // Each math library would otherwise start a thread for every core, in every worker.
   const count = process.env.OMP_NUM_THREADS || String(threads);
   const env = {

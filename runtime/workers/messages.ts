@@ -4,7 +4,7 @@ import { randomUUID } from 'node:crypto';
 import type { ErrorData } from '../../core/base/errors';
 import type { Signature } from '../../core/config/signature';
 import type { ModelConfig } from '../../core/config/types';
-import type { ModelSpec } from '../backends/backend';
+import type { Grouping, ModelSpec } from '../backends/backend';
 import type { ModelRequest, ModelResult } from '../tensors/inference';
 import type { Extent } from '../tensors/shared-memory';
 
@@ -77,6 +77,8 @@ export interface Reply {
   readonly config?: ModelConfig;
   /** After a load: the model file's tensors, from which the front completes the config. */
   readonly signature?: Signature;
+  /** After a load: how the model takes waiting requests together, if it does. */
+  readonly grouping?: Grouping;
   /** After a load: whether the process has opened a GPU. */
   readonly openedGpu?: boolean;
   /** After a load: whether the model has a readiness check of its own. */

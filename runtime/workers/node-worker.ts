@@ -71,7 +71,7 @@ async function perform(command: Command): Promise<Partial<Reply>> {
     if (!load) throw new Error(`a Node worker cannot run the ${command.spec.backend} backend`);
     const model = await load(command.spec);
     models.set(command.workerId, model);
-    return { config: model.config, residentBytes: process.memoryUsage.rss() };
+    return { signature: model.signature, grouping: model.grouping, residentBytes: process.memoryUsage.rss() };
   }
   const model = models.get(command.workerId);
   if (command.kind === 'ready') return { value: model !== undefined };

@@ -2,6 +2,8 @@ import type { ChildProcess } from 'node:child_process';
 import type { Duplex, Readable } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type ErrorData, messageOf, ServingError } from '../../core/base/errors';
+import { megabytes } from '../../core/base/text';
+import { variableOf } from '../../core/settings/settings';
 import type { ListEntry } from '../base/linked-list';
 import type { Logger } from '../base/logger';
 import { familyBytes, privateBytes } from '../base/memory';
@@ -98,6 +100,7 @@ export class WorkerProcess {
     });
     const frames = new FrameReader<FromWorker>((message) => this.receive(message), {
       maxBytes: maxResponseBytes,
+      tooLarge,
       requestsPerPart: ({ kind }) => {
         const command = this.pending[0]?.command;
         return (kind === 'reply' && command?.kind === 'execute' && command.merged) || 1;
@@ -131,6 +134,11 @@ export class WorkerProcess {
   /** The size of the messages that the process has yet to read. */
   get unreadBytes(): number {
     return this.channel.writableLength;
+  }
+
+  /** How long the worker's oldest command has waited for its reply, since the process last gave one. */
+  runningMsOf(workerId: number): number {
+    return this.pending.some(({ command }) => command.workerId === workerId) ? performance.now() - this.startedAt : 0;
   }
 
   /** True if the current command started recently enough that a prefetched batch is likely to start in time. */
@@ -282,4 +290,11 @@ export class WorkerProcess {
     for (const { reject } of waiting) reject(new NotRunError(failure));
     return failure;
   }
+}
+
+function tooLarge(bytes: number, maxBytes: number): ErrorData {
+  return new ServingError(
+    'RESPONSE_TOO_LARGE',
+    `it gave ${megabytes(bytes)} of tensors for one request, and the limit is ${megabytes(maxBytes)}; return less, or raise ${variableOf('maxResponseMb')}`,
+  ).toData();
 }

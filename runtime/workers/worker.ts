@@ -3,7 +3,7 @@ import { configFrom } from '../../core/config/parse';
 import { completeConfig } from '../../core/config/signature';
 import type { ModelConfig } from '../../core/config/types';
 import { formatOf } from '../../core/formats/registry';
-import type { ModelSpec } from '../backends/backend';
+import type { Grouping, ModelSpec } from '../backends/backend';
 import { executeMerged } from '../backends/merged-batch';
 import type { Logger } from '../base/logger';
 import type { Lease } from '../tensors/lease';
@@ -33,6 +33,7 @@ export interface LoadReport {
   readonly config: ModelConfig;
   readonly openedGpu: boolean;
   readonly checksReadiness: boolean;
+  readonly grouping?: Grouping;
   /** The memory that the load took, which is the estimate for another worker of the same model. */
   readonly costBytes: number;
 }
@@ -55,6 +56,9 @@ export class Worker {
   private isLoaded = false;
   /** An exponential moving average of the time that a batch takes. */
   meanBatchMs = Number.POSITIVE_INFINITY;
+  /** The same for a batch's time divided among its requests. */
+  meanRequestMs = Number.POSITIVE_INFINITY;
+  lastBatchSize = 0;
   /** The total time that the worker has spent running batches. */
   totalBatchMs = 0;
 
@@ -86,6 +90,10 @@ export class Worker {
     return this.process.takesWork;
   }
 
+  get busyMs(): number {
+    return this.totalBatchMs + this.process.runningMsOf(this.id);
+  }
+
   get unreadBytes(): number {
     return this.process.unreadBytes;
   }
@@ -109,7 +117,8 @@ export class Worker {
     const { signature, openedGpu = false, checksReadiness = false } = reply;
     const given = reply.config ? configFrom(reply.config) : this.spec.config;
     const config = signature ? completeConfig(given, signature) : given;
-    return { config, openedGpu, checksReadiness, costBytes: Math.max(process.residentBytes - before, 1) };
+    const costBytes = Math.max(process.residentBytes - before, 1);
+    return { config, openedGpu, checksReadiness, grouping: reply.grouping ?? undefined, costBytes };
   }
 
   /**
@@ -137,13 +146,16 @@ export class Worker {
     merged?: number,
   ): Promise<readonly Outcome[]> {
     const { process, transfer, id: workerId } = this;
-    const block = transfer.roomFor(merged ?? parts.length, lease);
+    const requests = merged ?? parts.length;
+    const block = transfer.roomFor(requests, lease);
     const room = block && ([block.offset, block.length] as const);
     const reply = await process.request({ kind: 'execute', workerId, parts, merged, room }, limitMs, isPrefetch, lease);
     const ms = (reply.microseconds ?? 0) / 1000;
     this.totalBatchMs += ms;
-    this.meanBatchMs = Number.isFinite(this.meanBatchMs) ? this.meanBatchMs + (ms - this.meanBatchMs) / 8 : ms;
-    return transfer.receive(reply.parts ?? [], merged ?? parts.length, block);
+    this.lastBatchSize = requests;
+    this.meanBatchMs = averaged(this.meanBatchMs, ms);
+    this.meanRequestMs = averaged(this.meanRequestMs, ms / requests);
+    return transfer.receive(reply.parts ?? [], requests, block);
   }
 
   canPrefetch(now: number): boolean {
@@ -178,4 +190,8 @@ export class Worker {
 
 function isCheapToMerge({ tensors }: KeyedRequest): boolean {
   return tensors.every((tensor) => tensor.shared || tensor.bytes.length < MAX_MERGED_TENSOR_BYTES);
+}
+
+function averaged(mean: number, sample: number): number {
+  return Number.isFinite(mean) ? mean + (sample - mean) / 8 : sample;
 }

@@ -1,7 +1,6 @@
-import { BUILT_IN_STEP } from '../../model/built-in-step';
+import { BUILT_IN_STEP, withSettingsChecked } from '../../model/built-in-step';
 import type { TensorFormat } from '../../model/format';
 import { withConfigAsWritten } from '../../model/inspect-versions';
-import { withSettingsChecked } from '../../model/step-parameters';
 import { poolingSettingsOf } from './settings';
 
 /** The built-in step that makes one embedding of a text's token embeddings. */

@@ -1,7 +1,6 @@
-import { BUILT_IN_STEP } from '../../model/built-in-step';
+import { BUILT_IN_STEP, withSettingsChecked } from '../../model/built-in-step';
 import type { TensorFormat } from '../../model/format';
 import { inspectVersions } from '../../model/inspect-versions';
-import { withSettingsChecked } from '../../model/step-parameters';
 import { assertTokenizer, tokenizerSettingsOf } from './settings';
 
 /** The built-in step that runs a Hugging Face `tokenizer.json`. */

@@ -11,6 +11,8 @@ class Model:
     #: The inputs and outputs in the model file, which the front process uses to complete and check the config.
     signature: Message | None = None
     checks_readiness = False
+    #: Set by a model that gains from being given the requests that are waiting as one batch.
+    grouping: Message | None = None
 
     def execute(self, parts: list[Message]) -> list[Message]:
         """Returns one response for each request of a batch, in order."""

@@ -42,6 +42,7 @@ class Worker:
                 "config": self._model.config,
                 "signature": self._model.signature,
                 "checksReadiness": self._model.checks_readiness,
+                "grouping": self._model.grouping,
                 "openedGpu": _has_opened_gpu(),
                 "residentBytes": _resident_bytes(),
             }

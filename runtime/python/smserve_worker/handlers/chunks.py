@@ -22,7 +22,7 @@ class ChunkSender:
 
     def __init__(self, part: Message, on_stream: Callable[[], None] | None = None) -> None:
         self.request = request_of(part)
-        self._key = part["key"]
+        self.key = part["key"]
         self._on_stream = on_stream
         self._held: list[bytes] = []
 
@@ -48,7 +48,7 @@ class ChunkSender:
             else:
                 self._held.append(content)
         # Waiting for this answer also keeps a fast generator from flooding the front process.
-        self.is_cancelled = bool(current.channel.ask({"kind": "isCancelled", "key": self._key})["value"])
+        self.is_cancelled = bool(current.channel.ask({"kind": "isCancelled", "key": self.key})["value"])
 
     def finish(self, last: Message) -> Message:
         """Returns the request's outcome. After a chunk, ``last`` is the rest of the body, or breaks the stream."""
@@ -66,7 +66,7 @@ class ChunkSender:
         return _SETTLED
 
     def _deliver(self, part: Message, is_final: bool) -> None:
-        current.channel.send({"kind": "delivery", "key": self._key, "final": is_final, "parts": [part]})
+        current.channel.send({"kind": "delivery", "key": self.key, "final": is_final, "parts": [part]})
 
 
 def respond_in_turn(parts: list[Message], respond: Callable[[ChunkSender], Message]) -> list[Message]:

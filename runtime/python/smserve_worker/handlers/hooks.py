@@ -12,10 +12,11 @@ from smserve_worker.channel import Message
 from smserve_worker.errors import Refusal
 from smserve_worker.failures import report
 from smserve_worker.handlers.chunks import ChunkSender, respond_in_turn
-from smserve_worker.handlers.exchange import CSV, JSON, Request
+from smserve_worker.handlers.exchange import CSV, JSON, Request, request_of
+from smserve_worker.handlers.joining import Joiner, predict_together
 from smserve_worker.handlers.script import import_script
 from smserve_worker.handlers.streams import Stream, as_stream
-from smserve_worker.handlers.torch_context import Context
+from smserve_worker.handlers.torch_context import Context, RequestProcessor
 from smserve_worker.handlers.torch_results import chooses_status, failure_with_status, response_from_result
 from smserve_worker.model import Model
 
@@ -28,6 +29,8 @@ _PARAMETERS = {
     "output_fn": ("prediction", "accept"),
     "transform_fn": ("model", "input_data", "content_type", "accept"),
 }
+
+_REQUEST_HOOKS = ("input_fn", "predict_fn", "output_fn", "transform_fn")
 
 #: No request can be to blame for these, whichever hook raises them.
 _SERVER_FAULTS = (NameError, ImportError, MemoryError, SystemError)
@@ -53,6 +56,8 @@ class HookModel(Model):
         self._model = self._own["model_fn"](directory) if "model_fn" in self._own else self.model_fn(directory)
         if "model_warmup_fn" in self._own:
             self._own["model_warmup_fn"](directory, self._model)
+        self._joiner = None if any(hook in self._own for hook in _REQUEST_HOOKS) else self._make_joiner()
+        self.grouping = self._joiner.grouping if self._joiner else None
 
     def model_fn(self, model_dir: str) -> Any:
         raise NotImplementedError
@@ -74,7 +79,14 @@ class HookModel(Model):
         return self._call("output_fn", prediction, accept)
 
     def execute(self, parts: list[Message]) -> list[Message]:
-        return respond_in_turn(parts, self._respond)
+        if not self._joiner or len(parts) == 1:
+            return respond_in_turn(parts, self._respond)
+        predictions = predict_together(self._joiner, parts, lambda part: self._body_of(request_of(part)))
+        return respond_in_turn(parts, lambda sender: self._respond(sender, predictions.get(sender.key)))
+
+    def _make_joiner(self) -> Joiner | None:
+        """Returns the means to run several requests in one call, if the model keeps them apart."""
+        return None
 
     def _model_directory(self) -> str:
         return str(self._context.system_properties["model_dir"])
@@ -96,16 +108,26 @@ class HookModel(Model):
         """Whether an exception in a hook is taken for a mistake in the request, so that its status is a 4xx."""
         return False
 
-    def _respond(self, sender: ChunkSender) -> Message:
-        request = sender.request
-        self._context.begin([sender])
-        self._is_multi_model = ":archive" in request.headers
-        content_type, accept = self._content_type_of(request), request.headers.get("accept")
-        accept = accept if accept and accept != "*/*" else self._default_accept()
+    def _body_of(self, request: Request) -> tuple[Any, str | None]:
+        """Returns the body and its content type, as ``input_fn`` takes them."""
+        content_type = self._content_type_of(request)
         try:
-            body = request.body.decode() if content_type in (JSON, CSV) else self._raw_body(request.body)
+            return request.body.decode() if content_type in (JSON, CSV) else self._raw_body(request.body), content_type
         except UnicodeDecodeError as error:
             raise Refusal("REQUEST_MALFORMED", f"a body of type {content_type} must be UTF-8 ({error})") from None
+
+    def _respond(self, sender: ChunkSender, prediction: Any = None) -> Message:
+        """A request that has run together with others has its ``prediction`` already."""
+        request = sender.request
+        self._is_multi_model = ":archive" in request.headers
+        accept = request.headers.get("accept")
+        accept = accept if accept and accept != "*/*" else self._default_accept()
+        if prediction is not None:
+            # None of the user's code will see this context, so it needs neither the headers nor an id.
+            self._context.request_processor = [RequestProcessor({})]
+            return self._response_from(self._call("output_fn", prediction, accept), accept)
+        self._context.begin([sender])
+        body, content_type = self._body_of(request)
         transform = (
             (lambda *given: self._call("transform_fn", *given)) if "transform_fn" in self._own else self.transform_fn
         )

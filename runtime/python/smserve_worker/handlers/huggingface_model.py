@@ -12,6 +12,8 @@ from smserve_worker.errors import Refusal
 from smserve_worker.handlers import huggingface_bodies
 from smserve_worker.handlers.exchange import CSV, JSON, media_types
 from smserve_worker.handlers.hooks import HookModel, names_media_type
+from smserve_worker.handlers.huggingface_joining import text_joiner
+from smserve_worker.handlers.joining import Joiner
 from smserve_worker.handlers.torch_results import response_from_result
 
 
@@ -68,6 +70,10 @@ class HuggingFaceModel(HookModel):
         body, media_type = huggingface_bodies.encode(prediction, accept)
         self._context.set_response_content_type(0, media_type)
         return body
+
+    def _make_joiner(self) -> Joiner | None:
+        is_plain = not self._own and not self._spec["handler"]["hfTrustsCode"]
+        return text_joiner(self._model, self.input_fn) if is_plain else None
 
     def _model_directory(self) -> str:
         return self._downloaded if "download" in self._spec["handler"] else super()._model_directory()

@@ -14,7 +14,9 @@ from smserve_worker.handlers import sklearn_bodies
 from smserve_worker.handlers.csv_numbers import to_numbers
 from smserve_worker.handlers.csv_table import Table
 from smserve_worker.handlers.exchange import CSV, JSON, NPY, media_types
+from smserve_worker.handlers.joining import Joiner, row_joiner
 from smserve_worker.handlers.npy import read_npy
+from smserve_worker.handlers.sklearn_rows import keeps_rows_apart
 from smserve_worker.handlers.tabular import TabularModel
 
 
@@ -66,6 +68,16 @@ class SklearnModel(TabularModel):
             if located:
                 raise Refusal("MODEL_REJECTED_INPUT", located) from None
             raise
+
+    def _make_joiner(self) -> Joiner | None:
+        if not keeps_rows_apart(self._model):
+            return None
+        return row_joiner(self._rows_of, lambda rows: self._predict(rows, self._model))
+
+    def _rows_of(self, body: Any, content_type: str | None) -> Any:
+        array, self._table = self._decode(body, content_type), None
+        is_one_row = array.ndim == 1 and len(array) == getattr(self._model, "n_features_in_", None)
+        return array.reshape(1, -1) if is_one_row else array
 
     def _decode(self, body: Any, content_type: str | None) -> Any:
         media_type, is_literal = media_types(content_type or JSON)[0], "script" not in self._spec["handler"]

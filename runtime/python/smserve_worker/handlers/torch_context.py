@@ -13,6 +13,7 @@ from smserve_worker.handlers.torch_intermediate import IntermediateSocket
 from smserve_worker.metrics import MetricFamily
 
 
+@functools.lru_cache(maxsize=256)
 def _canonical_name(name: str) -> str:
     return name.title().replace("Sagemaker", "SageMaker")
 

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any
+
+import numpy as np
 
 from smserve_worker.errors import Refusal
 from smserve_worker.handlers.csv_numbers import to_numbers
@@ -14,9 +17,14 @@ from smserve_worker.handlers.rows import text_of
 
 LIBSVM = "text/libsvm"
 
+#: The commonest body, for which the general reader would take longer than the booster.
+_PLAIN_ROW = re.compile(r"(?:-?\d{1,30}(?:\.\d{1,30})?(?:e[-+]\d\d)?(?:,(?=[-\d])|\n?\Z))+", re.ASCII)
+
 
 def read_csv(body: Any) -> Any:
     """An empty last column is left to the booster, which knows its width and refuses one column too many."""
+    if isinstance(body, str) and _PLAIN_ROW.fullmatch(body):
+        return np.array([list(map(float, body.split(",")))], np.float32)
     return to_numbers(read_table(text_of(body), lambda line: first_delimiter(line, "\t;,| "), keeps_empty_rows=True))
 
 

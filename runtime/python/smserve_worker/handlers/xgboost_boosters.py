@@ -50,11 +50,16 @@ class Boosters:
     def __init__(self, boosters: list[Any]) -> None:
         self._boosters = boosters
         self.objective, self.feature_count, self.class_count = parameters_of(boosters[0])
-        self._limits_trees = "ntree_limit" in inspect.signature(boosters[0].predict).parameters
+        self._limits = [_tree_limit_of(booster) for booster in boosters]
 
     def predict(self, matrix: Any, validate_features: bool = False) -> Any:
         """It has a booster's signature, so that a script's ``predict_fn`` can call it as one."""
-        results = [self._predict_one(booster, matrix) for booster in self._boosters]
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            results = [
+                booster.predict(matrix, validate_features=False, **limit)
+                for booster, limit in zip(self._boosters, self._limits)
+            ]
         if len(results) == 1:
             return results[0]
         if self.objective not in _VOTING_OBJECTIVES:
@@ -77,9 +82,12 @@ class Boosters:
             matrix = np.hstack([matrix, np.full((rows, self.feature_count - columns), np.nan, np.float32)])
         return xgboost.DMatrix(matrix)
 
-    def _predict_one(self, booster: Any, matrix: Any) -> Any:
-        # Early stopping records this limit. Later versions have dropped it, and use every tree.
-        limit = {"ntree_limit": int(getattr(booster, "best_ntree_limit", 0) or 0)} if self._limits_trees else {}
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            return booster.predict(matrix, validate_features=False, **limit)
+
+def _tree_limit_of(booster: Any) -> dict[str, int]:
+    """Early stopping records this limit. Later versions have dropped it, and use every tree."""
+    if "ntree_limit" not in inspect.signature(booster.predict).parameters:
+        return {}
+    # A limit that leaves no tree out would still double the time of a prediction.
+    rounds = booster.num_boosted_rounds() if hasattr(booster, "num_boosted_rounds") else None
+    limit = int(getattr(booster, "best_ntree_limit", 0) or 0)
+    return {} if limit == rounds == int(getattr(booster, "best_iteration", 0) or 0) + 1 else {"ntree_limit": limit}

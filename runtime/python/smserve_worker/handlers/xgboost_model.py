@@ -12,6 +12,7 @@ from smserve_worker.errors import Refusal
 from smserve_worker.handlers import xgboost_bodies
 from smserve_worker.handlers.chunks import ChunkSender
 from smserve_worker.handlers.exchange import CSV, JSON, Request, make_response, negotiate
+from smserve_worker.handlers.joining import Joiner, row_joiner
 from smserve_worker.handlers.rows import write_csv
 from smserve_worker.handlers.script import path_of
 from smserve_worker.handlers.tabular import TabularModel
@@ -45,6 +46,11 @@ class _ScriptMode(TabularModel):
         is_xgboost = type(model).__module__.startswith("xgboost.")
         return model.predict(data, validate_features=False) if is_xgboost else getattr(model, "predict", model)(data)
 
+    def _make_joiner(self) -> Joiner | None:
+        if type(self._model) not in (xgboost.Booster, Boosters) or "predict" in vars(self._model):
+            return None
+        return row_joiner(xgboost_bodies.decode, lambda rows: self.predict_fn(xgboost.DMatrix(rows), self._model))
+
 
 class _AlgorithmMode(TabularModel):
     def model_fn(self, model_dir: str) -> Any:
@@ -73,11 +79,15 @@ class _AlgorithmMode(TabularModel):
         scores = prediction if self._is_multi_model else {"predictions": [{"score": row} for row in prediction]}
         return json.dumps(scores), JSON
 
+    def _make_joiner(self) -> Joiner | None:
+        boosters = self._model
+        return row_joiner(xgboost_bodies.decode, lambda rows: self.predict_fn(boosters.to_dmatrix(rows), boosters))
+
     def _default_accept(self) -> str:
         return str(self._spec["handler"].get("givenAccept", JSON if self._is_multi_model else CSV))
 
     def _content_type_of(self, request: Request) -> str | None:
         return request.headers.get("content-type")
 
-    def _respond(self, sender: ChunkSender) -> Message:
-        return super()._respond(sender) if sender.request.body else make_response(b"", None, 204)
+    def _respond(self, sender: ChunkSender, prediction: Any = None) -> Message:
+        return super()._respond(sender, prediction) if sender.request.body else make_response(b"", None, 204)
