@@ -19,6 +19,11 @@ export type Adapter =
       readonly module: string;
       readonly className: string;
       readonly packages: readonly string[];
+      /**
+       * Set where workers may be forked from a process that has imported `module`, and these too if it has them. None of
+       * them may start a thread or CUDA as it is imported.
+       */
+      readonly preloads?: readonly string[];
     }
   /** The entry that has the format's backend name in the table of runtime/workers/node-worker.ts. */
   | { readonly runsIn: 'node'; readonly packages: readonly RuntimePackage[] }

@@ -21,20 +21,23 @@ export function spawnTethered([program = '', ...args]: readonly string[], option
   const child = spawn(program, args, { ...options, detached: true });
   // Node reports a lack of descriptors twice: by a child with no streams, and by an error that must have a listener.
   if (!child.on('error', () => {}).stdio) throw noDescriptors();
-  const { pid } = child;
-  if (pid === undefined) return child;
-  groups.add(pid);
-  notifyReaper();
-  child.once('exit', () => {
-    groups.delete(pid);
-    notifyReaper();
-    killGroup(child);
-  });
+  if (child.pid !== undefined) child.once('exit', tether(child.pid));
   return child;
 }
 
+/** Ties a process group to this process. It returns what to call once the group's leader has exited. */
+export function tether(pid: number): () => void {
+  groups.add(pid);
+  notifyReaper();
+  return () => {
+    groups.delete(pid);
+    notifyReaper();
+    killGroup({ pid });
+  };
+}
+
 /** Kills a tethered child and all that it has started. */
-export function killGroup({ pid }: ChildProcess): void {
+export function killGroup({ pid }: { readonly pid?: number }): void {
   try {
     if (pid) process.kill(-pid, 'SIGKILL');
   } catch {

@@ -101,10 +101,11 @@ async function prepare(options: PoolOptions): Promise<StarterFor> {
       const config = servedConfig(model, version, devices);
       const spec = { ...common, config, device, threads, instanceName: `${config.instance_group[0]?.name}_${slot}` };
       const processOptions = { python, mayShare: sharesProcess };
-      const startNow = () => {
+      const startNow = async () => {
         signal.throwIfAborted();
         if (!isServing && processes.needsNewProcess(spec, processOptions)) assertDescriptorsFor('newModel');
-        return start(new Runner(spec, processOptions, options), spec.modelDirectory, signal);
+        const prepared = python ? await processes.withFork(spec, processOptions) : processOptions;
+        return start(new Runner(spec, prepared, options), spec.modelDirectory, signal);
       };
       for (let attempt = 1; ; attempt++) {
         try {
@@ -126,6 +127,7 @@ async function start(runner: Runner, modelDirectory: string, signal: AbortSignal
   const abandon = () => runner.worker.abandon();
   signal.addEventListener('abort', abandon);
   try {
+    signal.throwIfAborted();
     await runner.load();
     validateConfig(runner.report.config);
     await warmUp(runner, modelDirectory);

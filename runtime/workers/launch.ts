@@ -1,16 +1,16 @@
-// Starts worker processes. A multi-model endpoint also keeps spare ones running, so that a load need not wait for an
-// interpreter to start.
-import { writeFile } from 'node:fs/promises';
-import { join } from 'node:path';
+// Starts worker processes, by forking where that is safe. For the others, a multi-model endpoint keeps a spare one
+// running, so that a load need not wait for an interpreter to start.
+import { join, resolve } from 'node:path';
 import { formatOf } from '../../core/formats/registry';
 import { CUDA_FOLDER } from '../../core/settings/image-settings';
 import { variableOf } from '../../core/settings/settings';
 import type { ModelSpec } from '../backends/backend';
 import { BUNDLE_DIRECTORY } from '../base/bundle';
 import type { Logger } from '../base/logger';
-import { yieldToFront } from '../base/priority';
 import { cudaVariables } from '../dependencies/cuda-libraries';
 import type { Python } from '../dependencies/python';
+import { type Child, type Launch, spawnChild } from './child';
+import { ForkServer } from './fork-server';
 import { SIDE_MESSAGE_MARK } from './messages';
 import { type ProcessServices, WorkerProcess } from './worker-process';
 
@@ -33,16 +33,15 @@ export interface ProcessOptions {
   readonly python?: Python;
   /** True if the model may share a process with other models. */
   readonly mayShare: boolean;
-}
-
-interface Launch {
-  readonly command: readonly string[];
-  readonly env: NodeJS.ProcessEnv;
+  /** The process that `fork` has made for this worker. */
+  readonly forked?: Child;
 }
 
 export class Launcher {
   /** There is at most one spare per language, started with the same command and environment as the last process. */
   private readonly spares = new Map<string, { readonly launch: string; readonly process: WorkerProcess }>();
+  private readonly forkServers = new Map<string, ForkServer>();
+  private isClosed = false;
 
   constructor(
     private keepsSpares: boolean,
@@ -54,7 +53,22 @@ export class Launcher {
     return [...this.spares.values()].map((spare) => spare.process);
   }
 
+  /** Resolves with undefined for a worker that must be spawned. */
+  async fork(spec: ModelSpec, options: ProcessOptions): Promise<Child | undefined> {
+    const { adapter, handler, threads } = spec;
+    // With more than one thread, the math libraries start theirs as they are imported, and a fork would lose them.
+    if (adapter.runsIn !== 'python' || !adapter.preloads || threads > 1) return undefined;
+    if (process.platform !== 'linux' || this.isClosed) return undefined;
+    const [launch, modules] = [launchOf(spec, options, this.keepsSpares), [adapter.module, ...adapter.preloads]];
+    const key = JSON.stringify([launch, modules]);
+    for (const [each, { isAlive, hasWorked }] of this.forkServers) if (hasWorked && !isAlive) this.forkServers.delete(each);
+    const server = this.forkServers.get(key) ?? new ForkServer(launch, modules, this.services.sharedMemory?.fd);
+    this.forkServers.set(key, server);
+    return server.fork(handler?.importPath.map((folder) => resolve(handler.root, folder)) ?? []);
+  }
+
   start(spec: ModelSpec, options: ProcessOptions, log: Logger): WorkerProcess {
+    if (options.forked) return new WorkerProcess(options.forked, log, this.services);
     const launch = launchOf(spec, options, this.keepsSpares);
     const [language, wanted] = [options.python ? 'python' : 'node', JSON.stringify(launch)];
     const spare = this.spares.get(language);
@@ -65,18 +79,16 @@ export class Launcher {
     return this.spawn(launch, log);
   }
 
-  /** Stops replacing spares, and returns the current ones for the caller to kill. */
+  /** Stops the fork servers and the replacing of spares, and returns the current spares for the caller to kill. */
   close(): WorkerProcess[] {
     this.keepsSpares = false;
+    this.isClosed = true;
+    for (const server of this.forkServers.values()) server.stop();
     return this.spareProcesses;
   }
 
-  private spawn({ command, env }: Launch, log: Logger): WorkerProcess {
-    const process = new WorkerProcess(command, env, log, this.services);
-    // If memory does run out, Linux then kills the largest worker and not the front process. Other systems lack the file.
-    writeFile(`/proc/${process.pid}/oom_score_adj`, '1000').catch(() => {});
-    if (process.pid) yieldToFront(process.pid);
-    return process;
+  private spawn(launch: Launch, log: Logger): WorkerProcess {
+    return new WorkerProcess(spawnChild(launch, this.services.sharedMemory?.fd), log, this.services);
   }
 
   private replenish(language: string, launch: Launch): void {

@@ -1,5 +1,4 @@
-import type { ChildProcess } from 'node:child_process';
-import type { Duplex, Readable } from 'node:stream';
+import type { Duplex } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type ErrorData, messageOf, ServingError } from '../../core/base/errors';
 import { megabytes } from '../../core/base/text';
@@ -7,14 +6,14 @@ import { variableOf } from '../../core/settings/settings';
 import type { ListEntry } from '../base/linked-list';
 import type { Logger } from '../base/logger';
 import { familyBytes, privateBytes } from '../base/memory';
-import { describeExit, spawnTethered } from '../base/spawn';
 import { Sweeper } from '../base/sweeper';
 import type { Lease } from '../tensors/lease';
 import type { SharedMemory } from '../tensors/shared-memory';
+import type { Child } from './child';
 import { FrameReader, writeFrame } from './frames';
 import { isFatalToCuda, LOST_CUDA } from './gpu-failures';
 import { Growth } from './growth';
-import { CHANNEL_FD, type Command, type FromWorker, type ModelMessage, type Reply, type ToWorker } from './messages';
+import { type Command, type FromWorker, type ModelMessage, type Reply, type ToWorker } from './messages';
 import { WorkerOutput } from './worker-output';
 
 const EXIT_GRACE_MS = 2000;
@@ -54,7 +53,7 @@ interface Pending {
   reject(error: ServingError): void;
 }
 
-/** The handle of one Node or Python child process, which runs commands one at a time and in order. */
+/** The handle of one Node or Python process, which runs commands one at a time and in order. */
 export class WorkerProcess {
   private static readonly sweeper = new Sweeper<WorkerProcess>((each, now) => each.check(now));
 
@@ -69,7 +68,6 @@ export class WorkerProcess {
   onMessage?: MessageListener;
   /** Only a model's own code starts processes, and only that sends messages. */
   readonly growth = new Growth(() => (this.onMessage ? familyBytes(this) : privateBytes(this)));
-  private readonly child: ChildProcess;
   private readonly output: WorkerOutput;
   private readonly channel: Duplex;
   private pending: Pending[] = [];
@@ -86,13 +84,11 @@ export class WorkerProcess {
   private hasLostCuda = false;
 
   constructor(
-    command: readonly string[],
-    env: NodeJS.ProcessEnv,
+    private readonly child: Child,
     public log: Logger,
-    { maxResponseBytes, sharedMemory, onLinesDropped }: ProcessServices,
+    { maxResponseBytes, onLinesDropped }: ProcessServices,
   ) {
-    this.child = spawnTethered(command, { env, stdio: ['ignore', 'pipe', 'pipe', 'pipe', sharedMemory?.fd ?? 'ignore'] });
-    this.channel = this.child.stdio[CHANNEL_FD] as Duplex;
+    this.channel = child.channel;
     this.output = new WorkerOutput({
       log: () => this.log,
       onMetric: (update) => this.onMessage?.(update, () => {}),
@@ -123,7 +119,7 @@ export class WorkerProcess {
   }
 
   get isAlive(): boolean {
-    return this.child.exitCode === null && this.child.signalCode === null && !this.child.killed;
+    return this.child.isAlive;
   }
 
   /** False once the process has ended, or is only finishing its commands before it is replaced. */
@@ -175,7 +171,7 @@ export class WorkerProcess {
    */
   kill(reason: string, isRetryable = false): void {
     this.killed ??= { reason, isRetryable };
-    this.child.kill('SIGKILL');
+    this.child.kill();
   }
 
   /** Kills the process as soon as it has finished the commands that it has been sent. */
@@ -266,17 +262,15 @@ export class WorkerProcess {
   }
 
   private async watchExit(): Promise<string> {
+    const { channel, stdout, stderr, exited } = this.child;
     const closed = Promise.all([
-      new Promise((resolve) => this.child.once('close', resolve)),
-      this.output.relay(this.child.stdout as Readable, 'stdout'),
-      this.output.relay(this.child.stderr as Readable, 'stderr'),
+      new Promise((resolve) => channel.once('close', resolve)),
+      this.output.relay(stdout, 'stdout'),
+      this.output.relay(stderr, 'stderr'),
     ]);
-    const exit = await new Promise<string>((resolve) => {
-      this.child.once('exit', (code, signal) => resolve(describeExit(code, signal)));
-      this.child.on('error', (error) => resolve(`could not start (${error.message})`));
-    });
+    const exit = await exited;
     await Promise.race([closed, sleep(OUTPUT_DRAIN_MS)]);
-    for (const stream of this.child.stdio) stream?.destroy();
+    for (const stream of [channel, stdout, stderr]) stream.destroy();
 
     this.output.reportDrops();
     const { lastErrors } = this.output;

@@ -67,6 +67,11 @@ export class WorkerProcesses {
     return process;
   }
 
+  /** Adds a forked process to the options, if the model's workers can be forked. */
+  async withFork(spec: ModelSpec, options: ProcessOptions): Promise<ProcessOptions> {
+    return { ...options, forked: await this.launcher.fork(spec, options) };
+  }
+
   needsNewProcess(spec: ModelSpec, options: ProcessOptions): boolean {
     return this.findRoom(spec, options) === undefined;
   }

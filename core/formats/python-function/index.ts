@@ -7,7 +7,7 @@ import { PYTHON_CALLS } from '../python/calls';
 export const pythonFunction = {
   takes: 'tensors',
   backend: 'smserve_python',
-  adapter: { runsIn: 'python', module: 'function_model', className: 'FunctionModel', packages: [] },
+  adapter: { runsIn: 'python', module: 'function_model', className: 'FunctionModel', packages: [], preloads: [] },
   platforms: [],
   modelFiles: ['step.py'],
   needsConfig: true,

@@ -11,7 +11,7 @@ import { MODEL_CLASS, mayCompleteConfig, modelClassFindings } from './model-clas
 export const python = {
   takes: 'tensors',
   backend: 'python',
-  adapter: { runsIn: 'python', module: 'triton_model', className: 'TritonModel', packages: [] },
+  adapter: { runsIn: 'python', module: 'triton_model', className: 'TritonModel', packages: [], preloads: [] },
   platforms: [],
   modelFiles: ['model.py'],
   parameters: 'any',

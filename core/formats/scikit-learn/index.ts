@@ -10,7 +10,7 @@ import { recogniseScikitLearn } from './layout';
 export const scikitLearn = {
   takes: 'bodies',
   backend: 'sklearn',
-  adapter: { runsIn: 'python', module: 'handlers.sklearn_model', className: 'SklearnModel', packages: [] },
+  adapter: { runsIn: 'python', module: 'handlers.sklearn_model', className: 'SklearnModel', packages: [], preloads: ['sklearn.compose', 'sklearn.ensemble', 'sklearn.pipeline'] },
   recognise: recogniseScikitLearn,
   // This container names its workers, its timeout and its default Accept as the PyTorch one does.
   variables: PYTORCH_VARIABLES,

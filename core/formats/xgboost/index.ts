@@ -10,7 +10,7 @@ import { recogniseXgboost } from './layout';
 export const xgboost = {
   takes: 'bodies',
   backend: 'xgboost',
-  adapter: { runsIn: 'python', module: 'handlers.xgboost_model', className: 'XgboostModel', packages: ['xgboost'] },
+  adapter: { runsIn: 'python', module: 'handlers.xgboost_model', className: 'XgboostModel', packages: ['xgboost'], preloads: [] },
   recognise: recogniseXgboost,
   variables: XGBOOST_VARIABLES,
   layoutSettings: ['xgboostEnsemble'],
