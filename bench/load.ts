@@ -38,7 +38,12 @@ export async function outputsOf(server: Server, { body, headers }: Request, path
   return outputs.sort((a, b) => (a.name < b.name ? -1 : 1)).flatMap(({ data }) => data);
 }
 
-export function assertClose(ours: readonly number[], theirs: readonly number[], serverName: string, tolerance = 1e-3): void {
+export function assertClose(
+  ours: readonly number[],
+  theirs: readonly number[],
+  serverName: string,
+  tolerance = 1e-3,
+): void {
   const isClose = (value: number, index: number) =>
     Math.abs(value - (theirs[index] ?? Number.NaN)) <= tolerance * Math.max(1, Math.abs(value));
   if (ours.length === 0 || ours.length !== theirs.length || !ours.every(isClose))

@@ -81,7 +81,12 @@ export function handOff(times: number): Write {
   const config = `max_batch_size: 8\n${tensor('input', 'x', 'FP32', [16])}${tensor('output', 'y', 'FP32', [3])}`;
   return ensemble('m', config, [
     { name: 'make', write: make, inputs: { x: 'x' }, outputs: { y: 'image' } },
-    { name: 'average', write: onnxModel('image', 'max_batch_size: 8', 'average'), inputs: { x: 'image' }, outputs: { y: 'y' } },
+    {
+      name: 'average',
+      write: onnxModel('image', 'max_batch_size: 8', 'average'),
+      inputs: { x: 'image' },
+      outputs: { y: 'y' },
+    },
   ]);
 }
 

@@ -33,7 +33,9 @@ async function costOf({ count, request, env, model }: Burst, triton?: string): P
   const root = newFolder((folder) => {
     for (const name of names) model(name)(folder);
   });
-  const server = await (triton ? startTriton(triton, root) : startOurs(root, { SAGEMAKER_MULTI_MODEL: 'true', ...env }));
+  const server = await (triton
+    ? startTriton(triton, root)
+    : startOurs(root, { SAGEMAKER_MULTI_MODEL: 'true', ...env }));
   let expected: number[] | undefined;
   const load = async (name: string) => {
     await (triton

@@ -57,7 +57,9 @@ export class Server {
   get megabytes(): number {
     const sizes = this.pids.map((pid) => Number(/^Pss:\s+(\d+)/m.exec(readProc(`${pid}/smaps_rollup`))?.[1] ?? 0));
     const folder = `/proc/${this.child.pid}/fd`;
-    const shared = readdirSync(folder).map((name) => join(folder, name)).filter(isSharedMemory);
+    const shared = readdirSync(folder)
+      .map((name) => join(folder, name))
+      .filter(isSharedMemory);
     return (sum(sizes) + sum(shared.map((path) => statSync(path).blocks / 2))) / 1024;
   }
 

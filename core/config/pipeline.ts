@@ -12,6 +12,8 @@ export const PIPELINE_PARAMETERS = {
   anyShape: 'smserve_any_shape',
   /** The same for the datatype. */
   anyType: 'smserve_any_type',
+  /** On a model whose inputs all come from the tokenizer step: the name of the one that is the attention mask. */
+  paddingMask: 'smserve_padding_mask',
 } as const;
 
 export function isPipelineParameter(key: string): boolean {
@@ -25,6 +27,10 @@ export function isPipeline({ parameters }: ModelConfig): boolean {
 export function rowsPerPartOf({ parameters }: ModelConfig): number | undefined {
   const rows = Number(parameters[PIPELINE_PARAMETERS.rowsPerPart]?.string_value);
   return Number.isInteger(rows) && rows > 0 ? rows : undefined;
+}
+
+export function paddingMaskOf({ parameters }: ModelConfig): string | undefined {
+  return parameters[PIPELINE_PARAMETERS.paddingMask]?.string_value;
 }
 
 /** Whether a tensor may differ from its declaration in this respect. */

@@ -118,7 +118,12 @@ function valueTablesOf({ channels, scale, mean, std }: ImageSettings): Float32Ar
   );
 }
 
-function normalise(pixels: Buffer, settings: ImageSettings, tables: readonly Float32Array[], target: Float32Array): void {
+function normalise(
+  pixels: Buffer,
+  settings: ImageSettings,
+  tables: readonly Float32Array[],
+  target: Float32Array,
+): void {
   const { channels, channelsFirst } = settings;
   const area = settings.height * settings.width;
   for (const [channel, table] of tables.entries()) {

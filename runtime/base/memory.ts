@@ -85,7 +85,10 @@ export class Memory {
 
   /** The private memory of the front process and all worker processes together, with what they share. */
   get usedBytes(): number {
-    return this.workers().reduce((sum, worker) => sum + privateBytes(worker), this.frontBytes + (this.shared?.usedBytes ?? 0));
+    return this.workers().reduce(
+      (sum, worker) => sum + privateBytes(worker),
+      this.frontBytes + (this.shared?.usedBytes ?? 0),
+    );
   }
 
   /** The memory still available. It allows for other processes too, such as models' children and SageMaker's agents. */

@@ -1,9 +1,9 @@
 import type { Server } from 'node:http';
 import type { Socket } from 'node:net';
+import { type BufferPool, freeChunk } from '../base/buffer-pool';
 import { piecesOf, type ResponseBody, sizeOf } from '../protocol/response-text';
 import type { Reservation } from './body';
 import { BodyAssembler } from './body-assembler';
-import { type BufferPool, freeChunk } from '../base/buffer-pool';
 import { type ChunkedResponse, chunkedResponse } from './chunked-response';
 import { chunkWriter, headOf, write } from './direct-writes';
 import { type Exchange, forbidsBody, MAX_DIRECT_WRITE_BYTES, type RequestHeaders } from './exchange';

@@ -2,9 +2,9 @@ import type { ServerResponse } from 'node:http';
 import { type AddressInfo, Server, type Socket } from 'node:net';
 import type { FastifyInstance } from 'fastify';
 import { ServingError, systemCode } from '../../core/base/errors';
+import { BufferPool } from '../base/buffer-pool';
 import { giveWayToConnections } from '../base/turns';
 import { CAN_SHARE_PORT, openAcceptors, reservePort } from './acceptors';
-import { BufferPool } from '../base/buffer-pool';
 import { ConnectionLimit } from './connection-limit';
 import { DirectConnection, type DirectServices } from './direct-connection';
 

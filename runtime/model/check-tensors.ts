@@ -141,7 +141,12 @@ function toWireShape(config: ModelConfig, tensor: RawTensor): RawTensor {
   if (!output) return tensor;
   // A config cannot declare a scalar, so a scalar output is given its declared rank with one element.
   if (!output.reshape)
-    return tensor.shape.length > 0 ? tensor : reshaped(tensor, wireShape(config, output).map(() => 1));
+    return tensor.shape.length > 0
+      ? tensor
+      : reshaped(
+          tensor,
+          wireShape(config, output).map(() => 1),
+        );
   const declared = modelShape(config, output);
   if (!fits(tensor.shape, declared)) {
     throw new ServingError(

@@ -1,4 +1,5 @@
 import type { ServingError } from '../../core/base/errors';
+import { paddingMaskOf } from '../../core/config/pipeline';
 import type { ModelConfig } from '../../core/config/types';
 import type { ListEntry } from '../base/linked-list';
 import { Sweeper } from '../base/sweeper';
@@ -86,10 +87,11 @@ export class Job {
   }
 }
 
-/** Requests can share a batch only if they have the same inputs, in shapes that differ only in their rows. */
+/** Requests can share a batch only if they have the same inputs, in shapes that differ only in their rows, unless they are padded. */
 function signatureOf(config: ModelConfig, { tensors }: ModelRequest): string {
   if (!config.dynamic_batching && !config.sequence_batching) return '';
   let signature = '';
+  if (paddingMaskOf(config)) return signature;
   for (const { name, allow_ragged_batch } of config.input) {
     const shape = tensors.find((tensor) => tensor.name === name)?.shape;
     signature += shape ? '[' : ';';

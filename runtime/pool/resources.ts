@@ -35,7 +35,12 @@ export class Resources {
     });
     this.startGate = new StartGate(machine.vcpus);
     this.threads = new Threads(machine.vcpus);
-    this.memory = new Memory(machine.memoryBytes, settings.memoryLimitMb !== undefined, () => this.processes.all, sharedMemory);
+    this.memory = new Memory(
+      machine.memoryBytes,
+      settings.memoryLimitMb !== undefined,
+      () => this.processes.all,
+      sharedMemory,
+    );
     this.metrics = new Metrics(this.memory, machine.gpus, log);
     this.cpuBudget = Math.max(1, Math.round(settings.workersPerVcpu * machine.vcpus));
     watchMemory(this.memory, this.processes);

@@ -21,6 +21,7 @@ import { servedConfig } from '../model/served-config';
 import type { ProcessOptions } from '../workers/launch';
 import { NotRunError } from '../workers/worker-process';
 import { withMountedFolder } from './mounted-folder';
+import { allowPadding } from './padding-check';
 import type { Resources } from './resources';
 import { Runner } from './runner';
 import { warmUp } from './warm-up';
@@ -105,7 +106,7 @@ async function prepare(options: PoolOptions): Promise<StarterFor> {
         signal.throwIfAborted();
         if (!isServing && processes.needsNewProcess(spec, processOptions)) assertDescriptorsFor('newModel');
         const prepared = python ? await processes.withFork(spec, processOptions) : processOptions;
-        return start(new Runner(spec, prepared, options), spec.modelDirectory, signal);
+        return start(new Runner(spec, prepared, options), options, signal);
       };
       for (let attempt = 1; ; attempt++) {
         try {
@@ -123,14 +124,19 @@ async function prepare(options: PoolOptions): Promise<StarterFor> {
     };
 }
 
-async function start(runner: Runner, modelDirectory: string, signal: AbortSignal): Promise<Runner> {
+async function start(
+  runner: Runner,
+  { resources: { settings }, log }: PoolOptions,
+  signal: AbortSignal,
+): Promise<Runner> {
   const abandon = () => runner.worker.abandon();
   signal.addEventListener('abort', abandon);
   try {
     signal.throwIfAborted();
     await runner.load();
     validateConfig(runner.report.config);
-    await warmUp(runner, modelDirectory);
+    await warmUp(runner, runner.worker.spec.modelDirectory);
+    if (settings.joinRequests) await allowPadding(runner, settings.loadTimeoutSeconds * 1000, log);
     return runner;
   } catch (error) {
     await runner.worker.stop();

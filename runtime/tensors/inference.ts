@@ -37,7 +37,14 @@ export interface ModelRequest {
 
 /** Copies a request with other tensors. The fields are listed because a spread with overrides is many times slower. */
 export function withTensors(
-  { id, parameters, sequence: own, priority, timeoutMicroseconds, lease: ownLease }: Omit<ModelRequest, 'tensors' | 'outputs'>,
+  {
+    id,
+    parameters,
+    sequence: own,
+    priority,
+    timeoutMicroseconds,
+    lease: ownLease,
+  }: Omit<ModelRequest, 'tensors' | 'outputs'>,
   tensors: readonly RawTensor[],
   outputs: readonly string[],
   sequence = own,

@@ -153,7 +153,8 @@ export function splitRows(tensor: RawTensor, rowCounts: readonly number[]): RawT
     const shape = tensor.shape.with(0, rows);
     const start = offset;
     if (datatype !== 'BYTES') offset += byteSize(datatype, shape);
-    else for (let left = elementCount(shape); left > 0; left--) offset += LENGTH_BYTES + tensor.bytes.readUInt32LE(offset);
+    else
+      for (let left = elementCount(shape); left > 0; left--) offset += LENGTH_BYTES + tensor.bytes.readUInt32LE(offset);
     return tensorOf(name, datatype, shape, contentOf(tensor).subarray(start, offset));
   });
 }

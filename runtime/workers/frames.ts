@@ -174,11 +174,13 @@ function parseFrame(frame: Buffer): Framed {
   const message = JSON.parse(frame.toString('utf8', SIZES_BYTES, SIZES_BYTES + jsonSize));
   let offset = SIZES_BYTES + padded(jsonSize);
   for (const part of message.parts ?? []) {
-    part.tensors = part.tensors.map(({ name, datatype, shape, size, at }: WireTensor & { size: number }): WireTensor => {
-      const bytes = frame.subarray(offset, offset + size);
-      offset += padded(size);
-      return { name, datatype, shape, bytes, at };
-    });
+    part.tensors = part.tensors.map(
+      ({ name, datatype, shape, size, at }: WireTensor & { size: number }): WireTensor => {
+        const bytes = frame.subarray(offset, offset + size);
+        offset += padded(size);
+        return { name, datatype, shape, bytes, at };
+      },
+    );
   }
   return message;
 }

@@ -13,7 +13,7 @@ import type { Child } from './child';
 import { FrameReader, writeFrame } from './frames';
 import { isFatalToCuda, LOST_CUDA } from './gpu-failures';
 import { Growth } from './growth';
-import { type Command, type FromWorker, type ModelMessage, type Reply, type ToWorker } from './messages';
+import type { Command, FromWorker, ModelMessage, Reply, ToWorker } from './messages';
 import { WorkerOutput } from './worker-output';
 
 const EXIT_GRACE_MS = 2000;

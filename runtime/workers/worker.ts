@@ -1,5 +1,6 @@
 import { messageOf, ServingError } from '../../core/base/errors';
 import { configFrom } from '../../core/config/parse';
+import { paddingMaskOf } from '../../core/config/pipeline';
 import { completeConfig } from '../../core/config/signature';
 import type { ModelConfig } from '../../core/config/types';
 import { formatOf } from '../../core/formats/registry';
@@ -9,6 +10,7 @@ import type { Logger } from '../base/logger';
 import type { Lease } from '../tensors/lease';
 import type { ProcessOptions } from './launch';
 import type { KeyedRequest, Outcome } from './messages';
+import { executePadded, PADDING_ALLOWED } from './padded-batch';
 import { SharedTransfer } from './shared-transfer';
 import type { MessageListener, WorkerProcess } from './worker-process';
 import type { Death, WorkerProcesses } from './worker-processes';
@@ -59,6 +61,8 @@ export class Worker {
   /** The same for a batch's time divided among its requests. */
   meanRequestMs = Number.POSITIVE_INFINITY;
   lastBatchSize = 0;
+  /** This is raised once the model has been seen to ignore padding. */
+  paddingAllowed = PADDING_ALLOWED.none;
   /** The total time that the worker has spent running batches. */
   totalBatchMs = 0;
 
@@ -128,7 +132,14 @@ export class Worker {
     if (!this.processes.isShared(this.process)) this.process.kill('was stopped as it loaded');
   }
 
-  execute(given: readonly KeyedRequest[], options: BatchOptions): Promise<readonly Outcome[]> {
+  execute(parts: readonly KeyedRequest[], options: BatchOptions): Promise<readonly Outcome[]> {
+    const { config } = this.spec;
+    return parts.length > 1 && paddingMaskOf(config)
+      ? executePadded(parts, config, this.paddingAllowed, (group) => this.executeBatch(group, options))
+      : this.executeBatch(parts, options);
+  }
+
+  private executeBatch(given: readonly KeyedRequest[], options: BatchOptions): Promise<readonly Outcome[]> {
     const parts = this.transfer.shareInputs(given, options.lease);
     if (!(this.takesOneRequest || (this.isEngine && parts.length > 1 && parts.every(isCheapToMerge))))
       return this.executeParts(parts, options);

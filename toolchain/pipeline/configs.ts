@@ -28,7 +28,11 @@ export function stepConfig(wired: WiredStep, wiring: Wiring): string {
     max_batch_size: step.batchSize,
     input: inputs.map((port) => ({ ...tensorOf(port, isBatched, true), optional: port.source?.isOptional })),
     output: outputs.map((port) => tensorOf(port, isBatched, port.isFixed)),
-    parameters: parametersOf({ ...step.parameters, ...openTensors(inputs, outputs) }),
+    parameters: parametersOf({
+      ...step.parameters,
+      ...openTensors(inputs, outputs),
+      [PIPELINE_PARAMETERS.paddingMask]: paddingMaskOf(wired, wiring),
+    }),
   });
 }
 
@@ -70,6 +74,21 @@ function rowsPerPart({ steps, outputs }: Wiring): number | undefined {
   const canJoin = [...outputs.values()].every(({ shape }) => shape?.slice(1).every((size) => size > 0));
   if (!canJoin || !steps.every(({ step }) => step.keepsRowsApart)) return undefined;
   return Math.max(DEFAULT_BATCH_SIZE, ...steps.map(({ step }) => step.batchSize));
+}
+
+/** Texts of different lengths can share a batch if the padding can be masked, and cut from each output again. */
+function paddingMaskOf({ step, inputs, outputs }: WiredStep, { steps }: Wiring): string | undefined {
+  const tokenizer = steps.find(
+    (each) =>
+      each.step.spec.kind === 'tokenizer' && inputs.every(({ source }) => each.outputs.includes(source as Port)),
+  );
+  const takesAnyLength = inputs.every(({ shape }) => shape?.length === 2 && shape[1] === -1);
+  const canBeCut = outputs.every(
+    ({ shape, datatypes }) => shape?.slice(2).every((size) => size > 0) && !datatypes?.includes('BYTES'),
+  );
+  const isBatchedEngine = step.config !== undefined && 'dynamic_batching' in step.config && step.batchSize > 1;
+  if (!tokenizer || !takesAnyLength || !canBeCut || !isBatchedEngine) return undefined;
+  return inputs.find(({ source }) => source?.name === 'attention_mask')?.name;
 }
 
 /** An input that adapts has the type of what feeds it. */

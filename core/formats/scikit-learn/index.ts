@@ -10,7 +10,13 @@ import { recogniseScikitLearn } from './layout';
 export const scikitLearn = {
   takes: 'bodies',
   backend: 'sklearn',
-  adapter: { runsIn: 'python', module: 'handlers.sklearn_model', className: 'SklearnModel', packages: [], preloads: ['sklearn.compose', 'sklearn.ensemble', 'sklearn.pipeline'] },
+  adapter: {
+    runsIn: 'python',
+    module: 'handlers.sklearn_model',
+    className: 'SklearnModel',
+    packages: [],
+    preloads: ['sklearn.compose', 'sklearn.ensemble', 'sklearn.pipeline'],
+  },
   recognise: recogniseScikitLearn,
   // This container names its workers, its timeout and its default Accept as the PyTorch one does.
   variables: PYTORCH_VARIABLES,

@@ -10,7 +10,13 @@ import { recogniseXgboost } from './layout';
 export const xgboost = {
   takes: 'bodies',
   backend: 'xgboost',
-  adapter: { runsIn: 'python', module: 'handlers.xgboost_model', className: 'XgboostModel', packages: ['xgboost'], preloads: [] },
+  adapter: {
+    runsIn: 'python',
+    module: 'handlers.xgboost_model',
+    className: 'XgboostModel',
+    packages: ['xgboost'],
+    preloads: [],
+  },
   recognise: recogniseXgboost,
   variables: XGBOOST_VARIABLES,
   layoutSettings: ['xgboostEnsemble'],

@@ -19,7 +19,9 @@ _WORKER_FDS = (1, 2, 3)
 _CREDENTIALS = struct.Struct("3i")
 
 #: Code that does one of these may mean to decide how a library is imported, and so must run before that.
-_PREPARES_IMPORTS = re.compile(rb"environ\[[^]]*\]\s*=[^=]|environ\.(setdefault|update)|putenv|sys\.(path|modules)|pip\b")
+_PREPARES_IMPORTS = re.compile(
+    rb"environ\[[^]]*\]\s*=[^=]|environ\.(setdefault|update)|putenv|sys\.(path|modules)|pip\b"
+)
 
 
 def serve_forks(address: str, adapter: str, *libraries: str) -> None:

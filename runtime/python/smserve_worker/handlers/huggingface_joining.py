@@ -8,7 +8,19 @@ from smserve_worker.handlers.joining import Joiner
 
 #: In these architectures the attention mask hides padding completely. In some others, such as FNet, it does not.
 _ARCHITECTURES = frozenset(
-    "albert bert camembert deberta deberta-v2 distilbert electra modernbert mpnet roberta xlm-roberta".split()
+    [
+        "albert",
+        "bert",
+        "camembert",
+        "deberta",
+        "deberta-v2",
+        "distilbert",
+        "electra",
+        "modernbert",
+        "mpnet",
+        "roberta",
+        "xlm-roberta",
+    ]
 )
 #: Other parameters change the form of the result, and differently for one text and for a list.
 _PARAMETERS = frozenset(("truncation", "max_length"))

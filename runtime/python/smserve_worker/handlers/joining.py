@@ -21,7 +21,7 @@ class Joiner(NamedTuple):
 
 
 def predict_together(joiner: Joiner, parts: list[Message], body_of: Callable[[Message], Any]) -> dict[int, Any]:
-    """Returns predictions by the keys of their requests. A request that has none then runs alone, and meets its error."""
+    """Returns predictions by their requests' keys. A request that has none then runs alone, and meets its error."""
     kinds: dict[Hashable, dict[int, Any]] = {}
     for part in parts:
         try:

@@ -5,12 +5,28 @@ from __future__ import annotations
 from typing import Any
 
 _PACKAGES = frozenset(
-    "calibration compose discriminant_analysis ensemble feature_selection linear_model model_selection multiclass "
-    "multioutput naive_bayes neighbors neural_network pipeline preprocessing svm tree".split()
+    [
+        "calibration",
+        "compose",
+        "discriminant_analysis",
+        "ensemble",
+        "feature_selection",
+        "linear_model",
+        "model_selection",
+        "multiclass",
+        "multioutput",
+        "naive_bayes",
+        "neighbors",
+        "neural_network",
+        "pipeline",
+        "preprocessing",
+        "svm",
+        "tree",
+    ]
 )
 #: Others in these classes' packages draw random numbers, or iterate until all rows have converged.
-_CLASSES = frozenset("KMeans MiniBatchKMeans PCA SimpleImputer TruncatedSVD".split())
-_WRAPPERS = frozenset("XGBClassifier XGBRegressor LGBMClassifier LGBMRegressor".split())
+_CLASSES = frozenset(["KMeans", "MiniBatchKMeans", "PCA", "SimpleImputer", "TruncatedSVD"])
+_WRAPPERS = frozenset(["XGBClassifier", "XGBRegressor", "LGBMClassifier", "LGBMRegressor"])
 _LIBRARIES = ("sklearn", "xgboost", "lightgbm")
 
 
