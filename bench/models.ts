@@ -74,9 +74,9 @@ function ensemble(name: string, config: string, steps: readonly EnsembleStep[]):
   };
 }
 
-/** A Python step that makes an image tensor, `times` the usual size, for an ONNX model that only averages it. */
-export function handOff(times: number): Write {
-  const dims = [3, 224 * times, 224];
+/** A Python step that makes an image tensor for an ONNX model that only averages it. */
+export function handOff(height: number): Write {
+  const dims = [3, height, 224];
   const make = pythonModel(`x = np.broadcast_to(x[0, 0], (1, ${dims}))`, 'make', dims);
   const config = `max_batch_size: 8\n${tensor('input', 'x', 'FP32', [16])}${tensor('output', 'y', 'FP32', [3])}`;
   return ensemble('m', config, [

@@ -1,5 +1,6 @@
 // Measures what each of the runtime's low-level optimisations gains, against a copy of the built server without it.
-// The copy is patched as text, so that the product needs no switch that only a benchmark would use.
+// Unless a setting turns it off, the copy is patched as text, so that
+// the product needs no switch that only a benchmark would use.
 import { cpSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { BUNDLE, newFolder, writeFiles } from './files';
@@ -11,13 +12,15 @@ import { type Server, startOurs } from './servers';
 import { type Options, WARM_UP_SECONDS } from './throughput';
 import { WORKLOADS, type Workload } from './workloads';
 
-type Load = Pick<Workload, 'title' | 'connections' | 'requests' | 'write'>;
+type Load = Pick<Workload, 'title' | 'connections' | 'requests' | 'write' | 'pipeline'>;
 
 interface Optimisation {
   readonly title: string;
   readonly load: Load;
   /** The edits to the built code that remove it, as pairs of the old text and the new. */
-  readonly edits: readonly (readonly [string, string])[];
+  readonly edits?: readonly (readonly [string, string])[];
+  /** The settings that turn it off, where the product has them. */
+  readonly env?: NodeJS.ProcessEnv;
 }
 
 const named = (name: string) => WORKLOADS.find((workload) => workload.name === name) as Workload;
@@ -34,43 +37,58 @@ const FLOATS_AS_JSON: Load = {
 };
 
 const OPTIMISATIONS: readonly Optimisation[] = [
-  { title: 'Direct HTTP reader', load: named('tiny'), edits: [['this.interceptConnections(services);', ';']] },
+  { title: 'Shared memory', load: named('handoff'), env: { SMSERVE_SHARED_MEMORY_MB: '0' } },
+  { title: 'Padding, and groups for built-in steps', load: named('text'), env: { SMSERVE_JOIN_REQUESTS: 'false' } },
+  { title: 'Direct HTTP reader', load: named('tiny'), edits: [['this.interceptConnections(services)', ';']] },
   {
-    title: 'Body pool',
+    title: 'Buffer pool',
     load: named('binary'),
     edits: [
-      ['POOL_LIMITS = { minBytes: 2 ** 16', 'POOL_LIMITS = { minBytes: Infinity'],
-      ['byteLength) freeNow(', 'byteLength) void ('],
+      ['minBytes:2**16', 'minBytes:1/0'],
+      ['byteLength)freeNow(', 'byteLength)void('],
     ],
   },
-  { title: 'Float writer', load: FLOATS_AS_JSON, edits: [['return floatsAsText(data);', 'return data.join(",");']] },
-  { title: 'Helper threads free each body', load: named('json'), edits: [['(call)) freeNow(', '(call)) void (']] },
-  { title: "Helper threads' heap limit", load: FLOATS_AS_JSON, edits: [['maxYoungGenerationSizeMb: 6', '']] },
+  { title: 'Float writer', load: FLOATS_AS_JSON, edits: [['return floatsAsText(data)', 'return data.join(",")']] },
+  {
+    title: 'Large JSON and its tensors are freed at once',
+    load: named('json'),
+    edits: [
+      ['(call))freeNow(', '(call))void('],
+      ['if(!isInline)freeInputs(', 'if(false)freeInputs('],
+    ],
+  },
+  { title: "Helper threads' heap limit", load: FLOATS_AS_JSON, edits: [['maxYoungGenerationSizeMb:6', '']] },
 ];
 
-function bundleWithout({ title, edits }: Optimisation): string {
+function bundleWithout({ title, edits = [] }: Optimisation): string {
   return newFolder((folder) => {
     cpSync(BUNDLE, folder, { recursive: true });
     const files = ['smserve.js', 'thread.js'].map((name) => join(folder, name));
     for (const [from, to] of edits) {
-      const affected = files.filter((file) => readFileSync(file, 'utf8').includes(from));
+      // The bundler may have broken a line between any two tokens.
+      const pattern = new RegExp(
+        [...from]
+          .map((letter) => letter.replace(/\W/, '\\$&'))
+          .join('\\n?')
+          .replace(/\\ /g, '\\s'),
+      );
+      const affected = files.filter((file) => pattern.test(readFileSync(file, 'utf8')));
       if (affected.length === 0) throw new Error(`the built server has no '${from}'; update the edits of '${title}'`);
-      for (const file of affected) writeFileSync(file, readFileSync(file, 'utf8').replace(from, to));
+      for (const file of affected) writeFileSync(file, readFileSync(file, 'utf8').replace(pattern, to));
     }
   });
 }
 
-/** Runs one load on the built server and on another build, in interleaved rounds, and returns the cells of a row. */
-export async function compareBuilds(
-  load: Load,
-  other: string,
-  { rounds, seconds }: Pick<Options, 'rounds' | 'seconds'>,
-): Promise<string[]> {
+/** Runs a load with an optimisation and without it, in interleaved rounds, and returns the cells of a row. */
+async function measure(optimisation: Optimisation, { rounds, seconds }: Options): Promise<string[]> {
+  const { load, env } = optimisation;
+  const folder = (await load.pipeline?.()) ?? newFolder(load.write);
   const servers: Server[] = [];
   const rateOf = async (server: Server, duration: number) =>
     (await runLoad(server, load.requests, load.connections, duration)).perSecond;
   try {
-    for (const bundle of [BUNDLE, other]) servers.push(await startOurs(newFolder(load.write), {}, bundle));
+    servers.push(await startOurs(folder));
+    servers.push(await startOurs(folder, env, bundleWithout(optimisation)));
     const [ours, theirs] = servers as [Server, Server];
     await assertSameAnswers(ours, theirs, load.requests, 'the other build');
     for (const server of servers) await rateOf(server, WARM_UP_SECONDS);
@@ -88,6 +106,5 @@ export async function showOptimisations(options: Options): Promise<void> {
   console.log(
     heading('Optimisation', 'Workload', 'Throughput with it, over without', 'Range', 'MB with', 'MB without'),
   );
-  for (const each of OPTIMISATIONS)
-    console.log(row(each.title, each.load.title, ...(await compareBuilds(each.load, bundleWithout(each), options))));
+  for (const each of OPTIMISATIONS) console.log(row(each.title, each.load.title, ...(await measure(each, options))));
 }

@@ -75,8 +75,9 @@ function inContainer(name: string, title: string, connections: number, target: n
 }
 
 export const WORKLOADS: readonly Workload[] = [
-  workload('handoff', 'Python hands 600 KB to ONNX', 8, 1.25, handOff(1), SMALL_REQUEST),
-  workload('handoff10', 'Python hands 6 MB to ONNX', 8, 1.25, handOff(10), SMALL_REQUEST),
+  workload('handoff0', 'Python hands 3 KB to ONNX', 8, 2, handOff(1), SMALL_REQUEST),
+  workload('handoff', 'Python hands 600 KB to ONNX', 8, 1.25, handOff(224), SMALL_REQUEST),
+  workload('handoff10', 'Python hands 6 MB to ONNX', 8, 1.25, handOff(2240), SMALL_REQUEST),
   workload('jpeg', 'JPEG, image step, model', 8, 1, IMAGE_ENSEMBLE, binaryRequest('BYTES', [1], { image: [PHOTO] }), {
     model: 'pipeline',
     pipeline: imagePipeline,

@@ -76,3 +76,6 @@ export function componentLogGroupOf(componentName: string): string {
 
 /** Named apart from the other settings, so that a Node worker can mention it without bundling every format. */
 export const GPU_FALLBACK_VARIABLE = 'SMSERVE_GPU_FALLBACK';
+
+/** Workers and helper threads name this in their errors, and the table of settings would cost each several megabytes. */
+export const MAX_RESPONSE_VARIABLE = 'SMSERVE_MAX_RESPONSE_MB';

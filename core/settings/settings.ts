@@ -1,5 +1,5 @@
 import { ServingError } from '../base/errors';
-import { CODE_VARIABLE, GPU_FALLBACK_VARIABLE, PROGRAM_VARIABLE } from '../base/platform';
+import { CODE_VARIABLE, GPU_FALLBACK_VARIABLE, MAX_RESPONSE_VARIABLE, PROGRAM_VARIABLE } from '../base/platform';
 import type { Environment, Setting, SettingTable, ValuesOf, ValueType } from '../base/setting';
 import {
   anyText,
@@ -65,7 +65,7 @@ export const SETTINGS = {
   workerMemoryMb: { variables: ['SMSERVE_WORKER_MEMORY_MB'], type: positiveUpTo(2 ** 24) },
   sharedMemoryMb: { variables: ['SMSERVE_SHARED_MEMORY_MB'], type: integerUpTo(2 ** 24, 0) },
   maxBodyMb: { variables: ['SMSERVE_MAX_BODY_MB'], type: positiveUpTo(2048), fallback: 64 },
-  maxResponseMb: { variables: ['SMSERVE_MAX_RESPONSE_MB'], type: positiveUpTo(4000), fallback: 256 },
+  maxResponseMb: { variables: [MAX_RESPONSE_VARIABLE], type: positiveUpTo(4000), fallback: 256 },
   maxQueueSize: { variables: ['SMSERVE_MAX_QUEUE_SIZE'], type: integerUpTo(1_000_000), fallback: 1024 },
   maxQueueMb: { variables: ['SMSERVE_MAX_QUEUE_MB'], type: positiveUpTo(2 ** 20), fallback: 256 },
   loadTimeoutSeconds: { variables: ['SMSERVE_LOAD_TIMEOUT_SECONDS'], type: positiveUpTo(86_400), fallback: 3600 },

@@ -4,6 +4,7 @@ import { plural, quote } from '../../core/base/text';
 import { handlerFormatOf } from '../../core/formats/registry';
 import { modelNamed } from '../../core/serving/call-graph';
 import type { Settings } from '../../core/settings/settings';
+import { freeNow } from '../base/heap';
 import type { Logger } from '../base/logger';
 import { infer, type RequestContext, waitForLoad } from '../model/model';
 import type { Resources } from '../pool/resources';
@@ -14,7 +15,8 @@ import { decodeGenerateRequest } from '../protocol/generate';
 import { withScalarRows } from '../protocol/plain-response';
 import { sizeOf } from '../protocol/response-text';
 import type { LoadedArchive } from '../repository/loaded-archive';
-import type { ModelResponse } from '../tensors/inference';
+import type { ModelRequest, ModelResponse } from '../tensors/inference';
+import { transferablesOf } from '../threads/messages';
 import { BodyReader } from './body';
 import type { Exchange, ExchangeServices, RequestHeaders } from './exchange';
 import { errorBody, logFailure } from './failure';
@@ -130,11 +132,13 @@ export class Invoker implements ExchangeServices {
       ? binaryContentType(checkedJsonSize(sizeHeader, body.length, JSON_SIZE_HEADER))
       : (http.headers.get('content-type') ?? '');
     const { threads } = this.resources;
-    const { request, formats } = threads.allowsInline(model, textBytesToDecode(body, sentType))
+    const isInline = threads.allowsInline(model, textBytesToDecode(body, sentType));
+    const { request, formats } = isInline
       ? decodeRequest(body, sentType, model.config)
       : await threads.runFor(claim, 'decodeRequest', body, sentType, model.config);
 
     const response = await infer(model, request, context);
+    if (!isInline) freeInputs(request, response);
     const ranked = formats.listed.filter(({ topClasses }) => topClasses);
     const data: ResponseData = {
       id: request.id,
@@ -182,6 +186,12 @@ export class Invoker implements ExchangeServices {
     }
     http.send(200, JSON_HEADERS, await this.encoder.generate(claim, head, first));
   }
+}
+
+/** Left to the collector, a stream of large inputs would cause one full collection after another. */
+function freeInputs({ tensors }: ModelRequest, response: ModelResponse): void {
+  for (const buffer of transferablesOf(tensors))
+    if (!response.tensors.some(({ bytes }) => bytes.buffer === buffer)) freeNow(buffer);
 }
 
 /**

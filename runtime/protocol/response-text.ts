@@ -1,7 +1,7 @@
 // Builds a response's JSON in pieces, so that its size is known as it grows, and no piece is ever copied again.
 import { ServingError } from '../../core/base/errors';
+import { MAX_RESPONSE_VARIABLE } from '../../core/base/platform';
 import { megabytes } from '../../core/base/text';
-import { variableOf } from '../../core/settings/settings';
 import { byteSize, type RawTensor, slicesOf } from '../tensors/tensor';
 import { fitsInJson, writeJsonData } from './json-data';
 
@@ -88,6 +88,6 @@ function estimateJsonBytes(tensor: RawTensor): number {
 function tooLarge(size: string): ServingError {
   return new ServingError(
     'RESPONSE_TOO_LARGE',
-    `the response's JSON would be ${size}; ask for binary outputs with "parameters": {"binary_data_output": true}, or raise ${variableOf('maxResponseMb')}`,
+    `the response's JSON would be ${size}; ask for binary outputs with "parameters": {"binary_data_output": true}, or raise ${MAX_RESPONSE_VARIABLE}`,
   );
 }

@@ -1,5 +1,5 @@
 // These tasks run on helper threads, because on the main thread they would delay health checks and other requests.
-import { type DescribeOptions, describeArchive, listArchive } from '../../core/archive/describe';
+import type { DescribeOptions } from '../../core/archive/describe';
 import type { ArchiveDescription } from '../../core/model/description';
 import { decodeRequest } from '../protocol/decode';
 import { decompress } from '../protocol/decompress';
@@ -12,8 +12,11 @@ export const TASKS = {
   decodeGenerateRequest,
   encodeResponse,
   encodeGenerated,
-  describe: (root: string, options: DescribeOptions): ArchiveDescription =>
-    describeArchive(listArchive(root, options), options),
+  async describe(root: string, options: DescribeOptions): Promise<ArchiveDescription> {
+    // This is imported only when it is used, because its parsers would double the memory of every thread.
+    const { describeArchive, listArchive } = await import('../../core/archive/describe.js');
+    return describeArchive(listArchive(root, options), options);
+  },
 };
 
 export type Tasks = typeof TASKS;

@@ -6,17 +6,17 @@ import { yieldToMainThread } from '../base/priority';
 import { reviveBuffers, type TaskCall, type TaskResult, transferablesOf } from './messages';
 import { TASKS, type Tasks } from './tasks';
 
-function perform({ name, args }: TaskCall): TaskResult {
+async function perform({ name, args }: TaskCall): Promise<TaskResult> {
   try {
-    return { value: Reflect.apply(TASKS[name as keyof Tasks], undefined, args) };
+    return { value: await Reflect.apply(TASKS[name as keyof Tasks], undefined, args) };
   } catch (error) {
     return { error: ServingError.from(error).toData() };
   }
 }
 
 yieldToMainThread();
-parentPort?.on('message', (call: TaskCall) => {
-  const result = perform(reviveBuffers(call));
+parentPort?.on('message', async (call: TaskCall) => {
+  const result = await perform(reviveBuffers(call));
   parentPort?.postMessage(result, transferablesOf(result));
   // A thread makes too little other garbage to trigger collections, so the bodies that it has parsed would pile up.
   for (const buffer of transferablesOf(call)) freeNow(buffer);

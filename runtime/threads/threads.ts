@@ -54,7 +54,7 @@ interface Thread {
   startedAt: number;
 }
 
-type ResultOf<Name extends keyof Tasks> = Promise<ReturnType<Tasks[Name]>>;
+type ResultOf<Name extends keyof Tasks> = Promise<Awaited<ReturnType<Tasks[Name]>>>;
 
 /** A pool of helper threads, which are started on demand. Models take turns, and one model uses at most one per vCPU. */
 export class Threads {

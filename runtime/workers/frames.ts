@@ -2,7 +2,6 @@
 // bytes of each tensor in `parts[].tensors[]`. Every piece is padded to 8 bytes, so tensors can be used in place.
 // A tensor that lies in shared memory has no bytes in the frame, and its extents under `at`.
 import type { Writable } from 'node:stream';
-import type { ErrorData } from '../../core/base/errors';
 import type { Extent } from '../tensors/shared-memory';
 import type { RawTensor } from '../tensors/tensor';
 import { LargeFrame } from './large-frame';
@@ -22,8 +21,6 @@ export interface PartLimit<Message> {
   readonly maxBytes: number;
   /** The number of requests that each of a message's parts stands for. */
   requestsPerPart(message: Message): number;
-  /** Makes the error that a part gets in place of its tensors. */
-  tooLarge(bytes: number, maxBytes: number): ErrorData;
 }
 
 /** A tensor on its way into a frame or out of one. */
@@ -157,7 +154,7 @@ export class FrameReader<Message extends Framed> {
     }
     const message = JSON.parse(frame.toString('utf8', SIZES_BYTES, SIZES_BYTES + frame.readUInt32LE(0)));
     const maxBytes = this.limit.maxBytes * this.limit.requestsPerPart(message);
-    this.large = { message, frame: new LargeFrame(message.parts ?? [], maxBytes, padded, this.limit.tooLarge) };
+    this.large = { message, frame: new LargeFrame(message.parts ?? [], maxBytes, padded) };
     this.deliverLargeIfComplete();
   }
 

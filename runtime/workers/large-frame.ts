@@ -1,6 +1,8 @@
 // Reads the tensors of a frame that is too large to be taken whole. Those of a request that is over its limit are skipped
 // as they arrive, so they never take the front process's memory, and the other requests of the batch keep theirs.
-import type { ErrorData } from '../../core/base/errors';
+import { type ErrorData, ServingError } from '../../core/base/errors';
+import { MAX_RESPONSE_VARIABLE } from '../../core/base/platform';
+import { megabytes } from '../../core/base/text';
 
 /** A tensor as a frame's JSON describes it. */
 export interface TensorHead {
@@ -24,7 +26,6 @@ export class LargeFrame {
     parts: readonly { tensors: TensorHead[]; error?: ErrorData }[],
     maxPartBytes: number,
     padded: (size: number) => number,
-    tooLarge: (bytes: number, maxBytes: number) => ErrorData,
   ) {
     for (const part of parts) {
       const partBytes = part.tensors.reduce((sum, { size }) => sum + size, 0);
@@ -50,4 +51,11 @@ export class LargeFrame {
     if (this.filled === 0) this.stretches.pop();
     return taken;
   }
+}
+
+function tooLarge(bytes: number, maxBytes: number): ErrorData {
+  return new ServingError(
+    'RESPONSE_TOO_LARGE',
+    `it gave ${megabytes(bytes)} of tensors for one request, and the limit is ${megabytes(maxBytes)}; return less, or raise ${MAX_RESPONSE_VARIABLE}`,
+  ).toData();
 }

@@ -1,8 +1,6 @@
 import type { Duplex } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type ErrorData, messageOf, ServingError } from '../../core/base/errors';
-import { megabytes } from '../../core/base/text';
-import { variableOf } from '../../core/settings/settings';
 import type { ListEntry } from '../base/linked-list';
 import type { Logger } from '../base/logger';
 import { familyBytes, privateBytes } from '../base/memory';
@@ -96,7 +94,6 @@ export class WorkerProcess {
     });
     const frames = new FrameReader<FromWorker>((message) => this.receive(message), {
       maxBytes: maxResponseBytes,
-      tooLarge,
       requestsPerPart: ({ kind }) => {
         const command = this.pending[0]?.command;
         return (kind === 'reply' && command?.kind === 'execute' && command.merged) || 1;
@@ -284,11 +281,4 @@ export class WorkerProcess {
     for (const { reject } of waiting) reject(new NotRunError(failure));
     return failure;
   }
-}
-
-function tooLarge(bytes: number, maxBytes: number): ErrorData {
-  return new ServingError(
-    'RESPONSE_TOO_LARGE',
-    `it gave ${megabytes(bytes)} of tensors for one request, and the limit is ${megabytes(maxBytes)}; return less, or raise ${variableOf('maxResponseMb')}`,
-  ).toData();
 }
