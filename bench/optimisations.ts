@@ -54,7 +54,7 @@ const OPTIMISATIONS: readonly Optimisation[] = [
     load: named('json'),
     edits: [
       ['(call))freeNow(', '(call))void('],
-      ['if(!isInline)freeInputs(', 'if(false)freeInputs('],
+      ['hasUnreadBytes)freeInputs(', 'hasUnreadBytes)void('],
     ],
   },
   { title: "Helper threads' heap limit", load: FLOATS_AS_JSON, edits: [['maxYoungGenerationSizeMb:6', '']] },

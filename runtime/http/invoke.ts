@@ -138,7 +138,8 @@ export class Invoker implements ExchangeServices {
       : await threads.runFor(claim, 'decodeRequest', body, sentType, model.config);
 
     const response = await infer(model, request, context);
-    if (!isInline) freeInputs(request, response);
+    // A batch that was requeued may still be on its way to its first worker.
+    if (!isInline && !this.resources.processes.hasUnreadBytes) freeInputs(request, response);
     const ranked = formats.listed.filter(({ topClasses }) => topClasses);
     const data: ResponseData = {
       id: request.id,

@@ -29,8 +29,8 @@ import { type ScalingLimits, type StartWorker, WorkerPool } from './worker-pool'
 
 const START_ATTEMPTS = 5;
 
-/** A Python worker has no such minimum, because it costs less memory and spends much of its time between batches. */
-const MIN_BUSY_SHARE_IN_NODE = 0.7;
+/** A Python worker that takes requests singly has no minimum, because it spends much of its time between batches. */
+const MIN_BUSY_SHARE = 0.7;
 
 export interface PoolOptions extends Tuning {
   /** The folder that the paths in the model's description are relative to. */
@@ -194,7 +194,7 @@ async function startPlaced(options: PoolOptions, starterFor: StarterFor, cpuOnly
     const maxWorkers = first.config.sequence_batching
       ? pool.slots.length
       : placement.devices.length + placement.extraWorkers;
-    const minBusyShare = formatOf(model).adapter.runsIn === 'node' ? MIN_BUSY_SHARE_IN_NODE : 0;
+    const minBusyShare = formatOf(model).adapter.runsIn === 'node' || first.grouping ? MIN_BUSY_SHARE : 0;
     const limits = { maxWorkers, maxBlockedWorkers: placement.maxBlockedWorkers, minBusyShare };
     logLoaded(options, pool, { ...placement, threads: conservative.threads }, maxWorkers);
     return { pool, config: first.config, limits };

@@ -72,8 +72,10 @@ export class QueueScheduler {
       const due = head.filter((job, index) => index < decision.take && !job.endIfInterrupted(now));
       const batch = this.pool.fatalInputs.screen(due, now);
       if (batch.length > 0) this.pool.run(slot, batch);
+      // A group empties the queue, so its size is the only sign that requests had to wait.
+      if (this.grouping && batch.length > 1) this.growIfBusy();
     }
-    if (this.scaleUpTimer && this.pool.findIdle()) {
+    if (this.scaleUpTimer && !this.grouping && this.pool.findIdle()) {
       clearTimeout(this.scaleUpTimer);
       this.scaleUpTimer = undefined;
     }
@@ -96,7 +98,11 @@ export class QueueScheduler {
     const { outage } = this.pool;
     if (outage && this.pool.runners.length === 0) {
       for (const job of this.queue.peek(this.queue.size)) job.end(new ServingError('MODEL_UNAVAILABLE', outage));
-    } else if (!this.scaleUpTimer && this.pool.mayGrow(this.limits)) {
+    } else this.growIfBusy();
+  }
+
+  private growIfBusy(): void {
+    if (!this.scaleUpTimer && this.pool.mayGrow(this.limits)) {
       const [busyBefore, startedAt] = [this.pool.busyMs, performance.now()];
       this.scaleUpTimer = setTimeout(() => {
         this.scaleUpTimer = undefined;

@@ -12,7 +12,9 @@ const IDLE_TIMEOUT_MS = 60_000;
 /** A server that hangs must not hold up the workers, which can also be spawned. */
 const ANSWER_LIMIT_MS = 20_000;
 
-const UNKNOWN_EXIT = 'ended, and so had the process that it was forked from';
+/** How long after a worker's socket has closed the server may take to say how the worker ended. */
+const EXIT_REPORT_MS = 1000;
+const UNKNOWN_EXIT = 'ended, and the process that it was forked from did not say how';
 
 type Report =
   | { readonly kind: 'ready' }
@@ -25,8 +27,8 @@ export class ForkServer {
   private readonly process: Child;
   /** Node cannot pass a socket to Python, so each worker's sockets are connections to this abstract address. */
   private readonly address = `smserve-${randomUUID()}`;
-  private readonly workers = new Map<number, { readonly channel: Socket; end(exit: string): void }>();
-  private readonly idleTimer = setTimeout(() => this.workers.size === 0 && this.stop(), IDLE_TIMEOUT_MS).unref();
+  private readonly exitListeners = new Map<number, (exit: string) => void>();
+  private readonly idleTimer = setTimeout(() => this.exitListeners.size === 0 && this.stop(), IDLE_TIMEOUT_MS).unref();
   private onAnswer?: (report?: Report) => void;
   /** Forks go one at a time, so that the server knows which connections belong together. */
   private turn: Promise<unknown>;
@@ -39,10 +41,7 @@ export class ForkServer {
     createInterface({ input: channel })
       .on('error', () => {})
       .on('line', (line) => this.receive(JSON.parse(line)));
-    void exited.then(() => {
-      this.onAnswer?.();
-      for (const worker of this.workers.values()) if (worker.channel.closed) worker.end(UNKNOWN_EXIT);
-    });
+    void exited.then(() => this.onAnswer?.());
     this.turn = this.answer((report) => {
       this.hasWorked = report !== undefined;
     });
@@ -90,26 +89,28 @@ export class ForkServer {
   }
 
   private receive(report: Report): void {
-    if (report.kind === 'ended' && this.workers.has(report.pid))
-      this.workers.get(report.pid)?.end(describeExit(report.code, report.signal));
+    if (report.kind === 'ended' && this.exitListeners.has(report.pid))
+      this.exitListeners.get(report.pid)?.(describeExit(report.code, report.signal));
     else this.onAnswer?.(report);
   }
 
   private adopt(pid: number, [stdout, stderr, channel]: readonly [Socket, Socket, Socket]): Child {
     const untether = tether(pid);
     rankBelowFront(pid);
-    let isAlive = true;
+    let [isAlive, isAwaited] = [true, true];
     const exited = new Promise<string>((resolve) => {
       const end = (exit: string) => {
-        if (!this.workers.delete(pid)) return;
+        if (!isAwaited) return;
+        isAwaited = false;
+        this.exitListeners.delete(pid);
         isAlive = false;
         untether();
         this.idleTimer.refresh();
         resolve(exit);
       };
-      this.workers.set(pid, { channel, end });
-      // A worker outlives its server, and then only its socket tells that it has ended.
-      channel.once('close', () => this.isAlive || end(UNKNOWN_EXIT));
+      this.exitListeners.set(pid, end);
+      // A worker may outlive its server, and then only its socket tells that it has ended.
+      channel.once('close', () => isAwaited && setTimeout(end, this.isAlive ? EXIT_REPORT_MS : 0, UNKNOWN_EXIT));
     });
     return {
       pid,

@@ -66,11 +66,10 @@ export function trimmed(
   paddedLength: number,
 ): Outcome | undefined {
   if (length === paddedLength) return outcome;
-  const hasTokens = ({ name }: RawTensor) => config.output.find((output) => output.name === name)?.dims[0] === -1;
-  if (outcome.error || outcome.tensors.some((each) => hasTokens(each) && each.shape[1] !== paddedLength))
+  if (outcome.error || outcome.tensors.some((each) => hasTokens(config, each) && each.shape[1] !== paddedLength))
     return undefined;
   const tensors = outcome.tensors.map((tensor) => {
-    if (!hasTokens(tensor)) return tensor;
+    if (!hasTokens(config, tensor)) return tensor;
     const { name, datatype, shape } = tensor;
     const [content, rows] = [contentOf(tensor), shape[0] ?? 0];
     const [stride, keptBytes] = [content.length / rows, (content.length / rows / paddedLength) * length];
@@ -78,4 +77,9 @@ export function trimmed(
     return tensorOf(name, datatype, shape.with(1, length), joinContents(kept));
   });
   return { tensors };
+}
+
+/** Whether an output has a value for each token. */
+export function hasTokens({ output }: ModelConfig, { name }: RawTensor): boolean {
+  return output.find((each) => each.name === name)?.dims[0] === -1;
 }

@@ -75,6 +75,7 @@ export class WorkerProcess {
   /** When the running command began, and when its time limit was last restarted. */
   private startedAt = 0;
   private busySince = 0;
+  private batchMs = 0;
   private lastId = 0;
   private killed?: { readonly reason: string; readonly isRetryable: boolean };
   private failure?: string;
@@ -129,9 +130,9 @@ export class WorkerProcess {
     return this.channel.writableLength;
   }
 
-  /** How long the worker's oldest command has waited for its reply, since the process last gave one. */
-  runningMsOf(workerId: number): number {
-    return this.pending.some(({ command }) => command.workerId === workerId) ? performance.now() - this.startedAt : 0;
+  /** The time that the process has spent in the batches of all its workers, including the one that is running. */
+  get busyMs(): number {
+    return this.batchMs + (this.pending.length > 0 ? performance.now() - this.startedAt : 0);
   }
 
   /** True if the current command started recently enough that a prefetched batch is likely to start in time. */
@@ -211,6 +212,7 @@ export class WorkerProcess {
       // Replies come in order, but the reply to a batch that has been requeued matches no pending command.
       const pending = this.pending[0]?.id === message.id ? this.pending.shift() : undefined;
       this.releaseUpTo(message.id);
+      this.batchMs += (message.microseconds ?? 0) / 1000;
       this.startClock();
       if (this.output.lastErrors.length > 0) this.output.lastErrors = [];
       this.residentBytes = message.residentBytes ?? this.residentBytes;

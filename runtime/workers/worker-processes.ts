@@ -58,6 +58,10 @@ export class WorkerProcesses {
     return [...this.running.keys(), ...this.launcher.spareProcesses];
   }
 
+  get hasUnreadBytes(): boolean {
+    return this.all.some(({ unreadBytes }) => unreadBytes > 0);
+  }
+
   /** Puts a worker in a shared process that has room for it, or else in a new process. */
   assign(worker: AssignedWorker, options: ProcessOptions, modelLog: Logger): WorkerProcess {
     const sharedOn = this.sharedDeviceOf(worker.spec, options);

@@ -95,7 +95,7 @@ export class Worker {
   }
 
   get busyMs(): number {
-    return this.totalBatchMs + this.process.runningMsOf(this.id);
+    return this.process.busyMs;
   }
 
   get unreadBytes(): number {

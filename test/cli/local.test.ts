@@ -7,7 +7,7 @@ import { beforeAll, describe, expect, test } from 'vitest';
 import { ModelSource, MultiModelEndpoint, SingleModelEndpoint } from '../../dist/lib';
 import { type Emulator, emulate } from '../support/emulator';
 import { folder, under, write } from '../support/files';
-import { declare, ONE_WORKER, onnxModel, pythonModel, waitForFile, X_TO_Y } from '../support/models';
+import { declare, FRONT_PID, ONE_WORKER, onnxModel, pythonModel, waitForFile, X_TO_Y } from '../support/models';
 import { isRunning, output, run, smserve } from '../support/processes';
 import { input, row } from '../support/server';
 import { asset, GPU as instanceType, newStack } from '../support/stacks';
@@ -41,7 +41,7 @@ describe('one app', () => {
         model: asset(
           pythonModel(
             'm',
-            'return np.array([str(os.getppid()) if n == b"front" else os.environ.get(n.decode(), "unset") for n in x])',
+            `return np.array([str(${FRONT_PID}) if n == b"front" else os.environ.get(n.decode(), "unset") for n in x])`,
             text,
           ),
         ),
@@ -253,7 +253,7 @@ test('it finds endpoints in stages and nested stacks, and tells apart those with
 
 test('Ctrl-C leaves no process and no file', async () => {
   const scratch = folder();
-  const model = asset(pythonModel('m', 'return np.array([[os.getpid(), os.getppid()]], np.float32)'));
+  const model = asset(pythonModel('m', `return np.array([[os.getpid(), ${FRONT_PID}]], np.float32)`));
   const local = await emulate(
     synth((stack) => new SingleModelEndpoint(stack, 'E', { model, instanceType })),
     [],

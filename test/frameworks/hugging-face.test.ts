@@ -9,6 +9,7 @@ import { servePipeline } from '../support/pipelines';
 import { BERT, IMAGE_CLASSIFIER, recorded } from '../support/recorded';
 import { replay } from '../support/replay';
 import { type Server, serve, serveMany } from '../support/server';
+import { sendTogether } from '../support/together';
 
 const ONE = { SAGEMAKER_MODEL_SERVER_WORKERS: '1' };
 
@@ -31,6 +32,23 @@ describe('Hugging Face', { timeout: 900_000 }, () => {
     expect((await server.invoke(csv, typed('text/csv; charset=utf-8'))).json).toEqual(
       (await server.invoke({ inputs: texts })).json,
     );
+  });
+
+  test('texts that wait together are classified in one call, each as it would be alone', async () => {
+    const bodies = [
+      ...['good', 'the film was very good', 'we hate the rain', '', 'bad '.repeat(40)].map((inputs) => ({ inputs })),
+      { inputs: 'the rain', parameters: { top_k: 2 } },
+      { inputs: ['good', 'bad'] },
+      { inputs: 'the film', parameters: { truncation: true } },
+    ];
+    const sends = bodies.map((body) => () => server.invoke(body));
+    const rounded = ({ text }) =>
+      JSON.parse(text, (key, value) => (key === 'score' ? expect.closeTo(value, 5) : value));
+    const alone = [];
+    for (const send of [...sends, ...sends]) alone.push(rounded(await send()));
+    const { replies, batches } = await sendTogether(server, server.loadedModels[0], sends);
+    expect(replies.map(({ json }) => json)).toEqual(alone.slice(sends.length));
+    expect(batches).toBeLessThan(sends.length / 2);
   });
 
   test('as a step of a pipeline, it takes texts and gives a label and a score for each', async () => {

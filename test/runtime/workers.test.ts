@@ -5,7 +5,7 @@ import { describe, expect, test } from 'vitest';
 import { parseConfig } from '../../core/config/parse';
 import { place } from '../../core/serving/placement';
 import { folder, write } from '../support/files';
-import { chain, ONE_WORKER, onnxModel, pythonModel, waitForFile, X_TO_Y } from '../support/models';
+import { chain, declare, ONE_WORKER, onnxModel, parameter, pythonModel, waitForFile, X_TO_Y } from '../support/models';
 import { forModel, row, serve, startFailure } from '../support/server';
 
 /** Makes the CPU budget this many workers, on any machine. */
@@ -82,6 +82,20 @@ describe('worker counts', () => {
     await server.waitFor(/"model":"slow".*"workers":2,"msg":"added a worker/);
     write(gate, { open: '' });
     expect((await Promise.all(replies)).map((reply) => reply.outputs.y[0])).toEqual([2, 4, 6]);
+  });
+
+  test('a small ONNX model starts with one worker, even as the only model', async () => {
+    const server = await serve(onnxModel('m', 'double'), budgetOf(3));
+    expect(server.loaded('m')).toMatchObject({ workers: 1, mostWorkers: 3 });
+  });
+
+  test('a model in Node grows when its worker is busy', async () => {
+    const config = `backend: "identity" ${declare('input', 'INPUT0')}${declare('output', 'OUTPUT0')}`;
+    const files = { 'm/config.pbtxt': config + parameter('execute_delay_ms', '50') };
+    const server = await serve(files, { ...budgetOf(2), SMSERVE_WORKERS_ON_DEMAND: 'true' });
+    while (!server.stdout.includes('added a worker under load'))
+      await Promise.all([1, 2, 3, 4, 5, 6].map((value) => server.invoke({ INPUT0: [value] })));
+    expect((await server.invoke({ INPUT0: [7] })).json).toEqual({ OUTPUT0: [7] });
   });
 
   test('a model that mostly waits for the one it calls grows beyond the budget', async () => {

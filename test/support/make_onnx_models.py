@@ -115,3 +115,26 @@ save(
     [("x", T.FLOAT, [1, 3, 4, 6])],
     [("y", T.FLOAT, [1, 3])],
 )
+# A token's output is its embedding plus a sum over its text. One sum leaves padding out, and one does not.
+for name, summed in (("masked", "kept"), ("unmasked", "embedded")):
+    save(
+        name,
+        [
+            ("Gather", ["words", "input_ids"], ["embedded"]),
+            ("Gather", ["weights", "attention_mask"], ["mask"]),
+            ("Mul", ["embedded", "mask"], ["kept"]),
+            ("ReduceSum", [summed, "tokens"], ["context"]),
+            ("Add", ["kept", "context"], ["hidden"]),
+            ("Shape", ["input_ids"], ["shape"]),
+            ("Gather", ["shape", "first"], ["count"]),
+            ("Gather", ["numbers", "count"], ["number"]),
+            ("Expand", ["number", "shape"], ["rows"]),
+        ],
+        [(each, T.INT64, ["n", "length"]) for each in ("input_ids", "attention_mask")],
+        [("hidden", T.FLOAT, ["n", "length", 64]), ("rows", T.FLOAT, ["n", "length"])],
+        numbers=np.arange(33, dtype=np.float32),
+        words=np.arange(1, 6 * 64 + 1, dtype=np.float32).reshape(6, 64),
+        weights=np.array([[0], [1]], np.float32),
+        tokens=np.array([1], np.int64),
+        first=np.array([0], np.int64),
+    )

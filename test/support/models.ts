@@ -51,6 +51,11 @@ export function callFromPython(target: string): string {
   return `reply = pb_utils.InferenceRequest(model_name=${target}, inputs=[pb_utils.Tensor("x", x)], requested_output_names=["y"]).exec()`;
 }
 
+/** A Python expression for the id of the front process, which is a forked worker's grandparent. */
+export const FRONT_PID =
+  '(int(open("/proc/%d/stat" % os.getppid()).read().split()[3]) if sys.platform == "linux" ' +
+  'and b"smserve_main" in open("/proc/%d/cmdline" % os.getppid(), "rb").read() else os.getppid())';
+
 /** Python that waits until the test creates the file. */
 export function waitForFile(path: string): string {
   return `while not os.path.exists(${JSON.stringify(path)}): time.sleep(0.01)`;

@@ -10,6 +10,7 @@ import {
   chain,
   declare,
   ensemble,
+  FRONT_PID,
   ONE_WORKER,
   onnxModel,
   pythonModel,
@@ -234,7 +235,7 @@ describe('through smserve local', () => {
         'fails',
         'send(x)\nsender.send(pb_utils.InferenceResponse(error=pb_utils.TritonError("no more")))',
       ),
-      ...streamingModel('breaks', 'send(x)\ntime.sleep(0.2)\nos.kill(os.getppid(), 9)'),
+      ...streamingModel('breaks', `send(x)\ntime.sleep(0.2)\nos.kill(${FRONT_PID}, 9)`),
     };
     new SingleModelEndpoint(stack, 'Words', {
       model: asset(models),

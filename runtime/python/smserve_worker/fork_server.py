@@ -20,8 +20,11 @@ _CREDENTIALS = struct.Struct("3i")
 
 #: Code that does one of these may mean to decide how a library is imported, and so must run before that.
 _PREPARES_IMPORTS = re.compile(
-    rb"environ\[[^]]*\]\s*=[^=]|environ\.(setdefault|update)|putenv|sys\.(path|modules)|pip\b"
+    rb"environ(\[[^]]*\])?\s*\|?=[^=]|environ\.(setdefault|update|pop)|putenv|dotenv"
+    rb"|sys\.(path|modules)|from sys import|addsitedir|pip\b"
 )
+#: Reading more folders than this would take longer than the imports that it could save.
+_MAX_FOLDERS = 50
 
 
 def serve_forks(address: str, adapter: str, *libraries: str) -> None:
@@ -90,14 +93,13 @@ def _start_afresh_if_needed(folders: list[str], preloaded: set[str]) -> None:
 
 def _could_tell(folder: str, preloaded: set[str]) -> bool:
     """Whether the code in a folder has its own version of a preloaded module, or prepares for an import."""
-    with contextlib.suppress(OSError):
-        for name in os.listdir(folder):
-            if name.split(".")[0] in preloaded:
-                return True
-            if name.endswith(".py"):
-                with open(os.path.join(folder, name), "rb") as source:
-                    if _PREPARES_IMPORTS.search(source.read()):
-                        return True
+    for index, (path, folders, files) in enumerate(os.walk(folder, followlinks=True)):
+        if index == _MAX_FOLDERS or (index == 0 and any(name.split(".")[0] in preloaded for name in folders + files)):
+            return True
+        for name in (each for each in files if each.endswith(".py")):
+            with contextlib.suppress(OSError), open(os.path.join(path, name), "rb") as source:
+                if _PREPARES_IMPORTS.search(source.read()):
+                    return True
     return False
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+#: Nearest neighbours are left out, because they break ties between distances differently in a larger call.
 _PACKAGES = frozenset(
     [
         "calibration",
@@ -16,7 +17,6 @@ _PACKAGES = frozenset(
         "multiclass",
         "multioutput",
         "naive_bayes",
-        "neighbors",
         "neural_network",
         "pipeline",
         "preprocessing",
