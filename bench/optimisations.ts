@@ -41,7 +41,7 @@ const OPTIMISATIONS: readonly Optimisation[] = [
   { title: 'Padding, and groups for built-in steps', load: named('text'), env: { SMSERVE_JOIN_REQUESTS: 'false' } },
   { title: 'Direct HTTP reader', load: named('tiny'), edits: [['this.interceptConnections(services)', ';']] },
   {
-    title: 'Buffer pool',
+    title: 'Body pool',
     load: named('binary'),
     edits: [
       ['minBytes:2**16', 'minBytes:1/0'],

@@ -43,8 +43,8 @@ export interface Grouping {
 export interface LoadedModel {
   /** The tensors that the model file declares, from which the front process completes the config. */
   readonly signature?: Signature;
-  /** True for the user's code, whose inputs then get memory that is not used again for a later batch. */
-  readonly mayKeepInputs?: true;
+  /** True for the user's code, whose tensors are then neither overwritten nor freed after their batch. */
+  readonly mayKeepTensors?: true;
   readonly grouping?: Grouping;
   /** Runs a batch, and returns one result for each request, in the same order. */
   execute(requests: readonly ModelRequest[], call: CallModel): Promise<ModelResult[]>;

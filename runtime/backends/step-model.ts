@@ -25,7 +25,7 @@ export async function loadBuiltInStep(run: Step<unknown>['run'], spec: ModelSpec
 }
 
 export async function loadUserStep(step: Step<unknown>, spec: ModelSpec): Promise<LoadedModel> {
-  return { ...(await loadStep(step, spec, copyBytes)), mayKeepInputs: true };
+  return { ...(await loadStep(step, spec, copyBytes)), mayKeepTensors: true };
 }
 
 /** The user's code may reuse its array while the frame is still being written. */

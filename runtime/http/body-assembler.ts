@@ -1,4 +1,4 @@
-import type { BufferPool } from '../base/buffer-pool';
+import type { BodyPool } from './body-pool';
 
 const EMPTY: Buffer = Buffer.alloc(0);
 
@@ -11,7 +11,7 @@ export class BodyAssembler {
   /** `capacity` is the Content-Length. For a body that declares none, pass 0 and raise it as the chunks arrive. */
   constructor(
     public capacity: number,
-    private readonly pool?: BufferPool,
+    private readonly pool?: BodyPool,
   ) {}
 
   /** The number of bytes that can still be appended. */

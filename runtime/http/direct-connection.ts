@@ -1,9 +1,9 @@
 import type { Server } from 'node:http';
 import type { Socket } from 'node:net';
-import { type BufferPool, freeChunk } from '../base/buffer-pool';
 import { piecesOf, type ResponseBody, sizeOf } from '../protocol/response-text';
 import type { Reservation } from './body';
 import { BodyAssembler } from './body-assembler';
+import { type BodyPool, freeChunk } from './body-pool';
 import { type ChunkedResponse, chunkedResponse } from './chunked-response';
 import { chunkWriter, headOf, write } from './direct-writes';
 import { type Exchange, forbidsBody, MAX_DIRECT_WRITE_BYTES, type RequestHeaders } from './exchange';
@@ -51,7 +51,7 @@ export class DirectConnection implements Exchange {
   constructor(
     private readonly socket: Socket,
     private readonly services: DirectServices,
-    private readonly pool: BufferPool,
+    private readonly pool: BodyPool,
     /** Called once: when the socket closes, or with the unread bytes when Node's server must take over. */
     private readonly onDetach: (unread?: Buffer) => void,
   ) {

@@ -2,9 +2,9 @@ import type { ServerResponse } from 'node:http';
 import { type AddressInfo, Server, type Socket } from 'node:net';
 import type { FastifyInstance } from 'fastify';
 import { ServingError, systemCode } from '../../core/base/errors';
-import { BufferPool } from '../base/buffer-pool';
 import { giveWayToConnections } from '../base/turns';
 import { CAN_SHARE_PORT, openAcceptors, reservePort } from './acceptors';
+import { BodyPool } from './body-pool';
 import { ConnectionLimit } from './connection-limit';
 import { DirectConnection, type DirectServices } from './direct-connection';
 
@@ -79,7 +79,7 @@ export class Listener {
 
   private interceptConnections(services: DirectServices): void {
     const { server } = this.app;
-    const [pool, limit] = [new BufferPool(), new ConnectionLimit(server)];
+    const [pool, limit] = [new BodyPool(), new ConnectionLimit(server)];
     const nodeListeners = server.listeners('connection');
     server.removeAllListeners('connection').on('connection', (socket: Socket) => {
       giveWayToConnections();

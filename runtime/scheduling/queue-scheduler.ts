@@ -102,14 +102,13 @@ export class QueueScheduler {
   }
 
   private growIfBusy(): void {
-    if (!this.scaleUpTimer && this.pool.mayGrow(this.limits)) {
-      const [busyBefore, startedAt] = [this.pool.busyMs, performance.now()];
-      this.scaleUpTimer = setTimeout(() => {
-        this.scaleUpTimer = undefined;
-        const busyShare = Math.max(this.pool.busyMs - busyBefore, 0) / (performance.now() - startedAt);
-        if (busyShare >= this.limits.minBusyShare) this.pool.grow(this.limits);
-        this.dispatch();
-      }, SCALE_UP_AFTER_MS);
-    }
+    if (this.scaleUpTimer || !this.pool.mayGrow(this.limits)) return;
+    const [busyBefore, startedAt] = [this.pool.busyMs, performance.now()];
+    this.scaleUpTimer = setTimeout(() => {
+      this.scaleUpTimer = undefined;
+      const busyShare = Math.max(this.pool.busyMs - busyBefore, 0) / (performance.now() - startedAt);
+      if (busyShare >= this.limits.minBusyShare) this.pool.grow(this.limits);
+      this.dispatch();
+    }, SCALE_UP_AFTER_MS);
   }
 }

@@ -11,10 +11,10 @@ import { loadOnnx, loadOnnxRuntime } from '../backends/onnx';
 import { loadPooling } from '../backends/pooling';
 import { loadTokenizer } from '../backends/tokenizer';
 import { loadTopK } from '../backends/top-k';
-import { BufferPool } from '../base/buffer-pool';
 import type { ModelResult } from '../tensors/inference';
 import { FrameReader, writeFrame } from './frames';
 import { CHANNEL_FD, type Command, type FromWorker, type NumberedCommand, type Reply, type ToWorker } from './messages';
+import { Scratch } from './scratch';
 import { readInputs, writeOutputs } from './shared-access';
 
 /** The registry decides the keys, so a format that runs in Node does not compile until it has an entry here. */
@@ -43,16 +43,8 @@ const channel = new Socket(channelOptions);
 const commands: NumberedCommand[] = [];
 const models = new Map<number, LoadedModel>();
 const waitingCalls = new Map<number, (result: ModelResult) => void>();
-const pool = new BufferPool();
-/** The pool's buffers that hold the inputs of the running command. */
-const borrowed: Buffer[] = [];
+const scratch = new Scratch();
 let lastCallId = 0;
-
-function borrow(size: number): Buffer {
-  const buffer = pool.take(size);
-  borrowed.push(buffer);
-  return buffer;
-}
 
 function send(message: FromWorker): void {
   writeFrame(channel, message);
@@ -78,8 +70,9 @@ async function perform(command: Command): Promise<Partial<Reply>> {
   if (command.kind === 'execute') {
     if (!model) throw new Error('the model is not loaded in this worker');
     const started = performance.now();
-    readInputs(command.parts, model.mayKeepInputs ? Buffer.allocUnsafeSlow : borrow);
+    readInputs(command.parts, (size) => (model.mayKeepTensors ? Buffer.allocUnsafeSlow(size) : scratch.take(size)));
     const parts = await model.execute(command.parts, callModel);
+    if (!model.mayKeepTensors) scratch.adopt(parts);
     if (command.room) writeOutputs(parts, command.room);
     return { parts, microseconds: Math.round((performance.now() - started) * 1000) };
   }
@@ -105,7 +98,7 @@ async function drainCommands(): Promise<void> {
       Date.now() > startBy ? { isLate: true } : await perform(command).catch((error: unknown) => failure(error, kind));
     writeFrame(channel, Object.assign({ kind: 'reply', id }, reply));
     if (channel.writableLength > 0) await new Promise((resolve) => channel.write('', resolve));
-    for (const buffer of borrowed.splice(0)) pool.give(buffer);
+    scratch.reset();
     commands.shift();
   }
 }

@@ -6,15 +6,15 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { readSettings } from '../../core/settings/settings';
-import { BufferPool } from '../../runtime/base/buffer-pool';
 import { BodyReader } from '../../runtime/http/body';
+import { BodyPool } from '../../runtime/http/body-pool';
 import { DirectConnection } from '../../runtime/http/direct-connection';
 import { type Exchange, NodeExchange } from '../../runtime/http/exchange';
 import { Threads } from '../../runtime/threads/threads';
 
 const SEED = Number(process.env.HTTP_PARSER_SEED ?? 1);
 const bodies = new BodyReader(readSettings({}), 2 ** 32, new Threads(1));
-const pool = new BufferPool();
+const pool = new BodyPool();
 
 class MemorySocket extends Duplex {
   override _read() {}

@@ -1,12 +1,12 @@
-// Large bodies and tensors reuse their memory, because V8 responds to a stream of large buffers with one full garbage
+// Large request bodies reuse their memory, because V8 responds to a stream of large buffers with one full garbage
 // collection after another. docs/performance.md has the measurements.
-import { freeNow } from './heap';
+import { freeNow } from '../base/heap';
 
 const POOL_LIMITS = { minBytes: 2 ** 16, maxBytes: 2 ** 24, maxTotalBytes: 2 ** 26 };
 const IDLE_TIMEOUT_MS = 5000;
 
-/** A pool of large buffers. It is emptied when it has been idle for a few seconds. */
-export class BufferPool {
+/** A pool of buffers for request bodies. It is emptied when it has been idle for a few seconds. */
+export class BodyPool {
   private free: ArrayBuffer[] = [];
   private freeBytes = 0;
   private readonly expiry = setTimeout(() => {
