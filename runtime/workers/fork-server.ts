@@ -89,8 +89,7 @@ export class ForkServer {
   }
 
   private receive(report: Report): void {
-    if (report.kind === 'ended' && this.exitListeners.has(report.pid))
-      this.exitListeners.get(report.pid)?.(describeExit(report.code, report.signal));
+    if (report.kind === 'ended') this.exitListeners.get(report.pid)?.(describeExit(report.code, report.signal));
     else this.onAnswer?.(report);
   }
 
