@@ -22,8 +22,9 @@ type Report =
   | { readonly kind: 'ended'; readonly pid: number; readonly code: number | null; readonly signal: string | null };
 
 export class ForkServer {
-  /** False if the server cannot fork safely in this environment, so that another one would fail too. */
-  hasWorked = false;
+  /** True if the server gave up or hung as it started, so that another one in this environment would fail too. */
+  isUnfit = false;
+  private isStarting = true;
   private readonly process: Child;
   /** Node cannot pass a socket to Python, so each worker's sockets are connections to this abstract address. */
   private readonly address = `smserve-${randomUUID()}`;
@@ -41,9 +42,13 @@ export class ForkServer {
     createInterface({ input: channel })
       .on('error', () => {})
       .on('line', (line) => this.receive(JSON.parse(line)));
-    void exited.then(() => this.onAnswer?.());
-    this.turn = this.answer((report) => {
-      this.hasWorked = report !== undefined;
+    void exited.then((exit) => {
+      // A signal from outside says nothing about the environment.
+      if (this.isStarting && exit !== describeExit(null, 'SIGKILL')) this.isUnfit = true;
+      this.onAnswer?.();
+    });
+    this.turn = this.answer(() => {
+      this.isStarting = false;
     });
   }
 
@@ -59,6 +64,7 @@ export class ForkServer {
   }
 
   stop(): void {
+    this.isUnfit ||= this.isStarting;
     this.process.kill();
   }
 

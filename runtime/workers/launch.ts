@@ -61,8 +61,8 @@ export class Launcher {
     if (process.platform !== 'linux' || this.isClosed) return undefined;
     const [launch, modules] = [launchOf(spec, options, this.keepsSpares), [adapter.module, ...adapter.preloads]];
     const key = JSON.stringify([launch, modules]);
-    for (const [each, { isAlive, hasWorked }] of this.forkServers)
-      if (hasWorked && !isAlive) this.forkServers.delete(each);
+    for (const [each, { isAlive, isUnfit }] of this.forkServers)
+      if (!isAlive && !isUnfit) this.forkServers.delete(each);
     const server = this.forkServers.get(key) ?? new ForkServer(launch, modules, this.services.sharedMemory?.fd);
     this.forkServers.set(key, server);
     return server.fork(handler?.importPath.map((folder) => resolve(handler.root, folder)) ?? []);
