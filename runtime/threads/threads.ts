@@ -28,7 +28,7 @@ const MIN_RUN_MS = 1000;
 
 const WHERE = 'while its body was decoded or its response encoded';
 
-/** Large JSON makes much short-lived garbage. This limit saves memory at no cost: see docs/performance.md. */
+/** Large JSON makes much short-lived garbage. docs/performance.md has what this limit saves and costs. */
 const RESOURCE_LIMITS = { maxYoungGenerationSizeMb: 6 };
 
 /** Says whose turn a task takes, and when it is given up. */
