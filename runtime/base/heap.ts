@@ -4,7 +4,7 @@ import { getHeapSpaceStatistics, setFlagsFromString } from 'node:v8';
 
 const IDLE = { ms: 1000, maxUtilization: 0.05 };
 
-/** V8 would let the young generation grow to eight times this, for no more throughput. */
+/** Under load V8 would let the young generation grow to several times this. A smaller bound costs throughput. */
 const MAX_YOUNG_BYTES = 2 ** 24;
 
 /**

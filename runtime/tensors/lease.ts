@@ -38,7 +38,7 @@ export class Lease {
 
   /** Copies a tensor into shared memory if it is large and fits. Otherwise it returns the same tensor. */
   share(memory: SharedMemory, tensor: RawTensor): RawTensor {
-    if (tensor.shared || tensor.bytes.length < MIN_SHARED_BYTES) return tensor;
+    if (!isWorthSharing(tensor)) return tensor;
     const { name, datatype, shape, bytes } = tensor;
     const block = this.allocate(memory, bytes.length);
     if (!block || !writeAt(memory.fd, bytes, block.offset)) return tensor;
@@ -50,6 +50,11 @@ export class Lease {
     this.blocks ??= [];
     this.blocks.push(block);
   }
+}
+
+/** Whether a tensor is large, and not yet in shared memory. */
+export function isWorthSharing(tensor: RawTensor): boolean {
+  return !tensor.shared && tensor.bytes.length >= MIN_SHARED_BYTES;
 }
 
 /** Makes tensors outlive their present lease: under the receiver's lease if it has one, and otherwise as copies. */

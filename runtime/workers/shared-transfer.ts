@@ -1,5 +1,5 @@
 // The front process's side of passing a batch's large tensors through shared memory.
-import type { Lease } from '../tensors/lease';
+import { isWorthSharing, type Lease } from '../tensors/lease';
 import { SharedBytes } from '../tensors/shared-bytes';
 import { type Block, MIN_SHARED_BYTES, type SharedMemory } from '../tensors/shared-memory';
 import { type RawTensor, sizeOf, tensorOf } from '../tensors/tensor';
@@ -9,8 +9,6 @@ import type { KeyedRequest, Outcome } from './messages';
 /** The estimate of a request's outputs is the largest recent size, which fades by this factor with each batch. */
 const FADE = 0.99;
 const MARGIN = 1.125;
-
-const isLarge = (tensor: RawTensor) => !tensor.shared && tensor.bytes.length >= MIN_SHARED_BYTES;
 
 /**
  * A worker allocates nothing itself. Each batch comes with room for outputs of the size that earlier batches had, and
@@ -27,7 +25,7 @@ export class SharedTransfer {
 
   shareInputs(parts: readonly KeyedRequest[], lease: Lease): readonly KeyedRequest[] {
     const { memory } = this;
-    if (!memory || !parts.some(({ tensors }) => tensors.some(isLarge))) return parts;
+    if (!memory || !parts.some(({ tensors }) => tensors.some(isWorthSharing))) return parts;
     return parts.map((part) => ({ ...part, tensors: part.tensors.map((tensor) => lease.share(memory, tensor)) }));
   }
 
