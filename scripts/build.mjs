@@ -25,6 +25,7 @@ async function buildServer() {
       smserve: 'bin/smserve.ts',
       thread: 'runtime/threads/thread.ts',
       'node-worker': 'runtime/workers/node-worker.ts',
+      'extra-front': 'runtime/fronts/entry.ts',
       's3-download': 'runtime/repository/s3-download.ts',
       'async-clients': 'cli/shared/async-clients.ts',
       'setup/install-environments': 'runtime/image/install-environments.ts',

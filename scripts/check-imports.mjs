@@ -21,7 +21,7 @@ const FOLDERS = {
   runtime: {
     imports: ['core'],
     layers:
-      'base tensors . protocol backends installing resolution dependencies image workers metrics model threads ensembles pool scheduling repository http server',
+      'base tensors . protocol backends installing resolution dependencies image workers metrics model threads ensembles pool scheduling repository http fronts server',
   },
   lib: { imports: ['toolchain', 'core'], layers: 'common endpoint monitoring model hosting updates deploy patterns .' },
   lambda: { imports: ['toolchain', 'core'], layers: '.' },

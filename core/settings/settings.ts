@@ -55,6 +55,7 @@ export const SETTINGS = {
   vcpus: { variables: ['SMSERVE_VCPUS'], type: integerUpTo(1024) },
   maxWorkers: { variables: ['SMSERVE_MAX_WORKERS'], type: integerUpTo(512) },
   workersOnDemand: { variables: ['SMSERVE_WORKERS_ON_DEMAND'], type: trueOrFalse, fallback: false },
+  extraFronts: { variables: ['SMSERVE_EXTRA_FRONTS'], type: integerUpTo(64, 0) },
   joinRequests: { variables: ['SMSERVE_JOIN_REQUESTS'], type: trueOrFalse, fallback: true },
   timeoutSeconds: {
     variables: ['SMSERVE_TIMEOUT_SECONDS', ...CONTAINER_VARIABLES.flatMap(({ timeouts }) => timeouts)],

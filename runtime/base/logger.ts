@@ -1,4 +1,5 @@
 // The server's log. Every line is a JSON record that fits a CloudWatch event, and writing one never blocks or throws.
+import type { Readable } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type Logger as PinoLogger, pino, stdTimeFunctions } from 'pino';
 import { shorten } from '../../core/base/text';
@@ -13,16 +14,28 @@ const MAX_BACKLOG_BYTES = { models: 2 ** 23, server: 2 ** 24 };
 
 const FLUSH_LIMIT_MS = 1000;
 
+let dropped = 0;
+
+function writeRecords(lines: string, count = 1): void {
+  if (process.stdout.writableLength > MAX_BACKLOG_BYTES.server) dropped += count;
+  else
+    process.stdout.write(lines, (error) => {
+      if (error) dropped += count;
+    });
+}
+
+/** Copies the log of another process into this one, in whole lines, so that the records of the two never mix. */
+export function relayRecords(log: Readable): void {
+  let unfinished = '';
+  log.setEncoding('utf8').on('data', (text: string) => {
+    const lines = (unfinished + text).split('\n');
+    unfinished = lines.pop() ?? '';
+    if (lines.length > 0) writeRecords(`${lines.join('\n')}\n`, lines.length);
+  });
+}
+
 /** Creates a logger that writes JSON lines to stdout. Call `flushLog` before exiting. */
 export function createLogger(level: string): Logger {
-  let dropped = 0;
-  const countFailure = (error?: Error | null) => {
-    if (error) dropped++;
-  };
-  const write = (line: string) => {
-    if (process.stdout.writableLength > MAX_BACKLOG_BYTES.server) dropped++;
-    else process.stdout.write(fitted(line), countFailure);
-  };
   // A full disk or a closed pipe fails each write, and must not end the server.
   process.stdout.on('error', () => {});
   const log = pino(
@@ -32,7 +45,7 @@ export function createLogger(level: string): Logger {
       timestamp: stdTimeFunctions.isoTime,
       formatters: { level: (label) => ({ level: label }) },
     },
-    { write },
+    { write: (line) => writeRecords(fitted(line)) },
   );
   setInterval(() => {
     if (dropped === 0 || isLogBehind()) return;

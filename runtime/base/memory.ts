@@ -66,6 +66,8 @@ const REUSE_FACTOR = 10;
 const MAX_REUSE_MS = 200;
 
 export class Memory {
+  /** The extra front processes that are running. Their own workers count as part of them. */
+  readonly extraFronts = new Set<Pick<MeasuredProcess, 'pid'>>();
   private recent = { freeBytes: 0, expiresAt: 0 };
 
   /** `isOwnLimit` means that the limit is a setting, which the kernel does not know of. */
@@ -78,12 +80,12 @@ export class Memory {
   ) {}
 
   get frontBytes(): number {
-    return process.platform === 'linux'
-      ? privateBytes({ pid: process.pid, residentBytes: 0 })
-      : process.memoryUsage.rss();
+    if (process.platform !== 'linux') return process.memoryUsage.rss();
+    const extras = [...this.extraFronts].map(({ pid }) => familyBytes({ pid, residentBytes: 0 }));
+    return extras.reduce((sum, bytes) => sum + bytes, privateBytes({ pid: process.pid, residentBytes: 0 }));
   }
 
-  /** The private memory of the front process and all worker processes together, with what they share. */
+  /** The private memory of the front processes and all worker processes together, with what they share. */
   get usedBytes(): number {
     return this.workers().reduce(
       (sum, worker) => sum + privateBytes(worker),

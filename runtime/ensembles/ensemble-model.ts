@@ -66,6 +66,10 @@ export class EnsembleModel implements Model {
     this.config = { ...config, model_transaction_policy: this.isDecoupled ? { decoupled: true } : undefined };
   }
 
+  get mayBeCopied(): boolean {
+    return this.graph.steps.some(({ model }) => model.mayBeCopied);
+  }
+
   get outage(): string | undefined {
     const step = this.graph.steps.find(({ model }) => model.outage);
     return step && `step ${quote(step.model_name)}: ${step.model.outage}`;

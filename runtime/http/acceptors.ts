@@ -23,8 +23,8 @@ export function openAcceptors(server: Server, options: ListenOptions): Promise<S
   const length = Math.min(MAX_EXTRA_SOCKETS, Math.floor(DESCRIPTOR_LIMIT / 32));
   return Promise.all(
     Array.from({ length }, async () => {
-      // These are the options of an HTTP server's own socket.
-      const acceptor = createServer({ allowHalfOpen: true, noDelay: true }, (socket) =>
+      // These are the options of the HTTP server's own socket.
+      const acceptor = createServer({ allowHalfOpen: true, noDelay: true, pauseOnConnect: true }, (socket) =>
         server.emit('connection', socket),
       );
       await once(acceptor.listen(options), 'listening');

@@ -1,35 +1,25 @@
-import { createServer } from 'node:http';
 import { type FastifyError, type FastifyInstance, type FastifyReply, type FastifyRequest, fastify } from 'fastify';
 import { ServingError } from '../../core/base/errors';
 import { quote } from '../../core/base/text';
 import type { Settings } from '../../core/settings/settings';
 import type { Logger } from '../base/logger';
-import { NodeExchange } from './exchange';
+import type { DirectServices } from './direct-connection';
 import { errorBody, logFailure } from './failure';
-import type { Invoker, Router } from './invoke';
-
-/** This is longer than a proxy's idle timeout, so that the server never closes a connection that a proxy is reusing. */
-const KEEP_ALIVE_MS = 15 * 60_000;
+import { createNodeServer } from './node-server';
 
 /**
- * Creates a fastify app that parses no bodies and reports every error in one JSON format. Requests that `router`
+ * Creates a fastify app that parses no bodies and reports every error in one JSON format. Requests that the router
  * matches bypass fastify, because its overhead would cost as much as running a small model.
  */
-export function createApp(settings: Settings, log: Logger, router: Router, invoker: Invoker): FastifyInstance {
+export function createApp(settings: Settings, log: Logger, services: DirectServices): FastifyInstance {
   const sendError = (cause: unknown, _request: FastifyRequest, reply: FastifyReply): void => {
     const { statusCode = 500 } = cause as Partial<FastifyError>;
     const error = ServingError.from(cause, statusCode < 500 ? 'REQUEST_MALFORMED' : 'INTERNAL');
     logFailure(log, error);
     void reply.code(error.status).type('application/json').send(errorBody(error));
   };
-  const timeouts = { keepAliveTimeout: KEEP_ALIVE_MS, requestTimeout: Math.max(settings.timeoutSeconds, 60) * 1000 };
   const app = fastify({
-    serverFactory: (fastifyListener) =>
-      createServer(timeouts, (request, response) => {
-        const route = request.method === 'POST' ? router(request.url ?? '') : undefined;
-        if (route) void invoker.invoke(new NodeExchange(request, response, invoker), route);
-        else fastifyListener(request, response);
-      }),
+    serverFactory: (fastifyListener) => createNodeServer(settings, services, fastifyListener),
     routerOptions: { maxParamLength: 1024 },
     frameworkErrors: sendError,
     // No route has a schema, and fastify's own compilers would take several megabytes.

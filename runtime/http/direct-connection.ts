@@ -29,6 +29,8 @@ interface Request {
  */
 export class DirectConnection implements Exchange {
   headers: RequestHeaders = new Map();
+  /** True if the next request is to be the last. */
+  isShed = false;
   private request: Request | undefined = undefined;
   /** Pipelined bytes that arrived before the current request had its response. */
   private buffered: Buffer | undefined = undefined;
@@ -154,6 +156,7 @@ export class DirectConnection implements Exchange {
       return;
     }
     this.headers = head.headers;
+    this.isClosing ||= this.isShed;
     this.lastActivityAt = performance.now();
     this.request = { route, reservation, assembler: new BodyAssembler(head.bodySize, this.pool) };
     this.fill(this.request, chunk.subarray(head.bodyStart));

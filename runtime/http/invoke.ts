@@ -78,6 +78,8 @@ export class Invoker implements ExchangeServices {
   readonly bodies: BodyReader;
   readonly outboxes: Outboxes;
   readonly maxBacklogBytes: number;
+  /** The number of requests so far. */
+  count = 0;
   private readonly encoder: ResponseEncoder;
 
   constructor(
@@ -95,6 +97,7 @@ export class Invoker implements ExchangeServices {
   async invoke(exchange: Exchange, route: Route): Promise<void> {
     const http = loggedIfShadowTest(exchange, this.log);
     const arrival = performance.now();
+    this.count++;
     let invocation: Invocation | undefined;
     let entered: LoadedArchive | undefined;
     try {

@@ -1,39 +1,22 @@
-import type { ServerResponse } from 'node:http';
-import { type AddressInfo, Server, type Socket } from 'node:net';
+import { type AddressInfo, Server } from 'node:net';
 import type { FastifyInstance } from 'fastify';
 import { ServingError, systemCode } from '../../core/base/errors';
-import { giveWayToConnections } from '../base/turns';
 import { CAN_SHARE_PORT, openAcceptors, reservePort } from './acceptors';
-import { BodyPool } from './body-pool';
-import { ConnectionLimit } from './connection-limit';
-import { DirectConnection, type DirectServices } from './direct-connection';
-
-const TIMEOUT_CHECK_INTERVAL_MS = 10_000;
+import { Connections } from './connections';
+import type { DirectServices } from './direct-connection';
 
 /** An app's listening socket, which can shut down without cutting any response short. */
 export class Listener {
-  private openResponses = 0;
-  private readonly direct = new Set<DirectConnection>();
+  readonly connections: Connections;
   private acceptors: Server[] = [];
-  private onDrained?: () => void;
 
   constructor(
     private readonly app: FastifyInstance,
-    /** If these are given, plain inference requests bypass the app. See `DirectConnection`. */
     private readonly services?: DirectServices,
   ) {
-    if (services) this.interceptConnections(services);
-    const onClose = () => {
-      this.openResponses--;
-      this.checkDrained();
-    };
-    app.server.prependListener('request', ({ socket }, response: ServerResponse) => {
-      this.openResponses++;
-      // While closing, a busy connection must not keep the server open with request after request.
-      if (this.onDrained) response.shouldKeepAlive = false;
-      response.on('close', onClose);
-      if (!response.socket) closeWith(socket, response);
-    });
+    this.connections = new Connections(app.server, services);
+    // Only an unread connection can go to another process. `http.createServer` does not pass this option on.
+    if (services) Object.assign(app.server, { pauseOnConnect: true });
   }
 
   /** Starts listening and returns the port, which the system chooses when given 0. */
@@ -50,16 +33,12 @@ export class Listener {
     return (this.app.server.address() as AddressInfo).port;
   }
 
-  async close(): Promise<void> {
+  /** `elsewhere` finishes the connections that other processes serve, whose requests may still need the app. */
+  async close(elsewhere?: () => Promise<void>): Promise<void> {
     const { server } = this.app;
-    this.services?.invoker.outboxes.hurry();
     // This is net.Server's close(), because http.Server's drops connections whose response is not yet flushed.
     for (const each of [server, ...this.acceptors]) if (each.listening) Server.prototype.close.call(each);
-    await new Promise<void>((resolve) => {
-      this.onDrained = resolve;
-      for (const connection of this.direct) connection.close();
-      this.checkDrained();
-    });
+    await Promise.all([this.connections.drain(), elsewhere?.()]);
     server.closeAllConnections();
     await this.app.close();
   }
@@ -72,37 +51,4 @@ export class Listener {
     app.server.on('error', () => {});
     if (shared) this.acceptors = await openAcceptors(app.server, shared);
   }
-
-  private checkDrained(): void {
-    if (this.openResponses === 0 && this.direct.size === 0) this.onDrained?.();
-  }
-
-  private interceptConnections(services: DirectServices): void {
-    const { server } = this.app;
-    const [pool, limit] = [new BodyPool(), new ConnectionLimit(server)];
-    const nodeListeners = server.listeners('connection');
-    server.removeAllListeners('connection').on('connection', (socket: Socket) => {
-      giveWayToConnections();
-      const connection = new DirectConnection(socket, services, pool, (unread) => {
-        this.direct.delete(connection);
-        if (!unread) return this.checkDrained();
-        limit.handOver(socket);
-        for (const listener of nodeListeners) listener.call(server, socket);
-        socket.emit('data', unread);
-      });
-      this.direct.add(connection);
-      limit.add(socket, connection);
-    });
-    setInterval(() => {
-      for (const connection of this.direct) connection.checkTimeouts(performance.now(), server);
-      limit.enforce();
-    }, TIMEOUT_CHECK_INTERVAL_MS).unref();
-  }
-}
-
-/** Node never closes a pipelined response whose connection is lost before its turn, so what it holds would be kept. */
-function closeWith(socket: Socket, response: ServerResponse): void {
-  const close = () => response.destroy().emit('close');
-  socket.setMaxListeners(0).once('close', close);
-  response.once('socket', () => socket.off('close', close));
 }

@@ -5,8 +5,8 @@ import { TARGET_MODEL_HEADER } from '../../core/base/platform';
 import { decodeText } from '../../core/base/text';
 import type { Logger } from '../base/logger';
 import type { ArchiveRegistry, RegisteredArchive } from '../repository/archive-registry';
-import type { RequestHeaders } from './exchange';
-import type { Invocation, Invoker, Router } from './invoke';
+import type { Invoker, Route, Router } from './invoke';
+import type { GetArchive } from './single-model';
 
 const MAX_LOAD_REQUEST_BYTES = 65_536;
 
@@ -21,11 +21,6 @@ export function addMultiModelRoutes(
 ): Router {
   // The server is healthy with nothing loaded, and one broken archive must not get the instance replaced.
   app.route({ method: ['GET', 'POST'], url: '/ping', handler: (_request, reply) => void reply.send() });
-
-  const translateError = (error: ServingError) =>
-    error.status === 404
-      ? new ServingError('MODEL_REJECTED_INPUT', error.message, { cause: error })
-      : ServingError.from(registry.guard.explain(error, 1));
 
   app.get('/models', async () => ({ models: registry.list().map(summarise) }));
 
@@ -50,19 +45,30 @@ export function addMultiModelRoutes(
   });
 
   return (path) => {
-    const name = /^\/models\/([^/?]+)\/invoke(\?|$)/.exec(path)?.[1];
-    if (name === undefined) return undefined;
-    const locate = (headers: RequestHeaders): Invocation => {
-      const { archive, name: archiveName } = registry.get(decodePath(name));
-      return {
-        archive,
-        type: 'infer',
-        entryAlias: headers.get(TARGET_MODEL_HEADER) ?? archiveName,
-        archiveName,
-        translateError,
-      };
-    };
-    return { locate };
+    const name = archiveNameIn(path);
+    return name === undefined ? undefined : archiveRoute(name, () => registry.get(name).archive, registry.explain);
+  };
+}
+
+/** Returns the name of the archive that an inference request is for, or undefined for any other path. */
+export function archiveNameIn(path: string): string | undefined {
+  const name = /^\/models\/([^/?]+)\/invoke(\?|$)/.exec(path)?.[1];
+  return name && decodePath(name);
+}
+
+export function archiveRoute(archiveName: string, getArchive: GetArchive, explain = (error: unknown) => error): Route {
+  const translateError = (error: ServingError) =>
+    error.status === 404
+      ? new ServingError('MODEL_REJECTED_INPUT', error.message, { cause: error })
+      : ServingError.from(explain(error));
+  return {
+    locate: (headers) => ({
+      archive: getArchive(),
+      type: 'infer',
+      entryAlias: headers.get(TARGET_MODEL_HEADER) ?? archiveName,
+      archiveName,
+      translateError,
+    }),
   };
 }
 

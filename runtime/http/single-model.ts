@@ -21,6 +21,10 @@ export function addSingleModelRoutes(app: FastifyInstance, getArchive: GetArchiv
       void reply.send();
     },
   });
+  return invocationsRouter(getArchive, type);
+}
+
+export function invocationsRouter(getArchive: GetArchive, type: Invocation['type']): Router {
   const route = { locate: () => ({ archive: getArchive(), type }), streams: type === 'generate_stream' };
   return (path) => (/^\/invocations(\?|$)/.test(path) ? route : undefined);
 }

@@ -6,6 +6,7 @@ import type { ModelConfig, TensorConfig } from '../../core/config/types';
 import { modelNamed } from '../../core/serving/call-graph';
 import { version as ownVersion } from '../../package.json';
 import type { Model } from '../model/model';
+import type { LoadedArchive } from '../repository/loaded-archive';
 import { datatypeOf } from '../tensors/datatypes';
 import { NodeExchange } from './exchange';
 import type { Invocation, Invoker, Route, Router } from './invoke';
@@ -29,30 +30,30 @@ interface ModelPath {
 
 type ModelRoute = { Params: ModelPath };
 
-/** Adds Triton's HTTP routes, for tritonclient and perf_analyzer. SageMaker never forwards a request to these. */
-export function addV2Routes(app: FastifyInstance, getArchive: GetArchive, invoker: Invoker): Router {
-  const targetOf = ({ name, version }: ModelPath) => {
-    if (version !== undefined && !/^\d+$/.test(version))
-      throw new ServingError('REQUEST_MALFORMED', `a version is a number, got ${quote(version)}`);
-    return {
-      name: modelNamed(getArchive().description, name, 'the path').name,
-      version: version === undefined ? undefined : Number(version),
-    };
-  };
-  const routeOf = (path: ModelPath, type: Invocation['type']): Route => ({
-    locate: () => ({ archive: getArchive(), type, target: targetOf(path) }),
-  });
+/**
+ * Adds Triton's HTTP routes, for tritonclient and perf_analyzer. SageMaker never forwards a request to these. `collect`
+ * brings the models' statistics up to date.
+ */
+export function addV2Routes(
+  app: FastifyInstance,
+  getArchive: GetArchive,
+  invoker: Invoker,
+  collect: () => Promise<void>,
+): Router {
   const find = (path: ModelPath) => {
-    const { name, version } = targetOf(path);
+    const { name, version } = targetOf(getArchive(), path);
     return getArchive().find(name, version);
   };
-  const statisticsOf = (models: readonly Model[]) => ({
-    model_stats: models.map(({ config, version, statistics }) => ({
-      name: config.name,
-      version: String(version),
-      ...statistics.report(),
-    })),
-  });
+  const statisticsOf = async (models: readonly Model[]) => {
+    await collect();
+    return {
+      model_stats: models.map(({ config, version, statistics }) => ({
+        name: config.name,
+        version: String(version),
+        ...statistics.report(),
+      })),
+    };
+  };
 
   app.get('/v2', async () => ({ name: 'smserve', version: ownVersion, extensions: EXTENSIONS }));
   app.get('/v2/health/live', (_request, reply) => void reply.send());
@@ -102,13 +103,33 @@ export function addV2Routes(app: FastifyInstance, getArchive: GetArchive, invoke
     });
     for (const type of ['infer', 'generate', 'generate_stream'] as const) {
       app.post<ModelRoute>(`${path}/${type}`, (request, reply) =>
-        invoker.invoke(new NodeExchange(request.raw, reply.hijack().raw, invoker), routeOf(request.params, type)),
+        invoker.invoke(
+          new NodeExchange(request.raw, reply.hijack().raw, invoker),
+          routeOf(getArchive, request.params, type),
+        ),
       );
     }
   }
+  return v2Router(getArchive);
+}
+
+export function v2Router(getArchive: GetArchive): Router {
   return (path) => {
     const [, name, version] = /^\/v2\/models\/([\w.-]+)(?:\/versions\/(\d+))?\/infer$/.exec(path) ?? [];
-    return name === undefined ? undefined : routeOf({ name, version }, 'infer');
+    return name === undefined ? undefined : routeOf(getArchive, { name, version }, 'infer');
+  };
+}
+
+function routeOf(getArchive: GetArchive, path: ModelPath, type: Invocation['type']): Route {
+  return { locate: () => ({ archive: getArchive(), type, target: targetOf(getArchive(), path) }) };
+}
+
+function targetOf({ description }: LoadedArchive, { name, version }: ModelPath): { name: string; version?: number } {
+  if (version !== undefined && !/^\d+$/.test(version))
+    throw new ServingError('REQUEST_MALFORMED', `a version is a number, got ${quote(version)}`);
+  return {
+    name: modelNamed(description, name, 'the path').name,
+    version: version === undefined ? undefined : Number(version),
   };
 }
 

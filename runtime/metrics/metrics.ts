@@ -1,5 +1,5 @@
 // Publishes the server's metrics: to Prometheus under Triton's names, and to CloudWatch as log records.
-import { Counter, Gauge, Registry } from 'prom-client';
+import { Counter, Gauge, type LabelValues, Registry } from 'prom-client';
 import { LONE_ARCHIVE, METRICS_EVENT, type ModelMetrics } from '../../core/base/model-metrics';
 import type { Logger } from '../base/logger';
 import { type Memory, readGpuMemory } from '../base/memory';
@@ -26,9 +26,22 @@ const COUNTERS: readonly MetricDefinition[] = [
 ];
 
 const GAUGES: readonly MetricDefinition[] = [
-  ['nv_inference_pending_request_count', 'Requests that wait for a worker', ({ countQueued }) => countQueued()],
+  [
+    'nv_inference_pending_request_count',
+    'Requests that wait for a worker',
+    (each) => each.countQueued() + each.queuedElsewhere,
+  ],
   ['nv_model_load_duration_secs', 'Time that the load took', ({ loadSeconds }) => loadSeconds],
 ];
+
+const PROCESS_COUNTERS = ['restarts', 'droppedLines'] as const;
+
+/** The series of the counters that every front process adds to. */
+export type ProcessCounts = readonly {
+  readonly counter: (typeof PROCESS_COUNTERS)[number];
+  readonly labels: LabelValues<string>;
+  readonly value: number;
+}[];
 
 const ZERO_TOTALS: ModelMetrics = { requests: 0, failures: 0, queueMs: 0, computeMs: 0 };
 
@@ -84,6 +97,20 @@ export class Metrics {
 
   async render(): Promise<string> {
     return `${await this.registry.metrics()}\n${this.custom.render()}`;
+  }
+
+  /** Returns this process's counts, and starts them again from zero. */
+  async takeCounts(): Promise<ProcessCounts> {
+    const taken = PROCESS_COUNTERS.map(async (counter) => {
+      const reading = this[counter].get();
+      this[counter].reset();
+      return (await reading).values.map(({ labels, value }) => ({ counter, labels, value }));
+    });
+    return (await Promise.all(taken)).flat();
+  }
+
+  addCounts(counts: ProcessCounts): void {
+    for (const { counter, labels, value } of counts) this[counter].inc(labels, value);
   }
 
   logTotals(): void {

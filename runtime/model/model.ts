@@ -58,6 +58,8 @@ export interface Model {
   readonly outage: string | undefined;
   /** The number of batches that the model can run at once. */
   readonly concurrency: number;
+  /** True if each extra front process may load its own copy of the model, or of a step of this ensemble. */
+  readonly mayBeCopied: boolean;
   readonly statistics: Statistics;
   /** Validates and runs a request. Each response is passed to `emit`, with the outputs in the requested order. */
   run(request: ModelRequest, context: RequestContext, emit: Emit): Promise<void>;

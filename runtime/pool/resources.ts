@@ -3,7 +3,7 @@ import type { Logger } from '../base/logger';
 import type { Machine } from '../base/machine';
 import { Memory } from '../base/memory';
 import { Metrics } from '../metrics/metrics';
-import { SharedMemory } from '../tensors/shared-memory';
+import type { SharedMemory } from '../tensors/shared-memory';
 import { Threads } from '../threads/threads';
 import { StartGate } from '../workers/start-gate';
 import { WorkerProcesses } from '../workers/worker-processes';
@@ -25,9 +25,8 @@ export class Resources {
     readonly settings: Settings,
     readonly machine: Machine,
     log: Logger,
+    readonly sharedMemory: SharedMemory | undefined,
   ) {
-    const { sharedMemoryMb = Number.POSITIVE_INFINITY } = settings;
-    const sharedMemory = SharedMemory.open(machine.memoryBytes, sharedMemoryMb * 2 ** 20);
     this.processes = new WorkerProcesses(settings, log, {
       maxResponseBytes: settings.maxResponseMb * 2 ** 20,
       sharedMemory,

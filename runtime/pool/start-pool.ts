@@ -32,6 +32,9 @@ const START_ATTEMPTS = 5;
 /** A Python worker that takes requests singly has no minimum, because it spends much of its time between batches. */
 const MIN_BUSY_SHARE = 0.7;
 
+/** A larger worker is not worth copying, since so much model leaves a front process little to do. */
+const MAX_COPIED_BYTES = 2 ** 28;
+
 export interface PoolOptions extends Tuning {
   /** The folder that the paths in the model's description are relative to. */
   readonly root: string;
@@ -51,6 +54,8 @@ export interface StartedPool {
   readonly pool: WorkerPool;
   readonly config: ModelConfig;
   readonly limits: ScalingLimits;
+  /** True if other processes may start pools of this model too. */
+  readonly mayBeCopied: boolean;
 }
 
 /** Installs a model's dependencies, chooses its devices, and starts its workers. */
@@ -177,7 +182,8 @@ async function startPlaced(options: PoolOptions, starterFor: StarterFor, cpuOnly
   options.signal?.throwIfAborted();
   options.signal?.addEventListener('abort', abandon);
   try {
-    const first = (await pool.add(offered.devices[0])).report;
+    const runner = await pool.add(offered.devices[0]);
+    const first = runner.report;
     const placement = first.openedGpu ? offered : conservative;
     const others = placement.devices.slice(1).map((device) => (placement === offered ? device : offered.devices[0]));
     // A small engine starts in a moment, and one worker often keeps up with all that the front process can hand it.
@@ -197,13 +203,24 @@ async function startPlaced(options: PoolOptions, starterFor: StarterFor, cpuOnly
     const minBusyShare = formatOf(model).adapter.runsIn === 'node' || first.grouping ? MIN_BUSY_SHARE : 0;
     const limits = { maxWorkers, maxBlockedWorkers: placement.maxBlockedWorkers, minBusyShare };
     logLoaded(options, pool, { ...placement, threads: conservative.threads }, maxWorkers);
-    return { pool, config: first.config, limits };
+    return { pool, config: first.config, limits, mayBeCopied: mayBeCopied(options, placement, runner) };
   } catch (error) {
     await pool.stop();
     throw error;
   } finally {
     options.signal?.removeEventListener('abort', abandon);
   }
+}
+
+/**
+ * Only the user's limits and the model's state could tell several pools from one. On a multi-model endpoint the memory is
+ * better left to other archives.
+ */
+function mayBeCopied({ archive, maxWorkers, resources }: PoolOptions, placement: Placement, runner: Runner): boolean {
+  const { memoryLimitMb, workerMemoryMb } = resources.settings;
+  const isLimited = [archive, maxWorkers, memoryLimitMb, workerMemoryMb].some((each) => each !== undefined);
+  const takesAllVcpus = placement.maxBlockedWorkers > 0 && placement.extraWorkers + 1 === resources.cpuBudget;
+  return takesAllVcpus && !isLimited && runner.isRetryable && runner.report.costBytes <= MAX_COPIED_BYTES;
 }
 
 function logLoaded(

@@ -52,6 +52,8 @@ export interface Slot {
   lastUsed: number;
   /** The number of times that the slot's worker has died since it was last sent a batch. */
   deaths: number;
+  /** The number of times in a row that its worker could not be replaced. */
+  failedStarts: number;
 }
 
 export function isFree(slot: Slot): slot is Slot & { runner: Runner } {
@@ -72,7 +74,6 @@ export class WorkerPool {
   private readonly background = new Set<Promise<unknown>>();
   private idleTimer?: NodeJS.Timeout;
   private nextIndex = 0;
-  private failedStarts = 0;
   private lastFailure = '';
   private growAgainAt = 0;
 
@@ -100,10 +101,10 @@ export class WorkerPool {
 
   get outage(): string | undefined {
     if (!this.lastFailure) return undefined;
-    const isDown = ({ runner, deaths, filledAt }: Slot) =>
+    const isDown = ({ runner, deaths, failedStarts, filledAt }: Slot) =>
       runner
         ? deaths >= DEATHS_FOR_OUTAGE && performance.now() - filledAt < PROBATION_MS
-        : deaths >= DEATHS_FOR_OUTAGE || this.failedStarts >= FAILED_STARTS_FOR_OUTAGE;
+        : deaths >= DEATHS_FOR_OUTAGE || failedStarts >= FAILED_STARTS_FOR_OUTAGE;
     return this.slots.every(isDown) ? this.lastFailure : undefined;
   }
 
@@ -207,6 +208,7 @@ export class WorkerPool {
       filledAt: 0,
       lastUsed: performance.now(),
       deaths: 0,
+      failedStarts: 0,
     };
   }
 
@@ -214,6 +216,7 @@ export class WorkerPool {
     const { worker } = runner;
     slot.runner = runner;
     slot.filledAt = performance.now();
+    slot.failedStarts = 0;
     if (!this.slots.includes(slot)) this.slots.push(slot);
     runner.onFatal = (jobs, reason) => this.fatalInputs.record(jobs, reason, runner);
     runner.onHandBack = (job) => {
@@ -244,11 +247,10 @@ export class WorkerPool {
       if (signal.aborted) return;
       try {
         const { pid } = this.fill(slot, await this.startWorker(slot.device, slot.index, this.stopping.signal)).worker;
-        this.failedStarts = 0;
         this.log.info({ pid }, 'replaced a worker');
       } catch (error) {
         if (signal.aborted) return;
-        this.failedStarts++;
+        slot.failedStarts++;
         this.lastFailure = `its worker died and cannot be replaced: ${messageOf(error)}`;
         this.log.error(this.lastFailure);
         this.onChange();

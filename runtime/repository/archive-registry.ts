@@ -21,9 +21,15 @@ export interface RegisteredArchive {
   readonly opened: OpenedModel;
 }
 
+export function notLoaded(name: string): ServingError {
+  return new ServingError('MODEL_NOT_FOUND', `${quote(name)} is not loaded; load it with POST /models`);
+}
+
 /** The archives of a multi-model endpoint. SageMaker decides what is loaded, and a 507 tells it that memory is full. */
 export class ArchiveRegistry {
-  readonly guard: MemoryGuard;
+  /** Called with each archive as it is registered. */
+  onLoad?: (registered: RegisteredArchive) => void;
+  private readonly guard: MemoryGuard;
   private readonly loaded = new Map<string, RegisteredArchive>();
   /** The latest load or unload for each name. Operations on one name are chained, so that they never overlap. */
   private readonly operations = new Map<string, Promise<unknown>>();
@@ -37,13 +43,16 @@ export class ArchiveRegistry {
     this.guard = new MemoryGuard(resources, () => this.loaded.size);
   }
 
+  /** Turns the failure of a request into a 507, if unloading another archive would help. */
+  readonly explain = (error: unknown): unknown => this.guard.explain(error, 1);
+
   list(): RegisteredArchive[] {
     return [...this.loaded.values()];
   }
 
   get(name: string): RegisteredArchive {
     const found = this.loaded.get(name);
-    if (!found) throw new ServingError('MODEL_NOT_FOUND', `${quote(name)} is not loaded; load it with POST /models`);
+    if (!found) throw notLoaded(name);
     return found;
   }
 
@@ -55,9 +64,10 @@ export class ArchiveRegistry {
       const opened = await openModel(this.folderAt(url));
       const { loads } = this.resources.metrics;
       try {
-        await this.loadWithinMemory(opened.directory, label, (archive) =>
-          this.loaded.set(name, { name, url, archive, opened }),
-        );
+        await this.loadWithinMemory(opened.directory, label, (archive) => {
+          this.loaded.set(name, { name, url, archive, opened });
+          this.onLoad?.(this.get(name));
+        });
         loads.inc({ outcome: 'loaded' });
       } catch (error) {
         loads.inc({ outcome: ServingError.from(error).status === 507 ? 'no_room' : 'failed' });

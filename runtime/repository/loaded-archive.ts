@@ -16,7 +16,7 @@ import type { Resources } from '../pool/resources';
 import { BackendModel } from '../scheduling/backend-model';
 import { ActiveCalls } from './active-calls';
 
-export interface ArchiveOptions {
+export interface ArchiveContents {
   readonly root: string;
   readonly description: ArchiveDescription;
   readonly entry: ModelDescription;
@@ -24,6 +24,14 @@ export interface ArchiveOptions {
   readonly preload: readonly ModelDescription[];
   /** The archive's name in logs and metrics. It is absent on a single-model endpoint. */
   readonly label?: string;
+}
+
+/** Gives a model that another process has loaded, or undefined for one that this process should load too. */
+export type Borrow = (name: string, version: number) => Promise<Model | undefined>;
+
+export interface ArchiveOptions extends ArchiveContents {
+  /** This is set in an extra front process. The main one has then logged the archive's findings. */
+  readonly borrow?: Borrow;
   /** Aborting this signal cancels the load. */
   readonly signal?: AbortSignal;
   readonly resources: Resources;
@@ -35,7 +43,7 @@ export class LoadedArchive implements Namespace {
   /** Resolves once the entry model and the preloaded ones are ready. A failure leaves nothing running. */
   static async load(options: ArchiveOptions): Promise<LoadedArchive> {
     const { entry, preload, description, log } = options;
-    for (const found of description.findings)
+    for (const found of options.borrow ? [] : description.findings)
       log[found.severity === 'info' ? 'debug' : 'warn']({ event: 'notice', code: found.code }, describeFinding(found));
     const archive = new LoadedArchive(options, [entry, ...preload]);
     options.signal?.addEventListener('abort', () => archive.stopping.abort(), { once: true });
@@ -56,6 +64,8 @@ export class LoadedArchive implements Namespace {
   readonly log: Logger;
   readonly entryName: string;
   readonly description: ArchiveDescription;
+  /** `stop` first waits for this, so that other processes can finish their requests. */
+  beforeStop?: () => Promise<void>;
   private readonly loading = new Map<ModelVersion, Promise<Model>>();
   private readonly calls = new ActiveCalls();
   private readonly ready = new Map<ModelVersion, Model>();
@@ -82,6 +92,11 @@ export class LoadedArchive implements Namespace {
   get outage(): string | undefined {
     for (const { outage, config } of this.ready.values()) if (outage) return `model ${quote(config.name)}: ${outage}`;
     return undefined;
+  }
+
+  get contents(): ArchiveContents {
+    const { root, description, entry, preload, label } = this.options;
+    return { root, description, entry, preload, label };
   }
 
   get loadedModels(): Model[] {
@@ -127,6 +142,7 @@ export class LoadedArchive implements Namespace {
   }
 
   async stop(): Promise<void> {
+    await this.beforeStop?.();
     if (this.requestsInFlight > 0) {
       await new Promise<void>((resolve) => {
         this.onDrained = resolve;
@@ -173,9 +189,11 @@ export class LoadedArchive implements Namespace {
   }
 
   private async loadModel(model: ModelDescription, version: ModelVersion): Promise<Model> {
-    const { root, resources } = this.options;
+    const { root, resources, borrow } = this.options;
+    const borrowed = await borrow?.(model.name, version.version);
+    if (borrowed) return borrowed;
     const log = this.options.log.child({ model: model.name, version: version.version });
-    for (const found of sortFindings(model.findings))
+    for (const found of borrow ? [] : sortFindings(model.findings))
       log[found.code.endsWith('_CHOSEN') ? 'info' : 'warn'](
         { event: 'notice', code: found.code },
         describeFinding(found),

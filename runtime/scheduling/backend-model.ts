@@ -13,6 +13,7 @@ import { isFree, type WorkerPool } from '../pool/worker-pool';
 import type { ModelRequest } from '../tensors/inference';
 import { Lease } from '../tensors/lease';
 import { inOwnMemory, sizeOf } from '../tensors/tensor';
+import { hasQueuePolicy } from './job-queue';
 import { QueueScheduler } from './queue-scheduler';
 import { SequenceInputs } from './sequence-inputs';
 import { SequenceScheduler } from './sequence-scheduler';
@@ -36,6 +37,7 @@ export class BackendModel implements Model {
   readonly version: number;
   readonly config: ModelConfig;
   readonly isDecoupled: boolean;
+  readonly mayBeCopied: boolean;
   readonly statistics = new Statistics();
   private readonly pool: WorkerPool;
   private readonly labels: ReadonlyMap<string, readonly string[]>;
@@ -46,13 +48,16 @@ export class BackendModel implements Model {
   private readinessTimer?: NodeJS.Timeout;
   private reportsNotReady = false;
 
-  private constructor({ root, model, version, resources }: PoolOptions, { pool, config, limits }: StartedPool) {
+  private constructor({ root, model, version, resources }: PoolOptions, started: StartedPool) {
+    const { pool, config, limits } = started;
     const directory = join(root, model.directory);
     this.version = version.version;
     this.settings = resources.settings;
     this.config = config;
     this.pool = pool;
     this.isDecoupled = config.model_transaction_policy?.decoupled ?? false;
+    // A queue policy sets limits and priorities for all of a model's requests, so it needs a single queue.
+    this.mayBeCopied = started.mayBeCopied && !hasQueuePolicy(config.dynamic_batching);
     this.labels = readLabels(config, directory);
     const sequences = config.sequence_batching;
     const hasOwnBatches = config.dynamic_batching !== undefined && config.max_batch_size > 1;

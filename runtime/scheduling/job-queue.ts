@@ -10,6 +10,10 @@ interface PriorityLevel {
   readonly delayed: LinkedList<Job>;
 }
 
+export function hasQueuePolicy(batching: DynamicBatching | undefined): boolean {
+  return batching?.default_queue_policy !== undefined || (batching?.priority_levels ?? 0) > 0;
+}
+
 /** A model's waiting jobs, in the order that its priorities and queue policies give. */
 export class JobQueue {
   /** The jobs that were sent to a worker and must run again. They come before all others. */
@@ -25,7 +29,7 @@ export class JobQueue {
   }
 
   get isLimited(): boolean {
-    return this.batching?.default_queue_policy !== undefined || (this.batching?.priority_levels ?? 0) > 0;
+    return hasQueuePolicy(this.batching);
   }
 
   requeue(job: Job): void {

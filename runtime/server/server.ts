@@ -13,6 +13,7 @@ import { readTritonFlags } from '../../core/triton/variables';
 import { BUNDLE_DIRECTORY } from '../base/bundle';
 import type { Logger } from '../base/logger';
 import { detectMachine } from '../base/machine';
+import { ExtraFronts } from '../fronts/extra-fronts';
 import { createApp } from '../http/app';
 import { Invoker, type Router } from '../http/invoke';
 import { Listener } from '../http/listener';
@@ -23,6 +24,7 @@ import { Resources } from '../pool/resources';
 import { ArchiveReader } from '../repository/archive-reader';
 import { ArchiveRegistry } from '../repository/archive-registry';
 import { LoadedArchive } from '../repository/loaded-archive';
+import { SharedMemory } from '../tensors/shared-memory';
 
 const MODEL_FOLDER = '/opt/ml/model';
 
@@ -39,6 +41,8 @@ const DRAIN_LIMIT_MS = 20_000;
 export class Server {
   private readonly listener: Listener;
   private readonly resources: Resources;
+  private readonly invoker: Invoker;
+  private readonly fronts: ExtraFronts;
   private readonly reader: ArchiveReader;
   private readonly path: string;
   private readonly registry?: ArchiveRegistry;
@@ -51,18 +55,25 @@ export class Server {
     private readonly log: Logger,
   ) {
     this.path = resolve(path ?? (settings.multiModel ? '/opt/ml/models' : MODEL_FOLDER));
-    this.resources = new Resources(settings, detectMachine(settings), log);
+    const [machine, { sharedMemoryMb = Number.POSITIVE_INFINITY }] = [detectMachine(settings), settings];
+    const sharedMemory = SharedMemory.open(machine.memoryBytes, sharedMemoryMb * 2 ** 20);
+    this.resources = new Resources(settings, machine, log, sharedMemory);
     this.reader = new ArchiveReader(this.resources, log);
-    const [{ metrics }, invoker] = [this.resources, new Invoker(this.resources, log)];
+    this.invoker = new Invoker(this.resources, log);
+    const [{ metrics }, { invoker }] = [this.resources, this];
     let modeRouter: Router;
     const router: Router = (path) => modeRouter(path);
-    const app = createApp(settings, log, router, invoker);
+    const app = createApp(settings, log, { router, invoker });
     this.listener = new Listener(app, { router, invoker });
-    app.get('/metrics', () => metrics.render());
+    this.fronts = new ExtraFronts(this.resources, this.listener.connections, log);
+    const collect = () => this.fronts.collect();
+    app.get('/metrics', () => collect().then(() => metrics.render()));
     setInterval(() => metrics.logTotals(), settings.metricsSeconds * 1000).unref();
     if (settings.multiModel) {
-      this.registry = new ArchiveRegistry(this.path, this.reader, this.resources, log);
-      modeRouter = addMultiModelRoutes(app, this.registry, invoker, log);
+      const registry = new ArchiveRegistry(this.path, this.reader, this.resources, log);
+      registry.onLoad = ({ archive, name }) => this.fronts.offer(archive, { name, explain: registry.explain });
+      this.registry = registry;
+      modeRouter = addMultiModelRoutes(app, registry, invoker, log);
     } else {
       const getArchive = (): LoadedArchive => {
         if (!this.archive) throw new ServingError('NOT_READY', 'the models are still loading');
@@ -70,7 +81,7 @@ export class Server {
       };
       const [sagemakerRouter, v2Router] = [
         addSingleModelRoutes(app, getArchive, settings.inferenceType),
-        addV2Routes(app, getArchive, invoker),
+        addV2Routes(app, getArchive, invoker, collect),
       ];
       modeRouter = (path) => sagemakerRouter(path) ?? v2Router(path);
     }
@@ -89,7 +100,11 @@ export class Server {
       this.log.warn({ event: 'notice' }, `${unused} has no effect here`);
     if (gpus === 0 && readImageSettings(BUNDLE_DIRECTORY)?.hasGpu)
       this.log.warn({ event: 'notice' }, 'this is the CUDA image, and it finds no device; give docker run --gpus all');
-    if (!this.registry) this.archive = await this.loadArchive();
+    if (!this.registry) {
+      this.archive = await this.loadArchive();
+      this.fronts.offer(this.archive);
+    }
+    await this.fronts.start(() => this.invoker.count);
     // This is logged at any log level, because `smserve local` reads the port from it.
     this.log
       .child({}, { level: 'info' })
@@ -99,12 +114,12 @@ export class Server {
   /** Finishes the requests in flight, unloads the models, and leaves no process or temporary file behind. */
   async stop(): Promise<void> {
     const stopGracefully = async () => {
-      const drained = this.listener.close();
+      const drained = this.listener.close(() => this.fronts.drain());
       await Promise.race([drained, sleep(DRAIN_LIMIT_MS, undefined, { ref: false })]);
       await Promise.all([drained, (this.registry ?? this.archive)?.stop()]);
     };
     await Promise.race([stopGracefully(), sleep(SHUTDOWN_LIMIT_MS, undefined, { ref: false })]);
-    await this.resources.processes.killAll();
+    await Promise.all([this.fronts.stop(), this.resources.processes.killAll()]);
     await Promise.all([this.opened?.close(), this.reader.close()]);
   }
 

@@ -45,7 +45,7 @@ export class Lease {
     return tensorOf(name, datatype, shape, new SharedBytes([[block.offset, bytes.length]], [block]));
   }
 
-  private hold(block: Block): void {
+  hold(block: Block): void {
     block.holders++;
     this.blocks ??= [];
     this.blocks.push(block);

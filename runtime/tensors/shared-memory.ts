@@ -9,6 +9,9 @@ const PAGE_BYTES = 4096;
 /** The rest of /dev/shm is left to the models, since libraries such as torch fail when it is full. */
 const SHARE = { ofFolder: 1 / 2, ofMemory: 1 / 16 };
 
+/** What the extra front processes get. The pages that they have used are never given back. */
+const SET_ASIDE = { share: 1 / 2, maxBytesEach: 2 ** 26 };
+
 const TRIM_INTERVAL_MS = 5000;
 
 /** A smaller tensor costs less inside its message than the two system calls that sharing it takes. */
@@ -40,7 +43,8 @@ export function writeAt(fd: number, bytes: Buffer, offset: number): boolean {
 
 /** A stretch that is in use for as long as anything holds it. */
 export interface Block {
-  readonly memory: SharedMemory;
+  /** The memory that it was allocated from, or for a block that another process has lent, the way to return it. */
+  readonly memory: Pick<SharedMemory, 'fd' | 'free'>;
   readonly offset: number;
   length: number;
   holders: number;
@@ -54,7 +58,10 @@ export class SharedMemory {
       const path = `${FOLDER}/smserve-${randomUUID()}`;
       const fd = openSync(path, 'wx+', 0o600);
       unlinkSync(path);
-      return new SharedMemory(fd, Math.min(bavail * bsize * SHARE.ofFolder, memoryBytes * SHARE.ofMemory, maxBytes));
+      const capacity = Math.min(bavail * bsize * SHARE.ofFolder, memoryBytes * SHARE.ofMemory, maxBytes);
+      const memory = new SharedMemory(fd, [0, capacity]);
+      setInterval(() => memory.trim(), TRIM_INTERVAL_MS).unref();
+      return memory;
     } catch {
       return undefined;
     }
@@ -66,22 +73,29 @@ export class SharedMemory {
   private readonly blocks: Block[] = [];
   private recentPeak = 0;
 
-  private constructor(
+  /** `region` is the part of the file to allocate from. */
+  constructor(
     readonly fd: number,
-    private readonly capacity: number,
-  ) {
-    setInterval(() => this.trim(), TRIM_INTERVAL_MS).unref();
+    private readonly region: Extent,
+  ) {}
+
+  /** Gives a region for good to one of `count` processes that allocate for themselves. It is empty if there is no room. */
+  setAside(count: number): Extent {
+    const length = Math.floor(Math.min((this.region[1] * SET_ASIDE.share) / count, SET_ASIDE.maxBytesEach));
+    const block = this.allocate(length);
+    return block ? [block.offset, length] : [0, 0];
   }
 
   /** Takes the first gap that fits, so that the same few pages are used again. It has no holder yet. */
   allocate(length: number): Block | undefined {
-    let [offset, index] = [0, 0];
+    const [start, capacity] = this.region;
+    let [offset, index] = [start, 0];
     for (const next of this.blocks) {
       if (offset + length <= next.offset) break;
       offset = endOf(next);
       index++;
     }
-    if (offset + length > this.capacity) return undefined;
+    if (offset + length > start + capacity) return undefined;
     const block = { memory: this, offset, length, holders: 0 };
     this.blocks.splice(index, 0, block);
     this.recentPeak = Math.max(this.recentPeak, endOf(block));
