@@ -39,7 +39,11 @@ const FLOATS_AS_JSON: Load = {
 const OPTIMISATIONS: readonly Optimisation[] = [
   { title: 'Shared memory', load: named('handoff'), env: { SMSERVE_SHARED_MEMORY_MB: '0' } },
   { title: 'Padding, and groups for built-in steps', load: named('text'), env: { SMSERVE_JOIN_REQUESTS: 'false' } },
-  { title: 'Direct HTTP reader', load: named('tiny'), edits: [['this.interceptConnections(services)', ';']] },
+  {
+    title: 'Direct HTTP reader',
+    load: named('tiny'),
+    edits: [['if(this.services)this.serveDirectly(', 'if(false)this.serveDirectly(']],
+  },
   {
     title: 'Body pool',
     load: named('binary'),

@@ -70,26 +70,6 @@ export function comparison(result: Result): string {
   );
 }
 
-/** Shows how much of a larger instance the front process's main thread could keep busy. */
-export function ceilings(results: readonly Result[]): string {
-  const head = heading(
-    'Workload',
-    'CPU, µs',
-    "Peer's CPU, µs",
-    'Front thread, µs',
-    'Ceiling, requests/s',
-    'vCPUs it feeds',
-  );
-  const rows = results.map((result) => {
-    const [cpu, front] = [result.entries[0]?.cpu ?? 0, result.entries[0]?.frontCpu ?? 0].map(rounded) as [
-      number,
-      number,
-    ];
-    return row(result.workload.title, cpu, bestPeerOf(result)?.cpu, front, 1e6 / front, Math.round(cpu / front));
-  });
-  return [head, ...rows].join('\n');
-}
-
 export function chart(all: readonly Result[]): string {
   const results = all.filter((result) => result.workload.against === 'triton' && bestPeerOf(result));
   const [left, top, step, width] = [220, 50, 20, 420];

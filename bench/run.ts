@@ -6,9 +6,10 @@ import { join } from 'node:path';
 import { parseArgs } from 'node:util';
 import { IMAGE_NODE } from '../scripts/setup/image-node.mjs';
 import { MODELS, PYTHON } from './files';
+import { showFronts } from './fronts';
 import { showLoads } from './multi-model';
 import { showOptimisations } from './optimisations';
-import { COMPARISON, ceilings, chart, comparison, type Result } from './report';
+import { COMPARISON, chart, comparison, type Result } from './report';
 import { compare } from './throughput';
 import { hasOnnxBackend } from './triton-backends';
 import { WORKLOADS } from './workloads';
@@ -19,7 +20,7 @@ const { values } = parseArgs({
 });
 const { triton, containers } = values;
 const available = WORKLOADS.filter(({ against }) => against !== 'container' || containers);
-const names = [...available.map(({ name }) => name), 'loads', 'optimisations'];
+const names = [...available.map(({ name }) => name), 'fronts', 'loads', 'optimisations'];
 const chosen = values.only?.split(',') ?? names;
 
 async function main(): Promise<void> {
@@ -47,8 +48,8 @@ async function main(): Promise<void> {
     results.push(result);
     console.log(comparison(result));
   }
-  if (results.length > 0) console.log(ceilings(results));
   if (values.chart) writeFileSync(values.chart, chart(results));
+  if (chosen.includes('fronts')) await showFronts(options);
   if (chosen.includes('loads')) await showLoads(options);
   if (chosen.includes('optimisations')) await showOptimisations(options);
 }

@@ -42,15 +42,13 @@ export class Server {
     return this;
   }
 
-  /**
-   * The CPU time used so far by all of its processes, and by its main thread, which in smserve handles every request.
-   */
+  /** The CPU time used so far by all of its processes, and by the main thread of the first. */
   get cpuMicroseconds(): { all: number; front: number } {
     const of = (path: string) => {
       const [user = 0, system = 0] = statOf(path).slice(11, 13).map(Number);
       return (user + system) * MICROSECONDS_PER_TICK;
     };
-    return { all: sum(this.pids.map(of)), front: of(`${this.child.pid}/task/${this.child.pid}`) };
+    return { all: sum(this.pids.map(of)), front: Number(readProc(`${this.child.pid}/schedstat`).split(' ')[0]) / 1000 };
   }
 
   /** The proportional set size, which counts a shared page once, plus smserve's shared memory, which nothing maps. */

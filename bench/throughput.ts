@@ -18,7 +18,7 @@ export interface Options {
 }
 
 /** One server's results, each as the median over the rounds. */
-export interface Entry extends LoadMetrics {
+export interface Entry extends Omit<LoadMetrics, 'cpu' | 'frontCpu'> {
   readonly name: string;
   readonly loneP50Ms: number;
   readonly megabytes: number;
@@ -101,8 +101,6 @@ export async function compare(workload: Workload, options: Options): Promise<Ent
         perSecond: middle('perSecond'),
         p50Ms: middle('p50Ms'),
         p99Ms: middle('p99Ms'),
-        cpu: middle('cpu'),
-        frontCpu: middle('frontCpu'),
         megabytes: middle('megabytes'),
         loneP50Ms: median(lone),
       };

@@ -16,21 +16,24 @@ const FLUSH_LIMIT_MS = 1000;
 
 let dropped = 0;
 
-function writeRecords(lines: string, count = 1): void {
-  if (process.stdout.writableLength > MAX_BACKLOG_BYTES.server) dropped += count;
+function writeRecords(lines: string, count: number, maxBacklogBytes: number): void {
+  if (process.stdout.writableLength > maxBacklogBytes) dropped += count;
   else
     process.stdout.write(lines, (error) => {
       if (error) dropped += count;
     });
 }
 
-/** Copies the log of another process into this one, in whole lines, so that the records of the two never mix. */
+/**
+ * Copies the log of another process into this one, in whole lines, so that the records of the two never mix. It includes
+ * models' output, and so gives way as that does.
+ */
 export function relayRecords(log: Readable): void {
   let unfinished = '';
   log.setEncoding('utf8').on('data', (text: string) => {
     const lines = (unfinished + text).split('\n');
     unfinished = lines.pop() ?? '';
-    if (lines.length > 0) writeRecords(`${lines.join('\n')}\n`, lines.length);
+    if (lines.length > 0) writeRecords(`${lines.join('\n')}\n`, lines.length, MAX_BACKLOG_BYTES.models);
   });
 }
 
@@ -45,7 +48,7 @@ export function createLogger(level: string): Logger {
       timestamp: stdTimeFunctions.isoTime,
       formatters: { level: (label) => ({ level: label }) },
     },
-    { write: (line) => writeRecords(fitted(line)) },
+    { write: (line) => writeRecords(fitted(line), 1, MAX_BACKLOG_BYTES.server) },
   );
   setInterval(() => {
     if (dropped === 0 || isLogBehind()) return;

@@ -29,15 +29,21 @@ export class ExtraFront implements ExtraFrontApi {
 
   constructor(
     channel: ConstructorParameters<typeof Peer>[0],
-    { settings, machine, region, socketPath }: FrontSetup,
+    { front, settings, machine, region, socketPath }: FrontSetup,
     private readonly log: Logger,
   ) {
     this.main = new Peer<ExtraFrontApi, MainFrontApi>(channel, this);
-    this.resources = new Resources(settings, machine, log, region && new SharedMemory(SHARED_MEMORY_FD, region));
+    this.resources = new Resources(settings, machine, log, region && new SharedMemory(SHARED_MEMORY_FD, region), {
+      number: front,
+      applyMetric: (update) => this.main.call('applyMetric', update),
+    });
     this.borrowed = new BorrowedModels(new Socket({ fd: CHANNEL_FD }), this.resources);
     const router = settings.multiModel ? this.multiModelRouter() : this.singleModelRouter();
-    const services = { router, invoker: new Invoker(this.resources, log) };
-    const server = createNodeServer(settings, services, (request, response) => forward(socketPath, request, response));
+    const invoker = new Invoker(this.resources, log);
+    const services = { router, invoker };
+    const server = createNodeServer(settings, services, (request, response) =>
+      forward(socketPath, request, response, invoker),
+    );
     this.connections = new Connections(server, services);
     // Node starts to enforce a server's timeouts on this event, and this one gets its connections without listening.
     server.emit('listening');
@@ -65,9 +71,8 @@ export class ExtraFront implements ExtraFrontApi {
     await archive?.stop();
   }
 
-  serve(socket?: Socket): void {
-    // Node drops a socket that this process has no descriptor left for.
-    if (!socket) throw new ServingError('INTERNAL', 'the connection did not arrive');
+  serve(socket: Socket): void {
+    // Node's HTTP server expects this of its sockets, and one that comes from another process has lost it.
     socket.allowHalfOpen = true;
     this.connections.serve(socket);
   }

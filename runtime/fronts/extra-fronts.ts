@@ -18,8 +18,8 @@ const VCPUS_PER_FRONT = 4;
 /** One alone would only move the work, and the main front process can keep no more than the maximum busy. */
 const AUTOMATIC_COUNT = { min: 2, max: 16 };
 
-/** The room that each needs for itself and its requests. */
-const BYTES_PER_FRONT = 2 ** 28;
+/** The room that each needs for itself, its requests and its first workers. */
+const BYTES_PER_FRONT = 2 ** 29;
 
 const CHECK_INTERVAL_MS = 1000;
 const RESTART_DELAY_MS = { first: 1000, max: 60_000 };

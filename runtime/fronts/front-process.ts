@@ -36,13 +36,16 @@ export class FrontProcess {
     private readonly resources: Resources,
     private readonly offers: Offers,
   ) {
-    const { sharedMemory } = resources;
+    const { sharedMemory, metrics } = resources;
     this.child = spawnTethered([process.execPath, join(BUNDLE_DIRECTORY, 'extra-front.js')], {
       stdio: ['ignore', 'pipe', 'pipe', 'pipe', sharedMemory?.fd ?? 'ignore', 'ipc'],
       serialization: 'advanced',
     });
     this.child.send(setup, () => {});
-    this.peer = new Peer<MainFrontApi, ExtraFrontApi>(this.child, offers);
+    this.peer = new Peer<MainFrontApi, ExtraFrontApi>(this.child, {
+      borrow: (address) => offers.borrow(address),
+      applyMetric: (update) => metrics.custom.apply(update),
+    });
     relayRecords(this.child.stdout as Readable);
     this.ended = this.watchExit(new LentModels(this.child.stdio[CHANNEL_FD] as Duplex, sharedMemory, offers));
   }

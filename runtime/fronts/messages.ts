@@ -9,6 +9,7 @@ import type { Counts } from '../metrics/statistics';
 import type { ArchiveContents } from '../repository/loaded-archive';
 import type { ModelRequest, ModelResponse } from '../tensors/inference';
 import type { Extent } from '../tensors/shared-memory';
+import type { MetricUpdate } from '../workers/messages';
 
 /** The first message to an extra front process. */
 export interface FrontSetup {
@@ -55,6 +56,7 @@ export interface Report {
 export interface MainFrontApi {
   /** Loads a model if need be. It resolves with undefined if the caller should load a copy of its own. */
   borrow(address: ModelAddress): Promise<ModelFacts | undefined>;
+  applyMetric(update: MetricUpdate): number;
 }
 
 export interface ExtraFrontApi {
@@ -62,7 +64,7 @@ export interface ExtraFrontApi {
   offer(offer: Offer): Promise<void>;
   /** Resolves once its requests to the archive have finished. */
   withdraw(id: number): Promise<void>;
-  serve(socket?: Socket): void;
+  serve(socket: Socket): void;
   shed(): void;
   report(): Promise<Report>;
   drain(): Promise<void>;

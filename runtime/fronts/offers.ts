@@ -2,7 +2,7 @@ import { ServingError } from '../../core/base/errors';
 import { quote } from '../../core/base/text';
 import type { Model } from '../model/model';
 import type { LoadedArchive } from '../repository/loaded-archive';
-import type { MainFrontApi, ModelAddress, ModelFacts, Offer } from './messages';
+import type { ModelAddress, ModelFacts, Offer } from './messages';
 
 /** How a multi-model endpoint knows an archive, and how it reports that archive's failures to SageMaker. */
 export interface Registration {
@@ -11,7 +11,7 @@ export interface Registration {
 }
 
 /** The archives of the main front process, as the extra ones address them. */
-export class Offers implements MainFrontApi {
+export class Offers {
   private readonly entries = new Map<number, { offer: Offer; archive: LoadedArchive; registration?: Registration }>();
   private lastId = 0;
 

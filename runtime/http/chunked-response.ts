@@ -2,7 +2,7 @@
 import { ServingError } from '../../core/base/errors';
 import { megabytes } from '../../core/base/text';
 import { variableOf } from '../../core/settings/settings';
-import type { Outbox } from './outbox';
+import { type Outbox, reset } from './outbox';
 
 export interface ChunkedResponse {
   /** Throws if the caller is too far behind. */
@@ -21,7 +21,7 @@ export function chunkedResponse(outbox: Outbox, maxBacklogBytes: number, transpo
     write(chunk) {
       const { unreadBytes, socket } = outbox;
       if (unreadBytes > maxBacklogBytes) {
-        socket.resetAndDestroy();
+        reset(socket);
         throw new ServingError(
           'QUEUE_REFUSED',
           `the caller has left ${megabytes(unreadBytes)} of the stream unread, and the limit is ${variableOf('maxQueueMb')}; read it as it comes`,

@@ -2,7 +2,7 @@ import type { IncomingMessage, ServerResponse } from 'node:http';
 import { piecesOf, type ResponseBody, sizeOf } from '../protocol/response-text';
 import type { BodyReader } from './body';
 import { type ChunkedResponse, chunkedResponse } from './chunked-response';
-import type { Outbox, Outboxes } from './outbox';
+import { type Outbox, type Outboxes, reset } from './outbox';
 import { EventStream } from './server-sent-events';
 
 /** A request's headers, keyed by their names in lower case. */
@@ -87,7 +87,7 @@ export class NodeExchange implements Exchange {
         // A pipelined response has no socket yet. HTTP/1.0 has no chunks, so there an orderly close would mean success.
         if (!response.socket) response.destroy();
         else if (response.chunkedEncoding) response.socket.destroySoon();
-        else response.socket.resetAndDestroy();
+        else reset(response.socket);
       },
     });
   }

@@ -109,6 +109,12 @@ export class Outbox {
   }
 }
 
+/** Ends a connection, and frees what the kernel holds for it. One that an extra front process forwards on is not TCP. */
+export function reset(socket: Socket): void {
+  if (socket.localPort === undefined) socket.destroy();
+  else socket.resetAndDestroy();
+}
+
 /** Bounds what all callers together have left unread, in time and in memory. */
 export class Outboxes {
   private readonly blocked = new Set<Outbox>();
@@ -151,8 +157,7 @@ export class Outboxes {
         `disconnected a caller that left ${megabytes(unreadBytes)} of its response unread for ${seconds} s`,
       );
       totalBytes -= heldBytes;
-      // A reset also frees what the kernel holds for the connection.
-      socket.resetAndDestroy();
+      reset(socket);
       collectGarbageWhenIdle();
     }
   }

@@ -23,6 +23,9 @@ const EXTENSIONS = [
   'statistics',
 ];
 
+/** An inference route as clients write it. Fastify matches the other spellings. */
+const PLAIN_PATH = /^\/v2\/models\/([\w.-]+)(?:\/versions\/(\d+))?\/(infer|generate|generate_stream)$/;
+
 interface ModelPath {
   readonly name: string;
   readonly version?: string;
@@ -115,13 +118,16 @@ export function addV2Routes(
 
 export function v2Router(getArchive: GetArchive): Router {
   return (path) => {
-    const [, name, version] = /^\/v2\/models\/([\w.-]+)(?:\/versions\/(\d+))?\/infer$/.exec(path) ?? [];
-    return name === undefined ? undefined : routeOf(getArchive, { name, version }, 'infer');
+    const [, name, version, type] = PLAIN_PATH.exec(path) ?? [];
+    return name === undefined ? undefined : routeOf(getArchive, { name, version }, type as Invocation['type']);
   };
 }
 
 function routeOf(getArchive: GetArchive, path: ModelPath, type: Invocation['type']): Route {
-  return { locate: () => ({ archive: getArchive(), type, target: targetOf(getArchive(), path) }) };
+  return {
+    locate: () => ({ archive: getArchive(), type, target: targetOf(getArchive(), path) }),
+    streams: type === 'generate_stream',
+  };
 }
 
 function targetOf({ description }: LoadedArchive, { name, version }: ModelPath): { name: string; version?: number } {

@@ -5,9 +5,17 @@ import { Memory } from '../base/memory';
 import { Metrics } from '../metrics/metrics';
 import type { SharedMemory } from '../tensors/shared-memory';
 import { Threads } from '../threads/threads';
+import type { MetricUpdate } from '../workers/messages';
 import { StartGate } from '../workers/start-gate';
 import { WorkerProcesses } from '../workers/worker-processes';
 import { watchMemory } from './memory-watch';
+
+/** What differs in an extra front process. */
+export interface ExtraFrontRole {
+  readonly number: number;
+  /** Updates a custom metric in the main front process, which keeps all of them, and resolves with its new value. */
+  applyMetric(update: MetricUpdate): Promise<number>;
+}
 
 /** The processes, threads, memory and metrics that all models of a server share. */
 export class Resources {
@@ -26,6 +34,7 @@ export class Resources {
     readonly machine: Machine,
     log: Logger,
     readonly sharedMemory: SharedMemory | undefined,
+    readonly extraFront?: ExtraFrontRole,
   ) {
     this.processes = new WorkerProcesses(settings, log, {
       maxResponseBytes: settings.maxResponseMb * 2 ** 20,

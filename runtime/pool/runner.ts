@@ -8,7 +8,14 @@ import type { Namespace } from '../model/model';
 import type { ModelResult } from '../tensors/inference';
 import { handOver, Lease } from '../tensors/lease';
 import type { ProcessOptions } from '../workers/launch';
-import { type Call, type ModelMessage, type Outcome, type Reply, withKey } from '../workers/messages';
+import {
+  type Call,
+  type MetricUpdate,
+  type ModelMessage,
+  type Outcome,
+  type Reply,
+  withKey,
+} from '../workers/messages';
 import { type LoadReport, Worker } from '../workers/worker';
 import { NotRunError } from '../workers/worker-process';
 import { ModelCalls } from './model-calls';
@@ -181,7 +188,6 @@ export class Runner {
   }
 
   private receive(message: ModelMessage, respond: Respond): void {
-    const { resources } = this.options;
     const sendValue = (id: number, value: boolean | number) => respond({ kind: 'reply', id, value });
     switch (message.kind) {
       case 'delivery':
@@ -202,11 +208,14 @@ export class Runner {
       case 'isModelReady':
         void this.calls.isReady(message.model, message.version).then((value) => sendValue(message.id, value));
         break;
-      case 'metric': {
-        const value = resources.metrics.custom.apply(message, this.options.archive);
-        if (message.id !== undefined) sendValue(message.id, value);
-      }
+      case 'metric':
+        void this.applyMetric(message).then((value) => message.id !== undefined && sendValue(message.id, value));
     }
+  }
+
+  private async applyMetric(update: MetricUpdate): Promise<number> {
+    const { resources, archive } = this.options;
+    return resources.extraFront?.applyMetric(update) ?? resources.metrics.custom.apply(update, archive);
   }
 
   private async call(message: Call, respond: Respond): Promise<void> {

@@ -19,6 +19,7 @@ import { locatePython } from '../dependencies/python';
 import type { Namespace } from '../model/model';
 import { servedConfig } from '../model/served-config';
 import type { ProcessOptions } from '../workers/launch';
+import type { LoadReport } from '../workers/worker';
 import { NotRunError } from '../workers/worker-process';
 import { withMountedFolder } from './mounted-folder';
 import { allowPadding } from './padding-check';
@@ -34,6 +35,9 @@ const MIN_BUSY_SHARE = 0.7;
 
 /** A larger worker is not worth copying, since so much model leaves a front process little to do. */
 const MAX_COPIED_BYTES = 2 ** 28;
+
+/** Each front process numbers its workers from a multiple of this, since a model may name its files after its instance. */
+const INSTANCES_PER_FRONT = 1_000_000;
 
 export interface PoolOptions extends Tuning {
   /** The folder that the paths in the model's description are relative to. */
@@ -100,12 +104,14 @@ async function prepare(options: PoolOptions): Promise<StarterFor> {
     packages: Object.fromEntries(located),
     handler: model.handler && { ...model.handler, ...formatSettingsOf(model, options.resources.settings), root },
   };
-  const { processes, startGate } = options.resources;
+  const { processes, startGate, extraFront } = options.resources;
+  const firstInstance = INSTANCES_PER_FRONT * (extraFront?.number ?? 0);
   let isServing = false;
   return ({ threads, sharesProcess }, devices) =>
     async (device, slot, signal) => {
       const config = servedConfig(model, version, devices);
-      const spec = { ...common, config, device, threads, instanceName: `${config.instance_group[0]?.name}_${slot}` };
+      const instanceName = `${config.instance_group[0]?.name}_${firstInstance + slot}`;
+      const spec = { ...common, config, device, threads, instanceName };
       const processOptions = { python, mayShare: sharesProcess };
       const startNow = async () => {
         signal.throwIfAborted();
@@ -182,8 +188,7 @@ async function startPlaced(options: PoolOptions, starterFor: StarterFor, cpuOnly
   options.signal?.throwIfAborted();
   options.signal?.addEventListener('abort', abandon);
   try {
-    const runner = await pool.add(offered.devices[0]);
-    const first = runner.report;
+    const first = (await pool.add(offered.devices[0])).report;
     const placement = first.openedGpu ? offered : conservative;
     const others = placement.devices.slice(1).map((device) => (placement === offered ? device : offered.devices[0]));
     // A small engine starts in a moment, and one worker often keeps up with all that the front process can hand it.
@@ -203,7 +208,7 @@ async function startPlaced(options: PoolOptions, starterFor: StarterFor, cpuOnly
     const minBusyShare = formatOf(model).adapter.runsIn === 'node' || first.grouping ? MIN_BUSY_SHARE : 0;
     const limits = { maxWorkers, maxBlockedWorkers: placement.maxBlockedWorkers, minBusyShare };
     logLoaded(options, pool, { ...placement, threads: conservative.threads }, maxWorkers);
-    return { pool, config: first.config, limits, mayBeCopied: mayBeCopied(options, placement, runner) };
+    return { pool, config: first.config, limits, mayBeCopied: mayBeCopied(options, placement, first) };
   } catch (error) {
     await pool.stop();
     throw error;
@@ -213,14 +218,19 @@ async function startPlaced(options: PoolOptions, starterFor: StarterFor, cpuOnly
 }
 
 /**
- * Only the user's limits and the model's state could tell several pools from one. On a multi-model endpoint the memory is
- * better left to other archives.
+ * A model that gets as many workers as its load calls for cannot tell several pools from one. Health checks reach only the
+ * first pool, and on a multi-model endpoint the memory is better left to other archives.
  */
-function mayBeCopied({ archive, maxWorkers, resources }: PoolOptions, placement: Placement, runner: Runner): boolean {
+function mayBeCopied(
+  { archive, maxWorkers, resources }: PoolOptions,
+  placement: Placement,
+  first: LoadReport,
+): boolean {
   const { memoryLimitMb, workerMemoryMb } = resources.settings;
   const isLimited = [archive, maxWorkers, memoryLimitMb, workerMemoryMb].some((each) => each !== undefined);
   const takesAllVcpus = placement.maxBlockedWorkers > 0 && placement.extraWorkers + 1 === resources.cpuBudget;
-  return takesAllVcpus && !isLimited && runner.isRetryable && runner.report.costBytes <= MAX_COPIED_BYTES;
+  const isStateless = !first.config.sequence_batching;
+  return takesAllVcpus && !isLimited && isStateless && !first.checksReadiness && first.costBytes <= MAX_COPIED_BYTES;
 }
 
 function logLoaded(

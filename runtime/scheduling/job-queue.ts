@@ -10,8 +10,11 @@ interface PriorityLevel {
   readonly delayed: LinkedList<Job>;
 }
 
+/** Whether the config limits the queue or orders it. A policy that sets nothing does not count. */
 export function hasQueuePolicy(batching: DynamicBatching | undefined): boolean {
-  return batching?.default_queue_policy !== undefined || (batching?.priority_levels ?? 0) > 0;
+  const policy = batching?.default_queue_policy;
+  const hasTimeout = policy?.default_timeout_microseconds || policy?.allow_timeout_override;
+  return Boolean(policy?.max_queue_size || hasTimeout || batching?.priority_levels);
 }
 
 /** A model's waiting jobs, in the order that its priorities and queue policies give. */
