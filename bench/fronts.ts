@@ -13,6 +13,9 @@ const NAMES = ['handoff0', 'handoff', 'handoff10', 'jpeg', 'text', 'binary', 'js
 
 /** A front thread at its ceiling has long been optimised by V8, which takes some thousands of requests. */
 const WARM_UP_SECONDS = 6;
+
+/** At its ceiling, a front thread finds many requests in each turn. The largest tensors get an eighth, to fit in memory. */
+const CONNECTIONS = 128;
 const MAX_ROUNDS = 3;
 
 /** Gives each ONNX model one worker, as on a GPU, so that no extra front process can have a copy of it. */
@@ -32,7 +35,8 @@ async function start({ name, against, write, pipeline }: Workload, options: Opti
 
 /** Returns the medians with one front process, and with two extra ones. */
 async function measure(workload: Workload, options: Options): Promise<Pick<LoadMetrics, 'cpu' | 'frontCpu'>[]> {
-  const { requests, connections } = workload;
+  const { name, requests } = workload;
+  const connections = name === 'handoff10' || name === 'json' ? CONNECTIONS / 8 : CONNECTIONS;
   const running: { server: Server; rounds: LoadMetrics[] }[] = [];
   try {
     for (const fronts of [0, 2]) {

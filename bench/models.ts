@@ -90,6 +90,14 @@ export function handOff(height: number): Write {
   ]);
 }
 
+/** The same, with the Python model calling the ONNX one. */
+export const CALL_WITH_IMAGE: Write = (folder) => {
+  const image = 'pb_utils.Tensor("x", np.full((1, 3, 224, 224), x[0, 0]))';
+  const call = `pb_utils.InferenceRequest(model_name="average", inputs=[${image}], requested_output_names=["y"])`;
+  pythonModel(`x = ${call}.exec().output_tensors()[0].as_numpy()`, 'm', [3])(folder);
+  onnxModel('image', 'max_batch_size: 8', 'average')(folder);
+};
+
 /** Assembles a pipeline as `ModelSource.fromPipeline` does, and returns its folder. */
 async function pipelineOf(...steps: StepSpec[]): Promise<string> {
   return (await assemblePipeline({ steps }, newFolder(), {})).directory;

@@ -2,6 +2,7 @@
 import { readFileSync } from 'node:fs';
 import {
   BATCHED,
+  CALL_WITH_IMAGE,
   copyOf,
   handOff,
   IMAGE_ENSEMBLE,
@@ -78,6 +79,7 @@ export const WORKLOADS: readonly Workload[] = [
   workload('handoff0', 'Python hands 3 KB to ONNX', 8, 2, handOff(1), SMALL_REQUEST),
   workload('handoff', 'Python hands 600 KB to ONNX', 8, 1.25, handOff(224), SMALL_REQUEST),
   workload('handoff10', 'Python hands 6 MB to ONNX', 8, 1.25, handOff(2240), SMALL_REQUEST),
+  workload('call', 'Python calls ONNX with 600 KB', 8, 1.25, CALL_WITH_IMAGE, SMALL_REQUEST),
   workload('jpeg', 'JPEG, image step, model', 8, 1, IMAGE_ENSEMBLE, binaryRequest('BYTES', [1], { image: [PHOTO] }), {
     model: 'pipeline',
     pipeline: imagePipeline,

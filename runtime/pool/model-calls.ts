@@ -25,11 +25,8 @@ export class ModelCalls {
   }
 
   /** `jobs` are those that the worker has, any of which the call may be for. A failure is sent as the reply. */
-  async serve(
-    { id, model, version, streams, parts: [request] }: Call,
-    jobs: readonly Job[],
-    respond: (reply: Reply) => void,
-  ): Promise<void> {
+  async serve(call: Call, jobs: readonly Job[], respond: (reply: Reply) => void): Promise<void> {
+    const { id, model, version, streams } = call;
     const { namespace } = this.options;
     const reply = (parts: ModelResult[], more?: true) => respond({ kind: 'reply', id, parts, more });
     const context = new CallContext(id, jobs, this.options.resources.timeoutMs);
@@ -45,7 +42,7 @@ export class ModelCalls {
       reply([response], true);
     };
     try {
-      if (request.error) throw ServingError.fromData(request.error).within('the calling model');
+      const request = this.worker.requestOf(call);
       const last = await namespace.call(
         this.caller,
         model,

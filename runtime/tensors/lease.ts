@@ -11,6 +11,10 @@ export class Lease {
     return this.holders > 0;
   }
 
+  get blockCount(): number {
+    return this.blocks?.length ?? 0;
+  }
+
   /** Adds a holder, who must call `release` too. */
   join(): void {
     this.holders++;

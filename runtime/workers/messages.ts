@@ -49,7 +49,7 @@ export type Command =
       readonly parts: readonly KeyedRequest[];
       /** The number of requests that the front process has merged into the only part, if it did. */
       readonly merged?: number;
-      /** The stretch of shared memory that the worker may write large outputs to. */
+      /** The stretch of shared memory that the worker may write large tensors to. */
       readonly room?: Extent;
     }
   | { readonly kind: 'ready'; readonly workerId: number }
@@ -94,6 +94,8 @@ export interface Call {
   readonly model: string;
   readonly version?: number;
   readonly streams?: boolean;
+  /** The id of the command that waits for the call. Only such a call may pass tensors through shared memory. */
+  readonly batch?: number;
   /** The request has an error in place of its tensors if those were too large to be read. */
   readonly parts: readonly [ModelRequest & { readonly error?: ErrorData }];
 }

@@ -5,13 +5,13 @@ import type { ListEntry } from '../base/linked-list';
 import type { Logger } from '../base/logger';
 import { familyBytes, privateBytes } from '../base/memory';
 import { Sweeper } from '../base/sweeper';
-import type { Lease } from '../tensors/lease';
 import type { SharedMemory } from '../tensors/shared-memory';
 import type { Child } from './child';
 import { FrameReader, writeFrame } from './frames';
 import { isFatalToCuda, LOST_CUDA } from './gpu-failures';
 import { Growth } from './growth';
 import type { Command, FromWorker, ModelMessage, Reply, ToWorker } from './messages';
+import type { BatchMemory } from './shared-transfer';
 import { WorkerOutput } from './worker-output';
 
 const EXIT_GRACE_MS = 2000;
@@ -70,7 +70,7 @@ export class WorkerProcess {
   private readonly channel: Duplex;
   private pending: Pending[] = [];
   /** A batch's shared memory is held until the process is past the batch or dead, even if the batch has been requeued. */
-  private readonly leases: { readonly id: number; readonly lease: Lease }[] = [];
+  private readonly held: { readonly id: number; readonly memory: BatchMemory }[] = [];
   private sweeperEntry?: ListEntry;
   /** When the running command began, and when its time limit was last restarted. */
   private startedAt = 0;
@@ -144,7 +144,7 @@ export class WorkerProcess {
    * Sends a command and resolves with its reply. A model cannot be interrupted, so past `limitMs` the process is
    * killed.
    */
-  request(command: Command, limitMs: number, isPrefetch = false, lease?: Lease): Promise<Reply> {
+  request(command: Command, limitMs: number, isPrefetch = false, memory?: BatchMemory): Promise<Reply> {
     if (this.failure) return Promise.reject(new NotRunError(this.failure));
     return new Promise((resolve, reject) => {
       const id = ++this.lastId;
@@ -154,9 +154,14 @@ export class WorkerProcess {
       // The command is sent before it is recorded, so that one which fails to serialise is not left pending.
       this.send(Object.assign({ id, startBy: isPrefetch ? Date.now() + START_WITHIN_MS : undefined }, command));
       this.pending.push({ id, command, limitMs, recallAt, resolve, reject });
-      lease?.join();
-      if (lease) this.leases.push({ id, lease });
+      memory?.lease.join();
+      if (memory) this.held.push({ id, memory });
     });
+  }
+
+  /** Returns the shared memory of the command with this id, until the process is past it. */
+  memoryOf(id: number | undefined): BatchMemory | undefined {
+    return this.held.find((each) => each.id === id)?.memory;
   }
 
   /** Restarts the timeout of the command that is running. */
@@ -191,7 +196,7 @@ export class WorkerProcess {
   }
 
   private releaseUpTo(id: number): void {
-    while (this.leases[0] && this.leases[0].id <= id) this.leases.shift()?.lease.release();
+    while (this.held[0] && this.held[0].id <= id) this.held.shift()?.memory.lease.release();
   }
 
   /** Sends a message. All messages of one event loop tick share a single write. */

@@ -7,9 +7,10 @@ import { formatOf } from '../../core/formats/registry';
 import type { Grouping, ModelSpec } from '../backends/backend';
 import { executeMerged } from '../backends/merged-batch';
 import type { Logger } from '../base/logger';
+import type { ModelRequest } from '../tensors/inference';
 import type { Lease } from '../tensors/lease';
 import type { ProcessOptions } from './launch';
-import type { KeyedRequest, Outcome } from './messages';
+import type { Call, KeyedRequest, Outcome } from './messages';
 import { executePadded, PADDING_ALLOWED } from './padded-batch';
 import { SharedTransfer } from './shared-transfer';
 import type { MessageListener, WorkerProcess } from './worker-process';
@@ -160,13 +161,21 @@ export class Worker {
     const requests = merged ?? parts.length;
     const block = transfer.roomFor(requests, lease);
     const room = block && ([block.offset, block.length] as const);
-    const reply = await process.request({ kind: 'execute', workerId, parts, merged, room }, limitMs, isPrefetch, lease);
+    const command = { kind: 'execute', workerId, parts, merged, room } as const;
+    const reply = await process.request(command, limitMs, isPrefetch, { lease, room: block });
     const ms = (reply.microseconds ?? 0) / 1000;
     this.totalBatchMs += ms;
     this.lastBatchSize = requests;
     this.meanBatchMs = averaged(this.meanBatchMs, ms);
     this.meanRequestMs = averaged(this.meanRequestMs, ms / requests);
     return transfer.receive(reply.parts ?? [], requests, block);
+  }
+
+  /** Returns the request that the model makes of another in a call. */
+  requestOf({ batch, parts: [request] }: Call): ModelRequest {
+    if (request.error) throw ServingError.fromData(request.error).within('the calling model');
+    const memory = this.process.memoryOf(batch);
+    return memory ? this.transfer.receiveCall(request, memory) : request;
   }
 
   canPrefetch(now: number): boolean {

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import threading
 from typing import TYPE_CHECKING, Any, Awaitable, Iterable, NamedTuple, Sequence, overload
 
 from smserve_worker.channel import Message
@@ -10,6 +11,7 @@ from smserve_worker.context import current
 from smserve_worker.errors import TritonModelException
 from smserve_worker.parameters import parameters_from_wire, parameters_to_wire
 from smserve_worker.responses import InferenceResponse, InferenceResponseSender, ResponseIterator, response_from_wire
+from smserve_worker.shared_memory import read_shared, write_shared
 from smserve_worker.tensors import Tensor, checked_tensors, tensor_from_wire, tensor_to_wire
 
 # Python 3.7 lacks this, and only annotations use it.
@@ -129,8 +131,15 @@ class InferenceRequest:
     def exec(self, decoupled: Literal[True]) -> ResponseIterator: ...
     def exec(self, decoupled: bool = False) -> InferenceResponse | ResponseIterator:
         """Calls the model that this request names. A failure is returned in the response, not raised."""
-        call_id = self._start_call(decoupled)
-        return ResponseIterator(call_id) if decoupled else _await_response(call_id)
+        if decoupled:
+            return ResponseIterator(self._start_call(streams=True))
+        # Any other thread's call could overlap this one's, or outlive the batch and so its shared memory.
+        batch = current.batch if threading.current_thread() is threading.main_thread() else None
+        response = _await_response(self._start_call(streams=False, batch=batch))
+        if batch and response.has_error():
+            # A model that ran out of time may not have read its inputs yet.
+            batch.pop("room", None)
+        return response
 
     @overload
     def async_exec(self, decoupled: Literal[False] = False) -> Awaitable[InferenceResponse]: ...
@@ -147,7 +156,7 @@ class InferenceRequest:
         call_id = self._start_call(decoupled)
         return loop.run_in_executor(None, lambda: ResponseIterator(call_id) if decoupled else _await_response(call_id))
 
-    def _start_call(self, streams: bool) -> int:
+    def _start_call(self, streams: bool, batch: Message | None = None) -> int:
         part: Message = {
             "id": self._id,
             "tensors": [tensor_to_wire(tensor) for tensor in self._inputs],
@@ -166,11 +175,17 @@ class InferenceRequest:
         call: Message = {"kind": "call", "model": name, "streams": bool(streams), "parts": [part]}
         if self._model_version >= 0:
             call["version"] = self._model_version
+        if batch:
+            call["batch"] = batch["id"]
+            if "room" in batch:
+                write_shared([part], *batch["room"])
         return current.channel.start(call)
 
 
 def _await_response(call_id: int) -> InferenceResponse:
-    return response_from_wire(current.channel.next_reply(call_id)["parts"][0])
+    reply = current.channel.next_reply(call_id)
+    read_shared(reply.get("unread", []))
+    return response_from_wire(reply["parts"][0])
 
 
 def request_from_wire(part: Message, is_decoupled: bool) -> InferenceRequest:

@@ -13,7 +13,7 @@ SHARED_MEMORY_FD = 4
 _MIN_SHARED_BYTES = 2**15
 
 
-def read_inputs(tensors: list[Message]) -> None:
+def read_shared(tensors: list[Message]) -> None:
     """Each tensor gets memory of its own, because a model may keep its inputs or write to them."""
     for tensor in tensors:
         view = tensor["bytes"] = memoryview(bytearray(sum(length for _, length in tensor["at"])))
@@ -23,12 +23,12 @@ def read_inputs(tensors: list[Message]) -> None:
             view = view[length:]
 
 
-def write_outputs(parts: list[Message], offset: int, room_bytes: int) -> None:
-    """Moves the large outputs into the room, one right after another, if all of them fit."""
+def write_shared(parts: list[Message], offset: int, room_bytes: int) -> None:
+    """Moves the large tensors into the room, one right after another, if all of them fit."""
     large = [tensor for part in parts for tensor in part["tensors"] if len(tensor["bytes"]) >= _MIN_SHARED_BYTES]
     if sum(len(tensor["bytes"]) for tensor in large) > room_bytes:
         return
-    # If something else has filled /dev/shm, the outputs that are left travel inside the reply.
+    # If something else has filled /dev/shm, the tensors that are left travel inside the message.
     with contextlib.suppress(OSError):
         for tensor in large:
             length = len(tensor["bytes"])

@@ -19,7 +19,7 @@ from smserve_worker.cuda_health import CudaHealth
 from smserve_worker.failures import report
 from smserve_worker.model import Model
 from smserve_worker.mounted_folder import redirect_imports
-from smserve_worker.shared_memory import SHARED_MEMORY_FD, read_inputs, write_outputs
+from smserve_worker.shared_memory import SHARED_MEMORY_FD, read_shared, write_shared
 from smserve_worker.torch_pickles import whole_models_allowed
 
 _CHANNEL_FD = 3
@@ -49,10 +49,14 @@ class Worker:
         if command["kind"] == "execute":
             started = time.perf_counter_ns()
             if "unread" in command:
-                read_inputs(command["unread"])
-            parts = self._model.execute(command["parts"])
+                read_shared(command["unread"])
+            current.batch = command
+            try:
+                parts = self._model.execute(command["parts"])
+            finally:
+                current.batch = None
             if "room" in command:
-                write_outputs(parts, *command["room"])
+                write_shared(parts, *command["room"])
             return {"parts": parts, "microseconds": (time.perf_counter_ns() - started) // 1000}
         if command["kind"] == "ready":
             return {"value": self._model.is_ready()}
@@ -96,6 +100,7 @@ def _become_child() -> None:
     # A forked child, as in a multiprocessing pool, must still be able to be terminated.
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     current.channel = ChildChannel(current.channel)
+    current.batch = None
 
 
 def _has_opened_gpu() -> bool:
