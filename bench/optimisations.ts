@@ -61,7 +61,6 @@ const OPTIMISATIONS: readonly Optimisation[] = [
       ['hasUnreadBytes)freeInputs(', 'hasUnreadBytes)void('],
     ],
   },
-  { title: "Helper threads' heap limit", load: FLOATS_AS_JSON, edits: [['maxYoungGenerationSizeMb:6', '']] },
 ];
 
 function bundleWithout({ title, edits = [] }: Optimisation): string {

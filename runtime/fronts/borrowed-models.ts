@@ -25,6 +25,7 @@ interface OpenCall {
 /** An extra front process's side of running requests on the models of the main one. `LentModels` is the other. */
 export class BorrowedModels {
   private readonly link: TensorLink<ToMain, Answer>;
+  private readonly models = new WeakSet<Model>();
   private readonly calls = new Numbered<OpenCall>();
   private readonly sweeper = new Sweeper<OpenCall>((call) => call.context.isCancelled && this.cancel(call));
 
@@ -37,7 +38,7 @@ export class BorrowedModels {
 
   /** The main front process checks the model's requests, enforces their deadlines and counts them. */
   modelAt(address: ModelAddress, { config, isDecoupled, labels }: ModelFacts): Model {
-    return {
+    const model: Model = {
       version: address.version,
       config,
       isDecoupled,
@@ -49,6 +50,12 @@ export class BorrowedModels {
       labelsOf: (output) => labels.get(output) ?? [],
       stop: async () => {},
     };
+    this.models.add(model);
+    return model;
+  }
+
+  has(model: Model): boolean {
+    return this.models.has(model);
   }
 
   private run(address: ModelAddress, request: ModelRequest, context: RequestContext, emit: Emit): Promise<void> {

@@ -14,8 +14,15 @@ import { SharedMemory } from '../tensors/shared-memory';
 import { CHANNEL_FD, SHARED_MEMORY_FD } from '../workers/messages';
 import { BorrowedModels } from './borrowed-models';
 import { forward } from './forward';
-import type { ExtraFrontApi, FrontSetup, MainFrontApi, Offer, Report } from './messages';
+import type { ExtraFrontApi, FrontSetup, MainFrontApi, ModelAddress, Offer, Report } from './messages';
+import { MetricRelay } from './metric-relay';
 import { Peer } from './peer';
+
+interface Load {
+  readonly name?: string;
+  readonly loading: Promise<LoadedArchive>;
+  readonly abort: AbortController;
+}
 
 /** The inside of an extra front process. It serves inference requests, and forwards all others to the main one. */
 export class ExtraFront implements ExtraFrontApi {
@@ -23,26 +30,31 @@ export class ExtraFront implements ExtraFrontApi {
   private readonly resources: Resources;
   private readonly borrowed: BorrowedModels;
   private readonly connections: Connections;
-  private readonly loads = new Map<number, { readonly name?: string; readonly loading: Promise<LoadedArchive> }>();
+  private readonly loads = new Map<number, Load>();
   /** The archives that are being served, by SageMaker's name. That of a single-model endpoint has none. */
   private readonly served = new Map<string | undefined, { readonly id: number; readonly archive: LoadedArchive }>();
 
   constructor(
     channel: ConstructorParameters<typeof Peer>[0],
-    { front, settings, machine, region, socketPath }: FrontSetup,
+    { front, count, settings, machine, region, socketPath }: FrontSetup,
     private readonly log: Logger,
   ) {
     this.main = new Peer<ExtraFrontApi, MainFrontApi>(channel, this);
+    const relay = new MetricRelay((updates) => this.main.call('applyMetrics', updates));
     this.resources = new Resources(settings, machine, log, region && new SharedMemory(SHARED_MEMORY_FD, region), {
       number: front,
-      applyMetric: (update) => this.main.call('applyMetric', update),
+      count,
+      isReady: (name, version) => this.main.call('isReady', this.addressOf(name, version)),
+      applyMetric: (update) => relay.apply(update),
     });
     this.borrowed = new BorrowedModels(new Socket({ fd: CHANNEL_FD }), this.resources);
     const router = settings.multiModel ? this.multiModelRouter() : this.singleModelRouter();
     const invoker = new Invoker(this.resources, log);
     const services = { router, invoker };
-    const server = createNodeServer(settings, services, (request, response) =>
-      forward(socketPath, request, response, invoker),
+    const server = createNodeServer(
+      settings,
+      services,
+      (request, response) => void forward(socketPath, request, response, invoker),
     );
     this.connections = new Connections(server, services);
     // Node starts to enforce a server's timeouts on this event, and this one gets its connections without listening.
@@ -56,17 +68,22 @@ export class ExtraFront implements ExtraFrontApi {
       return facts && this.borrowed.modelAt(address, facts);
     };
     const log = contents.label === undefined ? this.log : this.log.child({ archive: contents.label });
-    const loading = LoadedArchive.load({ ...contents, borrow, resources: this.resources, log });
-    this.loads.set(id, { name, loading });
-    const archive = await loading;
-    if (this.loads.has(id)) this.served.set(name, { id, archive });
+    const abort = new AbortController();
+    const loading = LoadedArchive.load({ ...contents, borrow, signal: abort.signal, resources: this.resources, log });
+    this.loads.set(id, { name, loading, abort });
+    try {
+      const archive = await loading;
+      if (!abort.signal.aborted) this.served.set(name, { id, archive });
+    } catch (error) {
+      if (!abort.signal.aborted) throw error;
+    }
   }
 
   async withdraw(id: number): Promise<void> {
     const load = this.loads.get(id);
     if (!load) return;
     this.loads.delete(id);
-    this.served.delete(load.name);
+    if (!this.served.delete(load.name)) load.abort.abort();
     const archive = await load.loading.catch(() => undefined);
     await archive?.stop();
   }
@@ -83,9 +100,9 @@ export class ExtraFront implements ExtraFrontApi {
 
   async report(): Promise<Report> {
     const only = this.served.get(undefined);
-    const copies = only?.archive.loadedModels.filter(({ mayBeCopied }) => mayBeCopied) ?? [];
+    const copies = only?.archive.loadedModels.filter((model) => !this.borrowed.has(model)) ?? [];
     const models = copies.map(({ config, version, statistics }) => ({
-      address: { offer: only?.id ?? 0, name: config.name, version },
+      address: this.addressOf(config.name, version),
       counts: statistics.take(),
       queued: statistics.countQueued(),
     }));
@@ -100,6 +117,12 @@ export class ExtraFront implements ExtraFrontApi {
     await this.resources.processes.killAll();
     await flushLog();
     process.exit(0);
+  }
+
+  /** Only the archive of a single-model endpoint has copies here, and it is the only one to be offered. */
+  private addressOf(name: string, version: number): ModelAddress {
+    const [offer = 0] = this.loads.keys();
+    return { offer, name, version };
   }
 
   private singleModelRouter(): Router {

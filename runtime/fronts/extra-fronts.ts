@@ -110,7 +110,7 @@ export class ExtraFronts {
     const machine = { ...resources.machine, vcpus: Math.ceil(resources.machine.vcpus / count) };
     const setups = Array.from({ length: count }, (_, index): FrontSetup => {
       const region = resources.sharedMemory?.setAside(count);
-      return { front: index + 1, settings: resources.settings, machine, region, socketPath };
+      return { front: index + 1, count, settings: resources.settings, machine, region, socketPath };
     });
     this.firstStarts = count;
     await Promise.all(setups.map((setup) => new Promise<void>((onStart) => void this.keepRunning(setup, onStart))));
@@ -138,7 +138,8 @@ export class ExtraFronts {
     this.running.add(front);
     void front.ended.then(() => this.running.delete(front));
     try {
-      await Promise.all(this.offers.all.map((offer) => front.peer.call('offer', offer)));
+      // The first call shows that the process has started, where a multi-model endpoint has no archive to offer it.
+      await Promise.all([front.peer.call('shed'), ...this.offers.all.map((offer) => front.peer.call('offer', offer))]);
     } catch (error) {
       await front.stop('did not start');
       throw error;

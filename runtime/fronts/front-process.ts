@@ -13,7 +13,7 @@ import type { Offers } from './offers';
 import { Peer } from './peer';
 
 /** A process gets no new connections after this many checks in a row without a report, and is killed after that many. */
-const MISSED_CHECKS = { passedOver: 2, killed: 30 };
+const MISSED_CHECKS = { passedOver: 2, killed: 10 };
 
 const EXIT_GRACE_MS = 1000;
 const OUTPUT_DRAIN_MS = 100;
@@ -44,7 +44,8 @@ export class FrontProcess {
     this.child.send(setup, () => {});
     this.peer = new Peer<MainFrontApi, ExtraFrontApi>(this.child, {
       borrow: (address) => offers.borrow(address),
-      applyMetric: (update) => metrics.custom.apply(update),
+      isReady: (address) => !offers.modelAt(address).outage,
+      applyMetrics: (updates) => updates.map((update) => metrics.custom.apply(update)),
     });
     relayRecords(this.child.stdout as Readable);
     this.ended = this.watchExit(new LentModels(this.child.stdio[CHANNEL_FD] as Duplex, sharedMemory, offers));

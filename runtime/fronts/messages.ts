@@ -15,6 +15,7 @@ import type { MetricUpdate } from '../workers/messages';
 export interface FrontSetup {
   /** Its number in the log, from 1. */
   readonly front: number;
+  readonly count: number;
   readonly settings: Settings;
   /** The machine, with only this process's share of the vCPUs. */
   readonly machine: Machine;
@@ -56,7 +57,9 @@ export interface Report {
 export interface MainFrontApi {
   /** Loads a model if need be. It resolves with undefined if the caller should load a copy of its own. */
   borrow(address: ModelAddress): Promise<ModelFacts | undefined>;
-  applyMetric(update: MetricUpdate): number;
+  isReady(address: ModelAddress): boolean;
+  /** Returns the new value after each update. */
+  applyMetrics(updates: readonly MetricUpdate[]): number[];
 }
 
 export interface ExtraFrontApi {

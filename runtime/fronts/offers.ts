@@ -1,7 +1,6 @@
 import { ServingError } from '../../core/base/errors';
-import { quote } from '../../core/base/text';
 import type { Model } from '../model/model';
-import type { LoadedArchive } from '../repository/loaded-archive';
+import { beingUnloaded, type LoadedArchive } from '../repository/loaded-archive';
 import type { ModelAddress, ModelFacts, Offer } from './messages';
 
 /** How a multi-model endpoint knows an archive, and how it reports that archive's failures to SageMaker. */
@@ -32,7 +31,7 @@ export class Offers {
   async borrow(address: ModelAddress): Promise<ModelFacts | undefined> {
     const loading = this.entries.get(address.offer)?.archive.find(address.name, address.version);
     const model = await loading?.catch((error: unknown) => Promise.reject(this.explain(address, error)));
-    if (!model) throw unloaded(address);
+    if (!model) throw beingUnloaded(address);
     if (model.mayBeCopied) return undefined;
     const { config, isDecoupled } = model;
     return { config, isDecoupled, labels: new Map(config.output.map(({ name }) => [name, model.labelsOf(name)])) };
@@ -45,15 +44,11 @@ export class Offers {
 
   modelAt(address: ModelAddress): Model {
     const model = this.findModel(address);
-    if (!model) throw unloaded(address);
+    if (!model) throw beingUnloaded(address);
     return model;
   }
 
   explain({ offer }: ModelAddress, error: unknown): ServingError {
     return ServingError.from(this.entries.get(offer)?.registration?.explain(error) ?? error);
   }
-}
-
-function unloaded({ name }: ModelAddress): ServingError {
-  return new ServingError('MODEL_UNAVAILABLE', `model ${quote(name)} is being unloaded`);
 }

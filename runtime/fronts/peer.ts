@@ -20,6 +20,8 @@ interface Result {
 /** Calls the methods of the process at the other end of Node's IPC channel, which may call those of `local`. */
 export class Peer<Local extends Api<Local>, Remote extends Api<Remote>> {
   private readonly pending = new Map<number, (result: Omit<Result, 'id'>) => void>();
+  /** The ids of the latest calls with a socket, oldest first. */
+  private readonly passes: number[] = [];
   private lastId = 0;
   private failure?: ErrorData;
 
@@ -29,7 +31,7 @@ export class Peer<Local extends Api<Local>, Remote extends Api<Remote>> {
   ) {
     channel.on('message', (message: Invocation | Result, socket) => {
       if ('name' in message) void this.perform(message, socket);
-      else this.pending.get(message.id)?.(message);
+      else this.settle(message);
     });
   }
 
@@ -40,7 +42,7 @@ export class Peer<Local extends Api<Local>, Remote extends Api<Remote>> {
     return this.invoke(name, args) as Promise<Awaited<ReturnType<Remote[Name]>>>;
   }
 
-  /** Calls a method with a socket, which stays open here too. */
+  /** Calls a method, which must return at once, with a socket. That stays open here too. */
   async pass(name: keyof Remote, socket: Socket): Promise<void> {
     await this.invoke(name, [], socket);
   }
@@ -56,12 +58,20 @@ export class Peer<Local extends Api<Local>, Remote extends Api<Remote>> {
     return new Promise((resolve, reject) => {
       const id = ++this.lastId;
       this.send({ id, name: String(name), args }, socket);
+      if (socket) this.passes.push(id);
       this.pending.set(id, ({ value, error }) => {
         this.pending.delete(id);
         if (error) reject(ServingError.fromData(error));
         else resolve(value);
       });
     });
+  }
+
+  private settle(result: Result): void {
+    this.pending.get(result.id)?.(result);
+    // Node drops a message whose socket the receiver has no descriptor for, and only a later result shows that.
+    while (this.passes[0] !== undefined && this.passes[0] <= result.id)
+      this.pending.get(this.passes.shift() as number)?.({ error: { code: 'INTERNAL', message: 'it did not arrive' } });
   }
 
   private async perform({ id, name, args }: Invocation, socket: unknown): Promise<void> {

@@ -86,8 +86,8 @@ export class Invoker implements ExchangeServices {
     private readonly resources: Resources,
     private readonly log: Logger,
   ) {
-    const { settings, machine, threads } = resources;
-    this.bodies = new BodyReader(settings, machine.memoryBytes, threads);
+    const { settings, machine, threads, extraFront } = resources;
+    this.bodies = new BodyReader(settings, machine.memoryBytes / (extraFront?.count ?? 1), threads);
     this.outboxes = new Outboxes(settings, log);
     this.maxBacklogBytes = settings.maxQueueMb * 2 ** 20;
     this.encoder = new ResponseEncoder(threads, settings.maxResponseMb * 2 ** 20, this.maxBacklogBytes);

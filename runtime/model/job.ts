@@ -87,7 +87,7 @@ export class Job {
   }
 }
 
-/** Requests can share a batch only if they have the same inputs, in shapes that differ only in their rows, unless they are padded. */
+/** Requests can share a batch if they are padded, or have the same inputs in shapes that differ only in their rows. */
 function signatureOf(config: ModelConfig, { tensors }: ModelRequest): string {
   if (!config.dynamic_batching && !config.sequence_batching) return '';
   let signature = '';

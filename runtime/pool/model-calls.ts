@@ -3,7 +3,7 @@ import { megabytes } from '../../core/base/text';
 import { LinkedList } from '../base/linked-list';
 import type { Logger } from '../base/logger';
 import type { Job } from '../model/job';
-import { type Caller, infer, type Namespace } from '../model/model';
+import { type Caller, infer, type Model, type Namespace } from '../model/model';
 import type { ModelResult } from '../tensors/inference';
 import type { Call, Reply } from '../workers/messages';
 import type { Worker } from '../workers/worker';
@@ -68,7 +68,9 @@ export class ModelCalls {
   async isReady(model: string, version: number | undefined): Promise<boolean> {
     const { caller } = this;
     if (model === caller.name && (version ?? caller.version) === caller.version) return true;
-    return this.options.namespace.call(caller, model, version, ({ outage }) => !outage).catch(() => false);
+    const { namespace, resources } = this.options;
+    const check = (found: Model) => !found.outage && (resources.extraFront?.isReady(model, found.version) ?? true);
+    return namespace.call(caller, model, version, check).catch(() => false);
   }
 
   /** Cancels the call with this id, or without one, every call. */

@@ -13,6 +13,10 @@ import { watchMemory } from './memory-watch';
 /** What differs in an extra front process. */
 export interface ExtraFrontRole {
   readonly number: number;
+  /** The number of extra front processes, which divide the memory for request bodies among them. */
+  readonly count: number;
+  /** Asks the main front process, which alone polls the models' own readiness checks. */
+  isReady(name: string, version: number): Promise<boolean>;
   /** Updates a custom metric in the main front process, which keeps all of them, and resolves with its new value. */
   applyMetric(update: MetricUpdate): Promise<number>;
 }

@@ -8,14 +8,7 @@ import type { Namespace } from '../model/model';
 import type { ModelResult } from '../tensors/inference';
 import { handOver, Lease } from '../tensors/lease';
 import type { ProcessOptions } from '../workers/launch';
-import {
-  type Call,
-  type MetricUpdate,
-  type ModelMessage,
-  type Outcome,
-  type Reply,
-  withKey,
-} from '../workers/messages';
+import { type Call, type ModelMessage, type Outcome, type Reply, withKey } from '../workers/messages';
 import { type LoadReport, Worker } from '../workers/worker';
 import { NotRunError } from '../workers/worker-process';
 import { ModelCalls } from './model-calls';
@@ -208,14 +201,13 @@ export class Runner {
       case 'isModelReady':
         void this.calls.isReady(message.model, message.version).then((value) => sendValue(message.id, value));
         break;
-      case 'metric':
-        void this.applyMetric(message).then((value) => message.id !== undefined && sendValue(message.id, value));
+      case 'metric': {
+        const { extraFront, metrics } = this.options.resources;
+        const answer = (value: number) => message.id !== undefined && sendValue(message.id, value);
+        if (extraFront) void extraFront.applyMetric(message).then(answer);
+        else answer(metrics.custom.apply(message, this.options.archive));
+      }
     }
-  }
-
-  private async applyMetric(update: MetricUpdate): Promise<number> {
-    const { resources, archive } = this.options;
-    return resources.extraFront?.applyMetric(update) ?? resources.metrics.custom.apply(update, archive);
   }
 
   private async call(message: Call, respond: Respond): Promise<void> {

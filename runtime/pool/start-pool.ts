@@ -9,6 +9,7 @@ import { type BackendName, formatOf, formatSettingsOf, tensorFormatOf } from '..
 import type { ModelVersion } from '../../core/model/description';
 import type { Tuning } from '../../core/model/format';
 import { assertCanRun, type Device, modelAsksForGpu, type Placement, place } from '../../core/serving/placement';
+import { SETTINGS } from '../../core/settings/settings';
 import { assertDescriptorsFor } from '../base/descriptors';
 import type { Logger } from '../base/logger';
 import { changeable } from '../dependencies/changeable-environment';
@@ -226,8 +227,11 @@ function mayBeCopied(
   placement: Placement,
   first: LoadReport,
 ): boolean {
-  const { memoryLimitMb, workerMemoryMb } = resources.settings;
-  const isLimited = [archive, maxWorkers, memoryLimitMb, workerMemoryMb].some((each) => each !== undefined);
+  const { memoryLimitMb, workerMemoryMb, maxQueueSize, maxQueueMb } = resources.settings;
+  const isLimited =
+    [archive, maxWorkers, memoryLimitMb, workerMemoryMb].some((each) => each !== undefined) ||
+    maxQueueSize < SETTINGS.maxQueueSize.fallback ||
+    maxQueueMb < SETTINGS.maxQueueMb.fallback;
   const takesAllVcpus = placement.maxBlockedWorkers > 0 && placement.extraWorkers + 1 === resources.cpuBudget;
   const isStateless = !first.config.sequence_batching;
   return takesAllVcpus && !isLimited && isStateless && !first.checksReadiness && first.costBytes <= MAX_COPIED_BYTES;

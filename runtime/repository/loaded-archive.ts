@@ -1,4 +1,4 @@
-import { setMaxListeners } from 'node:events';
+import { once, setMaxListeners } from 'node:events';
 import { join } from 'node:path';
 import { ServingError } from '../../core/base/errors';
 import { describeFinding } from '../../core/base/findings';
@@ -36,6 +36,10 @@ export interface ArchiveOptions extends ArchiveContents {
   readonly signal?: AbortSignal;
   readonly resources: Resources;
   readonly log: Logger;
+}
+
+export function beingUnloaded({ name }: { readonly name: string }): ServingError {
+  return new ServingError('MODEL_UNAVAILABLE', `model ${quote(name)} is being unloaded`);
 }
 
 /** An archive's models, as a namespace of their own: steps and calls never reach into another archive. */
@@ -170,8 +174,7 @@ export class LoadedArchive implements Namespace {
   }
 
   private startLoading(model: ModelDescription, version: ModelVersion): Promise<Model> {
-    if (this.stopping.signal.aborted)
-      throw new ServingError('MODEL_UNAVAILABLE', `model ${quote(model.name)} is being unloaded`);
+    if (this.stopping.signal.aborted) throw beingUnloaded(model);
     assertLoadable(this.description, model);
     const [loading, startedAt] = [this.loadModel(model, version), performance.now()];
     this.loading.set(version, loading);
@@ -188,9 +191,15 @@ export class LoadedArchive implements Namespace {
     return loading;
   }
 
+  /** The other process cancels its load only after this one has stopped, so this one must not wait for it. */
+  private unlessStopped<T>(model: ModelDescription, waiting: Promise<T>): Promise<T> {
+    const stopped = once(this.stopping.signal, 'abort').then(() => Promise.reject(beingUnloaded(model)));
+    return Promise.race([waiting, stopped]);
+  }
+
   private async loadModel(model: ModelDescription, version: ModelVersion): Promise<Model> {
     const { root, resources, borrow } = this.options;
-    const borrowed = await borrow?.(model.name, version.version);
+    const borrowed = borrow && (await this.unlessStopped(model, borrow(model.name, version.version)));
     if (borrowed) return borrowed;
     const log = this.options.log.child({ model: model.name, version: version.version });
     for (const found of borrow ? [] : sortFindings(model.findings))

@@ -28,9 +28,6 @@ const MIN_RUN_MS = 1000;
 
 const WHERE = 'while its body was decoded or its response encoded';
 
-/** Large JSON makes much short-lived garbage. docs/performance.md has what this limit saves and costs. */
-const RESOURCE_LIMITS = { maxYoungGenerationSizeMb: 6 };
-
 /** Says whose turn a task takes, and when it is given up. */
 export interface Claim {
   readonly owner: unknown;
@@ -150,7 +147,7 @@ export class Threads {
   }
 
   private start(): Thread {
-    const worker = new Worker(join(BUNDLE_DIRECTORY, 'thread.js'), { resourceLimits: RESOURCE_LIMITS });
+    const worker = new Worker(join(BUNDLE_DIRECTORY, 'thread.js'));
     const stopIfIdle = () => {
       if (!thread.task && this.threads.size > 1) this.stop(thread);
     };

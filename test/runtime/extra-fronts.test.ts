@@ -1,7 +1,10 @@
 // Extra front processes, which take over the connections of a large instance.
+import { once } from 'node:events';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { Agent, request } from 'node:http';
+import type { Socket } from 'node:net';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { gzipSync } from 'node:zlib';
 import { describe, expect, test } from 'vitest';
 import { folder, onCleanup, under } from '../support/files';
@@ -23,6 +26,7 @@ const TWO = { SMSERVE_EXTRA_FRONTS: '2' };
 const ALONE = X_TO_Y + ONE_WORKER;
 const WIDTH = 50_000;
 const WHERE = `return np.array([[${FRONT_PID}]], np.float32)`;
+const FINALIZE = '\n    def finalize(self):\n        print("finalized")\n';
 const range = (length: number) => Array.from({ length }, (_, index) => index);
 
 /** The process ids of the extra front processes, in the order in which they began to serve. */
@@ -87,14 +91,14 @@ describe.runIf(process.platform === 'linux')('extra front processes', () => {
     expect((await invoke(server, 'caller', row(4))).outputs.y).toEqual([5]);
   });
 
-  test('a limit on workers holds for the whole server', async () => {
-    const server = await serve(pythonModel('open', WHERE), { ...TWO, SMSERVE_MAX_WORKERS: '64' });
+  test.each(['SMSERVE_MAX_WORKERS', 'SMSERVE_MAX_QUEUE_SIZE'])('%s holds for the whole server', async (limit) => {
+    const server = await serve(pythonModel('open', WHERE), { ...TWO, [limit]: '64' });
     expect(await placesOf(server, 'open')).toEqual(new Set([server.child.pid]));
   });
 
-  test.each(['as by default', '1', '0'])('large tensors reach their own callers, with %s MB shared', async (size) => {
+  test.each(['64', '1', '0'])('large tensors reach their own callers, with %s MB shared', async (size) => {
     const env = { ...TWO, SMSERVE_DEFAULT_MODEL: 'all', SMSERVE_SHARED_MEMORY_MB: size };
-    const server = await (size.length > 1 ? sharedServer() : serve(models, env));
+    const server = await serve(models, env);
     for (const round of range(3)) {
       const values = range(20).map((index) => 20 * round + index);
       const replies = await Promise.all(values.map((value) => invoke(server, 'all', row(value))));
@@ -134,6 +138,45 @@ describe.runIf(process.platform === 'linux')('extra front processes', () => {
     }
   });
 
+  test('forward an odd request, and more at once than the main front process has yet accepted', async () => {
+    const server = await sharedServer();
+    const ping = async (socket: Socket, more = '') => {
+      socket.write(`GET /ping HTTP/1.1\r\nHost: a\r\n${more}\r\n`);
+      return String((await once(socket, 'data'))[0]).split(' ')[1];
+    };
+    const sockets = range(600).map(() => server.connect());
+    for (const socket of sockets) expect(await ping(socket, 'Trailer: x\r\nUpgrade: y\r\n')).toBe('200');
+    server.child.kill('SIGSTOP');
+    const statuses = Promise.all(sockets.map((socket) => ping(socket)));
+    await sleep(700);
+    server.child.kill('SIGCONT');
+    expect(new Set(await statuses)).toEqual(new Set(['200']));
+    for (const socket of sockets) socket.destroy();
+  });
+
+  test('a copy learns whether a shared model is ready', async () => {
+    const unready = pythonModel('unready', 'return x');
+    unready['unready/1/model.py'] += '\n    def is_ready(self):\n        return False\n';
+    const asker = pythonModel(
+      'asker',
+      'return np.array([[pb_utils.is_model_ready(name) for name in ("unready", "open")]], np.float32)',
+    );
+    const server = await serve(
+      { ...unready, ...asker, ...pythonModel('open', WHERE) },
+      { ...TWO, SMSERVE_DEFAULT_MODEL: 'asker' },
+    );
+    expect((await invoke(server, 'asker')).outputs.y).toEqual([0, 1]);
+  });
+
+  test('a load that never ends does not keep a shutdown from finalizing the other models', async () => {
+    const good = pythonModel('good', 'return x', ALONE);
+    good['good/1/model.py'] += FINALIZE;
+    const env = { ...TWO, SMSERVE_DEFAULT_MODEL: 'good', SMSERVE_TIMEOUT_SECONDS: '1' };
+    const server = await serve({ ...good, ...pythonModel('stuck', 'return x', ALONE, 'time.sleep(999)') }, env);
+    expect((await invoke(server, 'stuck')).failure).toMatch(/^504 .* while its model was loading/);
+    expect([await server.stop(), server.stdout.includes('finalized')]).toEqual([0, true]);
+  });
+
   test("count their copies' requests and custom metrics as the server's", async () => {
     const server = await sharedServer();
     for (const count of [1, 2, 3, 4]) expect((await invoke(server, 'metered')).outputs.y).toEqual([count]);
@@ -170,6 +213,13 @@ describe.runIf(process.platform === 'linux')('extra front processes', () => {
     expect(await placesOf(server, 'open')).toEqual(new Set([second, frontsOf(server)[2]]));
   });
 
+  test('one that hangs is killed, and its new connections are served by another process', async () => {
+    const server = await serve(pythonModel('open', WHERE), TWO);
+    process.kill(frontsOf(server)[0], 'SIGSTOP');
+    expect(await placesOf(server, 'open')).toEqual(new Set([server.child.pid, frontsOf(server)[1]]));
+    await server.waitFor(/an extra front process stopped responding/);
+  });
+
   test('if their copies cannot load, the main front process serves, and the log says why', async () => {
     const refuse = 'if int(args["model_instance_name"].split("_")[-1]) > 999: raise OSError("no more")';
     const server = await serve(pythonModel('m', WHERE, X_TO_Y, refuse), { SMSERVE_EXTRA_FRONTS: '1' });
@@ -193,7 +243,7 @@ describe.runIf(process.platform === 'linux')('extra front processes', () => {
   test('finish their requests at a shutdown, unload their copies, and leave no process', async () => {
     const go = join(folder(), 'go');
     const waiting = pythonModel('m', `print("began")\n${waitForFile(go)}\nreturn x`);
-    waiting['m/1/model.py'] += '\n    def finalize(self):\n        print("finalized")\n';
+    waiting['m/1/model.py'] += FINALIZE;
     const server = await serve(waiting, TWO);
     const processes = descendantsOf(server.child.pid);
     const reply = invoke(server, 'm', row(9));

@@ -68,6 +68,18 @@ describe('a worker that fails', () => {
   });
 });
 
+test("one worker's failed starts do not make the model unavailable when another dies", async () => {
+  const root = folder();
+  const fails = `if args["model_instance_name"].endswith("_0") and os.path.exists(${JSON.stringify(join(root, 'broken'))}): raise OSError("no")`;
+  const config = `${X_TO_Y} instance_group { count: 2 }`;
+  const server = await serve(pythonModel('m', 'if x[0, 0] < 0: os._exit(1)\nreturn x', config, fails));
+  write(root, { broken: '' });
+  expect((await server.invoke(row(-1))).failure).toMatch(/WORKER_DIED/);
+  await server.waitFor(/(cannot be replaced.*){3}/s);
+  expect((await server.invoke(row(-2))).failure).toMatch(/WORKER_DIED/);
+  expect((await server.invoke(row(3))).outputs).toEqual({ y: [3] });
+});
+
 describe.runIf(process.arch === 'x64')('a native crash', () => {
   test('spares the models that share its process, and its model gets one of its own', async () => {
     const { server, load, invoke } = await serveMany(

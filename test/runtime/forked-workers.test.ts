@@ -44,6 +44,15 @@ describe.runIf(process.platform === 'linux')('forked workers', () => {
     await expect.poll(() => [pid, a.parent].some(isRunning)).toBe(false);
   });
 
+  test('fail their request even if their parent never reports their exit', async () => {
+    const { invoke, probe } = await start();
+    const { parent } = await probe('a');
+    process.kill(parent, 'SIGSTOP');
+    expect((await invoke('a', row(2))).failure).toMatch(/WORKER_DIED: .*did not say how/);
+    process.kill(parent, 'SIGCONT');
+    expect(await probe('a')).toMatchObject({ marks: 1 });
+  });
+
   test('outlive their parent, and are then still replaced and unloaded', async () => {
     const { invoke, unload, probe } = await start();
     const [a, b] = [await probe('a'), await probe('b')];

@@ -5,7 +5,16 @@ import { describe, expect, test } from 'vitest';
 import { handOver, Lease } from '../../runtime/tensors/lease';
 import { MIN_SHARED_BYTES, SharedMemory } from '../../runtime/tensors/shared-memory';
 import { joinRows, type RawTensor, splitRows } from '../../runtime/tensors/tensor';
-import { chain, ensemble, ONE_WORKER, onnxModel, pythonModel, stepModel, X_TO_Y } from '../support/models';
+import {
+  callFromPython,
+  chain,
+  ensemble,
+  ONE_WORKER,
+  onnxModel,
+  pythonModel,
+  stepModel,
+  X_TO_Y,
+} from '../support/models';
 import { row, type Server, serve } from '../support/server';
 
 const WIDTH = 150_000;
@@ -140,6 +149,35 @@ describe.runIf(process.platform === 'linux')('shared memory', () => {
     await server.invoke(row(5, 9000 * 16 + 1));
     for (const value of [6, 7, 8])
       expect((await server.invoke(row(value, 9000 * 16))).outputs).toEqual({ y: [5, value], z: [-9] });
+  });
+
+  test("a model's calls pass their tensors the same way, and those from other threads stay apart", async () => {
+    const body = `def call(value):
+    x = np.full((1, ${WIDTH}), value, np.float32)
+    ${callFromPython('"double"')}
+    return reply.output_tensors()[0].as_numpy()
+if x[0, 1] < 0:
+    from concurrent.futures import ThreadPoolExecutor
+    others = ThreadPoolExecutor(4).map(call, x[0, 0] + np.arange(1, 9))
+    results = [call(x[0, 0]), *others]
+else:
+    results = [call(x[0, 0] + step) for step in range(int(x[0, 1]))]
+return np.array([[each.mean() for each in results]], np.float32)`;
+    const server = await serve({
+      ...pythonModel('caller', body, X_TO_Y + ONE_WORKER),
+      ...onnxModel('double', 'double', X_TO_Y + ONE_WORKER),
+    });
+    const expectCalls = async (first: number, count: number) =>
+      expect((await server.invoke(row(first, count))).outputs.y).toEqual(
+        range(Math.abs(count)).map((at) => 2 * (first + at)),
+      );
+    await expectCalls(0, 1);
+    const before = bytesReadBy(server);
+    await Promise.all(range(8).map((index) => expectCalls(10 * index, 3)));
+    expect(bytesReadBy(server) - before).toBeLessThan(4 * WIDTH);
+    await expectCalls(5, -9);
+    await expectCalls(5, 150);
+    expect(sharedBytes(server)).toBeLessThan(100 * 4 * WIDTH);
   });
 
   test('the limit on a response holds for a model whose outputs have been shared', async () => {

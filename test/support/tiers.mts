@@ -39,7 +39,7 @@ export const TIERS: readonly Tier[] = [
       'test/cli/{local,local-hosting,watch}.test.ts',
       'test/lib/{code,image,runtimes,updates}.test.ts',
       'test/pipelines/synthesis.test.ts',
-      'test/runtime/{cuda-failures,failures,large-responses,logging,memory,overload}.test.ts',
+      'test/runtime/{cuda-failures,extra-fronts,failures,large-responses,logging,memory,overload}.test.ts',
     ],
     needs: BUILT,
   },
