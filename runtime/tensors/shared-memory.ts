@@ -6,6 +6,12 @@ import { ftruncateSync, openSync, readSync, statfsSync, unlinkSync, writeSync } 
 const FOLDER = '/dev/shm';
 const PAGE_BYTES = 4096;
 
+/**
+ * On AMD's EPYC, the kernel copies eight times slower to an address that is 1 to 31 bytes further into its page than the
+ * source is. A large buffer from malloc starts 16 bytes into one, so a block must not start at a page's beginning.
+ */
+const OFFSET_IN_PAGE = 48;
+
 /** The rest of /dev/shm is left to the models, since libraries such as torch fail when it is full. */
 const SHARE = { ofFolder: 1 / 2, ofMemory: 1 / 16 };
 
@@ -89,10 +95,10 @@ export class SharedMemory {
   /** Takes the first gap that fits, so that the same few pages are used again. It has no holder yet. */
   allocate(length: number): Block | undefined {
     const [start, capacity] = this.region;
-    let [offset, index] = [start, 0];
+    let [offset, index] = [startAfter(start), 0];
     for (const next of this.blocks) {
       if (offset + length <= next.offset) break;
-      offset = endOf(next);
+      offset = startAfter(next.offset + next.length);
       index++;
     }
     if (offset + length > start + capacity) return undefined;
@@ -118,6 +124,10 @@ export class SharedMemory {
   }
 }
 
+function startAfter(position: number): number {
+  return Math.ceil(position / PAGE_BYTES) * PAGE_BYTES + OFFSET_IN_PAGE;
+}
+
 function endOf({ offset, length }: Block): number {
-  return Math.ceil((offset + length) / PAGE_BYTES) * PAGE_BYTES;
+  return offset + length;
 }
