@@ -15,7 +15,7 @@ import { watchSaturation } from './saturation';
 /** One front thread keeps about this many vCPUs busy with the cheapest real models. docs/performance.md has the figures. */
 const VCPUS_PER_FRONT = 4;
 
-/** One alone would only move the work, and the main front process can keep no more than the maximum busy. */
+/** One alone would only move the work, and each costs memory for as long as the server runs. */
 const AUTOMATIC_COUNT = { min: 2, max: 16 };
 
 /** The room that each needs for itself, its requests and its first workers. */

@@ -232,9 +232,9 @@ function mayBeCopied(
     [archive, maxWorkers, memoryLimitMb, workerMemoryMb].some((each) => each !== undefined) ||
     maxQueueSize < SETTINGS.maxQueueSize.fallback ||
     maxQueueMb < SETTINGS.maxQueueMb.fallback;
-  const takesAllVcpus = placement.maxBlockedWorkers > 0 && placement.extraWorkers + 1 === resources.cpuBudget;
-  const isStateless = !first.config.sequence_batching;
-  return takesAllVcpus && !isLimited && isStateless && !first.checksReadiness && first.costBytes <= MAX_COPIED_BYTES;
+  const isCountOpen = placement.maxBlockedWorkers > 0 && !first.config.sequence_batching;
+  const takesWholeBudget = isCountOpen && placement.extraWorkers + 1 === resources.cpuBudget;
+  return takesWholeBudget && !isLimited && !first.checksReadiness && first.costBytes <= MAX_COPIED_BYTES;
 }
 
 function logLoaded(
