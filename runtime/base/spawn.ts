@@ -61,6 +61,14 @@ function notifyReaper(): void {
   reaper.stdin?.write(`${[...groups].join(' ')}\n`);
 }
 
+/** Resolves with words such as "exited with code 1". */
+export function exitOf(child: ChildProcess): Promise<string> {
+  return new Promise((resolve) => {
+    child.once('exit', (code, signal) => resolve(describeExit(code, signal)));
+    child.on('error', (error) => resolve(`could not start (${error.message})`));
+  });
+}
+
 export function describeExit(code: number | null, signal: string | null): string {
   return signal ? `was killed by ${signal}` : `exited with code ${code}`;
 }

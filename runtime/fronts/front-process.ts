@@ -4,7 +4,7 @@ import type { Duplex, Readable } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { BUNDLE_DIRECTORY } from '../base/bundle';
 import { relayRecords } from '../base/logger';
-import { describeExit, spawnTethered } from '../base/spawn';
+import { exitOf, spawnTethered } from '../base/spawn';
 import type { Resources } from '../pool/resources';
 import { CHANNEL_FD } from '../workers/messages';
 import { LentModels } from './lent-models';
@@ -123,10 +123,7 @@ export class FrontProcess {
     });
     const closed = new Promise((resolve) => child.once('close', resolve));
     this.resources.memory.extraFronts.add(this);
-    const exit = await new Promise<string>((resolve) => {
-      child.once('exit', (code, signal) => resolve(describeExit(code, signal)));
-      child.once('error', (error) => resolve(`could not start (${error.message})`));
-    });
+    const exit = await exitOf(child);
     this.isServing = false;
     // Its last messages say which connections it has begun to read, and those cannot be given to another process.
     await Promise.race([closed, sleep(OUTPUT_DRAIN_MS)]);

@@ -1,5 +1,6 @@
 import type { Duplex } from 'node:stream';
 import { Numbered } from '../base/numbered';
+import { oncePerTurn } from '../base/turns';
 import { isWorthSharing, Lease } from '../tensors/lease';
 import { SharedBytes } from '../tensors/shared-bytes';
 import type { SharedMemory } from '../tensors/shared-memory';
@@ -30,7 +31,7 @@ export class TensorLink<Sent extends Message, Received extends Message> {
   private readonly loans = new Numbered<Lease>();
   private parts: Part[] = [];
   private returned: number[] = [];
-  private isFlushDue = false;
+  private readonly flushSoon = oncePerTurn(() => this.flush());
   private isClosed = false;
 
   /** A tensor that `deliver` needs after it has returned must be kept by a lease of its own. */
@@ -65,15 +66,6 @@ export class TensorLink<Sent extends Message, Received extends Message> {
     this.isClosed = true;
     this.socket.destroy();
     for (const lease of this.loans.removeAll()) lease.release();
-  }
-
-  private flushSoon(): void {
-    if (this.isFlushDue) return;
-    this.isFlushDue = true;
-    setImmediate(() => {
-      this.isFlushDue = false;
-      this.flush();
-    });
   }
 
   private flush(): void {

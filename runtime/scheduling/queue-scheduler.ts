@@ -1,6 +1,7 @@
 import { ServingError } from '../../core/base/errors';
 import type { ModelConfig } from '../../core/config/types';
 import type { Grouping } from '../backends/backend';
+import { oncePerTurn } from '../base/turns';
 import type { Job } from '../model/job';
 import { isFree, type ScalingLimits, type Slot, type WorkerPool } from '../pool/worker-pool';
 import { type BatchDecision, decideBatch } from './batching';
@@ -21,7 +22,8 @@ export class QueueScheduler {
    * queued requests. It is also off for a decoupled model, whose requests must wait for an idle worker.
    */
   private readonly prefetches: boolean;
-  private isDispatchDue = false;
+  /** Dispatches after the pending I/O has been read, so that requests which arrive together share a batch or a write. */
+  private readonly dispatchSoon = oncePerTurn(() => this.dispatch());
   private batchTimer?: NodeJS.Timeout;
   private scaleUpTimer?: NodeJS.Timeout;
 
@@ -42,18 +44,6 @@ export class QueueScheduler {
     if (this.queue.isLimited) this.dispatch();
     this.queue.add(job);
     this.dispatchSoon();
-  }
-
-  /**
-   * Dispatches after the pending I/O has been read, so that requests which arrive together share a batch or a write.
-   */
-  private dispatchSoon(): void {
-    if (this.isDispatchDue) return;
-    this.isDispatchDue = true;
-    setImmediate(() => {
-      this.isDispatchDue = false;
-      this.dispatch();
-    });
   }
 
   private dispatch(): void {

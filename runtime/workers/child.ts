@@ -1,7 +1,7 @@
 import { writeFile } from 'node:fs/promises';
 import type { Duplex, Readable } from 'node:stream';
 import { yieldToFront } from '../base/priority';
-import { describeExit, spawnTethered } from '../base/spawn';
+import { exitOf, spawnTethered } from '../base/spawn';
 import { CHANNEL_FD } from './messages';
 
 export interface Launch {
@@ -33,10 +33,7 @@ export function spawnChild({ command, env }: Launch, sharedMemoryFd: number | un
     get isAlive() {
       return child.exitCode === null && child.signalCode === null && !child.killed;
     },
-    exited: new Promise((resolve) => {
-      child.once('exit', (code, signal) => resolve(describeExit(code, signal)));
-      child.on('error', (error) => resolve(`could not start (${error.message})`));
-    }),
+    exited: exitOf(child),
     kill: () => void child.kill('SIGKILL'),
   };
 }
